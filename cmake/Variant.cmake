@@ -1,0 +1,54 @@
+# One build makes one variant: a back end and an instruction set.
+# Sets HOTLOOP_ISA_NAME, HOTLOOP_CUDA_SM and HOTLOOP_VARIANT_FLAGS.
+include(CheckCXXSourceCompiles)
+
+if(NOT HOTLOOP_BACKEND MATCHES "^(serial|openmp|cuda)$")
+  message(FATAL_ERROR "HOTLOOP_BACKEND is '${HOTLOOP_BACKEND}'; expected serial, openmp or cuda")
+endif()
+
+set(HOTLOOP_ISA_NAME ${HOTLOOP_ISA})
+if(HOTLOOP_ISA STREQUAL "native")
+  # Rounding down to a named level keeps the flags, and so the cache of compiled functions, portable.
+  set(CMAKE_REQUIRED_FLAGS -march=native)
+  check_cxx_source_compiles("int main() { return __AVX2__ + __FMA__ + __BMI2__; }" HOTLOOP_CPU_HAS_AVX2)
+  check_cxx_source_compiles("int main() { return __AVX512BW__ + __AVX512DQ__ + __AVX512VL__; }"
+                            HOTLOOP_CPU_HAS_AVX512)
+  unset(CMAKE_REQUIRED_FLAGS)
+  if(HOTLOOP_CPU_HAS_AVX512)
+    set(HOTLOOP_ISA_NAME avx512)
+  elseif(HOTLOOP_CPU_HAS_AVX2)
+    set(HOTLOOP_ISA_NAME avx2)
+  else()
+    set(HOTLOOP_ISA_NAME baseline)
+  endif()
+endif()
+
+# Without contraction an element's bits do not depend on where the compiler inlined its formula.
+set(HOTLOOP_VARIANT_FLAGS -ffp-contract=off -fno-math-errno -Wno-psabi)
+if(HOTLOOP_ISA_NAME STREQUAL "avx512")
+  list(APPEND HOTLOOP_VARIANT_FLAGS -march=x86-64-v4 -mprefer-vector-width=512)
+elseif(HOTLOOP_ISA_NAME STREQUAL "avx2")
+  list(APPEND HOTLOOP_VARIANT_FLAGS -march=x86-64-v3)
+elseif(NOT HOTLOOP_ISA_NAME STREQUAL "baseline")
+  message(FATAL_ERROR "HOTLOOP_ISA is '${HOTLOOP_ISA}'; expected native, baseline, avx2 or avx512")
+endif()
+
+if(HOTLOOP_BACKEND STREQUAL "cuda")
+  set(HOTLOOP_CUDA_SM ${HOTLOOP_CUDA_ARCH})
+  if(HOTLOOP_CUDA_ARCH STREQUAL "native")
+    execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                    OUTPUT_VARIABLE capability ERROR_QUIET)
+    if(capability MATCHES "^([0-9]+)\\.([0-9])")
+      set(HOTLOOP_CUDA_SM ${CMAKE_MATCH_1}${CMAKE_MATCH_2})
+    else()
+      set(HOTLOOP_CUDA_SM 90)
+      message(STATUS "No GPU found: building for sm_90. Set HOTLOOP_CUDA_ARCH for another")
+    endif()
+  endif()
+endif()
+
+if(HOTLOOP_SANITIZE)
+  add_compile_options(-fsanitize=${HOTLOOP_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${HOTLOOP_SANITIZE})
+endif()
+message(STATUS "hotloop variant: ${HOTLOOP_BACKEND}, ${HOTLOOP_ISA_NAME}")

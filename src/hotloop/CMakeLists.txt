@@ -1,0 +1,1 @@
+hotloop_add_folders(core array crop neat factorize slope formula io mpi)

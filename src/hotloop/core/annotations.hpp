@@ -1,0 +1,18 @@
+#pragma once
+
+// KOKKOS_INLINE_FUNCTION and KOKKOS_FORCEINLINE_FUNCTION, for headers that must work without Kokkos.
+#ifdef __CUDACC__
+#define HOTLOOP_FUNCTION __host__ __device__ inline
+#else
+#define HOTLOOP_FUNCTION inline
+#endif
+#define HOTLOOP_INLINE __attribute__((always_inline)) HOTLOOP_FUNCTION
+
+// Unrolls the next loop in full, so that the small arrays that it indexes live in registers.
+#if defined(__CUDA_ARCH__) || defined(__clang__)
+#define HOTLOOP_UNROLL _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define HOTLOOP_UNROLL  // nvcc's front end drops GCC's pragma; -O3 unrolls these loops by itself
+#else
+#define HOTLOOP_UNROLL _Pragma("GCC unroll 64")
+#endif

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "hotloop/core/target.hpp"
+
+namespace hotloop {
+
+// The threads that work together on one item of for_each_group, with their scratch memory.
+// Every thread of the group must reach each barrier and each sum.
+//
+// On a CPU the group is one thread, and these calls compile to nothing.
+class HostGroup {
+ public:
+  HOTLOOP_FUNCTION explicit HostGroup(void* scratch) : scratch_(scratch) {}
+  HOTLOOP_FUNCTION static constexpr int rank() { return 0; }
+  HOTLOOP_FUNCTION static constexpr int size() { return 1; }
+  HOTLOOP_FUNCTION static void barrier() {}
+  template <class T>
+  HOTLOOP_FUNCTION static T sum(T value) {
+    return value;
+  }
+  // Uninitialised, and aligned for any lanes.
+  template <class T>
+  [[nodiscard]] HOTLOOP_FUNCTION T* scratch() const {
+    return static_cast<T*>(scratch_);
+  }
+
+ private:
+  void* scratch_;
+};
+
+// On a GPU it is a Kokkos team, or the vector lanes of one of its threads when it fits in a warp.
+template <class Exec, bool WithinWarp>
+class DeviceGroup {
+ public:
+  using Member = typename Kokkos::TeamPolicy<Exec>::member_type;
+
+  HOTLOOP_FUNCTION DeviceGroup(const Member& member, int rank, int size, void* scratch)
+      : member_(member), rank_(rank), size_(size), scratch_(scratch) {}
+  [[nodiscard]] HOTLOOP_FUNCTION int rank() const { return rank_; }
+  [[nodiscard]] HOTLOOP_FUNCTION int size() const { return size_; }
+
+  HOTLOOP_FUNCTION void barrier() const {
+    if constexpr (WithinWarp) {
+#ifdef __CUDA_ARCH__
+      __syncwarp(warp_mask());
+#endif
+    } else {
+      member_.team_barrier();
+    }
+  }
+
+  // The sum over the group of a 32 or 64-bit number, in a fixed order, given to every thread.
+  template <class T>
+  [[nodiscard]] HOTLOOP_FUNCTION T sum(T value) const {
+    if constexpr (WithinWarp) {
+#ifdef __CUDA_ARCH__
+      for (int distance = size_ / 2; distance > 0; distance /= 2) {
+        value += __shfl_xor_sync(warp_mask(), value, distance);
+      }
+#endif
+    } else {
+      member_.team_reduce(Kokkos::Sum<T>(value));
+    }
+    return value;
+  }
+
+  template <class T>
+  [[nodiscard]] HOTLOOP_FUNCTION T* scratch() const {
+    return static_cast<T*>(scratch_);
+  }
+
+ private:
+  [[nodiscard]] HOTLOOP_FUNCTION unsigned warp_mask() const {
+    return (0xffffffffU >> (32 - size_)) << (member_.team_rank() * size_ % 32);
+  }
+
+  const Member& member_;
+  int rank_;
+  int size_;
+  void* scratch_;
+};
+
+}  // namespace hotloop

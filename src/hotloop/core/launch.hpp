@@ -1,0 +1,177 @@
+#pragma once
+
+// How every algorithm reaches Kokkos::parallel_for.
+#include <algorithm>
+
+#include "hotloop/core/executor.hpp"
+#include "hotloop/core/group.hpp"
+#include "hotloop/core/host_launch.hpp"
+#include "hotloop/core/progress.hpp"
+#include "hotloop/core/views.hpp"
+
+namespace hotloop {
+
+struct LaunchOptions {
+  // A rough guess at one item's time on one CPU core. It sets how many threads are worth waking and how
+  // the work is shared out, never the result.
+  double nanoseconds = 1000;
+};
+
+struct GroupOptions {
+  double nanoseconds = 1000;
+  // For each group. Up to Target::fast_scratch_bytes it is shared memory on a GPU, and beyond that global.
+  Index scratch_bytes = 0;
+  // The size of a group on a GPU: a power of two. Groups of up to 32 share a block and sum by shuffles.
+  int gpu_threads = 128;
+};
+
+HOTLOOP_FUNCTION constexpr Index divide_up(Index count, Index size) { return (count + size - 1) / size; }
+HOTLOOP_FUNCTION constexpr Index round_up(Index count, Index size) { return divide_up(count, size) * size; }
+
+// Calls `body` with the execution space instance that `executor` stands for: a HostExec or a DeviceExec.
+template <class Body>
+decltype(auto) visit(const Executor& executor, Body&& body) {
+  detail::enter();
+  if constexpr (Target<DeviceExec>::is_gpu) {
+    if (executor.is_device()) return body(executor.instance<DeviceExec>());
+  }
+  const detail::ThreadLimitScope limit(executor.thread_limit());
+  return body(executor.instance<HostExec>());
+}
+
+namespace detail {
+
+template <class Functor>
+void run_items(const void* functor, Index begin, Index end, void* /*scratch*/) {
+  for (Index item = begin; item < end; ++item) (*static_cast<const Functor*>(functor))(item);
+}
+
+template <class Functor>
+void run_groups(const void* functor, Index begin, Index end, void* scratch) {
+  for (Index item = begin; item < end; ++item)
+    (*static_cast<const Functor*>(functor))(HostGroup(scratch), item);
+}
+
+template <class Exec>
+void run_on_host(const Exec& exec, const HostWork& work) {
+  if constexpr (std::is_same_v<Exec, HostExec>) {
+    launch_on_host(exec, work);
+  } else {
+    const ThreadLimitScope limit(exec.concurrency());
+    launch_on_host(HostExec(), work);
+  }
+}
+
+// Calls launch(begin, end) until `count` items are launched: below 2^31 threads at a time, and for an
+// observer in pieces of about a tenth of a second, each waited for.
+template <class Exec, class Launch>
+void launch_in_pieces(const Exec& exec, const char* label, Index count, double nanoseconds, Index most,
+                      const Launch& launch) {
+  constexpr double cpu_nanoseconds_per_piece = 50e9;
+  const double timely = std::max(cpu_nanoseconds_per_piece / std::max(nanoseconds, 0.01), 16384.0);
+  const Index piece = is_observed() ? std::min(static_cast<Index>(timely), most) : most;
+  Task task(label, count);
+  for (Index begin = 0; begin < count; begin += piece) {
+    {
+      const auto lock = lock_kokkos();
+      launch(begin, std::min(begin + piece, count));
+    }
+    if (count > piece) exec.fence();
+    task.advance(piece);
+  }
+}
+
+template <class Exec, class Functor, bool WithinWarp>
+struct TeamFunctor {
+  using Group = DeviceGroup<Exec, WithinWarp>;
+  Functor functor;
+  Index begin, end, scratch_bytes;
+  int threads, scratch_level;
+
+  HOTLOOP_FUNCTION void operator()(const typename Group::Member& member) const {
+    const int groups = WithinWarp ? member.team_size() : 1;
+    const int slot = WithinWarp ? member.team_rank() : 0;
+    const Index item = begin + Index{member.league_rank()} * groups + slot;
+    char* scratch = nullptr;
+    if (scratch_bytes > 0) {
+      scratch = static_cast<char*>(member.team_scratch(scratch_level).get_shmem(scratch_bytes * groups + 16));
+      scratch += (16 - reinterpret_cast<std::uintptr_t>(scratch) % 16) % 16 + slot * scratch_bytes;
+    }
+    if (item >= end) return;
+    if constexpr (WithinWarp) {
+      // The range is as long as the vector, so each lane runs the body exactly once.
+      Kokkos::parallel_for(Kokkos::ThreadVectorRange(member, threads),
+                           [&](int lane) { functor(Group(member, lane, threads, scratch), item); });
+    } else {
+      functor(Group(member, member.team_rank(), threads, scratch), item);
+    }
+  }
+};
+
+template <bool WithinWarp, class Exec, class Functor>
+void launch_teams(const Exec& exec, const char* label, Index count, const Functor& functor,
+                  const GroupOptions& options) {
+  constexpr Index fast_bytes = Target<Exec>::fast_scratch_bytes;
+  const int threads = options.gpu_threads;
+  const Index bytes = round_up(options.scratch_bytes, 16);
+  const Index groups =
+      WithinWarp ? std::clamp<Index>(fast_bytes / std::max<Index>(bytes, 1), 1, 128 / threads) : 1;
+  const int level = bytes * groups <= fast_bytes ? 0 : 1;
+  launch_in_pieces(
+      exec, label, count, options.nanoseconds, (Index{1} << 30) / threads, [&](Index begin, Index end) {
+        // The bound keeps the compiler from giving a thread more registers than a block of this size can
+        // have.
+        using Policy = Kokkos::TeamPolicy<Exec, Kokkos::LaunchBounds<WithinWarp ? 128 : 256, 1>>;
+        Policy policy(exec, static_cast<int>(divide_up(end - begin, groups)),
+                      WithinWarp ? static_cast<int>(groups) : threads, WithinWarp ? threads : 1);
+        if (bytes > 0) policy.set_scratch_size(level, Kokkos::PerTeam(bytes * groups + 32));
+        Kokkos::parallel_for(
+            label,
+            Kokkos::Experimental::require(policy, Kokkos::Experimental::WorkItemProperty::HintLightWeight),
+            TeamFunctor<Exec, Functor, WithinWarp>{functor, begin, end, bytes, threads, level});
+      });
+}
+
+}  // namespace detail
+
+// Runs functor(item) for each item from 0 to count - 1, in any order. The functor must not throw.
+// Long work reports to this thread's observer, which may cancel it. On a GPU the call returns before the
+// work is done: fence before the host reads a result or lets go of memory that the functor uses.
+template <class Exec, class Functor>
+void for_each(const Exec& exec, const char* label, Index count, const Functor& functor,
+              const LaunchOptions& options = {}) {
+  if (count <= 0) return;
+  if constexpr (Target<Exec>::is_gpu) {
+    detail::launch_in_pieces(
+        exec, label, count, options.nanoseconds, Index{1} << 30, [&](Index begin, Index end) {
+          const Kokkos::RangePolicy<Exec, Kokkos::IndexType<Index>> policy(exec, begin, end);
+          Kokkos::parallel_for(
+              label,
+              Kokkos::Experimental::require(policy, Kokkos::Experimental::WorkItemProperty::HintLightWeight),
+              functor);
+        });
+  } else {
+    detail::run_on_host(exec, {label, count, options.nanoseconds, 0, &functor, detail::run_items<Functor>});
+  }
+}
+
+// The same with a group of threads and scratch memory for each item: functor(group, item), where the
+// type of `group` is a template parameter (group.hpp). Groups have at most 256 threads.
+template <class Exec, class Functor>
+void for_each_group(const Exec& exec, const char* label, Index count, const Functor& functor,
+                    const GroupOptions& options = {}) {
+  if (count <= 0) return;
+  const int threads = options.gpu_threads;
+  require(threads > 0 && threads <= 256 && (threads & (threads - 1)) == 0, label, ": a group of ", threads,
+          " threads; expected a power of two up to 256");
+  if constexpr (!Target<Exec>::is_gpu) {
+    detail::run_on_host(exec, {label, count, options.nanoseconds, options.scratch_bytes, &functor,
+                               detail::run_groups<Functor>});
+  } else if (threads <= Target<Exec>::coalescing) {
+    detail::launch_teams<true>(exec, label, count, functor, options);
+  } else {
+    detail::launch_teams<false>(exec, label, count, functor, options);
+  }
+}
+
+}  // namespace hotloop

@@ -1,0 +1,4 @@
+#pragma once
+
+#include "hotloop/core/launch.hpp"
+#include "hotloop/core/random.hpp"

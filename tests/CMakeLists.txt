@@ -1,0 +1,20 @@
+find_package(GTest REQUIRED)
+
+add_library(test_support INTERFACE)
+target_include_directories(test_support INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_support INTERFACE GTest::gmock GTest::gtest_main)
+
+# Lets Open MPI run as root in a container, with more ranks than cores, over shared memory alone.
+set(HOTLOOP_MPI_TEST_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_btl=self,vader
+    OMPI_MCA_pml=ob1 OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1)
+
+# The GoogleTest program <module>_tests. It takes SOURCES, KERNELS and LINK as a module does.
+function(hotloop_add_tests module)
+  # Tests are compiled far more often than their own loops matter.
+  hotloop_add_program(${module}_tests ${ARGN} LINK test_support OPTIONS -O1)
+  add_test(NAME ${module} COMMAND ${module}_tests)
+  set_tests_properties(${module} PROPERTIES WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} TIMEOUT 600
+                       ENVIRONMENT "ASAN_OPTIONS=allocator_may_return_null=1;OMP_NUM_THREADS=3;OMP_WAIT_POLICY=passive;${HOTLOOP_MPI_TEST_ENVIRONMENT}")
+endfunction()
+
+hotloop_add_folders(core array crop neat factorize slope formula io mpi command install fuzz)

@@ -1,0 +1,3 @@
+hotloop_add_tests(core
+  SOURCES array_test.cpp lane_math_test.cpp lanes_test.cpp
+  KERNELS launch_test.cpp)

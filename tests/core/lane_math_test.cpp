@@ -1,0 +1,95 @@
+#include "hotloop/core/lane_math.hpp"
+
+#include <gtest/gtest.h>
+
+#include <vector>
+
+#include "hotloop/core/random.hpp"
+
+namespace hotloop {
+namespace {
+
+// Random bit patterns, which cover every exponent, then the range where results vary, then the edges.
+template <class T>
+std::vector<T> math_arguments() {
+  using Limits = std::numeric_limits<T>;
+  const double overflow = std::log(static_cast<double>(Limits::max()));
+  std::vector<T> values{
+      0,   Limits::infinity(),      Limits::quiet_NaN(), Limits::max(), Limits::denorm_min(), 0.5,
+      1.5, static_cast<T>(overflow)};
+  for (int i = 0; i < 8; ++i) values.push_back(-values[i]);
+  Random random(7);
+  for (int i = 0; i < 1 << 15; ++i) {
+    values.push_back(detail::reinterpret<T>(static_cast<detail::Unsigned<sizeof(T)>>(random.bits())));
+    values.push_back(static_cast<T>(random.uniform(-1.2, 1.2) * overflow));
+    values.push_back(static_cast<T>(random.uniform(-20, 20)));
+    values.push_back(static_cast<T>(random.uniform(-1, 1)));
+  }
+  return values;
+}
+
+template <class T>
+double error_in_ulps(T got, long double exact) {
+  const T rounded = static_cast<T>(exact);
+  if (std::isnan(rounded) || std::isnan(got)) return std::isnan(rounded) == std::isnan(got) ? 0 : INFINITY;
+  if (std::signbit(got) != std::signbit(rounded)) return INFINITY;
+  if (got == rounded) return 0;
+  const T size = std::min(std::abs(rounded), std::nextafter(std::numeric_limits<T>::max(), T{0}));
+  return static_cast<double>(std::abs(got - exact) / (std::nextafter(size, T{INFINITY}) - size));
+}
+
+template <class T, class OnLanes>
+void expect_within(double ulps, const OnLanes& on_lanes, long double (*exact)(long double)) {
+  static const std::vector<T> arguments = math_arguments<T>();
+  for (std::size_t start = 0; start < arguments.size(); start += 16) {
+    const auto results = on_lanes(Lanes<T, 16>::load(&arguments[start]));
+    for (int lane = 0; lane < 16; ++lane) {
+      const T x = arguments[start + lane];
+      ASSERT_LE(error_in_ulps(results[lane], exact(x)), ulps) << x << " gave " << results[lane];
+    }
+    const T alone = on_lanes(Lanes<T, 1>(arguments[start]))[0];
+    ASSERT_EQ(error_in_ulps(alone, results[0]), 0)
+        << "the lane count changed the result for " << arguments[start];
+  }
+}
+
+#define TEST_LANE_FUNCTION(name, ulps)                           \
+  TEST(LaneMath, name) {                                         \
+    const auto on_lanes = [](const auto& x) { return name(x); }; \
+    expect_within<float>(ulps, on_lanes, name##l);               \
+    expect_within<double>(ulps, on_lanes, name##l);              \
+  }
+
+TEST_LANE_FUNCTION(exp, 1.5)
+TEST_LANE_FUNCTION(tanh, 3.5)
+TEST_LANE_FUNCTION(log, 4)
+TEST_LANE_FUNCTION(sin, 4)
+TEST_LANE_FUNCTION(sqrt, 0.501)
+TEST_LANE_FUNCTION(rint, 0)
+TEST_LANE_FUNCTION(floor, 0)
+TEST_LANE_FUNCTION(ceil, 0)
+TEST_LANE_FUNCTION(trunc, 0)
+
+TEST(LaneMath, PowTakesLanesOrANumber) {
+  const auto x = Lanes<double, 8>::iota();
+  EXPECT_NEAR(pow(x, 1.5)[4], 8, 1e-14);
+  EXPECT_NEAR(pow(x, x)[3], 27, 1e-13);
+}
+
+TEST(Random, StreamsAreRepeatableDistinctAndNormal) {
+  EXPECT_EQ(Random(1, 2).bits(), Random(1, 2).bits());
+  EXPECT_NE(Random(1, 2).bits(), Random(2, 1).bits());
+  constexpr int count = 100000;
+  double mean = 0;
+  double variance = 0;
+  for (int stream = 0; stream < count; ++stream) {
+    const double value = Random(3, stream).normal();
+    mean += value / count;
+    variance += value * value / count;
+  }
+  EXPECT_NEAR(mean, 0, 0.015);
+  EXPECT_NEAR(variance, 1, 0.02);
+}
+
+}  // namespace
+}  // namespace hotloop

@@ -1,0 +1,6 @@
+set(sources world.cpp)
+if(HOTLOOP_HAS_MPI)
+  hotloop_add_component(mpi SOURCES ${sources} transport_mpi.cpp LINK MPI::MPI_CXX)
+else()
+  hotloop_add_component(mpi SOURCES ${sources} transport_none.cpp)
+endif()

@@ -11,7 +11,7 @@ HOTLOOP_INLINE To convert_element(From value) {
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> && !std::is_same_v<To, bool>) {
     constexpr To lowest = std::numeric_limits<To>::min();
     constexpr To highest = std::numeric_limits<To>::max();
-    if (value != value) return 0;
+    if (std::isnan(value)) return 0;
     if (value <= static_cast<From>(lowest)) return lowest;
     if (value >= static_cast<From>(highest)) return highest;
   }

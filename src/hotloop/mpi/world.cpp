@@ -46,11 +46,11 @@ struct Connection {
 int transport::launched_ranks() {
   // Open MPI; MPICH, Intel MPI and Slurm's PMI-2; Slurm's PMIx, which gives no size of its own.
   for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
-    if (const char* value = std::getenv(name)) return std::atoi(value);
+    if (const char* value = std::getenv(name)) return std::stoi(value);
   }
   if (std::getenv("PMIX_RANK") == nullptr) return 0;
   const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
-  return tasks != nullptr ? std::atoi(tasks) : 1;
+  return tasks != nullptr ? std::stoi(tasks) : 1;
 }
 
 void run(const std::function<void()>& job) {

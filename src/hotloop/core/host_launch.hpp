@@ -3,6 +3,7 @@
 #include "hotloop/core/kokkos_compat.hpp"
 
 #include "hotloop/core/dtype.hpp"
+#include "hotloop/core/thread_limit.hpp"
 
 namespace hotloop::detail {
 
@@ -18,18 +19,6 @@ struct HostWork {
 };
 
 void launch_on_host(const Kokkos::DefaultHostExecutionSpace& exec, const HostWork& work);
-
-// Limits the threads of the launches that this thread makes while it lives. 0 changes nothing.
-class ThreadLimitScope {
- public:
-  explicit ThreadLimitScope(int threads);
-  ThreadLimitScope(const ThreadLimitScope&) = delete;
-  ThreadLimitScope& operator=(const ThreadLimitScope&) = delete;
-  ~ThreadLimitScope();
-
- private:
-  int outer_;
-};
 
 // The threads that a launch on `exec` may use under the limits in force.
 int usable_threads(const Kokkos::DefaultHostExecutionSpace& exec);

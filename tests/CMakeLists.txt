@@ -4,6 +4,11 @@ add_library(test_support INTERFACE)
 target_include_directories(test_support INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support INTERFACE GTest::gmock GTest::gtest_main)
 
+# For tests that run the command, through support/run_command.hpp.
+add_library(command_support INTERFACE)
+target_compile_definitions(command_support INTERFACE HOTLOOP_COMMAND_FOLDER="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+add_dependencies(command_support hotloop_command)
+
 # Lets Open MPI run as root in a container, with more ranks than cores, over shared memory alone.
 set(HOTLOOP_MPI_TEST_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_btl=self,vader
     OMPI_MCA_pml=ob1 OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1)

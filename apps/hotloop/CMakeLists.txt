@@ -1,0 +1,5 @@
+# Each <name>_command.cpp registers itself.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+hotloop_add_program(hotloop_command SOURCES ${sources} LINK CLI11::CLI11 OPTIONS -O1)
+set_target_properties(hotloop_command PROPERTIES OUTPUT_NAME hotloop)
+install(TARGETS hotloop_command RUNTIME DESTINATION bin)

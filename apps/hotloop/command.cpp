@@ -1,0 +1,177 @@
+#include "command.hpp"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <filesystem>
+#include <map>
+
+#include "console.hpp"
+#include "hotloop/io/output_file.hpp"
+#include "hotloop/mpi/world.hpp"
+
+namespace hotloop::app {
+namespace {
+
+struct Definition {
+  std::string summary;
+  Action (*define)(Command&);
+};
+
+std::map<std::string, Definition>& definitions() {
+  static std::map<std::string, Definition> by_name;
+  return by_name;
+}
+
+std::string command_names() {
+  std::string names;
+  for (const auto& [name, definition] : definitions()) names += (names.empty() ? "" : ", ") + name;
+  return names;
+}
+
+void refuse_to_overwrite_input(const std::string& output, const std::vector<std::string>& arguments) {
+  for (const std::string& argument : arguments) {
+    std::error_code no_such_file;
+    const bool same = std::filesystem::is_regular_file(output, no_such_file) &&
+                      std::filesystem::equivalent(output, argument, no_such_file);
+    require(!same, "-o ", output, " would replace the input ", argument, "; choose another name");
+  }
+}
+
+std::function<void()> print_action(std::string text) {
+  return [text = std::move(text)] {
+    if (mpi::is_root()) io::write_file("-", text);
+  };
+}
+
+}  // namespace
+
+Option Option::required(bool is_required) const { return Option(option_->required(is_required)); }
+Option Option::split_at(char separator) const { return Option(option_->delimiter(separator)); }
+Option Option::value_name(const std::string& name) const { return Option(option_->type_name(name)); }
+Option Option::excludes(Option other) const { return Option(option_->excludes(other.option_)); }
+
+Option Option::choices(const std::vector<std::string>& allowed) const {
+  option_->check([allowed](const std::string& text) {
+    if (std::find(allowed.begin(), allowed.end(), text) != allowed.end()) return std::string();
+    return "got " + io::quoted_text(text) + ", expected one of " + CLI::detail::join(allowed, ", ");
+  });
+  return value_name("{" + CLI::detail::join(allowed, ",") + "}");
+}
+
+Command::Command(CLI::App& app, Context& context) : app_(app) {
+  app_.option_defaults()->group("Common options");
+  option("-o,--output", context.output, "Write the result to this file, not to standard output")
+      .value_name("FILE");
+  flag("--json", context.json, "Print the result as JSON");
+  option("--threads", context.threads, "CPU threads; 0 means OMP_NUM_THREADS, or else all");
+  option("--device", context.device, "Where to compute").choices({"auto", "cpu", "gpu"});
+  flag("-q,--quiet", context.quiet, "Show no progress or notes");
+  app_.option_defaults()->group("Options");
+}
+
+Option Command::add(const std::string& names, const std::string& help,
+                    const std::function<void(const std::vector<std::string>&)>& take, const Form& form) {
+  const auto callback = [take](const CLI::results_t& texts) {
+    take(texts);
+    return true;
+  };
+  CLI::Option* option = app_.add_option(names, CLI::callback_t(callback), help);
+  option->type_name(form.kind)->default_str(form.default_text);
+  if (form.list) option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  if (form.list && option->get_positional()) option->expected(1, -1)->allow_extra_args();
+  return Option(option);
+}
+
+Option Command::flag(const std::string& names, bool& value, const std::string& help) {
+  return Option(app_.add_flag_function(
+      names, [&value](std::int64_t count) { value = count > 0; }, help));
+}
+
+Option Command::flag(const std::string& names, std::optional<bool>& value, const std::string& help) {
+  return Option(app_.add_flag_function(
+      names, [&value](std::int64_t count) { value = count > 0; }, help));
+}
+
+void Command::table_options(io::TableOptions& options, bool with_dates) {
+  using Texts = std::vector<std::string>;
+  app_.option_defaults()->group("Tables (needed only where a file is ambiguous)");
+  const auto take_separator = [&options](const Texts& texts) {
+    options.separator = texts[0] == "tab" || texts[0] == "\\t" ? "\t" : texts[0] == "space" ? " " : texts[0];
+  };
+  add("--separator", "One character, '::', tab or space", take_separator, {false, "TEXT", ""});
+  const auto take_decimal = [&options](const Texts& texts) { options.decimal = texts[0][0]; };
+  add("--decimal", "The decimal mark: . or ,", take_decimal, {}).choices({".", ","}).value_name("MARK");
+  flag("--header,!--no-header", options.header, "Whether the first row names the columns");
+  const auto take_dates = [&options](const Texts& texts) {
+    options.date_order = texts[0] == "day-first" ? io::DateOrder::day_first : io::DateOrder::month_first;
+  };
+  if (with_dates)
+    add("--dates", "How to read 01/02/2024", take_dates, {}).choices({"day-first", "month-first"});
+  app_.option_defaults()->group("Options");
+}
+
+void Command::example(const std::string& command_line) {
+  examples_ += "\n  " + command_line;
+  app_.footer("Examples:" + examples_);
+}
+
+Option Command::output_help(const std::string& help) {
+  return Option(app_.get_option("--output")->description(help));
+}
+
+std::vector<std::string> Command::arguments() const {
+  std::vector<std::string> values;
+  for (const CLI::Option* option : app_.get_options()) {
+    if (option->get_positional())
+      values.insert(values.end(), option->results().begin(), option->results().end());
+  }
+  return values;
+}
+
+Registration::Registration(std::string name, std::string summary, Action (*define)(Command&)) {
+  definitions()[std::move(name)] = {std::move(summary), define};
+}
+
+std::function<void()> parse_command_line(int argc, const char* const* argv) {
+  CLI::App app("Numerical loops at the speed of the hardware.", "hotloop");
+  app.footer("Examples:\n  hotloop info\n  hotloop sum weather.csv --column rain\n  hotloop COMMAND --help");
+  app.set_version_flag(
+      "--version", [] { return "hotloop " + info().version + "\n"; }, "Print the version and exit");
+  app.require_subcommand(1);
+  app.get_formatter()->column_width(34);
+
+  // Only the chosen command declares its options.
+  const std::string chosen = argc > 1 ? argv[1] : "--help";
+  require(chosen.starts_with('-') || definitions().contains(chosen), "unknown command ",
+          io::quoted_text(chosen), ", expected one of ", command_names());
+  const auto context = std::make_shared<Context>();
+  std::optional<Command> command;
+  Action action;
+  for (const auto& [name, definition] : definitions()) {
+    CLI::App& subcommand = *app.add_subcommand(name, definition.summary);
+    if (name == chosen) action = definition.define(command.emplace(subcommand, *context));
+  }
+  try {
+    if (argc == 1) return print_action(app.help());
+    app.parse(argc, argv);
+  } catch (const CLI::CallForVersion& version) {
+    return print_action(version.what());
+  } catch (const CLI::CallForHelp&) {
+    return print_action(app.help());
+  } catch (const CLI::ParseError& error) {
+    if (command) fail(ErrorKind::invalid_argument, error.what(), "; see hotloop ", chosen, " --help");
+  }
+  if (!command) fail(ErrorKind::invalid_argument, "expected a command first, one of ", command_names());
+  require(context->threads >= 0, "--threads is ", context->threads, ", expected 0 or more");
+  refuse_to_overwrite_input(context->output, command->arguments());
+  return [context, action, chosen] {
+    Settings settings = mpi::node_share();
+    if (context->threads > 0) settings.threads = context->threads;
+    initialize(settings);
+    const ProgressDisplay progress(chosen, context->quiet);
+    action(*context);
+  };
+}
+
+}  // namespace hotloop::app

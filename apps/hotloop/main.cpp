@@ -1,0 +1,21 @@
+#include <exception>
+#include <new>
+
+#include "command.hpp"
+#include "console.hpp"
+#include "hotloop/mpi/world.hpp"
+
+int main(int argc, char** argv) {
+  using namespace hotloop::app;
+  constexpr int error_status = 2;
+  install_signal_handlers();
+  try {
+    hotloop::mpi::run([&] { parse_command_line(argc, argv)(); });
+    return 0;
+  } catch (const std::bad_alloc&) {
+    print_error("out of memory");
+  } catch (const std::exception& error) {
+    print_error(error.what());
+  }
+  return error_status;
+}

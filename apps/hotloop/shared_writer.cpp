@@ -1,0 +1,49 @@
+#include "shared_writer.hpp"
+
+#include "hotloop/io/text.hpp"
+
+namespace hotloop::app {
+
+std::span<const io::Box> share_of(const std::vector<io::Box>& boxes) {
+  const mpi::Range share = mpi::share_of(std::ssize(boxes));
+  return std::span(boxes).subspan(share.begin, share.size());
+}
+
+SharedWriter::SharedWriter(const std::string& path, DType dtype, const Shape& shape,
+                           io::BlockWriterOptions options)
+    : dtype_(dtype) {
+  if (mpi::is_root()) writer_.emplace(path, dtype, shape, options);
+  if (mpi::size() == 1 || !io::has_extension(path, ".npy")) return;
+  const std::string own_path = writer_ ? writer_->share() : "";
+  const std::vector<char> shared_path = mpi::all_gather(std::span(own_path));
+  options.shared_path.assign(shared_path.begin(), shared_path.end());
+  if (!writer_) writer_.emplace(path, dtype, shape, options);
+}
+
+Array SharedWriter::buffer(const io::Box& box) {
+  return writer_ ? writer_->buffer(box) : Array::empty(dtype_, box.extents);
+}
+
+void SharedWriter::write(const io::Box& box, const Array& block) {
+  if (writer_) return writer_->write(box, block);
+  const std::size_t start = held_elements_.size();
+  held_elements_.resize(start + static_cast<std::size_t>(box.size() * size_of(dtype_)));
+  Array(held_elements_.data() + start, dtype_, box.extents, contiguous_strides(box.extents)).assign(block);
+  held_boxes_.push_back(box);
+}
+
+void SharedWriter::commit() {
+  if (writer_ && !mpi::is_root()) writer_->commit();
+  // These are also where the root learns that every rank has succeeded.
+  const std::vector<io::Box> boxes = mpi::gather<io::Box>(held_boxes_);
+  mpi::Bytes elements = mpi::gather<std::byte>(held_elements_);
+  if (!writer_ || !mpi::is_root()) return;
+  std::byte* next = elements.data();
+  for (const io::Box& box : boxes) {
+    writer_->write(box, Array(next, dtype_, box.extents, contiguous_strides(box.extents)));
+    next += box.size() * size_of(dtype_);
+  }
+  writer_->commit();
+}
+
+}  // namespace hotloop::app

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "hotloop/io/blocks.hpp"
+#include "hotloop/mpi/world.hpp"
+
+namespace hotloop::app {
+
+// The boxes that fall to this rank: all of them without MPI.
+std::span<const io::Box> share_of(const std::vector<io::Box>& boxes);
+
+// A BlockWriter for all ranks together, each of which makes it, writes its own boxes and commits it.
+// Ranks write a .npy file in place, so they must share its folder. CSV goes through the root's memory.
+class SharedWriter {
+ public:
+  SharedWriter(const std::string& path, DType dtype, const Shape& shape, io::BlockWriterOptions options = {});
+
+  Array buffer(const io::Box& box);
+  void write(const io::Box& box, const Array& block);
+  void commit();
+
+ private:
+  DType dtype_;
+  std::optional<io::BlockWriter> writer_;
+  std::vector<io::Box> held_boxes_;
+  mpi::Bytes held_elements_;
+};
+
+}  // namespace hotloop::app

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "hotloop/io/npy.hpp"
+#include "hotloop/io/table.hpp"
+
+namespace hotloop::io {
+
+struct ArrayOptions {
+  // Of a table or a matrix, by name or by number from 1. None means all, and then a table may hold only
+  // numbers.
+  std::vector<std::string> columns{};
+  // Whether a table of plain integers gives int64. Any other table gives float64.
+  bool keep_integers = false;
+  TableOptions table{};
+};
+
+// An array in a .npy file, which is read as needed, or in a table, which is read on opening. The contents
+// tell which it is. A table gives (rows, columns), or (rows,) if it has or is asked for one column.
+class ArrayFile {
+ public:
+  explicit ArrayFile(const std::string& path, const ArrayOptions& options = {});
+  // An array in memory that stands in for a file.
+  ArrayFile(Array array, std::string name);
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] DType dtype() const { return npy_ ? npy_->header().dtype : loaded_.dtype(); }
+  [[nodiscard]] const Shape& shape() const { return npy_ ? npy_->header().shape : loaded_.shape(); }
+  [[nodiscard]] int rank() const { return shape().size(); }
+  [[nodiscard]] Order order() const { return npy_ ? npy_->header().order : Order::c; }
+  // Of the columns that were read, if the table has a header.
+  [[nodiscard]] const std::vector<std::string>& column_names() const { return column_names_; }
+
+  // In the file's memory order.
+  Array read();
+  // A part. `storage` grows if it must, and the result may live in it. Any thread may call this.
+  Array read(const Box& box, Array& storage);
+  // As NpyFile::expect_one_pass.
+  void expect_one_pass();
+
+ private:
+  void load_table(InputFile file, const ArrayOptions& options);
+  void load_npy_columns(NpyFile file, const std::vector<std::string>& columns);
+
+  std::string name_;
+  std::optional<NpyFile> npy_;
+  Array loaded_;
+  std::vector<std::string> column_names_;
+};
+
+Array read_array(const std::string& path, const ArrayOptions& options = {});
+
+// Writes .npy if the name ends so, and otherwise CSV, with a header if there are names. The path "" or "-"
+// is standard output.
+void write_array(OutputFile& file, const Array& array, const std::vector<std::string>& column_names = {});
+void write_array(const std::string& path, const Array& array,
+                 const std::vector<std::string>& column_names = {});
+
+}  // namespace hotloop::io

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace hotloop::io {
+
+// A day of the Gregorian calendar.
+struct Date {
+  std::int16_t year;
+  std::int8_t month;  // 1 to 12
+  std::int8_t day;    // 1 to 31
+
+  static Date from_days_since_1970(std::int64_t days);
+  [[nodiscard]] std::int64_t days_since_1970() const;
+  // 0 on 1 January.
+  [[nodiscard]] int day_index() const;
+  // "2024-01-31".
+  [[nodiscard]] std::string iso() const;
+
+  auto operator<=>(const Date&) const = default;
+};
+
+// How to read 01/02/2024. `detect` lets the other dates of the column decide, and fails if they do not.
+enum class DateOrder : std::uint8_t { detect, day_first, month_first };
+
+// What a text can mean as a date, under either order. Neither is set if it is no date.
+struct DateReadings {
+  std::optional<Date> day_first;
+  std::optional<Date> month_first;
+  // Whether the text leaves the order open, unlike 2024-01-31 or 31 Jan 2024.
+  bool depends_on_order = false;
+};
+
+// Reads 2024-01-31, 2024/1/31, 20240131, 31.01.2024, 31/01/2024, 1/31/2024, 31 Jan 2024, 31-Jan-2024 and
+// January 31, 2024. A time of day after the date is ignored.
+DateReadings parse_date(std::string_view text);
+
+}  // namespace hotloop::io

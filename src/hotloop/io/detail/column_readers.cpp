@@ -1,0 +1,184 @@
+#include "hotloop/io/detail/column_readers.hpp"
+
+#include <cmath>
+#include <limits>
+#include <mutex>
+#include <optional>
+#include <type_traits>
+
+#include "hotloop/io/detail/numbers.hpp"
+#include "hotloop/io/text.hpp"
+
+namespace hotloop::io::detail {
+namespace {
+
+[[noreturn]] void fail_cell(const RowBatch& batch, std::size_t row, std::size_t column,
+                            const std::string& expected) {
+  const Cell& cell = batch.at(row, column);
+  const std::string found = cell.size == 0 ? "an empty cell" : quoted_text(cell.text());
+  throw TableFault{batch.lines[row], "found " + found + ", expected " + expected, column};
+}
+
+double any_number(const RowBatch& batch, std::size_t row, std::size_t column) {
+  const std::string_view text = batch.at(row, column).text();
+  if (batch.decimal == 0 && text.find_first_of(".,") != std::string_view::npos && is_number(text)) {
+    throw DecimalMarkNeeded{};
+  }
+  if (const std::optional<double> value = parse_number(text, batch.decimal == 0 ? '.' : batch.decimal))
+    return *value;
+  if (is_missing(text)) return std::numeric_limits<double>::quiet_NaN();
+  if (!is_number(text)) fail_cell(batch, row, column, "a number");
+  fail_cell(batch, row, column,
+            std::string("a number with a decimal ") + (batch.decimal == ',' ? "comma" : "point"));
+}
+
+template <class T>
+class NumberReader final : public StoringReader<T> {
+ public:
+  NumberReader(std::span<const std::size_t> columns, Column<T>& into, bool plain_only)
+      : StoringReader<T>(into, columns.size()),
+        columns_(columns.begin(), columns.end()),
+        plain_only_(plain_only) {}
+
+  void convert(const RowBatch& batch) override {
+    T* next = this->slot(batch.slot);
+    for (std::size_t row = 0; row < batch.rows(); ++row) {
+      for (const std::size_t column : columns_) *next++ = value_of(batch, row, column);
+    }
+  }
+
+  [[nodiscard]] std::span<const std::size_t> number_columns() const override { return columns_; }
+
+ private:
+  [[nodiscard]] T value_of(const RowBatch& batch, std::size_t row, std::size_t column) const {
+    const Cell& cell = batch.at(row, column);
+    double value = 0;
+    if (parse_short_decimal(cell, std::is_integral_v<T> ? '\0' : batch.decimal, value))
+      return static_cast<T>(value);
+    if constexpr (std::is_integral_v<T>) {
+      if (const std::optional<std::int64_t> exact = parse_integer(cell.text())) return *exact;
+      if (plain_only_) throw NotPlainIntegers{};
+      value = any_number(batch, row, column);
+      // Past 2^53 a double may have lost digits.
+      if (!(std::abs(value) < 0x1p53) || value != std::trunc(value))
+        fail_cell(batch, row, column, "an integer");
+    } else {
+      value = any_number(batch, row, column);
+      if (std::isfinite(value) && std::isinf(static_cast<T>(value))) {
+        fail_cell(batch, row, column, "a number within the range of float32");
+      }
+    }
+    return static_cast<T>(value);
+  }
+
+  std::vector<std::size_t> columns_;
+  bool plain_only_;
+};
+
+// Stores an ambiguous date day first with its day negated, until the whole column has settled the order.
+class DateReader final : public StoringReader<Date> {
+ public:
+  DateReader(std::size_t column, DateOrder order, Column<Date>& into)
+      : StoringReader(into, 1), column_(column), order_(order) {}
+
+  void convert(const RowBatch& batch) override {
+    Evidence found;
+    for (std::size_t row = 0; row < batch.rows(); ++row) *slot(batch.slot + row) = date_of(batch, row, found);
+    const std::scoped_lock lock(mutex_);
+    for (const auto kind : {&Evidence::day_first, &Evidence::month_first, &Evidence::ambiguous}) {
+      if ((found.*kind).line < (evidence_.*kind).line) evidence_.*kind = found.*kind;
+    }
+  }
+
+  void finish(std::size_t rows) override {
+    StoringReader::finish(rows);
+    const auto& [day_first, month_first, ambiguous] = evidence_;
+    if (day_first.seen() && month_first.seen()) {
+      throw TableFault{month_first.line,
+                       quoted_text(month_first.text) + " has the month first, but " +
+                           quoted_text(day_first.text) + " on line " + std::to_string(day_first.line) +
+                           " has the day first",
+                       column_};
+    }
+    if (!ambiguous.seen()) return;
+    if (!day_first.seen() && !month_first.seen()) {
+      throw TableFault{ambiguous.line,
+                       quoted_text(ambiguous.text) +
+                           " may have the day or the month first, and no other date "
+                           "tells which; pass --dates day-first or --dates month-first",
+                       column_};
+    }
+    for (Date& date : std::span(slot(0), rows)) {
+      if (date.day > 0) continue;
+      date.day = static_cast<std::int8_t>(-date.day);
+      if (month_first.seen()) std::swap(date.day, date.month);
+    }
+  }
+
+ private:
+  struct Example {
+    std::int64_t line = INT64_MAX;
+    std::string_view text;
+
+    [[nodiscard]] bool seen() const { return line != INT64_MAX; }
+  };
+  struct Evidence {
+    Example day_first, month_first, ambiguous;
+  };
+
+  Date date_of(const RowBatch& batch, std::size_t row, Evidence& found) const {
+    const std::string_view text = batch.at(row, column_).text();
+    const auto [day_first, month_first, depends_on_order] = parse_date(text);
+    const auto note = [&](Example& example) {
+      if (depends_on_order && !example.seen()) example = {batch.lines[row], text};
+    };
+    if (order_ == DateOrder::detect && day_first && month_first) {
+      Date date = *day_first;
+      if (date == *month_first) return date;
+      note(found.ambiguous);
+      date.day = static_cast<std::int8_t>(-date.day);
+      return date;
+    }
+    if (day_first && order_ != DateOrder::month_first) {
+      note(found.day_first);
+      return *day_first;
+    }
+    if (month_first && order_ != DateOrder::day_first) {
+      note(found.month_first);
+      return *month_first;
+    }
+    if (day_first || month_first) {
+      fail_cell(batch, row, column_, day_first ? "a date with the month first" : "a date with the day first");
+    }
+    fail_cell(batch, row, column_,
+              text.size() == 5 && is_number(text)
+                  ? "a date such as 2024-01-31, not a spreadsheet's serial number"
+                  : "a real date with a four-digit year, such as 2024-01-31");
+  }
+
+  std::size_t column_;
+  DateOrder order_;
+  std::mutex mutex_;
+  Evidence evidence_;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<ColumnReader> number_reader(std::span<const std::size_t> columns, Column<T>& into) {
+  return std::make_unique<NumberReader<T>>(columns, into, false);
+}
+template std::unique_ptr<ColumnReader> number_reader(std::span<const std::size_t>, Column<float>&);
+template std::unique_ptr<ColumnReader> number_reader(std::span<const std::size_t>, Column<double>&);
+template std::unique_ptr<ColumnReader> number_reader(std::span<const std::size_t>, Column<std::int64_t>&);
+
+std::unique_ptr<ColumnReader> plain_integer_reader(std::span<const std::size_t> columns,
+                                                   Column<std::int64_t>& into) {
+  return std::make_unique<NumberReader<std::int64_t>>(columns, into, true);
+}
+
+std::unique_ptr<ColumnReader> date_reader(std::size_t column, DateOrder order, Column<Date>& into) {
+  return std::make_unique<DateReader>(column, order, into);
+}
+
+}  // namespace hotloop::io::detail

@@ -1,0 +1,148 @@
+#include "hotloop/io/npy.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <utility>
+
+#include "hotloop/core/executor.hpp"
+
+namespace hotloop::io {
+namespace {
+
+constexpr Index npy_piece_bytes = Index{4} << 20;
+
+template <class T>
+T load_element(const std::byte* bytes, Index index) {
+  T value;
+  std::memcpy(&value, bytes + index * Index{sizeof(T)}, sizeof(T));
+  return value;
+}
+
+template <class Stored, class Convert>
+void convert_elements(const std::byte* from, Index count, std::byte* into, Convert convert) {
+  for (Index i = 0; i < count; ++i) {
+    const auto value = convert(load_element<Stored>(from, i));
+    std::memcpy(into + i * Index{sizeof value}, &value, sizeof value);
+  }
+}
+
+void swap_byte_order(std::byte* bytes, Index count, Index size) {
+  if (size == 2)
+    convert_elements<std::uint16_t>(bytes, count, bytes, [](auto x) { return __builtin_bswap16(x); });
+  if (size == 4)
+    convert_elements<std::uint32_t>(bytes, count, bytes, [](auto x) { return __builtin_bswap32(x); });
+  if (size == 8)
+    convert_elements<std::uint64_t>(bytes, count, bytes, [](auto x) { return __builtin_bswap64(x); });
+  for (Index i = 0; size > 8 && i < count; ++i) std::reverse(bytes + i * size, bytes + (i + 1) * size);
+}
+
+float half_to_float(std::uint16_t half) {
+  // Shifted into a float's fields, a half is too small by the difference of the two exponent biases.
+  const std::uint32_t shifted = (half & 0x7FFFU) << 13;
+  const bool finite = (half & 0x7C00U) != 0x7C00U;
+  const auto magnitude =
+      finite ? std::bit_cast<std::uint32_t>(std::bit_cast<float>(shifted) * 0x1p112F) : shifted | 0x7F800000U;
+  return std::bit_cast<float>(magnitude | (half & 0x8000U) << 16);
+}
+
+}  // namespace
+
+NpyFile::NpyFile(InputFile file) : file_(std::move(file)), header_(read_npy_header(file_)) {
+  if (const std::optional<Index> size = file_.size()) check_size(*size - header_.data_offset);
+}
+
+// More is refused too: it is further arrays saved to one file, or rows appended under an old header.
+void NpyFile::check_size(Index data_bytes) const {
+  require(data_bytes == header_.data_bytes(), file_.name(),
+          data_bytes < header_.data_bytes() ? " is cut short" : " holds more than one array",
+          ": its header promises ", header_.data_bytes(), " bytes of data for shape ", header_.shape,
+          ", and it holds ", data_bytes);
+}
+
+void NpyFile::hold_rest_of_pipe() {
+  if (file_.size() || held_) return;
+  held_ = file_.contents(header_.data_bytes() - passed_ + npy_piece_bytes);
+  check_size(passed_ + std::ssize(held_->text()));
+}
+
+void NpyFile::read_bytes(Index offset, std::span<std::byte> into) {
+  if (file_.size()) return file_.read_at(header_.data_offset + offset, into);
+  if (one_pass_ && !held_ && offset == passed_) {
+    passed_ += static_cast<Index>(file_.read(into));
+    if (passed_ < offset + std::ssize(into) || passed_ == header_.data_bytes()) hold_rest_of_pipe();
+    return;
+  }
+  require(offset >= passed_, file_.name(), " is a pipe, and cannot be read a second time");
+  hold_rest_of_pipe();
+  if (held_) std::memcpy(into.data(), held_->text().data() + (offset - passed_), into.size());
+}
+
+void NpyFile::read_elements(Index first, Index count, std::byte* into) {
+  const Index stored = header_.element_bytes;
+  const bool resized = stored != size_of(header_.dtype);
+  std::vector<std::byte> staging(resized ? static_cast<std::size_t>(std::min(count * stored, npy_piece_bytes))
+                                         : 0);
+  while (count > 0) {
+    const Index piece = std::min(count, npy_piece_bytes / stored);
+    std::byte* const raw = resized ? staging.data() : into;
+    read_bytes(first * stored, {raw, static_cast<std::size_t>(piece * stored)});
+    if (header_.big_endian) swap_byte_order(raw, piece, stored);
+    if (header_.dtype == DType::boolean) {
+      convert_elements<std::uint8_t>(raw, piece, into, [](std::uint8_t byte) { return byte != 0; });
+    } else if (resized && stored == 2) {
+      convert_elements<std::uint16_t>(raw, piece, into, half_to_float);
+    } else if (resized) {
+      convert_elements<long double>(raw, piece, into,
+                                    [](long double value) { return static_cast<double>(value); });
+    }
+    first += piece;
+    count -= piece;
+    into += piece * size_of(header_.dtype);
+  }
+}
+
+Array NpyFile::read(const Box& box, const Array& storage) {
+  require(storage.dtype() == header_.dtype && storage.memory() == Memory::host, "expected a host buffer of ",
+          header_.dtype);
+  Array block = arrange(storage, box.extents, header_.order);
+  auto* next = static_cast<std::byte*>(block.raw());
+  for_each_run(header_.shape, header_.order, box, [&](Index first, Index count) {
+    read_elements(first, count, next);
+    next += count * size_of(header_.dtype);
+  });
+  return block;
+}
+
+Array NpyFile::read() {
+  hold_rest_of_pipe();
+  const Index size = header_.shape.product();
+  const Index piece = npy_piece_bytes / header_.element_bytes;
+  const Array storage = Array::empty(header_.dtype, {size});
+  parallel_tasks("hotloop::io::read_npy", (size + piece - 1) / piece, [&](Index index) {
+    read_elements(index * piece, std::min(piece, size - index * piece),
+                  static_cast<std::byte*>(storage.raw()) + index * piece * size_of(header_.dtype));
+  });
+  return arrange(storage, header_.shape, header_.order);
+}
+
+Array read_npy(const std::string& path) { return NpyFile(InputFile(path)).read(); }
+
+void write_npy(OutputFile& file, const Array& array) {
+  const bool fortran = !array.is_contiguous() && array.transposed().is_contiguous();
+  file.write(npy_header_text(array.dtype(), array.shape(), fortran ? Order::fortran : Order::c));
+  const Array in_file_order = fortran ? array.transposed() : array;
+  for (const Box& box : cut_into_boxes(Box::whole(in_file_order.shape()), npy_piece_bytes, Order::c)) {
+    const Array block = box.of(in_file_order).contiguous().to(Memory::host);
+    file.write(
+        std::span(static_cast<const std::byte*>(block.raw()), static_cast<std::size_t>(block.bytes())));
+  }
+}
+
+void write_npy(const std::string& path, const Array& array) {
+  OutputFile file(path);
+  write_npy(file, array);
+  file.commit();
+}
+
+}  // namespace hotloop::io

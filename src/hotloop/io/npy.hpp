@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "hotloop/io/npy_header.hpp"
+#include "hotloop/io/output_file.hpp"
+
+namespace hotloop::io {
+
+// A .npy file, read whole or in parts. Arrays come in native byte order, and in the file's memory order.
+class NpyFile {
+ public:
+  // Refuses a regular file whose size is not what its header promises.
+  explicit NpyFile(InputFile file);
+
+  [[nodiscard]] const NpyHeader& header() const { return header_; }
+
+  // Promises that reads go through the file once, so that a pipe need not be held in memory.
+  void expect_one_pass() { one_pass_ = true; }
+
+  Array read();
+  // Returns the start of `storage`, filled and shaped as the box. Launches nothing, so any thread may call
+  // it.
+  Array read(const Box& box, const Array& storage);
+  // Elements by their place in the file.
+  void read_elements(Index first, Index count, std::byte* into);
+
+ private:
+  void check_size(Index data_bytes) const;
+  void hold_rest_of_pipe();
+  void read_bytes(Index offset, std::span<std::byte> into);
+
+  InputFile file_;
+  NpyHeader header_;
+  bool one_pass_ = false;
+  Index passed_ = 0;
+  std::optional<FileContents> held_;
+};
+
+Array read_npy(const std::string& path);
+
+// Takes an array of any strides, in any memory.
+void write_npy(OutputFile& file, const Array& array);
+void write_npy(const std::string& path, const Array& array);
+
+}  // namespace hotloop::io

@@ -1,0 +1,297 @@
+#include "hotloop/io/ratings_file.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "hotloop/io/detail/numbers.hpp"
+#include "hotloop/io/npy.hpp"
+#include "hotloop/io/text.hpp"
+
+namespace hotloop::io {
+namespace {
+
+using SharedTable = std::shared_ptr<Table>;
+using RatingColumns = std::array<std::optional<std::size_t>, 3>;  // user, item, rating
+
+const std::array<std::vector<std::string>, 3>& usual_rating_names() {
+  static const std::array<std::vector<std::string>, 3> names = {{
+      {"user", "userid", "uid", "users", "customerid", "custid", "customer", "reviewerid", "reviewer",
+       "username"},
+      {"item", "itemid", "iid", "items", "movieid", "productid", "bookid", "isbn", "asin", "parentasin",
+       "businessid", "animeid", "songid", "jokeid", "movie", "product", "book", "film"},
+      {"rating", "ratings", "bookrating", "score", "overall", "stars", "value"},
+  }};
+  return names;
+}
+
+// Codes ids that came from elsewhere than a column, by the rules of one.
+Labels labels_from(const std::vector<std::string>& ids, const std::string& file_name) {
+  if (ids.empty()) return {};
+  std::string text;
+  for (const std::string& id : ids) {
+    text += '"';
+    for (const char c : id) text.append(c == '"' ? 2 : 1, c);
+    text += "\"\n";
+  }
+  return Table(FileContents(std::move(text)), "the ids of " + file_name, {.separator = ",", .header = false})
+      .labels(0);
+}
+
+Labels counted_labels(Index count) {
+  Labels labels;
+  for (Index i = 0; i < count; ++i) {
+    labels.codes.push_back(static_cast<std::int32_t>(i));
+    labels.names.push_back(std::to_string(i));
+    labels.integers.push_back(i);
+  }
+  return labels;
+}
+
+// Drops the labels that no entry uses, so that a matrix gives what its triples would.
+void drop_unused(Labels& labels) {
+  std::vector<std::int32_t> new_codes(labels.names.size(), -1);
+  for (const std::int32_t code : labels.codes) new_codes[code] = 0;
+  Labels kept;
+  for (std::size_t code = 0; code < new_codes.size(); ++code) {
+    if (new_codes[code] < 0) continue;
+    new_codes[code] = static_cast<std::int32_t>(kept.names.size());
+    kept.names.push_back(std::move(labels.names[code]));
+    if (!labels.integers.empty()) kept.integers.push_back(labels.integers[code]);
+  }
+  for (std::int32_t& code : labels.codes) code = new_codes[code];
+  labels.names = std::move(kept.names);
+  labels.integers = std::move(kept.integers);
+}
+
+// `users` and `items` come with a code for each row and column.
+RatingsFile from_matrix(const std::string& name, std::span<const float> matrix, Labels users, Labels items) {
+  const Column<std::int32_t> user_of_row = std::exchange(users.codes, {});
+  const Column<std::int32_t> item_of_column = std::exchange(items.codes, {});
+  Column<float> ratings;
+  for (std::size_t cell = 0; cell < matrix.size(); ++cell) {
+    if (matrix[cell] == 0 || std::isnan(matrix[cell])) continue;
+    users.codes.push_back(user_of_row[cell / item_of_column.size()]);
+    items.codes.push_back(item_of_column[cell % item_of_column.size()]);
+    ratings.push_back(matrix[cell]);
+    if (std::isinf(matrix[cell])) {
+      fail(ErrorKind::invalid_argument, name, ": the rating of user ",
+           quoted_text(users.names[users.codes.back()]), " for item ",
+           quoted_text(items.names[items.codes.back()]), " is infinite");
+    }
+  }
+  drop_unused(users);
+  drop_unused(items);
+  return {name, std::move(users), std::move(items), std::move(ratings), [name](Index) { return name; }};
+}
+
+RatingsFile from_npy(InputFile file) {
+  const std::string name = file.name();
+  const Array matrix = NpyFile(std::move(file)).read();
+  require(matrix.rank() == 2 && matrix.size() > 0, name, " has shape ", matrix.shape(),
+          ", expected a matrix of users by items");
+  return from_matrix(name, matrix.as(DType::float32).contiguous().span<const float>(),
+                     counted_labels(matrix.extent(0)), counted_labels(matrix.extent(1)));
+}
+
+// With a header, the first column holds the users and the header the items, as in a pivot table.
+RatingsFile from_dense_table(Table& table) {
+  const std::size_t first = table.has_header() ? 1 : 0;
+  std::vector<std::size_t> columns(table.columns() - first);
+  std::iota(columns.begin(), columns.end(), first);
+  const Column<float> matrix = table.matrix<float>(columns);
+  if (!table.has_header())
+    return from_matrix(table.name(), matrix, counted_labels(table.rows()),
+                       counted_labels(std::ssize(columns)));
+  return from_matrix(table.name(), matrix, table.labels(0),
+                     labels_from({table.names().begin() + 1, table.names().end()}, table.name()));
+}
+
+RatingsFile from_columns(const SharedTable& table, const RatingColumns& columns) {
+  RatingsFile file;
+  file.name = table->name();
+  file.place_of = [table](Index entry) { return concat(table->name(), ", line ", table->line_of(entry)); };
+  std::vector<ColumnTarget> targets;
+  const auto& [user, item, rating] = columns;
+  if (user) targets.push_back({*user, &file.users});
+  if (item) targets.push_back({*item, &file.items});
+  if (rating) targets.push_back({*rating, &file.ratings});
+  table->read(targets);
+  const auto infinite =
+      std::find_if(file.ratings.begin(), file.ratings.end(), [](float x) { return std::isinf(x); });
+  if (rating && infinite != file.ratings.end())
+    table->fail_at(infinite - file.ratings.begin(), *rating, "the rating is infinite");
+  return file;
+}
+
+RatingsFile from_item_groups(const SharedTable& table, bool need_ratings) {
+  const bool rated = table->columns() > 1 && table->holds_numbers(1);
+  RatingsFile file = from_columns(
+      table, {0, std::nullopt, rated || need_ratings ? std::optional<std::size_t>(1) : std::nullopt});
+  const std::vector<RowGroup>& groups = table->groups();
+  if (file.size() > 0 && (groups.empty() || groups[0].first_row > 0))
+    table->fail_at(0, 0, "no 'item:' line comes before it");
+  std::vector<std::string> ids;
+  ids.reserve(groups.size());
+  for (const RowGroup& group : groups) ids.push_back(group.name);
+  file.items = labels_from(ids, file.name);
+  const Column<std::int32_t> item_of_group =
+      std::exchange(file.items.codes, Column<std::int32_t>(file.size()));
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    const Index end = i + 1 < groups.size() ? groups[i + 1].first_row : file.size();
+    std::fill(file.items.codes.begin() + groups[i].first_row, file.items.codes.begin() + end,
+              item_of_group[i]);
+  }
+  drop_unused(file.items);
+  return file;
+}
+
+RatingsFile from_matrix_market(const FileContents& contents, const std::string& name,
+                               const RatingsOptions& options) {
+  const Table banner(
+      FileContents(ascii_lower(contents.text().substr(2, contents.text().find_first_of("\r\n") - 2))), name,
+      {.separator = " ", .header = true});
+  const std::vector<std::string>& words = banner.names();
+  require(words.size() == 5 && words[2] == "coordinate" &&
+              (words[3] == "real" || words[3] == "integer" || words[3] == "unsigned-integer") &&
+              (words[4] == "general" || words[4] == "symmetric"),
+          name,
+          ", line 1: expected a MatrixMarket matrix that is coordinate, real or integer, and general or "
+          "symmetric");
+  detail::RecordScanner scanner(contents.text(), {detail::Separator::blanks}, 1);
+  std::array<detail::Cell, 3> sizes{};
+  std::array<Index, 3> declared{};
+  try {
+    std::size_t used = 0;
+    while (used == 0 && !scanner.done()) {
+      *scanner.position() == '%' ? void(scanner.skip_line()) : void(used = scanner.next(sizes).used);
+    }
+    for (std::size_t i = 0; i < 3; ++i)
+      declared[i] = used == 3 ? detail::parse_integer(sizes[i].text()).value_or(-1) : -1;
+  } catch (const detail::TableFault& fault) {
+    fail(ErrorKind::invalid_argument, name, ", line ", fault.line, ": ", fault.problem);
+  }
+  const Index size_line = scanner.line() - 1;
+  require(*std::min_element(declared.begin(), declared.end()) >= 0, name, ", line ", size_line,
+          ": expected the numbers of rows, columns and entries");
+
+  const auto table = std::make_shared<Table>(
+      contents, name,
+      TableOptions{
+          .separator = " ", .decimal = options.table.decimal, .header = false, .skip_lines = size_line});
+  RatingsFile file = from_columns(table, {0, 1, 2});
+  require(file.size() == declared[2], name, ", line ", size_line, ": promises ", declared[2],
+          " entries, and the file holds ", file.size());
+  for (std::size_t axis = 0; axis < 2; ++axis) {
+    const Labels& labels = axis == 0 ? file.users : file.items;
+    const auto outside = [&](Index id) { return id < 1 || id > declared[axis]; };
+    if (!labels.integers.empty() && !outside(labels.integers.front()) && !outside(labels.integers.back()))
+      continue;
+    const Column<std::int64_t> ids = table->integers(axis);
+    const Index entry = std::find_if(ids.begin(), ids.end(), outside) - ids.begin();
+    if (entry < file.size())
+      table->fail_at(entry, axis, concat("found ", ids[entry], ", expected 1 to ", declared[axis]));
+  }
+  if (words[4] == "general") return file;
+
+  // A symmetric file, which scipy.io.mmwrite writes unasked, holds one triangle.
+  std::array<std::vector<std::string>, 2> ids;
+  std::vector<Index> source;
+  for (const bool mirrored : {false, true}) {
+    for (Index entry = 0; entry < file.size(); ++entry) {
+      if (mirrored && file.users.of_row(entry) == file.items.of_row(entry)) continue;
+      ids[mirrored ? 1 : 0].push_back(file.users.of_row(entry));
+      ids[mirrored ? 0 : 1].push_back(file.items.of_row(entry));
+      if (mirrored) file.ratings.push_back(float{file.ratings[entry]});
+      source.push_back(entry);
+    }
+  }
+  return {name, labels_from(ids[0], name), labels_from(ids[1], name), std::move(file.ratings),
+          [source, place_of = file.place_of](Index entry) { return place_of(source[entry]); }};
+}
+
+RatingColumns named_rating_columns(const Table& table, const RatingsOptions& options) {
+  const std::array<const std::string*, 3> given = {&options.user_column, &options.item_column,
+                                                   &options.rating_column};
+  RatingColumns columns;
+  for (std::size_t role = 0; role < 3; ++role) {
+    if (!given[role]->empty()) columns[role] = table.column(*given[role]);
+  }
+  require((!columns[0] || (columns[0] != columns[1] && columns[0] != columns[2])) &&
+              (!columns[1] || columns[1] != columns[2]),
+          "the user, item and rating must be different columns of ", table.name());
+  for (std::size_t role = 0; role < 3; ++role) {
+    if (columns[role]) continue;
+    const std::optional<std::size_t> found = table.find(usual_rating_names()[role]);
+    if (std::find(columns.begin(), columns.end(), found) == columns.end()) columns[role] = found;
+  }
+  return columns;
+}
+
+// Roles without a name take the unclaimed columns in order, passing over those that cannot be meant.
+void complete_rating_columns(const Table& table, bool need_ratings, RatingColumns& columns) {
+  constexpr std::array roles = {"user", "item", "rating"};
+  const auto is_spare = [&](std::size_t column) {
+    const std::string key = name_key(table.names()[column]);
+    const bool aside = (column == 0 && key.empty()) || key == "timestamp" || key == "time" || key == "date";
+    return !(table.has_header() && aside) &&
+           std::find(columns.begin(), columns.end(), column) == columns.end();
+  };
+  std::size_t next = 0;
+  for (std::size_t role = 0; role < 3; ++role) {
+    if (columns[role]) continue;
+    while (next < table.columns() && !is_spare(next)) ++next;
+    if (role == 2 && !need_ratings &&
+        (next == table.columns() || table.has_header() || !table.holds_numbers(next)))
+      return;
+    require(next < table.columns(), table.name(), " has no column for the ", roles[role],
+            "; its columns are ", table.column_list());
+    columns[role] = next;
+  }
+}
+
+bool starts_with_item_line(std::string_view text) {
+  const std::string_view start = trimmed(without_byte_order_mark(text).substr(0, 64));
+  const std::string_view line = trimmed(start.substr(0, start.find_first_of("\r\n")));
+  return !detail::group_name({line.data(), static_cast<std::uint32_t>(line.size()), false}, {1, 1}).empty();
+}
+
+}  // namespace
+
+RatingsFile read_ratings(InputFile file, const RatingsOptions& options) {
+  if (is_npy(file)) return from_npy(std::move(file));
+  const FileContents contents = file.contents(INT64_MAX, max_table_line_bytes);
+  if (ascii_lower(contents.text().substr(0, 14)) == "%%matrixmarket")
+    return from_matrix_market(contents, file.name(), options);
+
+  TableOptions table_options = options.table;
+  for (const auto& names : usual_rating_names()) {
+    table_options.known_names.insert(table_options.known_names.end(), names.begin(), names.end());
+  }
+  table_options.known_names.insert(table_options.known_names.end(),
+                                   {options.user_column, options.item_column});
+  table_options.group_lines = starts_with_item_line(contents.text());
+  if (table_options.group_lines) table_options.header = false;
+  const auto open = [&] { return std::make_shared<Table>(contents, file.name(), table_options); };
+  SharedTable table = open();
+  if (table_options.group_lines) return from_item_groups(table, options.need_ratings);
+
+  RatingColumns columns = named_rating_columns(*table, options);
+  const bool named = columns[2] || (columns[0] && columns[1]);
+  // Four columns are triples with a time. Under the header of a pivot table, the items are numbers.
+  const bool numbered_items =
+      table->columns() > 2 && detail::is_number(table->names()[1]) && detail::is_number(table->names()[2]);
+  if (options.dense.value_or(numbered_items && !named)) return from_dense_table(*table);
+  require(named || options.dense == false || table->columns() <= 4, table->name(), " has ", table->columns(),
+          " columns and none is named as a rating: pass --dense if it is a matrix of users by items, or name "
+          "the columns");
+  complete_rating_columns(*table, options.need_ratings, columns);
+  return from_columns(table, columns);
+}
+
+RatingsFile read_ratings(const std::string& path, const RatingsOptions& options) {
+  return read_ratings(InputFile(path), options);
+}
+
+}  // namespace hotloop::io

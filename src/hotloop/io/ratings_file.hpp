@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "hotloop/io/table.hpp"
+
+namespace hotloop::io {
+
+struct RatingsOptions {
+  // By name, or by number from 1. Unset, they are found by their usual names, or else are the first three.
+  std::string user_column{};
+  std::string item_column{};
+  std::string rating_column{};
+  // Whether a table has a row for each user and a column for each item, with 0 or NaN for no rating.
+  // A matrix in a .npy file always has. Unset, a table that may be either is refused.
+  std::optional<bool> dense{};
+  // If not, a file of pairs will do, as for predicting.
+  bool need_ratings = true;
+  TableOptions table{};
+};
+
+// The entries of a file, in its order. Repeated pairs are all there.
+struct RatingsFile {
+  std::string name;
+  Labels users;
+  Labels items;
+  // NaN where the cell is empty or NA, and never infinite. Empty for a file of pairs.
+  Column<float> ratings;
+  // Gives "ratings.csv, line 12" for an entry.
+  std::function<std::string(Index entry)> place_of;
+
+  [[nodiscard]] Index size() const { return std::ssize(users.codes); }
+};
+
+// Reads a table of triples with any separator, a MatrixMarket coordinate file, the Netflix Prize's "item:"
+// groups, or a dense matrix in a table or .npy file. Ids are as written; a bare matrix counts from 0.
+RatingsFile read_ratings(const std::string& path, const RatingsOptions& options = {});
+RatingsFile read_ratings(InputFile file, const RatingsOptions& options = {});
+
+}  // namespace hotloop::io

@@ -30,7 +30,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("before", type=Path)
     parser.add_argument("after", type=Path)
-    parser.add_argument("--tolerance", type=float, default=0.15, help="allowed slow-down (default: %(default)s)")
+    parser.add_argument(
+        "--tolerance", type=float, default=0.15, help="allowed slow-down (default: %(default)s)"
+    )
     arguments = parser.parse_args()
     before, after = median_seconds(arguments.before), median_seconds(arguments.after)
 

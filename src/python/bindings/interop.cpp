@@ -1,0 +1,184 @@
+// Arrays in and out without a copy: through NumPy's C interface on the host, and DLPack on a GPU.
+#include <nanobind/ndarray.h>
+
+#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+#include <numpy/ndarrayobject.h>
+
+#include <algorithm>
+#include <array>
+
+#include "bindings.hpp"
+
+namespace hotloop::python {
+namespace {
+
+// GPU memory as Python sees it. Work on it is always complete, so exporting needs no stream.
+struct DeviceArray {
+  Array array;
+  int gpu;
+};
+
+struct ForeignType {
+  int numpy;
+  char numpy_kind;
+  nb::dlpack::dtype dlpack;
+};
+
+// In the order of DType.
+constexpr std::array<ForeignType, 11> foreign_types{{{NPY_BOOL, 'b', nb::dtype<bool>()},
+                                                     {NPY_INT8, 'i', nb::dtype<std::int8_t>()},
+                                                     {NPY_INT16, 'i', nb::dtype<std::int16_t>()},
+                                                     {NPY_INT32, 'i', nb::dtype<std::int32_t>()},
+                                                     {NPY_INT64, 'i', nb::dtype<std::int64_t>()},
+                                                     {NPY_UINT8, 'u', nb::dtype<std::uint8_t>()},
+                                                     {NPY_UINT16, 'u', nb::dtype<std::uint16_t>()},
+                                                     {NPY_UINT32, 'u', nb::dtype<std::uint32_t>()},
+                                                     {NPY_UINT64, 'u', nb::dtype<std::uint64_t>()},
+                                                     {NPY_FLOAT32, 'f', nb::dtype<float>()},
+                                                     {NPY_FLOAT64, 'f', nb::dtype<double>()}}};
+
+const ForeignType& foreign_type(DType dtype) { return foreign_types[static_cast<std::size_t>(dtype)]; }
+
+template <class Predicate>
+bool find_dtype(DType& dtype, const Predicate& matches) {
+  for (std::size_t i = 0; i < foreign_types.size(); ++i) {
+    dtype = static_cast<DType>(i);
+    if (matches(foreign_types[i])) return true;
+  }
+  return false;
+}
+
+// By kind and size, because NumPy has two type numbers for the 64-bit integers.
+bool find_numpy_dtype(DType& dtype, const PyArray_Descr* description) {
+  return PyArray_ISNBO(description->byteorder) && find_dtype(dtype, [&](const ForeignType& type) {
+           return type.numpy_kind == description->kind &&
+                  type.dlpack.bits == 8 * PyDataType_ELSIZE(description);
+         });
+}
+
+nb::object steal_or_throw(void* object) {
+  if (object == nullptr) throw nb::python_error();
+  return nb::steal(static_cast<PyObject*>(object));
+}
+
+bool convert_numpy(nb::handle source, Array& array) {
+  auto* numpy = reinterpret_cast<PyArrayObject*>(source.ptr());
+  DType dtype{};
+  if (!find_numpy_dtype(dtype, PyArray_DESCR(numpy)) || !PyArray_ISALIGNED(numpy)) return false;
+  const Shape shape(PyArray_DIMS(numpy), PyArray_DIMS(numpy) + PyArray_NDIM(numpy));
+  Shape strides = shape;
+  for (int axis = 0; axis < shape.size(); ++axis)
+    strides[axis] = PyArray_STRIDE(numpy, axis) / size_of(dtype);
+  array = Array(PyArray_DATA(numpy), dtype, shape, strides, Memory::host, keep_alive(source));
+  if (!PyArray_ISWRITEABLE(numpy)) array = array.read_only();
+  return true;
+}
+
+nb::capsule owner_of(const Array& array) {
+  return {new std::shared_ptr<void>(array.owner()),
+          [](void* owner) noexcept { delete static_cast<std::shared_ptr<void>*>(owner); }};
+}
+
+nb::object to_numpy(const Array& array) {
+  Shape byte_strides = array.strides();
+  for (Index& stride : byte_strides) stride *= size_of(array.dtype());
+  nb::object result = steal_or_throw(
+      PyArray_New(&PyArray_Type, array.rank(), array.shape().begin(), foreign_type(array.dtype()).numpy,
+                  byte_strides.begin(), array.raw(), 0, array.writable() ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(result.ptr()),
+                            owner_of(array).release().ptr()) != 0)
+    throw nb::python_error();
+  return result;
+}
+
+DeviceArray import_dlpack(const nb::capsule& capsule) {
+  const auto tensor = nb::cast<nb::ndarray<nb::ro>>(capsule, false);
+  DType dtype{};
+  if (!find_dtype(dtype, [&](const ForeignType& type) { return type.dlpack == tensor.dtype(); }))
+    fail(ErrorKind::wrong_type, "a GPU array must hold bool, integers, float32 or float64");
+  require(reinterpret_cast<std::uintptr_t>(tensor.data()) % size_of(dtype) == 0,
+          "a GPU array is not aligned to its elements; pass a copy");
+  Shape shape(tensor.shape_ptr(), tensor.shape_ptr() + tensor.ndim());
+  Shape strides(tensor.stride_ptr(), tensor.stride_ptr() + tensor.ndim());
+  // CuPy before 14 divides its byte strides as unsigned numbers; multiplying back restores their sign.
+  for (Index& stride : strides)
+    stride = static_cast<Index>(static_cast<std::uint64_t>(stride) * size_of(dtype)) / size_of(dtype);
+  return {Array(const_cast<void*>(tensor.data()), dtype, shape, strides, Memory::device,
+                std::make_shared<nb::ndarray<nb::ro>>(tensor)),
+          tensor.device_id()};
+}
+
+nb::object export_dlpack(const DeviceArray& source, const nb::kwargs& options) {
+  const Array& array = source.array;
+  std::array<std::size_t, max_rank> shape{};
+  std::copy(array.shape().begin(), array.shape().end(), shape.begin());
+  nb::ndarray<nb::array_api> tensor(array.raw(), array.rank(), shape.data(), owner_of(array),
+                                    array.strides().begin(), foreign_type(array.dtype()).dlpack,
+                                    nb::device::cuda::value, source.gpu);
+  if (options.contains("stream")) nb::del(options["stream"]);
+  return tensor.cast().attr("__dlpack__")(**options);
+}
+
+const Bindings interop_bindings("interop", [](nb::module_& module) {
+  if (PyArray_ImportNumPyAPI() != 0) throw nb::python_error();
+  nb::class_<DeviceArray>(module, "DeviceArray", "An array in GPU memory, which exports DLPack.")
+      .def(nb::new_(&import_dlpack))
+      .def_prop_ro("shape", [](const DeviceArray& self) { return self.array.shape(); })
+      .def_prop_ro("dtype", [](const DeviceArray& self) { return self.array.dtype(); })
+      .def_prop_ro("ndim", [](const DeviceArray& self) { return self.array.rank(); })
+      .def_prop_ro("size", [](const DeviceArray& self) { return self.array.size(); })
+      .def("__dlpack__", export_dlpack)
+      .def("__dlpack_device__",
+           [](const DeviceArray& self) { return nb::make_tuple(int{nb::device::cuda::value}, self.gpu); });
+  module.attr("max_rank") = max_rank;
+  module.def("empty", [](const Shape& shape, DType dtype) { return Array::empty(dtype, shape); });
+  module.def(
+      "empty_on_gpu",
+      [](const Shape& shape, DType dtype) { return Array::empty(dtype, shape, Memory::device); }, Work());
+  module.def(
+      "move", [](const Executor& to, const Array& array) { return array.to(to.memory()); }, Work());
+});
+
+}  // namespace
+
+bool convert(nb::handle source, Array& array) {
+  if (PyArray_Check(source.ptr())) return convert_numpy(source, array);
+  if (source.is_none()) {
+    array = {};
+    return true;
+  }
+  if (!nb::isinstance<DeviceArray>(source)) return false;
+  array = nb::cast<const DeviceArray&>(source).array;
+  return true;
+}
+
+bool convert(nb::handle source, DType& dtype) {
+  return PyArray_DescrCheck(source.ptr()) &&
+         find_numpy_dtype(dtype, reinterpret_cast<PyArray_Descr*>(source.ptr()));
+}
+
+bool convert(nb::handle source, Shape& shape) {
+  shape = {};
+  for (const nb::handle extent : source) shape.push_back(nb::cast<Index>(extent));
+  return true;
+}
+
+nb::object to_python(const Array& array) {
+  if (!array) return nb::none();
+  if (!array.owner()) {
+    // Borrowed elements could be gone before Python is done with them.
+    return to_python([&] {
+      const WorkScope copying;
+      return array.copy();
+    }());
+  }
+  return array.memory() == Memory::host ? to_numpy(array) : nb::cast(DeviceArray{array, device_ordinal()});
+}
+
+nb::object to_python(DType dtype) { return steal_or_throw(PyArray_DescrFromType(foreign_type(dtype).numpy)); }
+
+nb::object to_python(const Shape& shape) {
+  return steal_or_throw(PyArray_IntTupleFromIntp(shape.size(), shape.begin()));
+}
+
+}  // namespace hotloop::python

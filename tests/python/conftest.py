@@ -1,0 +1,63 @@
+"""Run with ``PYTHONPATH=build/openmp/python pytest tests/python``, or against an installed package."""
+
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+# Tests start other interpreters in other folders, which must find the same package.
+if "PYTHONPATH" in os.environ:
+    os.environ["PYTHONPATH"] = os.pathsep.join(
+        map(os.path.abspath, os.environ["PYTHONPATH"].split(os.pathsep))
+    )
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    """Keeps the functions that tests compile out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def reference_dir():
+    """The folder of reference data; skips the test without it."""
+    folder = Path(os.environ.get("HOTLOOP_REFERENCE_DIR", ROOT.parent / "shared" / "reference"))
+    if not folder.is_dir():
+        pytest.skip("set HOTLOOP_REFERENCE_DIR to the reference data")
+    return folder.resolve()
+
+
+def run(arguments, status, **options):
+    options = {"timeout": 120, "text": True} | options
+    done = subprocess.run([*map(str, arguments)], capture_output=True, check=False, **options)
+    assert status is None or done.returncode == status, f"exit status {done.returncode}:\n{done.stderr}"
+    return done
+
+
+@pytest.fixture(scope="session")
+def command():
+    """``command("sum", path, "--json").stdout``; asserts the exit `status` unless that is None."""
+
+    def hotloop(*arguments, status=0, **options):
+        return run([sys.executable, "-m", "hotloop", *arguments], status, **options)
+
+    return hotloop
+
+
+@pytest.fixture(scope="session")
+def fresh_python():
+    """``fresh_python(source, env={...}).stdout`` runs source in a new interpreter, with variables added."""
+
+    def python(source, *, status=0, env=None, **options):
+        environment = os.environ | (env or {})
+        return run([sys.executable, "-c", textwrap.dedent(source)], status, env=environment, **options)
+
+    return python

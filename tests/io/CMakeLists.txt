@@ -1,3 +1,3 @@
 hotloop_add_tests(io
-  SOURCES table_test.cpp
+  SOURCES array_file_test.cpp json_svg_test.cpp output_file_test.cpp ratings_file_test.cpp table_test.cpp
   LINK nlohmann_json::nlohmann_json)

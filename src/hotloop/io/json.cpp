@@ -103,14 +103,14 @@ Json parse_json(std::string_view text, std::string_view name, std::int64_t first
   const bool parsed =
       Json::sax_parse(TrackedText{text.data(), &furthest}, TrackedText{end, &furthest}, &builder,
                       Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
-  if (parsed && furthest == end) return root;
+  if (parsed && furthest[-1] != '\0') return root;
   const std::string_view before(text.data(), std::max(furthest - 1, text.data()));
   // The library takes a NUL for the end of the text.
   fail(ErrorKind::invalid_argument, name, ", line ",
        first_line + std::count(before.begin(), before.end(), '\n'), ", column ",
        before.size() - (before.rfind('\n') + 1) + 1, ": ",
-       parsed || furthest[-1] == '\0' ? "found a NUL byte: the file is binary or UTF-16, expected UTF-8 text"
-                                      : builder.problem());
+       furthest[-1] == '\0' ? "found a NUL byte: the file is binary or UTF-16, expected UTF-8 text"
+                            : builder.problem());
 }
 
 Json read_json(const std::string& path) {

@@ -251,6 +251,33 @@ void complete_rating_columns(const Table& table, bool need_ratings, RatingColumn
   }
 }
 
+// "user,10,31" or ",10,31", as pandas heads a pivot table of numbered items.
+bool is_pivot_header(const std::vector<std::string>& names) {
+  const std::vector<std::string>& user_names = usual_rating_names()[0];
+  const bool corner =
+      names[0].empty() || std::count(user_names.begin(), user_names.end(), name_key(names[0])) > 0;
+  std::optional<std::int64_t> previous;
+  return corner && names.size() > 2 &&
+         std::all_of(names.begin() + 1, names.end(), [&](const std::string& name) {
+           const std::optional<std::int64_t> item = detail::parse_integer(name);
+           return std::exchange(previous, item) < item;
+         });
+}
+
+// Four columns are triples with a time, unless every cell could be a rating.
+bool may_be_dense(Table& table, std::size_t file_bytes) {
+  constexpr std::size_t small_file_bytes = std::size_t{1} << 20;
+  constexpr std::array<std::size_t, 4> columns = {0, 1, 2, 3};
+  if (table.columns() != columns.size() || file_bytes > small_file_bytes)
+    return table.columns() > columns.size();
+  if (!std::all_of(columns.begin(), columns.end(), [&](std::size_t i) { return table.holds_numbers(i); }))
+    return false;
+  const Column<double> times = table.numbers(3);
+  if (std::any_of(times.begin(), times.end(), [](double time) { return time > 10; })) return false;
+  const Column<double> cells = table.matrix<double>(columns);
+  return std::none_of(cells.begin(), cells.end(), [](double cell) { return cell > 10; });
+}
+
 bool starts_with_item_line(std::string_view text) {
   const std::string_view start = trimmed(without_byte_order_mark(text).substr(0, 64));
   const std::string_view line = trimmed(start.substr(0, start.find_first_of("\r\n")));
@@ -273,17 +300,19 @@ RatingsFile read_ratings(InputFile file, const RatingsOptions& options) {
                                    {options.user_column, options.item_column});
   table_options.group_lines = starts_with_item_line(contents.text());
   if (table_options.group_lines) table_options.header = false;
-  const auto open = [&] { return std::make_shared<Table>(contents, file.name(), table_options); };
-  SharedTable table = open();
+  if (!table_options.header) {
+    TableOptions headed = table_options;
+    headed.header = true;
+    if (is_pivot_header(Table(contents, file.name(), headed).names())) table_options.header = true;
+  }
+  const SharedTable table = std::make_shared<Table>(contents, file.name(), table_options);
   if (table_options.group_lines) return from_item_groups(table, options.need_ratings);
 
   RatingColumns columns = named_rating_columns(*table, options);
   const bool named = columns[2] || (columns[0] && columns[1]);
-  // Four columns are triples with a time. Under the header of a pivot table, the items are numbers.
-  const bool numbered_items =
-      table->columns() > 2 && detail::is_number(table->names()[1]) && detail::is_number(table->names()[2]);
-  if (options.dense.value_or(numbered_items && !named)) return from_dense_table(*table);
-  require(named || options.dense == false || table->columns() <= 4, table->name(), " has ", table->columns(),
+  if (options.dense.value_or(is_pivot_header(table->names()))) return from_dense_table(*table);
+  require(named || options.dense == false || !may_be_dense(*table, contents.text().size()), table->name(),
+          " has ", table->columns(),
           " columns and none is named as a rating: pass --dense if it is a matrix of users by items, or name "
           "the columns");
   complete_rating_columns(*table, options.need_ratings, columns);

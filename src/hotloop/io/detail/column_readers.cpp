@@ -128,9 +128,10 @@ class DateReader final : public StoringReader<Date> {
 
   Date date_of(const RowBatch& batch, std::size_t row, Evidence& found) const {
     const std::string_view text = batch.at(row, column_).text();
-    const auto [day_first, month_first, depends_on_order] = parse_date(text);
+    const DateReadings readings = parse_date(text);
+    const auto& [day_first, month_first, depends_on_order] = readings;
     const auto note = [&](Example& example) {
-      if (depends_on_order && !example.seen()) example = {batch.lines[row], text};
+      if (readings.depends_on_order && !example.seen()) example = {batch.lines[row], text};
     };
     if (order_ == DateOrder::detect && day_first && month_first) {
       Date date = *day_first;

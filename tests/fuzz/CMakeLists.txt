@@ -1,0 +1,35 @@
+# Configured by itself with clang, this builds a libFuzzer program for each parser; `run` does that.
+# As part of the main build it only compiles the targets, so that they keep up with the code.
+cmake_minimum_required(VERSION 3.22)
+file(GLOB targets CONFIGURE_DEPENDS *_fuzz.cpp)
+if(COMMAND hotloop_add_objects)
+  hotloop_add_objects(fuzz_targets ${targets} serial_core.cpp)
+  target_link_libraries(fuzz_targets PRIVATE nlohmann_json::nlohmann_json)
+  target_compile_options(fuzz_targets PRIVATE -O0)
+  set_target_properties(fuzz_targets PROPERTIES UNITY_BUILD OFF)
+  return()
+endif()
+
+project(hotloop_fuzz CXX)
+set(CMAKE_CXX_STANDARD 20)
+find_package(nlohmann_json REQUIRED)
+set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+add_compile_options(-O1 -g1 ${sanitizers} -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+add_link_options(${sanitizers})
+include_directories(../../src)
+link_libraries(nlohmann_json::nlohmann_json)
+
+set(parsers
+    core/array.cpp core/error.cpp core/progress.cpp core/shape.cpp
+    io/box.cpp io/column.cpp io/date.cpp io/input_file.cpp io/json.cpp io/npy.cpp io/npy_header.cpp
+    io/output_file.cpp io/ratings_file.cpp io/table.cpp io/text.cpp io/detail/column_readers.cpp
+    io/detail/label_reader.cpp io/detail/numbers.cpp io/detail/records.cpp io/detail/table_body.cpp
+    io/detail/table_layout.cpp io/detail/table_sample.cpp)
+list(TRANSFORM parsers PREPEND ../../src/hotloop/)
+add_library(parsers STATIC ${parsers} serial_core.cpp)
+
+foreach(source IN LISTS targets)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} parsers)
+endforeach()

@@ -1,0 +1,8 @@
+#include "hotloop/io/json.hpp"
+
+#include "fuzz.hpp"
+
+void hotloop::fuzz::try_input(const std::string& bytes) {
+  const io::Json parsed = io::parse_json(bytes, "fuzz");
+  expect(parsed == io::Json::parse(bytes, nullptr, /*allow_exceptions=*/false, /*ignore_comments=*/true));
+}

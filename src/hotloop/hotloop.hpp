@@ -2,3 +2,4 @@
 
 #include "hotloop/core/launch.hpp"
 #include "hotloop/core/random.hpp"
+#include "hotloop/neat/neat.hpp"

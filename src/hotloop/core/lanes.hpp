@@ -178,6 +178,18 @@ struct Lanes {
     HOTLOOP_UNROLL for (int i = 0; i < registers; ++i)
         Register::store_first(to + i * width, part[i], share_of(count, i));
   }
+  // To a multiple of 16 bytes, as for load_aligned.
+  HOTLOOP_INLINE void store_aligned(T* to) const {
+    if constexpr (width == 1 && sizeof(T) * N % 16 == 0) {
+      struct alignas(16) Block {
+        T values[N];
+      } block;
+      store(block.values);
+      *reinterpret_cast<Block*>(to) = block;
+    } else {
+      store(to);
+    }
+  }
   // Past the caches, to a multiple of register_bytes. Call finish_streaming() before the work item ends.
   HOTLOOP_INLINE void store_streaming(T* to) const {
     HOTLOOP_UNROLL for (int i = 0; i < registers; ++i) Register::store_streaming(to + i * width, part[i]);

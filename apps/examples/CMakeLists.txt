@@ -1,0 +1,1 @@
+hotloop_add_program(neat_winner SOURCES neat_winner.cpp)

@@ -1,0 +1,1 @@
+hotloop_add_benchmarks(neat SOURCES neat_perf.cpp)

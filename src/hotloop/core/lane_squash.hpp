@@ -1,0 +1,91 @@
+#pragma once
+
+// The cheapest S-curves: one division each, and an argument in powers of two, so that a caller can fold
+// log2(e) into its own constants. They take three quarters of the operations of tanh in lane_math.hpp.
+// Both read NaN as +infinity.
+#include "hotloop/core/lane_math.hpp"
+
+namespace hotloop {
+namespace detail {
+
+// 2^x as above / below, for x within the exponent range. With r = x - rint(x) and q = r coth(r ln(2) / 2),
+// 2^r = (q + r) / (q - r); q is a Chebyshev fit in r^2.
+template <class T, int N>
+struct Exp2Ratio {
+  using L = Lanes<T, N>;
+  L above, below;
+
+  HOTLOOP_INLINE explicit Exp2Ratio(const L& x) {
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof(T) == 4) {
+      HOTLOOP_UNROLL for (int i = 0; i < N; ++i) above.part[i] = exp2f(x.part[i]);
+      below = 1;
+      return;
+    }
+#elif HOTLOOP_X86_BYTES >= 64
+    if constexpr (L::width * sizeof(T) == 64) {
+      L r;
+      HOTLOOP_UNROLL for (int i = 0; i < L::registers; ++i) {
+        if constexpr (sizeof(T) == 4) r.part[i] = _mm512_reduce_ps(x.part[i], 8);
+        if constexpr (sizeof(T) == 8) r.part[i] = _mm512_reduce_pd(x.part[i], 8);
+      }
+      set_fraction(r);
+      above = scale(above, x - r);
+      return;
+    }
+#endif
+    constexpr T shift = rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 1);
+    const L exponent = x + shift;
+    set_fraction(x - (exponent - shift));
+    above *= reinterpret_as<T>(reinterpret_as<Unsigned<sizeof(T)>>(exponent)
+                               << (std::numeric_limits<T>::digits - 1));
+  }
+
+  // numerator / (above + below), which is far from overflow.
+  [[nodiscard]] HOTLOOP_INLINE L over_sum(const L& numerator) const {
+#ifdef __CUDA_ARCH__
+    if constexpr (sizeof(T) == 4) {
+      HOTLOOP_RETURN_EACH(L, __fdividef(numerator.part[i], above.part[i] + below.part[i]));
+    }
+#endif
+    return numerator / (above + below);
+  }
+
+ private:
+  HOTLOOP_INLINE void set_fraction(const L& r) {
+    L q;
+    if constexpr (sizeof(T) == 4) {
+      q = polynomial(r * r, -0.000921113521F, 0.11552416F, 2.88539009F);
+    } else {
+      q = polynomial(r * r, 1.5281487752255911e-09, -1.271021888694399e-07, 1.0582188496594394e-05,
+                     -0.0009250684777172445, 0.11552453009332359, 2.8853900817779268);
+    }
+    above = q + r;
+    below = q - r;
+  }
+};
+
+// 60 log2(e): both curves are flat by then, and nothing is subnormal.
+template <class T, int N>
+HOTLOOP_INLINE Exp2Ratio<T, N> saturated_exp2(const Lanes<T, N>& x) {
+  constexpr T limit = static_cast<T>(86.5617024533378);
+  return Exp2Ratio<T, N>(max(min(x, limit), -limit));
+}
+
+}  // namespace detail
+
+// 1 / (1 + 2^-x), within 4 ULP down to e^-60, where it stays.
+template <class T, int N>
+HOTLOOP_INLINE Lanes<T, N> logistic_base2(const Lanes<T, N>& x) {
+  const auto power = detail::saturated_exp2(x);
+  return power.over_sum(power.above);
+}
+
+// (2^x - 1) / (2^x + 1), which is tanh(x ln(2) / 2). The error is absolute: within 1.5 ULP of 1.
+template <class T, int N>
+HOTLOOP_INLINE Lanes<T, N> tanh_base2(const Lanes<T, N>& x) {
+  const auto power = detail::saturated_exp2(x);
+  return power.over_sum(power.above - power.below);
+}
+
+}  // namespace hotloop

@@ -1,0 +1,162 @@
+#include <limits>
+
+#include "hotloop/core/launch.hpp"
+#include "hotloop/neat/detail/job.hpp"
+#include "hotloop/neat/detail/tile.hpp"
+
+namespace hotloop::neat::detail {
+namespace {
+
+enum Flaw : std::uint8_t { bad_weight, missing_target, bad_probability, bad_class, flaw_kinds };
+constexpr std::uint64_t no_flaw = std::numeric_limits<std::uint64_t>::max();
+
+/// One work item is one step of one tile.
+template <class Exec, class T>
+struct PackRows {
+  using Source = ViewOf<Exec, const T, 3, Kokkos::LayoutStride>;
+
+  Source inputs;
+  Source targets;
+  Source weights;
+  ViewOf<Exec, T> records;
+  ViewOf<Exec, std::uint64_t> first_flaw;  ///< (lane * steps + step) * flaw_kinds + flaw
+  Tiling tiling;
+  bool numbered_classes;
+  bool probabilities;
+  bool allows_nan;
+
+  template <class Group>
+  HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {
+    const Index step = item % tiling.steps;
+    const Index first = item / tiling.steps * tiling.width;
+    const int count =
+        tiling.lanes - first < tiling.width ? static_cast<int>(tiling.lanes - first) : tiling.width;
+    const auto fill = [&](int column, int length, const auto& value) {
+      T* const to = &records(item * tiling.record + Index{column} * tiling.width);
+      for (int i = group.rank(); i < count; i += group.size()) to[i] = value(i);
+      for (int i = count + group.rank(); i < length; i += group.size()) to[i] = 0;
+    };
+    const auto column_of = [&](const Source& source, int k) {
+      return [from = &source(first, step, k), apart = static_cast<Index>(source.stride(0))](int i) {
+        return from[i * apart];
+      };
+    };
+
+    for (int k = 0; k < tiling.inputs; ++k) fill(k, tiling.width, column_of(inputs, k));
+    if (tiling.targets == 0) return;
+    for (int k = 0; k < tiling.targets; ++k) {
+      const auto target = column_of(targets, numbered_classes ? 0 : k);
+      fill(tiling.inputs + k, tiling.width,
+           [&](int i) { return numbered_classes ? T(target(i) == k) : target(i); });
+    }
+    fill(tiling.inputs + tiling.targets, tiling.stride,
+         [&](int i) { return checked_weight(first + i, step); });
+  }
+
+ private:
+  [[nodiscard]] HOTLOOP_INLINE T checked_weight(Index lane, Index step) const {
+    const auto report = [&](Flaw flaw) {
+      Kokkos::atomic_fetch_min(first_flaw.data(),
+                               static_cast<std::uint64_t>((lane * tiling.steps + step) * flaw_kinds + flaw));
+    };
+    const T weight = weights.data() != nullptr ? weights(lane, step, 0) : 1;
+    if (!(weight >= 0 && weight <= std::numeric_limits<T>::max())) report(bad_weight);
+    for (std::size_t k = 0; k < targets.extent(2) && weight > 0 && !allows_nan; ++k) {
+      const T target = targets(lane, step, k);
+      if (!(std::abs(target) <= std::numeric_limits<T>::max())) {
+        report(missing_target);
+      } else if (numbered_classes) {
+        if (target < 0 || target >= tiling.targets || target != std::floor(target)) report(bad_class);
+      } else if (probabilities && (target < 0 || target > 1)) {
+        report(bad_probability);
+      }
+    }
+    return weight;
+  }
+};
+
+[[noreturn]] void refuse_row(std::uint64_t flaw, const Rows& rows, const Tiling& tiling) {
+  const auto place = static_cast<Index>(flaw / flaw_kinds);
+  const Index lane = place / tiling.steps;
+  const Index step = place % tiling.steps;
+  const std::string where =
+      concat(rows.recurrent && tiling.lanes > 1 ? concat("sequence ", lane, ", ") : "", "row ",
+             rows.first_row + (rows.recurrent ? step : lane), " (counted from 0)");
+  const bool in_weights = flaw % flaw_kinds == bad_weight;
+  std::string values;
+  for (const double value :
+       (in_weights ? rows.weights : rows.targets).at(0, lane).at(0, step).to_vector<double>()) {
+    values += concat(values.empty() ? "" : ", ", value);
+  }
+  const std::array<std::string, flaw_kinds> expected{
+      "a finite number, 0 or more", "finite numbers; a weight of 0 leaves a row out", "numbers from 0 to 1",
+      concat("a class number from 0 to ", tiling.targets - 1)};
+  fail(ErrorKind::invalid_argument, in_weights ? "weights, " : "targets, ", where, ": found ", values,
+       "; expected ", expected[flaw % flaw_kinds]);
+}
+
+template <class Exec, class T>
+Tiling tiling_for(const Rows& rows, int targets) {
+  using Size = TileSize<Exec, T>;
+  Tiling tiling{.lanes = rows.inputs.extent(0),
+                .steps = rows.inputs.extent(1),
+                .inputs = static_cast<int>(rows.inputs.extent(2)),
+                .targets = targets,
+                .recurrent = rows.recurrent};
+  const int used = static_cast<int>(std::min<Index>(tiling.lanes, Size::lanes));
+  tiling.stride = static_cast<int>(round_up(used, Size::Cell::size));
+  // One long sequence is not padded to a cell: its other lanes read on into the next columns, unheeded.
+  tiling.width = rows.recurrent ? used : tiling.stride;
+  tiling.tiles = divide_up(tiling.lanes, tiling.width);
+  tiling.record =
+      Index{tiling.inputs + targets} * tiling.width + (targets > 0 || rows.recurrent ? tiling.stride : 0);
+  return tiling;
+}
+
+template <class T, class Exec>
+Piece pack_in(const Exec& exec, const Rows& rows, int outputs, Loss loss) {
+  constexpr Memory memory = memory_of<Exec>;
+  const auto readable = [](const Array& array) {
+    if (!array) return array;
+    const Array here = array.to(memory).as(dtype_of<T>);
+    return std::ranges::min(here.strides()) < 0 ? here.copy() : here;
+  };
+  const Array inputs = readable(rows.inputs);
+  const Array targets = readable(rows.targets);
+  const Array weights = readable(rows.weights);
+  const Tiling tiling = tiling_for<Exec, T>(rows, outputs);
+  const Shape length{tiling.tiles * tiling.steps * tiling.record};
+  const bool has_gaps = rows.recurrent && outputs == 0;
+  const Piece piece{tiling, has_gaps ? Array::zeros(dtype_of<T>, length, memory)
+                                     : Array::empty(dtype_of<T>, length, memory)};
+  const Array first_flaw = Array::scalar(no_flaw).to(memory);
+
+  const bool classes = loss == Loss::cross_entropy || loss == Loss::accuracy;
+  const PackRows<Exec, T> functor{.inputs = view_of<const T, 3, Kokkos::LayoutStride>(exec, inputs),
+                                  .targets = view_of<const T, 3, Kokkos::LayoutStride>(exec, targets),
+                                  .weights = view_of<const T, 3, Kokkos::LayoutStride>(exec, weights),
+                                  .records = view_of<T>(exec, piece.records),
+                                  .first_flaw = view_of<std::uint64_t>(exec, first_flaw),
+                                  .tiling = tiling,
+                                  .numbered_classes = targets && targets.extent(2) != outputs,
+                                  .probabilities = classes,
+                                  .allows_nan = loss == Loss::custom};
+  const ProgressScope too_short_to_show(nullptr);
+  for_each_group(exec, "hotloop::neat::pack", tiling.tiles * tiling.steps, functor,
+                 {.nanoseconds = 0.5 * static_cast<double>(tiling.record),
+                  .gpu_threads = tiling.stride > 32 ? 128 : 32});
+  const std::uint64_t flaw = *first_flaw.to(Memory::host).data<const std::uint64_t>();
+  if (flaw != no_flaw) refuse_row(flaw, rows, tiling);
+  return piece;
+}
+
+}  // namespace
+
+Piece pack(const Executor& executor, const Rows& rows, int outputs, Loss loss) {
+  return visit(executor, [&](const auto& exec) {
+    return rows.precision() == DType::float32 ? pack_in<float>(exec, rows, outputs, loss)
+                                              : pack_in<double>(exec, rows, outputs, loss);
+  });
+}
+
+}  // namespace hotloop::neat::detail

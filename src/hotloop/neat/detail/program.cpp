@@ -1,0 +1,111 @@
+#include "hotloop/neat/detail/program.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+
+namespace hotloop::neat::detail {
+namespace {
+
+double gain_of(Activation activation, Form form) {
+  // sigmoid(z) is a ratio in e^5z, and so is tanh(2.5z).
+  if (form == Form::squashed) return 5 * std::numbers::log2e;
+  switch (activation) {
+    case Activation::sigmoid:
+    case Activation::sin:
+    case Activation::softplus: return 5;
+    case Activation::tanh: return 2.5;
+    default: return 1;
+  }
+}
+
+/// Whether one rounding error could grow into a wrong result: terms that cancel exactly in neat-python
+/// leave a residue when fused, and 1/z or a term of 1e26 would show it.
+bool magnifies_rounding(const Node& node) {
+  using enum Activation;
+  const Activation f = node.activation;
+  return f == inv || f == log || f == exp || f == square || f == cube || f >= first_custom;
+}
+
+/// Each node's slot. A slot is free again after its value's last use, even for the node that makes that use.
+std::vector<std::int32_t> reuse_slots(const Graph& graph) {
+  std::vector<std::int32_t> uses(graph.nodes.size());
+  for (const auto& term : graph.terms) {
+    if (term.source >= 0) ++uses[term.source];
+  }
+  for (const std::int32_t output : graph.outputs) ++uses[output];
+
+  std::vector<std::int32_t> slots(graph.nodes.size());
+  std::vector<std::int32_t> vacant;
+  std::int32_t count = 0;
+  for (std::size_t node = 0; node < slots.size(); ++node) {
+    for (const auto& term : graph.terms_of(node)) {
+      if (term.source >= 0 && --uses[term.source] == 0) vacant.push_back(slots[term.source]);
+    }
+    if (vacant.empty()) vacant.push_back(count++);
+    slots[node] = vacant.back();
+    vacant.pop_back();
+  }
+  return slots;
+}
+
+std::vector<std::int32_t> own_slots(const Graph& graph) {
+  std::vector<std::int32_t> slots(graph.nodes.size());
+  std::iota(slots.begin(), slots.end(), 0);
+  return slots;
+}
+
+template <class T>
+void emit(const Graph& graph, const std::vector<std::int32_t>& slots, Code<T>& code) {
+  const bool may_fold = std::ranges::none_of(graph.nodes, magnifies_rounding);
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    const auto terms = graph.terms_of(i);
+    const bool is_mean = node.aggregation == Aggregation::mean && !terms.empty();
+    const bool folded =
+        may_fold && std::isfinite(node.response) && (is_mean || node.aggregation == Aggregation::sum);
+    const bool squashes = node.activation == Activation::tanh || node.activation == Activation::sigmoid;
+    const Form form = !folded ? Form::literal : squashes && !terms.empty() ? Form::squashed : Form::folded;
+    const double gain = gain_of(node.activation, form);
+    const double scale = folded ? gain * node.response / static_cast<double>(is_mean ? terms.size() : 1) : 1;
+    code.steps.push_back({.bias = static_cast<T>(folded ? gain * node.bias : node.bias),
+                          .response = static_cast<T>(node.response),
+                          .gain = static_cast<T>(gain),
+                          .links = static_cast<std::int32_t>(terms.size()),
+                          .slot = slots[i],
+                          .activation = node.activation,
+                          .aggregation = node.aggregation,
+                          .form = form});
+    for (const auto& [source, weight] : terms) {
+      code.links.push_back({source < 0 ? source : slots[source], static_cast<T>(scale * weight)});
+    }
+  }
+}
+
+}  // namespace
+
+void Program::append(const Graph& graph) {
+  const auto slots = recurrent ? own_slots(graph) : reuse_slots(graph);
+  const std::int32_t values = std::ranges::max(slots) + 1;
+  std::int32_t widest_median = 0;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    const Node& node = graph.nodes[i];
+    if (node.aggregation == Aggregation::median) {
+      widest_median = std::max(widest_median, static_cast<std::int32_t>(graph.terms_of(i).size()));
+    }
+    custom_activations = std::max(custom_activations, static_cast<int>(node.activation) -
+                                                          static_cast<int>(Activation::first_custom) + 1);
+  }
+  routines.push_back({.first_step = std::ssize(in_double.steps),
+                      .first_link = std::ssize(in_double.links),
+                      .network = static_cast<std::int32_t>(routines.size()),
+                      .steps = static_cast<std::int32_t>(slots.size()),
+                      .values = values,
+                      .slots = (recurrent ? 2 * values : values) + widest_median});
+  for (const std::int32_t output : graph.outputs) output_slots.push_back(slots[output]);
+  emit(graph, slots, in_float);
+  emit(graph, slots, in_double);
+}
+
+}  // namespace hotloop::neat::detail

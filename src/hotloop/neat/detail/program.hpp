@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "hotloop/neat/detail/graph.hpp"
+
+namespace hotloop::neat::detail {
+
+template <class T>
+struct alignas(2 * sizeof(T)) Link {
+  std::int32_t source;  ///< A slot, or ~column for an input.
+  T weight;
+};
+
+enum class Form : std::uint8_t {
+  literal,  ///< neat-python's operations, in its order.
+  folded,   ///< A plain sum, with the response and the gain already in the weights and the bias.
+  squashed  ///< The same for tanh and sigmoid, with a gain that makes the sum a power of two.
+};
+
+/// One node: it reads the next `links` links and writes `slot`.
+template <class T>
+struct alignas(8) Step {
+  T bias;
+  T response;
+  T gain;  ///< The factor that neat-python's activation applies first, such as 2.5 for tanh.
+  std::int32_t links;
+  std::int32_t slot;
+  Activation activation;
+  Aggregation aggregation;
+  Form form;
+};
+
+/// Where one network lies in its population's steps and links.
+struct Routine {
+  std::int64_t first_step;
+  std::int64_t first_link;
+  std::int32_t network;
+  std::int32_t steps;
+  std::int32_t values;  ///< Slots for node values. A recurrent network has two such sets, old and new.
+  std::int32_t slots;   ///< All it needs, with room to sort the terms of its widest median.
+};
+
+/// A whole population as one CSR graph, in one precision.
+template <class T>
+struct Code {
+  std::vector<Step<T>> steps;
+  std::vector<Link<T>> links;
+};
+
+struct Program {
+  bool recurrent = false;
+  std::int32_t inputs = 0;
+  std::int32_t outputs = 0;
+  std::int32_t custom_activations = 0;
+  std::vector<Routine> routines;
+  std::vector<std::int32_t> output_slots;  ///< (networks, outputs)
+  Code<float> in_float;
+  Code<double> in_double;
+
+  template <class T>
+  const Code<T>& code() const {
+    if constexpr (sizeof(T) == sizeof(float)) {
+      return in_float;
+    } else {
+      return in_double;
+    }
+  }
+
+  void append(const Graph& graph);
+};
+
+}  // namespace hotloop::neat::detail

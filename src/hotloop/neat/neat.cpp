@@ -1,0 +1,143 @@
+#include "hotloop/neat/neat.hpp"
+
+#include "hotloop/core/progress.hpp"
+#include "hotloop/neat/detail/evaluation.hpp"
+
+namespace hotloop::neat {
+namespace {
+
+static_assert(LossSum::part_rows == detail::span_rows);
+
+void check_result(const Array& result, const Shape& shape, const char* name) {
+  require(result.shape() == shape, name, " have the shape ", result.shape(), "; expected ", shape);
+  require(result.writable() && is_floating(result.dtype()), name, " must be a writable array of floats");
+}
+
+std::vector<detail::Rows> parts_for_loss(const Executor& executor, const Population& population,
+                                         const detail::Rows& rows) {
+  return split(rows, executor.memory(), population.outputs() + 1);
+}
+
+}  // namespace
+
+Shape output_shape(const Population& population, const Array& inputs) {
+  const detail::Rows rows = detail::arrange(population, inputs);
+  Shape shape{population.size(), rows.count(), population.outputs()};
+  if (inputs.rank() == 3) shape.insert(1, inputs.extent(0));
+  return shape;
+}
+
+void activate(const Executor& executor, const Population& population, const Array& inputs,
+              const Array& outputs, const Options& options) {
+  check_result(outputs, output_shape(population, inputs), "outputs");
+  const detail::Rows rows = detail::arrange(population, outputs.may_overlap(inputs) ? inputs.copy() : inputs);
+  const Array results = outputs.rank() == 4 ? outputs : outputs.with_new_axis(rows.recurrent ? 1 : 2);
+  const bool copied_back = outputs.memory() != executor.memory() || outputs.dtype() != rows.precision();
+  const auto parts =
+      split(rows, executor.memory(), 1 + (copied_back ? population.size() * population.outputs() : 0));
+
+  detail::Evaluation evaluation(executor, population, options);
+  Task task("neat", std::ssize(parts));
+  for (const detail::Rows& part : parts) {
+    evaluation.activate(pack(executor, part, 0, options.loss),
+                        results.slice(1 + rows.axis(), part.first_row, part.first_row + part.count()));
+    task.advance();
+  }
+  evaluation.save_state();
+}
+
+void loss(const Executor& executor, const Population& population, const Array& inputs, const Array& targets,
+          const Array& losses, const Options& options) {
+  check_result(losses, {population.size()}, "losses");
+  LossSum sum(executor, population, options);
+  sum.add(inputs, targets, options.weights);
+  losses.assign(sum.finish());
+}
+
+Dataset::Dataset(const Executor& executor, const Population& like, const Array& inputs, const Array& targets,
+                 const Options& options)
+    : loss_(options.loss) {
+  auto pieces = std::make_shared<std::vector<detail::Piece>>();
+  const detail::Rows rows = detail::arrange(like, inputs, targets, options.weights, loss_);
+  for (const detail::Rows& part : parts_for_loss(executor, like, rows)) {
+    pieces->push_back(pack(executor, part, static_cast<int>(like.outputs()), loss_));
+  }
+  pieces_ = std::move(pieces);
+}
+
+void loss(const Executor& executor, const Population& population, const Dataset& data, const Array& losses,
+          const Options& options) {
+  check_result(losses, {population.size()}, "losses");
+  LossSum sum(executor, population, {.loss = data.loss_, .state = options.state, .custom = options.custom});
+  sum.add(data);
+  losses.assign(sum.finish());
+}
+
+LossSum::LossSum(const Executor& executor, const Population& population, const Options& options,
+                 Index first_row)
+    : evaluation_(std::make_shared<detail::Evaluation>(executor, population, options)), next_row_(first_row) {
+  require(first_row % share_rows == 0, "a share starts at row ", first_row, "; expected a multiple of ",
+          share_rows);
+}
+
+void LossSum::add(const Array& inputs, const Array& targets, const Array& weights) {
+  const Population& population = evaluation_->population();
+  detail::Rows rows = detail::arrange(population, inputs, targets, weights, evaluation_->loss());
+  rows.first_row = next_row_;
+  const auto parts = parts_for_loss(evaluation_->executor(), population, rows);
+  Task task("neat", std::ssize(parts));
+  for (const detail::Rows& part : parts) {
+    add(pack(evaluation_->executor(), part, static_cast<int>(population.outputs()), evaluation_->loss()));
+    task.advance();
+  }
+}
+
+void LossSum::add(const Dataset& data) {
+  const Population& population = evaluation_->population();
+  require(data.loss_ == evaluation_->loss(), "the dataset was made for another loss");
+  Task task("neat", std::ssize(*data.pieces_));
+  for (const detail::Piece& piece : *data.pieces_) {
+    const detail::Tiling& tiling = piece.tiling;
+    require(tiling.inputs == population.inputs() && tiling.targets == population.outputs() &&
+                tiling.recurrent == population.recurrent(),
+            "the dataset was made for ", tiling.recurrent ? "recurrent" : "feed-forward", " networks with ",
+            tiling.inputs, " inputs and ", tiling.targets, " outputs; these differ");
+    require(piece.records.memory() == evaluation_->executor().memory(),
+            "the dataset was made for another device");
+    add(piece);
+    task.advance();
+  }
+}
+
+// Spans are added in order into one row of sums for each `share_rows`, and at the end those rows in order.
+void LossSum::add(const detail::Piece& piece) {
+  require(next_row_ % part_rows == 0, "rows follow a part that is not a multiple of ", part_rows, " rows");
+  const Array spans = evaluation_->sum_losses(piece);
+  const Index columns = spans.extent(1);
+  const double* span = spans.data<const double>();
+  for (Index i = 0; i < spans.extent(0); ++i, span += columns) {
+    const bool starts_share =
+        piece.tiling.recurrent ? sums_.empty() : (next_row_ + i * part_rows) % share_rows == 0;
+    if (starts_share) sums_.resize(sums_.size() + columns);
+    std::transform(span, span + columns, sums_.end() - columns, sums_.end() - columns, std::plus());
+  }
+  next_row_ += piece.tiling.rows();
+}
+
+std::vector<double> LossSum::means(std::span<const double> partial_sums, Index networks) {
+  std::vector<double> totals(networks + 1);
+  for (std::size_t i = 0; i < partial_sums.size(); ++i) totals[i % totals.size()] += partial_sums[i];
+  const double weight = totals.back();
+  require(weight > 0, "a loss needs at least one row", partial_sums.empty() ? "" : " with a weight above 0");
+  totals.pop_back();
+  for (double& total : totals) total /= weight;
+  return totals;
+}
+
+std::vector<double> LossSum::finish() const {
+  auto losses = means(sums_, evaluation_->population().size());
+  evaluation_->save_state();
+  return losses;
+}
+
+}  // namespace hotloop::neat

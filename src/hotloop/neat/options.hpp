@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "hotloop/core/array.hpp"
+#include "hotloop/core/executor.hpp"
+
+namespace hotloop::neat {
+namespace detail {
+struct Job;
+}
+
+/// Each is a mean over rows. With one output, the two for classes read it as the probability of class 1.
+/// With several, they read scores for a softmax, and targets are class numbers or one column a class.
+enum class Loss : std::uint8_t { mse, mae, cross_entropy, accuracy, custom };
+
+inline constexpr std::array<std::string_view, 4> loss_names{"mse", "mae", "cross_entropy", "accuracy"};
+
+/// The kernel compiled with a user's own activations and loss. custom.hpp makes one.
+struct CustomKernel {
+  using Launch = void (*)(const Executor&, const detail::Job&);
+  Launch in_float = nullptr;
+  Launch in_double = nullptr;
+  int activations = 0;
+  bool has_loss = false;
+};
+
+struct Options {
+  Loss loss = Loss::mse;
+  /// For a loss: one number a row, none negative. A row of weight 0 is left out, even if it holds NaN.
+  Array weights{};
+  /// For recurrent networks: their values, (Population::nodes(), sequences), which the call starts from and
+  /// updates. Fill it with zeros to reset it. Without it, each call starts from zeros.
+  Array state{};
+  CustomKernel custom{};
+};
+
+}  // namespace hotloop::neat

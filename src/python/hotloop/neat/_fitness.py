@@ -1,0 +1,108 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._arrays import AnyArray, Call, Device
+from .._native import native
+from ._population import Population, loss_number, precision_of
+from ._sources import Function
+
+# neat-python's reporters square fitnesses, and Python raises on overflow.
+_LARGEST = 1e150
+
+Transform = Callable[[NDArray[np.float64]], Any]
+
+
+class Fitness:
+    """A fitness function for ``neat.Population.run``; see `fitness`.
+
+    `losses` holds the last generation's losses as they were, NaN included.
+    """
+
+    def __init__(
+        self,
+        X: AnyArray,
+        Y: AnyArray,
+        loss: str | Function,
+        weights: AnyArray,
+        transform: Transform | None,
+        device: Device,
+    ) -> None:
+        loss_number(loss)
+        self.losses: NDArray[np.float64] = np.empty(0)
+        self._arrays = X, Y, weights
+        self._loss = loss
+        self._transform = transform
+        self._device = device
+        self._resident: tuple[str, np.dtype[Any], Any] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_resident": None}
+
+    def __call__(self, genomes: Any, config: Any) -> None:
+        genomes = [genome for _, genome in genomes]
+        if not genomes:
+            return
+        population = Population.from_genomes(genomes, config)
+        self._resident = self._resident or self._move_in(population)
+        device, dtype, dataset = self._resident
+        losses = np.empty(len(population))
+        options = population._options(device, dtype, self._loss, None, None)
+        native.neat.dataset_loss(device, population._flat, dataset, losses, options)
+        self.losses = losses
+        for genome, score in zip(genomes, self._scores(losses).tolist(), strict=True):
+            genome.fitness = score
+
+    def _move_in(self, like: Population) -> tuple[str, np.dtype[Any], Any]:
+        X, Y, weights = self._arrays
+        call = Call(X, Y, weights, device=self._device)
+        inputs = call.input(X, "X")
+        dtype = precision_of(inputs)
+        options = like._options(
+            call.device, dtype, self._loss, None if weights is None else call.input(weights, "weights"), None
+        )
+        return (
+            call.device,
+            dtype,
+            native.neat.Dataset(call.device, like._flat, inputs, call.input(Y, "Y"), options),
+        )
+
+    def _scores(self, losses: NDArray[np.float64]) -> NDArray[np.float64]:
+        if self._transform is None:
+            scores = losses.copy() if self._loss == "accuracy" else -losses
+        else:
+            with np.errstate(all="ignore"):
+                scores = np.array(self._transform(losses.copy()), np.float64)
+            if scores.shape != losses.shape:
+                raise ValueError(
+                    f"transform gave the shape {scores.shape}; expected {losses.shape}, one a genome"
+                )
+        failed = ~(scores > -np.inf)
+        scores = np.clip(scores, -_LARGEST, _LARGEST)
+        # Just below the rest: neat-python shares offspring out over the range of fitnesses, which a huge
+        # penalty would flatten.
+        worst = -_LARGEST if failed.all() else scores[~failed].min()
+        scores[failed] = worst - max(1, abs(worst))
+        return scores
+
+
+def fitness(
+    X: AnyArray,
+    Y: AnyArray,
+    loss: str | Function = "mse",
+    *,
+    weights: AnyArray = None,
+    transform: Transform | None = None,
+    device: Device = None,
+) -> Fitness:
+    """A fitness function for neat-python: ``population.run(hl.neat.fitness(X, Y), 100)``.
+
+    A genome's fitness is minus its loss, or its accuracy, or what `transform` makes of the array of losses.
+    One whose loss is NaN or infinite ranks below all others, with a finite fitness.
+    The data is copied to the device at the first generation and stays there.
+    """
+    return Fitness(X, Y, loss, weights, transform, device)

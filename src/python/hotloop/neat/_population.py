@@ -1,0 +1,191 @@
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._arrays import AnyArray, Call, Device, Operand
+from .._native import native
+from ._custom import custom_kernel
+from ._sources import Function, flatten_genomes, flatten_networks
+
+LOSSES: list[str] = native.neat.loss_names
+
+
+def precision_of(inputs: Operand) -> np.dtype[Any]:
+    return np.dtype(np.float32 if inputs.dtype == np.float32 else np.float64)
+
+
+def loss_number(loss: str | Function) -> int:
+    if callable(loss):
+        return len(LOSSES)
+    if (name := str(loss).replace("-", "_")) not in LOSSES:
+        raise ValueError(
+            f"loss is {loss!r}; expected one of {', '.join(LOSSES)}, or a function of output and target"
+        )
+    return LOSSES.index(name)
+
+
+class State:
+    """The values of a population's recurrent networks, kept from one call to the next. It starts at zero."""
+
+    def __init__(self) -> None:
+        self._values: NDArray[np.float64] | None = None
+
+    def reset(self) -> None:
+        """Return to zero, ready for any population and number of sequences."""
+        self._values = None
+
+    def _values_for(self, nodes: int, sequences: int) -> NDArray[np.float64]:
+        return np.zeros((nodes, sequences)) if self._values is None else self._values
+
+
+class Population:
+    """Networks of any shapes, flattened for evaluation. Make one with `load` or a ``from_`` method.
+
+    ``X`` is (rows, inputs). For recurrent networks its rows are the steps of one sequence, and
+    (sequences, steps, inputs) is a batch. float32 is computed in float32, and all else in float64.
+    """
+
+    def __init__(self, flat: Any, activations: Mapping[str, Function]) -> None:
+        self._flat = flat
+        self._activations = dict(activations)
+
+    @classmethod
+    def from_genomes(cls, genomes: Any, config: Any) -> Population:
+        """From a genome, a list or dict of them, or ``(id, genome)`` pairs."""
+        return cls(*flatten_genomes(genomes, config))
+
+    @classmethod
+    def from_networks(cls, networks: Any) -> Population:
+        """From one or more built ``FeedForwardNetwork`` or ``RecurrentNetwork`` objects, less their state."""
+        return cls(*flatten_networks(networks))
+
+    @classmethod
+    def from_json(cls, export: Any, activations: Mapping[str, Function] | None = None) -> Population:
+        """From the text of neat-python's export, or from what ``json.loads`` makes of it. See `load`."""
+        text = export if isinstance(export, str) else json.dumps(export)
+        return cls(native.neat.parse(text, list(activations or ())), activations or {})
+
+    @property
+    def inputs(self) -> int:
+        return int(self._flat.inputs)
+
+    @property
+    def outputs(self) -> int:
+        return int(self._flat.outputs)
+
+    @property
+    def recurrent(self) -> bool:
+        return bool(self._flat.recurrent)
+
+    @property
+    def nodes(self) -> int:
+        """In all networks together, after pruning."""
+        return int(self._flat.nodes)
+
+    @property
+    def links(self) -> int:
+        """In all networks together, after pruning."""
+        return int(self._flat.links)
+
+    @property
+    def names(self) -> list[str]:
+        return [self._flat.name(position) for position in range(len(self))]
+
+    def __len__(self) -> int:
+        return int(self._flat.size)
+
+    def __getitem__(self, chosen: Any) -> Population:
+        """The population of some of these networks: by a position, a slice, positions or a mask."""
+        return _from_tuples(
+            self._tuples(np.atleast_1d(np.arange(len(self))[chosen]).tolist()), self._activations
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_tuples, (self._tuples(range(len(self))), self._activations)
+
+    def __repr__(self) -> str:
+        kind = "recurrent" if self.recurrent else "feed-forward"
+        return f"<Population of {len(self)} {kind} networks: {self.inputs} inputs, {self.outputs} outputs>"
+
+    def activate(self, X: AnyArray, *, state: State | None = None, device: Device = None) -> AnyArray:
+        """The outputs, as (networks, rows, outputs), or for a batch (networks, sequences, steps, outputs).
+
+        Recurrent networks start from zero, or from `state`, which they update.
+        """
+        call = Call(X, device=device)
+        inputs = call.input(X, "X")
+        outputs = call.empty(self._flat.output_shape(inputs), precision_of(inputs))
+        self._run(native.neat.activate, call, (inputs, outputs), state)
+        return call.result(outputs)
+
+    def loss(
+        self,
+        X: AnyArray,
+        Y: AnyArray,
+        loss: str | Function = "mse",
+        *,
+        weights: AnyArray = None,
+        state: State | None = None,
+        device: Device = None,
+    ) -> AnyArray:
+        """Each network's mean loss against the targets `Y`, without storing any output.
+
+        `loss` is "mse", "mae", "cross_entropy", "accuracy", or a function of one output and its target.
+        """
+        call = Call(X, Y, weights, device=device)
+        inputs = call.input(X, "X")
+        losses = call.empty((len(self),), precision_of(inputs))
+        row_weights = None if weights is None else call.input(weights, "weights")
+        self._run(native.neat.loss, call, (inputs, call.input(Y, "Y"), losses), state, loss, row_weights)
+        return call.result(losses)
+
+    def _run(
+        self,
+        verb: Function,
+        call: Call,
+        arrays: tuple[Operand, ...],
+        state: State | None,
+        loss: str | Function = "mse",
+        weights: Operand = None,
+    ) -> None:
+        inputs = arrays[0]
+        values = (
+            None
+            if state is None
+            else state._values_for(self.nodes, inputs.shape[0] if inputs.ndim == 3 else 1)
+        )
+        verb(
+            call.device,
+            self._flat,
+            *arrays,
+            self._options(call.device, precision_of(inputs), loss, weights, values),
+        )
+        if state is not None:
+            state._values = values
+
+    def _options(
+        self, device: str, dtype: np.dtype[Any], loss: str | Function, weights: Operand, state: Operand
+    ) -> Any:
+        kernel = custom_kernel(self._activations, loss if callable(loss) else None, dtype, device)
+        return native.neat.Options(loss_number(loss), weights, state, kernel)
+
+    def _tuples(self, positions: Any) -> list[Any]:
+        return [self._flat.as_tuple(position) for position in positions]
+
+
+def _from_tuples(tuples: list[Any], activations: Mapping[str, Function]) -> Population:
+    return Population(native.neat.from_tuples(tuples), activations)
+
+
+def load(path: str | os.PathLike[str], activations: Mapping[str, Function] | None = None) -> Population:
+    """Read neat-python's JSON export: one network, a list of them, or one a line.
+
+    The file holds only the names of custom activations; `activations` gives the function for each.
+    """
+    return Population(native.neat.read(os.fsencode(path), list(activations or ())), activations or {})

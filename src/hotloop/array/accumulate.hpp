@@ -1,0 +1,87 @@
+#pragma once
+
+#include "hotloop/array/detail/accumulate_plan.hpp"
+#include "hotloop/array/detail/flag.hpp"
+#include "hotloop/array/scan.hpp"
+
+namespace hotloop {
+
+struct AccumulateOptions {
+  Index axis = 0;
+  // For each output, what its sums start from, without the axis: the last ones of an earlier block of steps.
+  Arrays initial = {};
+};
+
+namespace detail {
+
+template <class Functor, int N, class In = ValuesOf<typename Functor::Inputs, N>,
+          class Out = ValuesOf<typename Functor::Outputs, N>>
+struct RunningSum;
+
+template <class Functor, int N, class... In, class... Out>
+struct RunningSum<Functor, N, Values<In...>, Values<Out...>> {
+  using Cells = typename Functor::Outputs;
+  using Inputs = typename Functor::Inputs;
+  using Outputs = typename Functor::Outputs;
+  using Finals = Types<>;
+  template <int>
+  using State = Values<Out...>;
+  static constexpr int lanes = N;
+  static constexpr bool positional = true;
+  static constexpr bool has_integers = (std::is_integral_v<typename Out::Element> || ...);
+  static_assert(((std::is_floating_point_v<typename Out::Element> ||
+                  std::is_same_v<typename Out::Element, std::int64_t>)&&...),
+                "accumulate sums float, double or int64_t");
+
+  Functor functor;
+  double nanoseconds;
+  int* overflow;
+
+  template <class T>
+  HOTLOOP_INLINE void add(Lanes<T, N>& total, const Lanes<T, N>& term) const {
+    if constexpr (std::is_floating_point_v<T>) {
+      total += term;
+    } else {
+      const auto sum =
+          reinterpret_as<T>(reinterpret_as<std::uint64_t>(total) + reinterpret_as<std::uint64_t>(term));
+      if (any(((total ^ sum) & (term ^ sum)) < 0)) *overflow = 1;
+      total = sum;
+    }
+  }
+
+  HOTLOOP_INLINE void start(State<N>& totals, const Position<N>& /*position*/,
+                            const decltype(Out::lanes)&... initial) const {
+    ((static_cast<Out&>(totals).lanes = initial), ...);
+  }
+  HOTLOOP_INLINE void step(State<N>& totals, const Position<N>& position,
+                           const decltype(In::lanes)&... inputs, decltype(Out::lanes)&... outputs) const {
+    Values<Out...> terms;
+    evaluate(functor, position, Values<In...>{{inputs}...}, terms);
+    (add(static_cast<Out&>(totals).lanes, static_cast<Out&>(terms).lanes), ...);
+    ((outputs = static_cast<Out&>(totals).lanes), ...);
+  }
+  HOTLOOP_INLINE void finish(const State<N>& /*totals*/, const Position<N>& /*position*/) const {}
+};
+
+}  // namespace detail
+
+// outputs = the running sum of functor(inputs) along an axis, added in order as numpy.cumsum does.
+// The functor is one for map (functor.hpp), whose outputs are float, double or int64_t.
+// An integer sum that overflows is an error.
+template <class Exec, class Functor>
+void accumulate(const Exec& exec, const Functor& functor, const Arrays& inputs, const Arrays& outputs,
+                const AccumulateOptions& options = {}) {
+  constexpr int lanes =
+      detail::lanes_for<Exec, Functor, typename Functor::Inputs, typename Functor::Outputs>();
+  using Step = detail::RunningSum<Functor, lanes>;
+  detail::Flag overflow(memory_of<Exec>, Step::has_integers);
+  const detail::AccumulatePlan plan(memory_of<Exec>, lanes, inputs, {outputs, Functor::Outputs::dtypes},
+                                    options.initial, options.axis);
+  scan(exec, Step{functor, detail::nanoseconds_of(functor), overflow.address()},
+       {.cells = plan.cells, .inputs = plan.inputs, .outputs = plan.outputs},
+       {.axis = plan.axis, .label = "hotloop::array::accumulate"});
+  if constexpr (Target<Exec>::is_gpu) exec.fence();
+  plan.finish(overflow.is_set());
+}
+
+}  // namespace hotloop

@@ -1,0 +1,89 @@
+#include "hotloop/array/detail/accumulate_plan.hpp"
+
+#include "hotloop/array/detail/layout.hpp"
+#include "hotloop/core/executor.hpp"
+
+namespace hotloop::detail {
+namespace {
+
+// -0.0 is the one float that leaves every term as it is.
+Array nothing_yet(DType dtype) { return Array::scalar(-0.0).as(dtype); }
+
+template <class T>
+bool add_along(T* term, Index stride, Index steps, T& carried) {
+  T total = carried;
+  bool overflowed = false;
+  for (Index step = 0; step < steps; ++step, term += stride) {
+    if constexpr (std::is_floating_point_v<T>) {
+      total += *term;
+    } else {
+      overflowed |= __builtin_add_overflow(total, *term, &total);
+    }
+    *term = total;
+  }
+  carried = total;
+  return overflowed;
+}
+
+// The steps go in blocks, so that cells which share cache lines are read from memory once.
+template <class T>
+bool add_in_place(const Array& terms, int axis, const Array& initial) {
+  constexpr Index block = 1024;
+  Shape cell_shape = terms.shape();
+  cell_shape.erase(axis);
+  std::vector<T> totals = initial.broadcast_to(cell_shape).to_vector<T>();
+  Shape cells_alone = terms.shape();
+  cells_alone[axis] = 1;
+  const AxisOrder order{long_axes(cells_alone), {axis}};
+  const Table table = make_table(terms.shape(), order);
+  const Operand operand = make_operand(table, order, terms.strides());
+  bool overflowed = false;
+  for (Index step = 0; step < table.rows; step += block) {
+    for (Index cell = 0; cell < table.columns; ++cell) {
+      overflowed |= add_along(terms.data<T>() + operand.offset(table, step, cell), terms.stride(axis),
+                              std::min(block, table.rows - step), totals[cell]);
+    }
+  }
+  return overflowed;
+}
+
+}  // namespace
+
+AccumulatePlan::AccumulatePlan(Memory memory, int lanes, const Arrays& terms_from, const Arguments& sums,
+                               const Arrays& initial, Index step_axis)
+    : inputs(terms_from), axis(step_axis) {
+  const Shape shape = common_shape(sums.arrays, common_shape(inputs));
+  step_axis_ = normalize_axis(step_axis, shape.size());
+  outputs = admit_outputs(stand_ins_, memory, sums, shape);
+  for (const DType dtype : sums.dtypes) cells.push_back(nothing_yet(dtype));
+  require(initial.empty() || initial.size() == cells.size(), "there are ", initial.size(),
+          " initial values for ", cells.size(), " outputs");
+  const Index steps = shape[step_axis_];
+  const bool few_cells = memory == Memory::host && steps >= 16 && shape.size() < max_rank &&
+                         shape.product() > 0 && shape.product() / steps * 4 < lanes;
+  if (!few_cells) {
+    if (!initial.empty()) cells = initial;
+    return;
+  }
+  initial_ = initial.empty() ? cells : initial;
+  for (Array& start : initial_) start = start.copy();  // an output may be about to overwrite it
+  unsummed_ = outputs;
+  axis = 0;
+  for (Array& input : inputs) input = input.broadcast_to(shape).with_new_axis(0);
+  for (Array& output : outputs) output = output ? output.with_new_axis(0) : output;
+}
+
+void AccumulatePlan::finish(bool overflowed) const {
+  for (std::size_t i = 0; i < unsummed_.size(); ++i) {
+    if (!unsummed_[i]) continue;
+    const DType dtype = unsummed_[i].dtype();
+    const auto add = dtype == DType::float32   ? add_in_place<float>
+                     : dtype == DType::float64 ? add_in_place<double>
+                                               : add_in_place<std::int64_t>;
+    overflowed |= add(unsummed_[i], step_axis_, initial_[i]);
+  }
+  if (overflowed) fail(ErrorKind::overflow, "a running sum does not fit in int64");
+  stand_ins_.deliver();
+}
+
+}  // namespace hotloop::detail

@@ -1,0 +1,42 @@
+#pragma once
+
+// The steps that the planners of all the patterns share.
+#include "hotloop/array/detail/plan.hpp"
+
+namespace hotloop::detail {
+
+inline constexpr int gpu_group_threads = 128;
+
+constexpr Index whole_pieces(Index count, Index size) { return (count + size - 1) / size; }
+constexpr Index whole_multiple(Index count, Index size) { return whole_pieces(count, size) * size; }
+
+// Which axes of the broadcast shape make the columns and which the rows, each fastest first.
+struct AxisOrder {
+  Shape along, down;
+};
+
+// Checks the arguments, and gives them in the kernel's types and memory. `plan` keeps any copies.
+Arrays admit_inputs(Plan& plan, Memory memory, const Arguments& inputs);
+Arrays admit_outputs(Plan& plan, Memory memory, const Arguments& outputs, const Shape& shape);
+
+// The axes of `shape` longer than 1, last first.
+Shape long_axes(const Shape& shape);
+// Puts first the axes along which `strides` are shortest, and last those along which they are 0.
+void sort_axes(Shape& axes, const Shape& strides);
+// The array whose layout the table should follow: the first that is broadcast least.
+const Array& leading_array(std::span<const Array> arrays);
+
+Table make_table(const Shape& shape, const AxisOrder& order);
+Operand make_operand(const Table& table, const AxisOrder& order, const Shape& strides);
+Operand make_operand(const Table& table, const AxisOrder& order, const Array& array, bool is_output);
+
+// Cuts the columns into tiles of at most `columns`, all about as wide, in whole packs.
+Tiling make_tiling(const Table& table, std::span<const Operand> operands, Index rows, Index columns,
+                   int lanes);
+
+// Whether some tile of the operand must go through a buffer.
+bool needs_buffer(const Table& table, const Operand& operand, Index segment);
+// Gives a buffer to the operand, if it needs one, at the end of the plan's scratch memory.
+void assign_buffer(Plan& plan, Operand& operand);
+
+}  // namespace hotloop::detail

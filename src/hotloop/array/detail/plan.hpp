@@ -1,0 +1,67 @@
+#pragma once
+
+// The planner checks and broadcasts a pattern's arrays, lays them on a table and cuts it into tiles.
+#include <span>
+#include <vector>
+
+#include "hotloop/array/detail/tile.hpp"
+#include "hotloop/core/array.hpp"
+
+namespace hotloop {
+
+using Arrays = std::vector<Array>;
+
+namespace detail {
+
+// What the planner must know of a kernel.
+struct KernelTraits {
+  Memory memory;
+  int lanes;
+  double nanoseconds;  // for one element
+  int packs = 1;       // for which one thread can keep a state
+
+  [[nodiscard]] bool on_gpu() const { return memory == Memory::device; }
+};
+
+// Arrays with the types that the functor declares for them.
+struct Arguments {
+  std::span<const Array> arrays;
+  std::span<const DType> dtypes;
+};
+
+struct Plan {
+  Table table;
+  Tiling tiling;
+  std::vector<Operand> operands;  // in the order of the arguments
+  Operand order;                  // its offsets count the elements in C order
+  Index items = 0;
+  double item_nanoseconds = 0;
+  Index scratch_bytes = 0;
+  int threads = 1;  // in a group
+
+  // Copies of inputs, and pairs of an output and its stand-in.
+  Arrays kept_alive;
+  std::vector<std::pair<Array, Array>> stand_ins;
+
+  Plan();
+  Plan(Plan&&) noexcept;
+  ~Plan();
+  [[nodiscard]] bool has_copies() const { return !kept_alive.empty() || !stand_ins.empty(); }
+  // Once the kernel is done.
+  void deliver() const;
+};
+
+Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Arguments& outputs);
+
+// The rows are the steps, and an item is a tile of columns with all its rows.
+Plan plan_scan(const KernelTraits& kernel, const Arguments& cells, const Arguments& inputs,
+               const Arguments& outputs, const Arguments& finals, Index axis);
+
+// The shape that all the arrays broadcast to.
+Shape common_shape(std::span<const Array> arrays, Shape shape = {});
+
+// Each array of rank 1 on an axis of its own.
+Arrays spread_over_grid(std::span<const Array> parameters);
+
+}  // namespace detail
+}  // namespace hotloop

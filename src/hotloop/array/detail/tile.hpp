@@ -1,0 +1,94 @@
+#pragma once
+
+// Every pattern sees its arrays as one table. Lanes run along a row, and the axes of the arrays are shared
+// out between the columns and the rows, each of which counts through its axes like an odometer.
+// A kernel works on a tile of the table at a time.
+#include <cstddef>
+
+#include "hotloop/core/annotations.hpp"
+#include "hotloop/core/shape.hpp"
+
+namespace hotloop::detail {
+
+struct Table {
+  Index extent[max_rank];  // the columns' axes, fastest first, then the rows'
+  Index rows, columns;
+};
+
+struct Tile {
+  Index row, column;
+  Index rows, columns;
+};
+
+// How one array moves along the columns or down the rows.
+struct Walk {
+  Index stride;
+  Index run;  // positions for which the stride holds: the axes that coalesce
+  int first_axis, end_axis;
+
+  [[nodiscard]] HOTLOOP_INLINE bool is_even(Index first, Index count) const {
+    return first + count <= run || first % run + count <= run;
+  }
+};
+
+// One array on the table.
+struct Operand {
+  using Copy = void (*)(const Table&, const Operand&, const Tile&, void* buffer);
+
+  void* data;  // null for an output that is not wanted
+  Index stride[max_rank];
+  Walk along, down;
+  int element_bytes;
+  // A tile whose rows are not contiguous goes through a buffer in the group's scratch memory.
+  bool always_staged;
+  bool streamed;  // an output too large for the caches
+  Index buffer_offset, buffer_pitch;
+  Index prefetch_distance;  // in elements from the tile's first, or 0
+  Copy copy_on_host;        // into the buffer for an input, out of it for an output
+
+  [[nodiscard]] HOTLOOP_INLINE Index offset(const Table& table, const Walk& walk, Index position) const {
+    if (position < walk.run) return position * walk.stride;
+    Index result = 0;
+    for (int axis = walk.first_axis; axis < walk.end_axis; ++axis) {
+      const Index rest = axis + 1 < walk.end_axis ? position / table.extent[axis] : 0;
+      result += (position - rest * table.extent[axis]) * stride[axis];
+      position = rest;
+    }
+    return result;
+  }
+  [[nodiscard]] HOTLOOP_INLINE Index offset(const Table& table, Index row, Index column) const {
+    return offset(table, down, row) + offset(table, along, column);
+  }
+
+  [[nodiscard]] HOTLOOP_INLINE bool is_staged(const Tile& tile) const {
+    return always_staged || !along.is_even(tile.column, tile.columns) || !down.is_even(tile.row, tile.rows);
+  }
+  // Whether neighbours in memory lie in one column rather than in one row.
+  [[nodiscard]] HOTLOOP_INLINE bool is_transposed() const {
+    return (down.stride == 1 || down.stride == -1) && (along.stride > 1 || along.stride < -1);
+  }
+};
+
+// A tile of one operand, with contiguous rows: the array's own memory, or its buffer.
+struct Window {
+  void* data;
+  Index pitch;
+  Index ahead;  // bytes from an element to one that is worth prefetching
+};
+
+// Tiles do not straddle segments, so that arrays which are contiguous within one need no buffer.
+struct Tiling {
+  Index rows, columns;
+  Index segment, tiles_per_segment, column_tiles;
+
+  [[nodiscard]] HOTLOOP_INLINE Tile tile(const Table& table, Index row, Index column_tile) const {
+    const Index whole = column_tile < tiles_per_segment ? 0 : column_tile / tiles_per_segment;
+    const Index within = (column_tile - whole * tiles_per_segment) * columns;
+    return {row, whole * segment + within, std::min(rows, table.rows - row),
+            std::min(columns, segment - within)};
+  }
+};
+
+Operand::Copy host_tile_copy(int element_bytes, bool is_output);
+
+}  // namespace hotloop::detail

@@ -1,0 +1,257 @@
+#pragma once
+
+// A kernel's side of a tile: opening windows on the operands, and moving lanes through them.
+#include "hotloop/array/detail/plan.hpp"
+#include "hotloop/array/functor.hpp"
+#include "hotloop/core/launch.hpp"
+
+namespace hotloop::detail {
+
+template <class Group>
+inline constexpr bool is_one_thread = std::is_same_v<Group, HostGroup>;
+
+template <class T>
+using LaneType = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+
+// The positions first, first + step and so on, below `end`, in one direction of a tile.
+struct Share {
+  Walk walk;
+  Index origin;
+  int first, step, end, pitch;
+};
+
+template <bool Out, class T>
+HOTLOOP_INLINE void copy_share(const Table& table, const Operand& operand, const Share& share, T* array,
+                               T* buffer) {
+  constexpr int batch = 8;
+  int i = share.first;
+  if (share.walk.is_even(share.origin, share.end)) {
+    array += operand.offset(table, share.walk, share.origin) + i * share.walk.stride;
+    const Index leap = share.step * share.walk.stride;
+    for (; i < share.end; i += batch * share.step, array += batch * leap) {
+      T values[batch];
+      HOTLOOP_UNROLL for (int j = 0; j < batch; ++j) {
+        const int at = i + j * share.step;
+        if (at < share.end) values[j] = Out ? buffer[at * share.pitch] : array[j * leap];
+      }
+      HOTLOOP_UNROLL for (int j = 0; j < batch; ++j) {
+        const int at = i + j * share.step;
+        if (at < share.end) (Out ? array[j * leap] : buffer[at * share.pitch]) = values[j];
+      }
+    }
+    return;
+  }
+  for (; i < share.end; i += share.step) {
+    T& element = array[operand.offset(table, share.walk, share.origin + i)];
+    (Out ? element : buffer[i * share.pitch]) = Out ? buffer[i * share.pitch] : element;
+  }
+}
+
+// Neighbouring threads take neighbouring addresses, and each loads a batch before it stores any.
+template <bool Out, class T, class Group>
+HOTLOOP_INLINE void copy_together(const Group& group, const Table& table, const Operand& operand,
+                                  const Tile& tile, T* buffer) {
+  const int rows = static_cast<int>(tile.rows);
+  const int columns = static_cast<int>(tile.columns);
+  const int pitch = static_cast<int>(operand.buffer_pitch);
+  int row_threads = 1;
+  if (operand.is_transposed()) {
+    while (row_threads < rows && row_threads < 32) row_threads *= 2;
+  } else {
+    while (row_threads < group.size() && 2 * row_threads * columns <= group.size()) row_threads *= 2;
+  }
+  const Share down{operand.down, tile.row, group.rank() & (row_threads - 1), row_threads, rows, pitch};
+  const Share along{
+      operand.along, tile.column, group.rank() / row_threads, group.size() / row_threads, columns, 1};
+  const bool batches_down = rows * along.step > columns * down.step;
+  const Share slow = batches_down ? along : down;
+  const Share fast = batches_down ? down : along;
+  for (int i = slow.first; i < slow.end; i += slow.step) {
+    T* const array = static_cast<T*>(operand.data) + operand.offset(table, slow.walk, slow.origin + i);
+    copy_share<Out>(table, operand, fast, array, buffer + i * slow.pitch);
+  }
+}
+
+template <bool Out, class T, class Group>
+HOTLOOP_INLINE void copy_tile(const Group& group, const Table& table, const Operand& operand, Tile tile) {
+  if (operand.data == nullptr || !operand.is_staged(tile)) return;
+  if (operand.buffer_pitch == 0) tile.rows = 1;
+  void* const buffer = group.template scratch<std::byte>() + operand.buffer_offset;
+  if constexpr (is_one_thread<Group>) {
+    operand.copy_on_host(table, operand, tile, buffer);
+  } else {
+    copy_together<Out>(group, table, operand, tile, static_cast<T*>(buffer));
+  }
+}
+
+template <class Group>
+HOTLOOP_FUNCTION Window window_on(const Group& group, const Table& table, const Operand& operand,
+                                  const Tile& tile) {
+  if (operand.data == nullptr) return {nullptr, 0, 0};
+  const Index ahead = operand.prefetch_distance * operand.element_bytes;
+  const bool staged = operand.is_staged(tile);
+  std::byte* const buffer = staged ? group.template scratch<std::byte>() + operand.buffer_offset : nullptr;
+  if (staged && ahead == 0) return {buffer, operand.buffer_pitch, 0};
+  std::byte* const first = static_cast<std::byte*>(operand.data) +
+                           operand.offset(table, tile.row, tile.column) * operand.element_bytes;
+  if (!staged) return {first, operand.down.stride, ahead};
+  const auto distance = reinterpret_cast<std::intptr_t>(first) - reinterpret_cast<std::intptr_t>(buffer);
+  return {buffer, operand.buffer_pitch, distance + ahead};
+}
+
+template <int Bytes>
+HOTLOOP_INLINE void prefetch_ahead(const void* address, Index ahead) {
+  HOTLOOP_UNROLL for (int line = 0; line < Bytes; line += 64) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie outside the array
+    prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + ahead + line));
+  }
+}
+
+// The lanes of argument I.
+template <std::size_t I, class T, int N>
+struct Slot {
+  static constexpr std::size_t index = I;
+  using Element = T;
+  Lanes<T, N> lanes;
+
+  HOTLOOP_INLINE static T* address(const Window* windows, Index row, Index column) {
+    return static_cast<T*>(windows[I].data) + row * windows[I].pitch + column;
+  }
+  HOTLOOP_INLINE void load(const Window* windows, Index row, Index column, int count) {
+    const T* const from = address(windows, row, column);
+    if (__builtin_expect(count == N, 1)) {
+      lanes = Lanes<T, N>::load(from);
+    } else {
+      lanes = select(Mask<T, N>::first(count), Lanes<T, N>::load(from, count), Lanes<T, N>(*from));
+    }
+  }
+  HOTLOOP_INLINE void store(const Window* windows, Index row, Index column, int count) const {
+    if (windows[I].data != nullptr) lanes.store(address(windows, row, column), count);
+  }
+  HOTLOOP_INLINE static void prefetch(const Window* windows, Index row, Index column) {
+    if (windows[I].ahead != 0) prefetch_ahead<N * sizeof(T)>(address(windows, row, column), windows[I].ahead);
+  }
+};
+
+// The lanes of a list of arguments.
+template <class... Slots>
+struct Values : Slots... {
+  static constexpr int size = sizeof...(Slots);
+  using Windows = Window[size + 1];
+
+  template <class... Place>
+  HOTLOOP_INLINE void load([[maybe_unused]] const Place&... place) {
+    (Slots::load(place...), ...);
+  }
+  template <class... Place>
+  HOTLOOP_INLINE void store([[maybe_unused]] const Place&... place) const {
+    (Slots::store(place...), ...);
+  }
+  template <class... Place>
+  HOTLOOP_INLINE static void prefetch([[maybe_unused]] const Place&... place) {
+    (Slots::prefetch(place...), ...);
+  }
+
+  template <class Group>
+  HOTLOOP_INLINE static void open(const Group& group, const Table& table, const Operand* operands,
+                                  const Tile& tile, Windows& windows) {
+    HOTLOOP_UNROLL for (int i = 0; i < size; ++i) windows[i] = window_on(group, table, operands[i], tile);
+  }
+  // The group must pass a barrier between using a window and this, either way round.
+  template <bool Out, class Group>
+  HOTLOOP_INLINE static void copy([[maybe_unused]] const Group& group, [[maybe_unused]] const Table& table,
+                                  [[maybe_unused]] const Operand* operands,
+                                  [[maybe_unused]] const Tile& tile) {
+    (copy_tile<Out, typename Slots::Element>(group, table, operands[Slots::index], tile), ...);
+  }
+};
+
+template <int N, class... T, std::size_t... I>
+Values<Slot<I, LaneType<T>, N>...> values_for(Types<T...>, std::index_sequence<I...>);
+
+template <class List, int N>
+using ValuesOf = decltype(values_for<N>(List{}, std::make_index_sequence<List::size>{}));
+
+template <class Functor>
+inline constexpr bool is_positional = requires {
+  requires Functor::positional;
+};
+
+// functor(leading..., inputs..., outputs...), or output = functor(leading..., inputs...).
+template <class Functor, class... In, class... Out, class... Leading>
+HOTLOOP_INLINE void call_with(const Functor& functor, const Values<In...>& in, Values<Out...>& out,
+                              const Leading&... leading) {
+  if constexpr (std::is_invocable_v<const Functor&, const Leading&..., const decltype(In::lanes)&...,
+                                    decltype(Out::lanes)&...>) {
+    functor(leading..., static_cast<const In&>(in).lanes..., static_cast<Out&>(out).lanes...);
+  } else {
+    static_assert(sizeof...(Out) == 1, "a functor takes the lanes of its Inputs, then of its Outputs");
+    out.lanes = functor(leading..., static_cast<const In&>(in).lanes...);
+  }
+}
+
+template <class Functor, class In, class Out, int N>
+HOTLOOP_INLINE void evaluate(const Functor& functor, const Position<N>& position, const In& in, Out& out) {
+  if constexpr (is_positional<Functor>) {
+    call_with(functor, in, out, position);
+  } else {
+    call_with(functor, in, out);
+  }
+}
+
+template <class Exec, class Functor, class... Lists>
+constexpr int lanes_for() {
+  if constexpr (requires { Functor::lanes; }) {
+    return Functor::lanes;
+  } else {
+    int registers = Target<Exec>::registers;
+    if constexpr (requires { Functor::registers; }) registers = tuned<Exec>(int{Functor::registers}, 1);
+    using Widest = Unsigned<static_cast<int>(std::max({Lists::widest...}))>;
+    return std::min(Target<Exec>::template lanes<Widest> * registers, 64);
+  }
+}
+
+template <class Functor>
+double nanoseconds_of(const Functor& functor) {
+  if constexpr (requires { functor.nanoseconds; }) {
+    return functor.nanoseconds;
+  } else {
+    return 0.5;
+  }
+}
+
+// The part of a plan that a kernel carries.
+template <int Count>
+struct Layout {
+  Table table;
+  Tiling tiling;
+  Operand order;
+  Operand operands[Count + 1];
+
+  explicit Layout(const Plan& plan) : table(plan.table), tiling(plan.tiling), order(plan.order) {
+    std::copy_n(plan.operands.begin(), Count, operands);
+  }
+};
+
+// Groups are always whole teams here, which spares a GPU build a second copy of the kernel.
+template <class Exec, class Kernel>
+void launch_groups(const Exec& exec, const char* label, Index count, const Kernel& kernel,
+                   const GroupOptions& options) {
+  if constexpr (Target<Exec>::is_gpu) {
+    launch_teams<false>(exec, label, count, kernel, options);
+  } else {
+    for_each_group(exec, label, count, kernel, options);
+  }
+}
+
+template <class Kernel, class Exec, class... Members>
+void run_plan(const Exec& exec, const char* label, const Plan& plan, const Members&... members) {
+  if (plan.items == 0) return;
+  launch_groups(exec, label, plan.items, Kernel{decltype(Kernel::layout)(plan), members...},
+                {plan.item_nanoseconds, plan.scratch_bytes, plan.threads});
+  if (!plan.has_copies()) return;
+  if constexpr (Target<Exec>::is_gpu) exec.fence();
+  plan.deliver();
+}
+
+}  // namespace hotloop::detail

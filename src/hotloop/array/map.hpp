@@ -1,0 +1,76 @@
+#pragma once
+
+#include "hotloop/array/detail/window.hpp"
+
+namespace hotloop {
+namespace detail {
+
+template <class Functor, int N>
+struct MapKernel {
+  using In = ValuesOf<typename Functor::Inputs, N>;
+  using Out = ValuesOf<typename Functor::Outputs, N>;
+  Layout<In::size + Out::size> layout;
+  Functor functor;
+
+  // From the inputs into the windows `out`.
+  template <class Group>
+  HOTLOOP_INLINE void fill(const Group& group, const Tile& tile, const typename Out::Windows& out) const {
+    typename In::Windows in;
+    In::open(group, layout.table, layout.operands, tile, in);
+    In::template copy<false>(group, layout.table, layout.operands, tile);
+    group.barrier();
+    const Functor local = functor;  // no store can change a copy, so its members stay in registers
+    const int rows = static_cast<int>(tile.rows);
+    const int columns = static_cast<int>(tile.columns);
+    for (int row = 0; row < rows; ++row) {
+      for (int column = group.rank() * N; column < columns; column += group.size() * N) {
+        const int count = columns - column < N ? columns - column : N;
+        In inputs;
+        Out outputs;
+        inputs.load(in, row, column, count);
+        evaluate(local,
+                 Position<N>{count, 0, layout.table, layout.order, tile.row + row, tile.column + column},
+                 inputs, outputs);
+        outputs.store(out, row, column, count);
+      }
+    }
+    group.barrier();
+  }
+
+  template <class Group>
+  HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {
+    const Tiling& tiling = layout.tiling;
+    const Index band = item < tiling.column_tiles ? 0 : item / tiling.column_tiles;
+    const Tile tile = tiling.tile(layout.table, band * tiling.rows, item - band * tiling.column_tiles);
+    typename Out::Windows out;
+    Out::open(group, layout.table, layout.operands + In::size, tile, out);
+    fill(group, tile, out);
+    Out::template copy<true>(group, layout.table, layout.operands + In::size, tile);
+  }
+};
+
+template <class Exec, class Functor>
+inline constexpr int map_lanes =
+    lanes_for<Exec, Functor, typename Functor::Inputs, typename Functor::Outputs>();
+
+}  // namespace detail
+
+// outputs = functor(inputs), element by element. functor.hpp says what a functor and the arrays may be.
+template <class Exec, class Functor>
+void map(const Exec& exec, const Functor& functor, const Arrays& inputs, const Arrays& outputs,
+         const char* label = "hotloop::array::map") {
+  constexpr int lanes = detail::map_lanes<Exec, Functor>;
+  const detail::Plan plan =
+      detail::plan_map({memory_of<Exec>, lanes, detail::nanoseconds_of(functor)},
+                       {inputs, Functor::Inputs::dtypes}, {outputs, Functor::Outputs::dtypes});
+  detail::run_plan<detail::MapKernel<Functor, lanes>>(exec, label, plan, functor);
+}
+
+// The functor at every point of a grid. Each parameter of rank 1 is an axis of the outputs, in order, and
+// one of rank 0 is held fixed. Lanes run on across the ends of the axes, so short ones waste none.
+template <class Exec, class Functor>
+void sweep(const Exec& exec, const Functor& functor, const Arrays& parameters, const Arrays& outputs) {
+  map(exec, functor, detail::spread_over_grid(parameters), outputs, "hotloop::array::sweep");
+}
+
+}  // namespace hotloop

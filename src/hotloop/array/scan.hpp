@@ -1,0 +1,184 @@
+#pragma once
+
+// A state for each cell, carried through the steps along one axis.
+//
+//   struct Bucket {
+//     using Cells = Types<float, float>;  // read once: the level at the start, and the capacity
+//     using Inputs = Types<float>;        // read at each step
+//     using Outputs = Types<float>;       // written at each step
+//     using Finals = Types<float>;        // written once
+//     template <int N> struct State { Lanes<float, N> level, capacity; };
+//
+//     template <int N, class L>
+//     HOTLOOP_INLINE void start(State<N>& state, const L& level, const L& capacity) const { ... }
+//     template <int N, class L>
+//     HOTLOOP_INLINE void step(State<N>& state, Index step, const L& rain, L& level) const { ... }
+//     template <int N, class L>
+//     HOTLOOP_INLINE void finish(const State<N>& state, L& level) const { ... }
+//   };
+//   scan(exec, Bucket{}, {.cells = {level, capacity}, .inputs = {rain}, .finals = {level}}, {.axis = 0});
+//
+// Any list may be `Types<>`. The rest is as in functor.hpp, except that a positional functor is given its
+// Position after the state: by start and finish as a further argument, and by step in place of the number.
+// To work through time in blocks, pass one call's finals as the next one's cells, and set first_step.
+#include "hotloop/array/detail/window.hpp"
+
+namespace hotloop {
+
+// Inputs and outputs broadcast to one shape, and cells and finals to that shape without the axis.
+// Outputs or finals that are left out are not stored.
+struct ScanArrays {
+  Arrays cells = {}, inputs = {}, outputs = {}, finals = {};
+};
+
+struct ScanOptions {
+  Index axis = 0;
+  Index first_step = 0;  // the number that the first step is given
+  const char* label = "hotloop::array::scan";
+};
+
+namespace detail {
+
+template <class Exec, class Functor>
+struct ScanKernel {
+  static constexpr int N = lanes_for<Exec, Functor, typename Functor::Cells, typename Functor::Inputs,
+                                     typename Functor::Outputs, typename Functor::Finals>();
+  using Cells = ValuesOf<typename Functor::Cells, N>;
+  using In = ValuesOf<typename Functor::Inputs, N>;
+  using Out = ValuesOf<typename Functor::Outputs, N>;
+  using Finals = ValuesOf<typename Functor::Finals, N>;
+  using State = typename Functor::template State<N>;
+  // A CPU takes each step across as many cells as have room in its first-level cache, so that it reads
+  // memory in long rows. A GPU thread keeps one state in its registers.
+  static constexpr int packs =
+      tuned<Exec>(std::clamp(static_cast<int>(24 * 1024 / sizeof(State)), 1, 2048 / N), 1);
+
+  Layout<Cells::size + In::size + Out::size + Finals::size> layout;
+  Functor functor;
+  Index first_step;
+
+  template <class... Slots>
+  HOTLOOP_INLINE void start(State& state, const Position<N>& position, const Values<Slots...>& cells) const {
+    if constexpr (is_positional<Functor>) {
+      functor.start(state, position, static_cast<const Slots&>(cells).lanes...);
+    } else {
+      functor.start(state, static_cast<const Slots&>(cells).lanes...);
+    }
+  }
+
+  template <class... Read, class... Written>
+  HOTLOOP_INLINE static void step(const Functor& local, State& state, const Position<N>& position,
+                                  const Values<Read...>& in, Values<Written...>& out) {
+    if constexpr (is_positional<Functor>) {
+      local.step(state, position, static_cast<const Read&>(in).lanes..., static_cast<Written&>(out).lanes...);
+    } else {
+      local.step(state, position.step, static_cast<const Read&>(in).lanes...,
+                 static_cast<Written&>(out).lanes...);
+    }
+  }
+
+  template <class... Slots>
+  HOTLOOP_INLINE void finish(const State& state, const Position<N>& position,
+                             Values<Slots...>& finals) const {
+    if constexpr (is_positional<Functor>) {
+      functor.finish(state, position, static_cast<Slots&>(finals).lanes...);
+    } else {
+      functor.finish(state, static_cast<Slots&>(finals).lanes...);
+    }
+  }
+
+  [[nodiscard]] HOTLOOP_INLINE Position<N> position(const Tile& tile, Index row, int column) const {
+    const int rest = static_cast<int>(tile.columns) - column;
+    return {rest < N ? rest : N, first_step + tile.row + row, layout.table, layout.order,
+            tile.row + row,      tile.column + column};
+  }
+
+  template <class Group>
+  HOTLOOP_INLINE void start_all(const Group& group, const Tile& tile, State* states) const {
+    typename Cells::Windows windows;
+    Cells::open(group, layout.table, layout.operands, tile, windows);
+    Cells::template copy<false>(group, layout.table, layout.operands, tile);
+    group.barrier();
+    for (int pack = 0, column = group.rank() * N; pack < packs && column < tile.columns;
+         ++pack, column += N) {
+      const Position<N> at = position(tile, 0, column);
+      Cells cells;
+      cells.load(windows, 0, column, at.count);
+      start(states[pack], at, cells);
+    }
+  }
+
+  template <class Group>
+  HOTLOOP_INLINE void step_all(const Group& group, const Tile& tile, State* states) const {
+    const Operand* const read = layout.operands + Cells::size;
+    const Operand* const written = read + In::size;
+    typename In::Windows in;
+    typename Out::Windows out;
+    In::open(group, layout.table, read, tile, in);
+    Out::open(group, layout.table, written, tile, out);
+    In::template copy<false>(group, layout.table, read, tile);
+    group.barrier();
+    const Functor local = functor;  // no store can change a copy, so its members stay in registers
+    const int columns = static_cast<int>(tile.columns);
+    for (Index row = 0; row < tile.rows; ++row) {
+      for (int pack = 0, column = group.rank() * N; pack < packs && column < columns; ++pack, column += N) {
+        const Position<N> at = position(tile, row, column);
+        In inputs;
+        Out outputs;
+        if constexpr (is_one_thread<Group>) {
+          In::prefetch(in, row, column);
+          Out::prefetch(out, row, column);
+        }
+        inputs.load(in, row, column, at.count);
+        step(local, states[pack], at, inputs, outputs);
+        outputs.store(out, row, column, at.count);
+      }
+    }
+    group.barrier();
+    Out::template copy<true>(group, layout.table, written, tile);
+  }
+
+  template <class Group>
+  HOTLOOP_INLINE void finish_all(const Group& group, const Tile& tile, const State* states) const {
+    const Operand* const operands = layout.operands + Cells::size + In::size + Out::size;
+    typename Finals::Windows windows;
+    Finals::open(group, layout.table, operands, tile, windows);
+    for (int pack = 0, column = group.rank() * N; pack < packs && column < tile.columns;
+         ++pack, column += N) {
+      const Position<N> at = position(tile, 0, column);
+      Finals finals;
+      finish(states[pack], at, finals);
+      finals.store(windows, 0, column, at.count);
+    }
+    group.barrier();
+    Finals::template copy<true>(group, layout.table, operands, tile);
+  }
+
+  template <class Group>
+  HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {
+    Tile cells = layout.tiling.tile(layout.table, 0, item);
+    cells.rows = 1;
+    State states[packs];
+    start_all(group, cells, states);
+    for (Index row = 0; row < layout.table.rows; row += layout.tiling.rows) {
+      const Index rows = std::min(layout.tiling.rows, layout.table.rows - row);
+      step_all(group, {row, cells.column, rows, cells.columns}, states);
+    }
+    finish_all(group, cells, states);
+  }
+};
+
+}  // namespace detail
+
+template <class Exec, class Functor>
+void scan(const Exec& exec, const Functor& functor, const ScanArrays& arrays,
+          const ScanOptions& options = {}) {
+  using Kernel = detail::ScanKernel<Exec, Functor>;
+  const detail::Plan plan = detail::plan_scan(
+      {memory_of<Exec>, Kernel::N, detail::nanoseconds_of(functor), Kernel::packs},
+      {arrays.cells, Functor::Cells::dtypes}, {arrays.inputs, Functor::Inputs::dtypes},
+      {arrays.outputs, Functor::Outputs::dtypes}, {arrays.finals, Functor::Finals::dtypes}, options.axis);
+  detail::run_plan<Kernel>(exec, options.label, plan, functor, options.first_step);
+}
+
+}  // namespace hotloop

@@ -1,0 +1,1 @@
+hotloop_add_tests(array KERNELS patterns_test.cpp)

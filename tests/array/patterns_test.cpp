@@ -1,0 +1,222 @@
+#include "array/random_arrays.hpp"
+#include "hotloop/array/accumulate.hpp"
+#include "hotloop/array/map.hpp"
+
+namespace hotloop::testing::patterns {
+
+struct Mixed {
+  using Inputs = Types<float, std::int16_t>;
+  using Outputs = Types<double, bool, std::int64_t>;
+  static constexpr bool positional = true;
+  static constexpr int registers = 1;
+  double nanoseconds = 1;
+
+  template <int N>
+  HOTLOOP_INLINE void operator()(const Position<N>& at, const Lanes<float, N>& x,
+                                 const Lanes<std::int16_t, N>& k, Lanes<double, N>& product,
+                                 Lanes<std::uint8_t, N>& negative, Lanes<std::int64_t, N>& index) const {
+    product = cast<double>(x) * cast<double>(k);
+    negative = select(Mask<std::uint8_t, N>(x < 0), 1, 0);
+    index = Lanes<std::int64_t, N>::generate([&](int lane) { return at.index(lane); });
+  }
+};
+
+template <class T>
+struct Difference {
+  using Inputs = Types<T, T>;
+  using Outputs = Types<T>;
+  static constexpr int registers = 2;
+
+  template <class L>
+  HOTLOOP_INLINE L operator()(const L& a, const L& b) const {
+    return a - b;
+  }
+};
+
+struct Bucket {
+  using Cells = Types<float, float>;
+  using Inputs = Types<float>;
+  using Outputs = Types<float>;
+  using Finals = Types<float>;
+  static constexpr int registers = 1;
+  template <int N>
+  struct State {
+    Lanes<float, N> level, capacity;
+  };
+
+  template <int N, class L>
+  HOTLOOP_INLINE void start(State<N>& state, const L& level, const L& capacity) const {
+    state = {level, capacity};
+  }
+  template <int N, class L>
+  HOTLOOP_INLINE void step(State<N>& state, Index step, const L& rain, L& level) const {
+    level = state.level = min(state.level + rain + step % 3, state.capacity);
+  }
+  template <int N, class L>
+  HOTLOOP_INLINE void finish(const State<N>& state, L& level) const {
+    level = state.level;
+  }
+};
+
+#define ON_EACH_EXECUTOR(call) visit(executor, [&](const auto& exec) { call; })
+
+template <class T>
+std::vector<T> values_of(const Array& array, const Shape& shape) {
+  return array.broadcast_to(shape).to_vector<T>();
+}
+
+TEST(Map, FollowsAnyShapeAndStrides) {
+  for (const Executor& executor : all_executors()) {
+    RandomArrays random(1);
+    const Memory memory = executor.memory();
+    for (int trial = 0; trial < 150; ++trial) {
+      const Shape shape = trial < 4 ? Shape{130, 150} : random.shape(trial % 5);
+      const Array x = random.array(DType::float32, random.narrowed(shape), memory);
+      const Array k = random.array(DType::int16, random.narrowed(shape), memory);
+      const Arrays out{random.array(DType::float64, shape, memory),
+                       random.array(DType::boolean, shape, memory),
+                       random.array(DType::int64, shape, memory)};
+      ON_EACH_EXECUTOR(map(exec, Mixed{trial % 3 == 0 ? 1000.0 : 1.0}, {x, k}, out));
+      const auto xs = values_of<double>(x, shape);
+      const auto ks = values_of<double>(k, shape);
+      std::vector<double> product;
+      std::vector<int> negative;
+      std::vector<Index> index;
+      for (Index i = 0; i < shape.product(); ++i) {
+        product.push_back(xs[i] * ks[i]);
+        negative.push_back(xs[i] < 0 ? 1 : 0);
+        index.push_back(i);
+      }
+      ASSERT_EQ(out[0].to_vector<double>(), product) << shape;
+      ASSERT_EQ(out[1].to_vector<int>(), negative) << shape;
+      ASSERT_EQ(out[2].to_vector<Index>(), index) << shape;
+    }
+  }
+}
+
+TEST(Map, ReadsAnOverlappedInputBeforeWriting) {
+  for (const Executor& executor : all_executors()) {
+    std::vector<float> squares(3000);
+    for (int i = 0; i < 3000; ++i) squares[i] = static_cast<float>(i * i);
+    const Array x = Array(squares).copy().to(executor.memory());
+    const Array later = x.slice(0, 1, 3000);
+    ON_EACH_EXECUTOR(map(exec, Difference<float>{}, {later, x.slice(0, 0, 2999)}, {later}));
+    const auto result = x.to_vector<int>();
+    for (int i = 1; i < 3000; ++i) ASSERT_EQ(result[i], 2 * i - 1);
+  }
+}
+
+TEST(Map, TakesViewsAndConvertsOtherTypes) {
+  const Executor executor = Executor::host();
+  const Kokkos::View<float*, Kokkos::HostSpace> x("x", 3);
+  x(1) = 5;
+  std::vector<double> y(3);
+  ON_EACH_EXECUTOR(map(exec, Difference<float>{}, {x, Array::scalar(2)}, {y}));
+  EXPECT_THAT(y, ::testing::ElementsAre(-2, 3, -2));
+}
+
+TEST(Map, NamesWhatIsWrongWithItsArrays) {
+  const Executor executor = Executor::host();
+  const auto run = [&](const Arrays& in, const Arrays& out) {
+    return [=] { ON_EACH_EXECUTOR(map(exec, Difference<float>{}, in, out)); };
+  };
+  const Array three = Array::zeros(DType::float32, {3});
+  const Array one = Array::zeros(DType::float32, {1});
+  EXPECT_THAT(run({three}, {three}), fails_with("has 2 inputs, but 1"));
+  EXPECT_THAT(run({three, Array::zeros(DType::float32, {4})}, {three}), fails_with("(3,) and (4,)"));
+  EXPECT_THAT(run({three, three}, {one}), fails_with("shape (1,); expected (3,)"));
+  EXPECT_THAT(run({three, three}, {one.broadcast_to({3})}), fails_with("share their memory"));
+  EXPECT_THAT(run({three, three}, {three.read_only()}), fails_with("read-only"));
+  EXPECT_THAT(run({three, three}, {three.as(DType::int32)}), fails_with("from float32 to int32"));
+  EXPECT_NO_THROW(run({one, three.slice(0, 0, 0)}, {three.slice(0, 0, 0)})());
+}
+
+TEST(Sweep, GivesEachListAnAxis) {
+  for (const Executor& executor : all_executors()) {
+    const Array out = Array::empty(DType::float32, {2, 3}, executor.memory());
+    ON_EACH_EXECUTOR(sweep(exec, Difference<float>{}, {std::vector{10, 20}, std::vector{1, 2, 3}}, {out}));
+    EXPECT_THAT(out.to_vector<int>(), ::testing::ElementsAre(9, 8, 7, 19, 18, 17));
+    ON_EACH_EXECUTOR(
+        sweep(exec, Difference<float>{}, {std::vector{1, 2, 3}, Array::scalar(1)}, {out.at(0, 0)}));
+    EXPECT_THAT(out.at(0, 0).to_vector<int>(), ::testing::ElementsAre(0, 1, 2));
+  }
+}
+
+TEST(Scan, CarriesStateAlongAnyAxisAndAcrossBlocks) {
+  for (const Executor& executor : all_executors()) {
+    RandomArrays random(2);
+    const Memory memory = executor.memory();
+    for (int trial = 0; trial < 150; ++trial) {
+      const Shape shape = random.shape(1 + trial % 4, 100000);
+      const int axis = static_cast<int>(random.below(shape.size()));
+      const Index steps = shape[axis];
+      Shape cells = shape;
+      cells.erase(axis);
+      const Array level = random.array(DType::float32, cells, memory);
+      const Array capacity = random.array(DType::float32, random.narrowed(cells), memory);
+      const Array rain = random.array(DType::float32, random.narrowed(shape), memory).broadcast_to(shape);
+      const Array out = random.array(DType::float32, shape, memory);
+
+      auto levels = level.to_vector<float>();
+      const auto capacities = values_of<float>(capacity, cells);
+      auto expected = rain.move_axis(axis, 0).to_vector<float>();
+      for (Index i = 0; i < shape.product(); ++i) {
+        const Index cell = i % cells.product();
+        const auto extra = static_cast<float>(i / cells.product() % 3);
+        expected[i] = levels[cell] = std::min(levels[cell] + expected[i] + extra, capacities[cell]);
+      }
+
+      const Index split = random.below(steps + 1);
+      for (const auto& range : {std::pair(Index{0}, split), std::pair(split, steps)}) {
+        const ScanArrays arrays{
+            .cells = {level, capacity},
+            .inputs = {rain.slice(axis, range.first, range.second)},
+            .outputs = {trial % 5 == 0 ? Array() : out.slice(axis, range.first, range.second)},
+            .finals = {level}};
+        ON_EACH_EXECUTOR(scan(exec, Bucket{}, arrays, {axis, range.first}));
+      }
+      ASSERT_EQ(level.to_vector<float>(), levels) << shape << " axis " << axis;
+      if (trial % 5 == 0) continue;
+      ASSERT_EQ(out.move_axis(axis, 0).to_vector<float>(), expected) << shape << " axis " << axis;
+    }
+  }
+}
+
+TEST(Accumulate, AddsInOrderWithFewCellsOrMany) {
+  for (const Executor& executor : all_executors()) {
+    RandomArrays random(3);
+    const Memory memory = executor.memory();
+    for (int trial = 0; trial < 90; ++trial) {
+      const Shape shape = random.shape(1 + trial % 3);
+      const int axis = static_cast<int>(random.below(shape.size()));
+      Shape cells = shape;
+      cells.erase(axis);
+      const Array x = random.array(DType::float32, shape, memory);
+      const Array initial = random.array(DType::float32, cells, memory);
+      auto totals = initial.to_vector<float>();
+      auto expected = x.move_axis(axis, 0).to_vector<float>();
+      for (Index i = 0; i < shape.product(); ++i)
+        expected[i] = totals[i % cells.product()] += expected[i] - 0.1F;
+      ON_EACH_EXECUTOR(
+          accumulate(exec, Difference<float>{}, {x, Array::scalar(0.1F)}, {x}, {axis, {initial}}));
+      ASSERT_EQ(x.move_axis(axis, 0).to_vector<float>(), expected) << shape << " axis " << axis;
+    }
+  }
+}
+
+TEST(Accumulate, RefusesToWrap) {
+  for (const Executor& executor : all_executors()) {
+    for (const Shape& shape : {Shape{40}, Shape{40, 100}}) {
+      const Array out = Array::empty(DType::int64, shape, executor.memory());
+      const auto run = [&](int bits) {
+        const Arrays terms{Array::scalar(Index{1} << bits), Array::scalar(0)};
+        ON_EACH_EXECUTOR(accumulate(exec, Difference<Index>{}, terms, {out}));
+      };
+      run(57);
+      EXPECT_EQ(out.to_vector<Index>().back(), Index{40} << 57);
+      EXPECT_THAT([&] { run(58); }, fails_with("does not fit in int64"));
+    }
+  }
+}
+
+}  // namespace hotloop::testing::patterns

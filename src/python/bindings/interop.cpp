@@ -100,7 +100,7 @@ DeviceArray import_dlpack(const nb::capsule& capsule) {
           "a GPU array is not aligned to its elements; pass a copy");
   Shape shape(tensor.shape_ptr(), tensor.shape_ptr() + tensor.ndim());
   Shape strides(tensor.stride_ptr(), tensor.stride_ptr() + tensor.ndim());
-  // CuPy before 14 divides its byte strides as unsigned numbers; multiplying back restores their sign.
+  // CuPy up to 14.2 divides byte strides as unsigned numbers (cupy#10172); this restores their sign.
   for (Index& stride : strides)
     stride = static_cast<Index>(static_cast<std::uint64_t>(stride) * size_of(dtype)) / size_of(dtype);
   return {Array(const_cast<void*>(tensor.data()), dtype, shape, strides, Memory::device,

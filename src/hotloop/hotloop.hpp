@@ -2,6 +2,8 @@
 
 #include "hotloop/array/accumulate.hpp"
 #include "hotloop/array/map.hpp"
+#include "hotloop/array/reduce.hpp"
+#include "hotloop/array/running_reduction.hpp"
 #include "hotloop/core/launch.hpp"
 #include "hotloop/core/random.hpp"
 #include "hotloop/neat/neat.hpp"

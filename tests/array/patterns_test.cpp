@@ -1,6 +1,6 @@
 #include "array/random_arrays.hpp"
 #include "hotloop/array/accumulate.hpp"
-#include "hotloop/array/map.hpp"
+#include "hotloop/array/reduce.hpp"
 
 namespace hotloop::testing::patterns {
 
@@ -217,6 +217,42 @@ TEST(Accumulate, RefusesToWrap) {
       EXPECT_THAT([&] { run(58); }, fails_with("does not fit in int64"));
     }
   }
+}
+
+TEST(Reduce, SumsEachOutputOverAnyAxes) {
+  for (const Executor& executor : all_executors()) {
+    RandomArrays random(4);
+    const Memory memory = executor.memory();
+    for (int trial = 0; trial < 120; ++trial) {
+      const Shape shape = random.shape(trial % 4, 100000);
+      const ReductionOptions options{random.axes(shape.size()), trial % 2 == 0};
+      const Arrays in{random.array(DType::float32, shape, memory),
+                      random.array(DType::int16, random.narrowed(shape), memory)};
+      Arrays terms;
+      Arrays sums;
+      for (const DType dtype : Mixed::Outputs::dtypes) {
+        terms.push_back(Array::empty(dtype, shape, memory));
+        sums.push_back(
+            random.array(result_dtype(Reduction::sum, dtype), reduced_shape(shape, options), memory));
+      }
+      const Mixed functor{trial % 3 == 0 ? 300.0 : 1.0};
+      ON_EACH_EXECUTOR(map(exec, functor, in, terms));
+      ON_EACH_EXECUTOR(reduce(exec, functor, in, sums, options));
+      for (int i = 0; i < 3; ++i) {
+        ASSERT_EQ(sums[i].to_vector<double>(), sum(executor, terms[i], options).to_vector<double>())
+            << shape << " over " << *options.axes;
+      }
+    }
+  }
+}
+
+TEST(Reduce, GivesATypedNumberForAView) {
+  const Kokkos::View<std::int32_t**> x("x", 300, 7);
+  Kokkos::deep_copy(x, 1 << 30);
+  const auto total = sum(DeviceExec(), x);
+  static_assert(std::is_same_v<decltype(total), const std::int64_t>);
+  EXPECT_EQ(total, Index{2100} << 30);
+  EXPECT_EQ(mean(DeviceExec(), x, {.axes = Shape{0}}).to_vector<double>(), std::vector<double>(7, 1 << 30));
 }
 
 }  // namespace hotloop::testing::patterns

@@ -23,6 +23,14 @@ class RandomArrays {
     }
   }
 
+  Shape axes(int rank) {
+    Shape result;
+    for (int axis = 0; axis < rank; ++axis) {
+      if (below(2) == 0) result.push_back(below(2) == 0 ? axis : axis - rank);
+    }
+    return result;
+  }
+
   // Some extents become 1.
   Shape narrowed(Shape shape) {
     for (Index& extent : shape) extent = below(3) == 0 ? 1 : extent;

@@ -1,2 +1,4 @@
 hotloop_add_module(array
-  SOURCES detail/accumulate_plan.cpp detail/layout.cpp detail/plan.cpp detail/tile_copy.cpp)
+  SOURCES reductions.cpp running_reduction.cpp detail/accumulate_plan.cpp detail/layout.cpp detail/plan.cpp
+          detail/reduction_plan.cpp detail/tile_copy.cpp
+  KERNELS detail/reduction_kernels.cpp)

@@ -74,10 +74,12 @@ void accumulate(const Exec& exec, const Functor& functor, const Arrays& inputs, 
   constexpr int lanes =
       detail::lanes_for<Exec, Functor, typename Functor::Inputs, typename Functor::Outputs>();
   using Step = detail::RunningSum<Functor, lanes>;
-  detail::Flag overflow(memory_of<Exec>, Step::has_integers);
+  detail::Flag overflow;
   const detail::AccumulatePlan plan(memory_of<Exec>, lanes, inputs, {outputs, Functor::Outputs::dtypes},
                                     options.initial, options.axis);
-  scan(exec, Step{functor, detail::nanoseconds_of(functor), overflow.address()},
+  scan(exec,
+       Step{functor, detail::nanoseconds_of(functor),
+            Step::has_integers ? overflow.address_in(memory_of<Exec>) : nullptr},
        {.cells = plan.cells, .inputs = plan.inputs, .outputs = plan.outputs},
        {.axis = plan.axis, .label = "hotloop::array::accumulate"});
   if constexpr (Target<Exec>::is_gpu) exec.fence();

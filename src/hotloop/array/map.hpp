@@ -61,7 +61,7 @@ void map(const Exec& exec, const Functor& functor, const Arrays& inputs, const A
          const char* label = "hotloop::array::map") {
   constexpr int lanes = detail::map_lanes<Exec, Functor>;
   const detail::Plan plan =
-      detail::plan_map({memory_of<Exec>, lanes, detail::nanoseconds_of(functor)},
+      detail::plan_map({memory_of<Exec>, Target<Exec>::is_gpu, lanes, detail::nanoseconds_of(functor)},
                        {inputs, Functor::Inputs::dtypes}, {outputs, Functor::Outputs::dtypes});
   detail::run_plan<detail::MapKernel<Functor, lanes>>(exec, label, plan, functor);
 }

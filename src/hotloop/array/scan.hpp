@@ -175,7 +175,7 @@ void scan(const Exec& exec, const Functor& functor, const ScanArrays& arrays,
           const ScanOptions& options = {}) {
   using Kernel = detail::ScanKernel<Exec, Functor>;
   const detail::Plan plan = detail::plan_scan(
-      {memory_of<Exec>, Kernel::N, detail::nanoseconds_of(functor), Kernel::packs},
+      {memory_of<Exec>, Target<Exec>::is_gpu, Kernel::N, detail::nanoseconds_of(functor), Kernel::packs},
       {arrays.cells, Functor::Cells::dtypes}, {arrays.inputs, Functor::Inputs::dtypes},
       {arrays.outputs, Functor::Outputs::dtypes}, {arrays.finals, Functor::Finals::dtypes}, options.axis);
   detail::run_plan<Kernel>(exec, options.label, plan, functor, options.first_step);

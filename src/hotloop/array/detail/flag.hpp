@@ -8,13 +8,15 @@ namespace hotloop::detail {
 // How a kernel tells the host that it met something wrong. Every thread that writes it writes 1.
 class Flag {
  public:
-  Flag(Memory memory, bool wanted) {
-    if (wanted && memory == Memory::device) on_device_ = Array::zeros(DType::int32, {}, memory);
-  }
+  Flag() = default;
   Flag(const Flag&) = delete;
   Flag& operator=(const Flag&) = delete;
 
-  [[nodiscard]] int* address() { return on_device_ ? static_cast<int*>(on_device_.raw()) : &value_; }
+  [[nodiscard]] int* address_in(Memory memory) {
+    if (memory == Memory::host) return &value_;
+    on_device_ = Array::zeros(DType::int32, Shape(), memory);
+    return on_device_.data<int>();
+  }
   // Waits for the device.
   [[nodiscard]] bool is_set() {
     if (on_device_) copy_bytes(&value_, Memory::host, on_device_.raw(), Memory::device, sizeof(value_));

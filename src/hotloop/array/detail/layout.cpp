@@ -65,6 +65,15 @@ Arrays admit_outputs(Plan& plan, Memory memory, const Arguments& outputs, const 
   return admitted;
 }
 
+Arrays apart_from(Arrays inputs, const Arguments& outputs) {
+  check_count(outputs, "outputs");
+  for (Array& input : inputs) {
+    const auto overlaps = [&](const Array& output) { return input.may_overlap(output); };
+    if (std::any_of(outputs.arrays.begin(), outputs.arrays.end(), overlaps)) input = input.copy();
+  }
+  return inputs;
+}
+
 Shape long_axes(const Shape& shape) {
   Shape axes;
   for (int axis = shape.size() - 1; axis >= 0; --axis) {
@@ -140,6 +149,14 @@ Tiling make_tiling(const Table& table, std::span<const Operand> operands, Index 
 bool needs_buffer(const Table& table, const Operand& operand, Index segment) {
   return operand.data != nullptr &&
          (operand.always_staged || operand.along.run < segment || operand.down.run < table.rows);
+}
+
+Index buffered_bytes(const Table& table, std::span<const Operand> operands, Index segment) {
+  Index bytes = 0;
+  for (const Operand& operand : operands) {
+    if (needs_buffer(table, operand, segment)) bytes += operand.element_bytes;
+  }
+  return bytes;
 }
 
 void assign_buffer(Plan& plan, Operand& operand) {

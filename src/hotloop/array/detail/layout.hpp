@@ -36,6 +36,8 @@ Tiling make_tiling(const Table& table, std::span<const Operand> operands, Index 
 
 // Whether some tile of the operand must go through a buffer.
 bool needs_buffer(const Table& table, const Operand& operand, Index segment);
+// The bytes that one element takes in all the buffers.
+Index buffered_bytes(const Table& table, std::span<const Operand> operands, Index segment);
 // Gives a buffer to the operand, if it needs one, at the end of the plan's scratch memory.
 void assign_buffer(Plan& plan, Operand& operand);
 

@@ -39,15 +39,6 @@ void add_operands(Plan& plan, const AxisOrder& order, const Arrays& arrays, bool
     plan.operands.push_back(make_operand(plan.table, order, array, are_outputs));
 }
 
-// The bytes that one element takes in all the buffers.
-Index buffered_bytes(const Table& table, std::span<const Operand> operands, Index segment) {
-  Index bytes = 0;
-  for (const Operand& operand : operands) {
-    if (needs_buffer(table, operand, segment)) bytes += operand.element_bytes;
-  }
-  return bytes;
-}
-
 Index elements_within(double nanoseconds, const KernelTraits& kernel) {
   return static_cast<Index>(nanoseconds / std::max(kernel.nanoseconds, 0.01));
 }
@@ -83,7 +74,7 @@ void tile_map(Plan& plan, const KernelTraits& kernel) {
   const Table& table = plan.table;
   const Index bytes = buffered_bytes(table, plan.operands, table.columns);
   Index elements = elements_within(tile_nanoseconds, kernel);
-  if (kernel.on_gpu()) {
+  if (kernel.on_gpu) {
     plan.threads = gpu_threads_for(table.rows * table.columns / kernel.lanes);
     elements = std::min(
         {elements, gpu_buffer_bytes / std::max<Index>(bytes, 1), Index{8} * plan.threads * kernel.lanes});
@@ -109,7 +100,7 @@ void tile_scan(Plan& plan, const KernelTraits& kernel, std::span<Operand> steppe
   const bool transposes = std::any_of(stepped.begin(), stepped.end(), std::mem_fn(&Operand::is_transposed));
   Index columns = Index{kernel.lanes} * kernel.packs;
   Index room = transposes ? second_level_bytes : 2 * first_level_bytes;
-  if (kernel.on_gpu()) {
+  if (kernel.on_gpu) {
     plan.threads = gpu_threads_for(table.columns / kernel.lanes);
     columns *= plan.threads;
     room = gpu_buffer_bytes;
@@ -124,7 +115,7 @@ void tile_scan(Plan& plan, const KernelTraits& kernel, std::span<Operand> steppe
     if (fit < plan.tiling.rows) plan.tiling.rows = fit < 16 ? fit : fit / 16 * 16;
   }
   for (Operand& operand : stepped) {
-    if (!kernel.on_gpu() && table.rows * table.columns * operand.element_bytes > uncached_bytes / 8)
+    if (!kernel.on_gpu && table.rows * table.columns * operand.element_bytes > uncached_bytes / 8)
       set_prefetch(operand, table, plan.tiling);
   }
 }
@@ -166,7 +157,7 @@ Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Argumen
   plan.table = make_table(shape, order);
   plan.order = make_operand(plan.table, order, contiguous_strides(shape));
   add_operands(plan, order, read, false);
-  if (kernel.on_gpu()) stage_all(plan.operands);
+  if (kernel.on_gpu) stage_all(plan.operands);
   add_operands(plan, order, written, true);
 
   tile_map(plan, kernel);
@@ -211,7 +202,7 @@ Plan plan_scan(const KernelTraits& kernel, const Arguments& cells, const Argumen
   plan.order = make_operand(plan.table, order, contiguous_strides(shape));
   add_operands(plan, order, first, false);
   add_operands(plan, order, read, false);
-  if (kernel.on_gpu()) stage_all(std::span(plan.operands).subspan(first.size()));
+  if (kernel.on_gpu) stage_all(std::span(plan.operands).subspan(first.size()));
   add_operands(plan, order, written, true);
   add_operands(plan, order, last, true);
 

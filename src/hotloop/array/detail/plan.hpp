@@ -16,11 +16,10 @@ namespace detail {
 // What the planner must know of a kernel.
 struct KernelTraits {
   Memory memory;
+  bool on_gpu;
   int lanes;
   double nanoseconds;  // for one element
   int packs = 1;       // for which one thread can keep a state
-
-  [[nodiscard]] bool on_gpu() const { return memory == Memory::device; }
 };
 
 // Arrays with the types that the functor declares for them.
@@ -56,6 +55,9 @@ Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Argumen
 // The rows are the steps, and an item is a tile of columns with all its rows.
 Plan plan_scan(const KernelTraits& kernel, const Arguments& cells, const Arguments& inputs,
                const Arguments& outputs, const Arguments& finals, Index axis);
+
+// The inputs, with a copy in place of each that an output may overlap.
+Arrays apart_from(Arrays inputs, const Arguments& outputs);
 
 // The shape that all the arrays broadcast to.
 Shape common_shape(std::span<const Array> arrays, Shape shape = {});

@@ -229,7 +229,7 @@ struct Layout {
   Operand operands[Count + 1];
 
   explicit Layout(const Plan& plan) : table(plan.table), tiling(plan.tiling), order(plan.order) {
-    std::copy_n(plan.operands.begin(), Count, operands);
+    std::copy_n(plan.operands.begin(), std::min<std::size_t>(plan.operands.size(), Count), operands);
   }
 };
 

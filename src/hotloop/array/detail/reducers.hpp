@@ -1,0 +1,142 @@
+#pragma once
+
+// The innermost step of each reduction. A reducer turns elements into terms, adds them to a State in
+// registers for at most one chunk, and gives the State up as Totals.
+#include "hotloop/array/detail/totals.hpp"
+
+namespace hotloop::detail {
+
+// Doubles leave a float 29 spare bits, so floats are compensated only from one chunk or lane to the next.
+template <class T, int N, bool SkipsNan>
+struct FloatSum {
+  static constexpr Family family = Family::float_sum;
+  using Element = T;
+  using Terms = Lanes<T, N>;
+  using Count = std::make_signed_t<Unsigned<sizeof(T)>>;
+  struct State {
+    Lanes<double, N> sum, error;
+    Lanes<Count, N> skipped;
+  };
+
+  HOTLOOP_INLINE explicit FloatSum(const Outcome& /*outcome*/) {}
+  HOTLOOP_INLINE static Terms neutral() { return 0; }
+  HOTLOOP_INLINE static Terms terms(const Lanes<T, N>& elements) { return elements; }
+  HOTLOOP_INLINE static State start() { return {0, 0, 0}; }
+  HOTLOOP_INLINE static void copy(const State& from, State& to) {
+    to.sum = from.sum;
+    if constexpr (sizeof(T) == 8) to.error = from.error;
+    if constexpr (SkipsNan) to.skipped = from.skipped;
+  }
+
+  HOTLOOP_INLINE static void add(State& state, Terms terms, int /*place*/) {
+    if constexpr (SkipsNan) {
+      const auto missing = isnan(terms);
+      state.skipped = select(Mask<Count, N>(missing), state.skipped + 1, state.skipped);
+      terms = select(missing, 0, terms);
+    }
+    if constexpr (sizeof(T) == 8) {
+      add_exactly(state.sum, state.error, terms);
+    } else {
+      state.sum += cast<double>(terms);
+    }
+  }
+
+  HOTLOOP_INLINE static Totals<N> totals(const State& state) {
+    return {{reinterpret_as<std::int64_t>(state.sum), reinterpret_as<std::int64_t>(state.error),
+             cast<std::int64_t>(state.skipped)}};
+  }
+};
+
+// T is signed, and serves for the unsigned type too. A chunk is too short to overflow the wider lanes.
+// 64-bit terms are summed twice: whole, which wraps, and their upper halves, which cannot.
+template <class T, int N>
+struct IntegerSum {
+  static constexpr Family family = Family::integer_sum;
+  using Element = T;
+  using Wide = std::conditional_t<sizeof(T) <= 2, std::int32_t, std::int64_t>;
+  using Terms = Lanes<Wide, N>;
+  struct State {
+    Lanes<Unsigned<sizeof(Wide)>, N> sum;
+    Terms upper;
+  };
+  Wide value_bits;  // clears the sign extension of an unsigned type
+
+  HOTLOOP_INLINE explicit IntegerSum(const Outcome& outcome)
+      : value_bits(outcome.is_unsigned ? Wide{Unsigned < sizeof(T) == 8 ? 4 : sizeof(T) > (-1)} : -1) {}
+  HOTLOOP_INLINE static Terms neutral() { return 0; }
+  [[nodiscard]] HOTLOOP_INLINE Terms terms(const Lanes<T, N>& elements) const {
+    if constexpr (sizeof(T) == 8) {
+      return elements;
+    } else {
+      return cast<Wide>(elements) & value_bits;
+    }
+  }
+  HOTLOOP_INLINE static State start() { return {0, 0}; }
+  HOTLOOP_INLINE static void copy(const State& from, State& to) {
+    to.sum = from.sum;
+    if constexpr (sizeof(T) == 8) to.upper = from.upper;
+  }
+
+  HOTLOOP_INLINE void add(State& state, const Terms& terms, int /*place*/) const {
+    state.sum += reinterpret_as<Unsigned<sizeof(Wide)>>(terms);
+    if constexpr (sizeof(T) == 8) state.upper += (terms >> 32) & value_bits;
+  }
+
+  HOTLOOP_INLINE static Totals<N> totals(const State& state) {
+    const Words<N> low = cast<std::int64_t>(reinterpret_as<Wide>(state.sum));
+    if constexpr (sizeof(T) == 8) {
+      const auto lower = state.sum - (reinterpret_as<std::uint64_t>(state.upper) << 32);
+      return {{low, (state.upper + reinterpret_as<std::int64_t>(lower >> 32)) >> 32, 0}};
+    } else {
+      return {{low, low >> 63, 0}};
+    }
+  }
+};
+
+// Finds the highest of signed integer keys. The outcome's flip turns them round for a minimum and shifts
+// unsigned ones into range, and its nan_key makes a NaN win or lose, so one kernel serves for them all.
+template <class T, int N, bool WithIndex>
+struct Extreme {
+  static constexpr Family family = Family::extreme;
+  using Element = T;
+  using Key = std::conditional_t<sizeof(T) <= 4, std::int32_t, std::int64_t>;
+  using Terms = Lanes<Key, N>;
+  struct State {
+    Terms best, place;
+  };
+  Key flip, nan_key;
+
+  HOTLOOP_INLINE explicit Extreme(const Outcome& outcome)
+      : flip(static_cast<Key>(outcome.flip)), nan_key(static_cast<Key>(outcome.nan_key)) {}
+  HOTLOOP_INLINE static Terms neutral() { return std::numeric_limits<Key>::min(); }
+  [[nodiscard]] HOTLOOP_INLINE Terms terms(const Lanes<T, N>& elements) const {
+    if constexpr (std::is_floating_point_v<T>) {
+      const auto compared = WithIndex ? elements + 0 : elements;  // -0.0 ties with 0.0
+      return select(Mask<Key, N>(isnan(elements)), nan_key,
+                    ordered_bits(reinterpret_as<Key>(compared)) ^ flip);
+    } else {
+      return cast<Key>(elements) ^ flip;
+    }
+  }
+  HOTLOOP_INLINE static State start() { return {neutral(), 0}; }
+  HOTLOOP_INLINE static void copy(const State& from, State& to) {
+    to.best = from.best;
+    if constexpr (WithIndex) to.place = from.place;
+  }
+
+  HOTLOOP_INLINE static void add(State& state, const Terms& keys, int place) {
+    if constexpr (WithIndex) state.place = select(keys > state.best, place, state.place);
+    state.best = max(keys, state.best);
+  }
+
+  // The index is the place that add() was given.
+  HOTLOOP_INLINE static Totals<N> totals(const State& state) {
+    return {{cast<std::int64_t>(state.best), cast<std::int64_t>(state.place), 0}};
+  }
+};
+
+template <class T, int N>
+using SumOf = std::conditional_t<std::is_floating_point_v<T>, FloatSum<T, N, false>,
+                                 IntegerSum<std::make_signed_t<Unsigned<sizeof(T)>>, N>>;
+
+}  // namespace hotloop::detail

@@ -1,0 +1,202 @@
+#include <cmath>
+
+#include "array/random_arrays.hpp"
+#include "hotloop/array/running_reduction.hpp"
+
+namespace hotloop::testing::reductions {
+
+using ::testing::ElementsAre;
+using ::testing::IsNan;
+
+constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+// One result, the slow and obvious way. The terms are small whole numbers, so sums are exact.
+double plainly(Reduction reduction, std::span<const double> terms) {
+  const Reduction plain = plain_form(reduction);
+  const double sign = plain == Reduction::min || plain == Reduction::argmin ? -1 : 1;
+  double total = 0;
+  double count = 0;
+  Index best = -1;
+  for (Index i = 0; i < std::ssize(terms); ++i) {
+    if (skips_nan(reduction) && std::isnan(terms[i])) continue;
+    total += terms[i];
+    ++count;
+    if (best < 0 || (!std::isnan(terms[best]) && !(sign * terms[i] <= sign * terms[best]))) best = i;
+  }
+  if (plain == Reduction::sum) return total;
+  if (plain == Reduction::mean) return total / count;
+  if (gives_index(reduction)) return static_cast<double>(best);
+  return best < 0 ? not_a_number : terms[best];
+}
+
+std::vector<double> expected_of(Reduction reduction, Array x, const Shape& axes) {
+  const Shape kept = reduced_shape(x.shape(), {axes, true});
+  int moved = 0;
+  for (int axis = 0; axis < kept.size(); ++axis) {
+    if (kept[axis] == 1) x = x.move_axis(axis - moved++, -1);
+  }
+  const auto terms = x.to_vector<double>();
+  const Index each = x.size() / kept.product();
+  std::vector<double> results;
+  for (Index i = 0; i < x.size(); i += each)
+    results.push_back(plainly(reduction, {&terms[i], std::size_t(each)}));
+  return Array(results)
+      .as(gives_index(reduction) || x.dtype() != DType::float32 ? DType::float64 : x.dtype())
+      .to_vector<double>();
+}
+
+Array random_input(RandomArrays& random, DType dtype, const Shape& shape, Memory memory) {
+  Array x = random.array(dtype, shape, memory);
+  auto values = x.to_vector<double>();
+  for (double& value : values) {
+    if (dtype == DType::uint64 && value > 100) value = 1000;
+    if (is_floating(dtype) && random.below(500) == 0) value = not_a_number;
+  }
+  x.assign(Array(values).reshape(shape));
+  return x;
+}
+
+// The same reduction, cut in two along one axis, with each half added in another place and out of order.
+Array in_two_blocks(const Executor& executor, Reduction reduction, const Array& x, const Shape& axes,
+                    int axis, Index split) {
+  RunningReduction here(reduction, x.dtype(), x.shape(), {axes});
+  RunningReduction elsewhere(reduction, x.dtype(), x.shape(), {axes});
+  Shape origin = x.shape();
+  std::fill(origin.begin(), origin.end(), 0);
+  elsewhere.add(executor, x.slice(axis, 0, split), origin);
+  origin[axis] = split;
+  here.add(executor, x.slice(axis, split, x.extent(axis)), origin);
+  here.merge(elsewhere.state());
+  return here.result(executor);
+}
+
+TEST(Reductions, MatchAPlainLoopWholeAndInBlocks) {
+  for (const Executor& executor : all_executors()) {
+    RandomArrays random(5);
+    for (int trial = 0; trial < 11 * 12 * 6; ++trial) {
+      const auto dtype = static_cast<DType>(trial % 11);
+      const auto reduction = static_cast<Reduction>(trial % 12);
+      const Shape shape =
+          random.shape(1 + static_cast<int>(random.below(3)), trial % 7 == 0 ? 200000 : 10000);
+      const Shape axes = random.axes(shape.size());
+      const Array x = random_input(random, dtype, shape, executor.memory());
+      SCOPED_TRACE(concat(name_of(reduction), " of ", dtype, shape, " by ", x.strides(), " over ", axes));
+      const auto expected = expected_of(reduction, x, axes);
+      const Array out =
+          random.array(result_dtype(reduction, dtype), reduced_shape(shape, {axes}), executor.memory());
+      const auto whole = [&] { reduce(executor, reduction, x, out, {axes}); };
+      if (gives_index(reduction) && std::count(expected.begin(), expected.end(), -1) > 0) {
+        EXPECT_THAT(whole, fails_with("all NaN"));
+        continue;
+      }
+      whole();
+      const int axis = static_cast<int>(random.below(shape.size()));
+      const Array in_blocks =
+          in_two_blocks(executor, reduction, x, axes, axis, random.below(shape[axis] + 1));
+      for (const Array& result : {out, in_blocks}) {
+        const auto values = result.to_vector<double>();
+        ASSERT_TRUE(
+            std::equal(values.begin(), values.end(), expected.begin(), expected.end(),
+                       [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }));
+      }
+    }
+  }
+}
+
+TEST(Reductions, SumsManyTenthsToTheLastBit) {
+  for (const Executor& executor : all_executors()) {
+    const Array row = Array::scalar(0.1F).broadcast_to({1 << 16}).copy().to(executor.memory());
+    const Array tenths = row.broadcast_to({1 << 12, 1 << 16});
+    EXPECT_THAT(sum(executor, tenths).to_vector<float>(), ElementsAre(0.1F * 0x1p28F));
+  }
+}
+
+TEST(Reductions, KeepWhatRoundingWouldLose) {
+  std::vector<double> values;
+  for (int i = 0; i < 100000; ++i) values.insert(values.end(), {1e17, 1, -1e17});
+  for (const Executor& executor : all_executors()) {
+    EXPECT_EQ(sum(executor, values), 100000);
+    const Array rows = Array(values).reshape({3000, 100});
+    EXPECT_EQ(sum(executor, rows, {Shape{0}}).to_vector<double>(), std::vector<double>(100, 1000));
+  }
+}
+
+TEST(Reductions, GiveTheSameBitsOnAnyThreadsAndInBlocks) {
+  std::mt19937 random(6);
+  std::vector<double> values(5 * reduction_chunk + 320);
+  const std::size_t half = values.size() / 2;
+  // Nearly everything cancels, so that even a compensated sum shows the order of its terms.
+  for (std::size_t i = 0; i < half; ++i) {
+    values[i] = std::ldexp(static_cast<double>(random()), static_cast<int>(random() % 300));
+    values[half + i] = -values[i];
+  }
+  std::shuffle(values.begin(), values.end(), random);
+  const Array x = values;
+  for (const Array& input : {x, x.reshape({4100, 80}), x.reshape({2, 164000}).transposed()}) {
+    const auto on = [&](int threads) {
+      return sum(Executor::host(threads), input, {Shape{0}}).to_vector<double>();
+    };
+    EXPECT_EQ(on(2), on(1));
+    EXPECT_EQ(on(3), on(1));
+  }
+  for (const Executor& executor : all_executors()) {
+    EXPECT_NE(sum(executor, values), 0);
+    EXPECT_THAT(in_two_blocks(executor, Reduction::sum, x, {0}, 0, 2 * reduction_chunk).to_vector<double>(),
+                ElementsAre(sum(executor, values)));
+  }
+}
+
+TEST(Reductions, SumIntegersExactlyOrThrow) {
+  for (const Executor& executor : all_executors()) {
+    std::vector<std::int64_t> values(200000, INT64_MAX);
+    std::fill(values.begin() + 100000, values.end(), -INT64_MAX);
+    EXPECT_EQ(sum(executor, values), 0);
+    values.push_back(INT64_MIN);
+    EXPECT_EQ(sum(executor, values), INT64_MIN);
+    values.push_back(-1);
+    EXPECT_THAT([&] { sum(executor, values); }, fails_with("does not fit in int64"));
+    EXPECT_DOUBLE_EQ(mean(executor, values), -0x1p63 / 200002);
+    EXPECT_EQ(sum(executor, std::vector<std::uint64_t>{UINT64_MAX - 1, 1}), UINT64_MAX);
+    const auto too_much = [&] { sum(executor, std::vector<std::uint64_t>{UINT64_MAX, 1}); };
+    EXPECT_THAT(too_much, fails_with("does not fit in uint64"));
+    const Array tall =
+        Array::scalar<std::uint16_t>(65535).broadcast_to({100}).copy().broadcast_to({200000, 100});
+    EXPECT_EQ(sum(executor, tall.to(executor.memory()), {Shape{0}}).to_vector<Index>()[99],
+              Index{65535} * 200000);
+  }
+}
+
+TEST(Reductions, FollowNumPyOnInfinitiesZerosAndNothing) {
+  for (const Executor& executor : all_executors()) {
+    EXPECT_EQ(sum(executor, std::vector{1.0, infinity, 2.0}), infinity);
+    EXPECT_THAT(sum(executor, std::vector{-infinity, infinity}), IsNan());
+    EXPECT_EQ(nanargmax(executor, std::vector{not_a_number, -infinity}), 1);
+    EXPECT_EQ(argmax(executor, std::vector{-0.0, 0.0}), 0);
+    EXPECT_TRUE(std::signbit(max(executor, std::vector{-0.0, -1.0})));
+    EXPECT_EQ(argmax(executor, std::vector<std::int64_t>(999, INT64_MIN)), 0);
+    EXPECT_EQ(sum(executor, std::vector<float>()), 0);
+    EXPECT_THAT(mean(executor, std::vector<int>()), IsNan());
+    EXPECT_THAT([&] { min(executor, std::vector<int>()); }, fails_with("no min of zero elements"));
+    const Array none = Array::empty(DType::int8, {0, 3});
+    EXPECT_EQ(max(executor, none, {Shape{1}}).shape(), Shape{0});
+    EXPECT_THAT([&] { sum(executor, none, {Shape{1, -1}}); }, fails_with("one axis twice"));
+    EXPECT_THAT([&] { sum(executor, none, {Shape{2}}); }, fails_with("axis 2 is out of range"));
+  }
+}
+
+TEST(Reductions, MayWriteOverTheirInput) {
+  const Array x = Array(std::vector<double>(6000, 1)).reshape({2, 3000});
+  reduce(Executor::host(), Reduction::sum, x, x.reshape({6000}).slice(0, 2999, 5999), {Shape{0}});
+  EXPECT_EQ(sum(Executor::host(), x).to_vector<double>()[0], 9000);
+}
+
+TEST(RunningReduction, RefusesMissingOrMisplacedBlocks) {
+  RunningReduction running(Reduction::sum, DType::int32, {5});
+  const Array block = std::vector{1, 2, 3};
+  running.add(Executor::host(), block, {0});
+  EXPECT_THAT([&] { running.add(Executor::host(), block, {3}); }, fails_with("not within the shape (5,)"));
+  EXPECT_THAT([&] { (void)running.result(Executor::host()); }, fails_with("held 3 elements; expected 5"));
+}
+
+}  // namespace hotloop::testing::reductions

@@ -6,4 +6,5 @@
 #include "hotloop/array/running_reduction.hpp"
 #include "hotloop/core/launch.hpp"
 #include "hotloop/core/random.hpp"
+#include "hotloop/factorize/factorize.hpp"
 #include "hotloop/neat/neat.hpp"

@@ -15,17 +15,6 @@ namespace {
 using SharedTable = std::shared_ptr<Table>;
 using RatingColumns = std::array<std::optional<std::size_t>, 3>;  // user, item, rating
 
-const std::array<std::vector<std::string>, 3>& usual_rating_names() {
-  static const std::array<std::vector<std::string>, 3> names = {{
-      {"user", "userid", "uid", "users", "customerid", "custid", "customer", "reviewerid", "reviewer",
-       "username"},
-      {"item", "itemid", "iid", "items", "movieid", "productid", "bookid", "isbn", "asin", "parentasin",
-       "businessid", "animeid", "songid", "jokeid", "movie", "product", "book", "film"},
-      {"rating", "ratings", "bookrating", "score", "overall", "stars", "value"},
-  }};
-  return names;
-}
-
 // Codes ids that came from elsewhere than a column, by the rules of one.
 Labels labels_from(const std::vector<std::string>& ids, const std::string& file_name) {
   if (ids.empty()) return {};
@@ -285,6 +274,17 @@ bool starts_with_item_line(std::string_view text) {
 }
 
 }  // namespace
+
+const std::array<std::vector<std::string>, 3>& usual_rating_names() {
+  static const std::array<std::vector<std::string>, 3> names = {{
+      {"user", "userid", "uid", "users", "customerid", "custid", "customer", "reviewerid", "reviewer",
+       "username"},
+      {"item", "itemid", "iid", "items", "movieid", "productid", "bookid", "isbn", "asin", "parentasin",
+       "businessid", "animeid", "songid", "jokeid", "movie", "product", "book", "film"},
+      {"rating", "ratings", "bookrating", "score", "overall", "stars", "value"},
+  }};
+  return names;
+}
 
 RatingsFile read_ratings(InputFile file, const RatingsOptions& options) {
   if (is_npy(file)) return from_npy(std::move(file));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <string>
@@ -33,6 +34,9 @@ struct RatingsFile {
 
   [[nodiscard]] Index size() const { return std::ssize(users.codes); }
 };
+
+// What the user, item and rating columns are often called, in lower case and without punctuation.
+const std::array<std::vector<std::string>, 3>& usual_rating_names();
 
 // Reads a table of triples with any separator, a MatrixMarket coordinate file, the Netflix Prize's "item:"
 // groups, or a dense matrix in a table or .npy file. Ids are as written; a bare matrix counts from 0.

@@ -1,0 +1,87 @@
+#include "ratings_input.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "hotloop/io/model_file.hpp"
+
+namespace hotloop::app {
+namespace {
+
+std::int64_t integer_id(const std::string& name, const std::string& source) {
+  std::int64_t id = 0;
+  std::from_chars(name.data(), name.data() + name.size(), id);
+  require(std::to_string(id) == name, source, " has the id ", io::quoted_text(name),
+          ", but the ids of the training ratings are plain integers");
+  return id;
+}
+
+}  // namespace
+
+void declare_ratings_options(Command& command, io::RatingsOptions& options) {
+  command.option("--user-column", options.user_column, "By name, or by number from 1");
+  command.option("--item-column", options.item_column, "By name, or by number from 1");
+  command.option("--rating-column", options.rating_column, "By name, or by number from 1");
+  command.flag("--dense,!--no-dense", options.dense,
+               "The table is users by items, with 0 or NaN for no rating");
+  command.table_options(options.table);
+}
+
+io::RatingsFile read_rated(const Context& context, const std::string& path,
+                           const io::RatingsOptions& options) {
+  io::RatingsFile file = io::read_ratings(path, options);
+  const auto is_missing = [](float rating) { return std::isnan(rating); };
+  if (const Index missing = std::ranges::count_if(file.ratings, is_missing); missing > 0) {
+    Index kept = std::ranges::find_if(file.ratings, is_missing) - file.ratings.begin();
+    require(missing < file.size(), file.name, " has no ratings: every one is missing");
+    context.note(concat("left out ", missing, " without a rating, the first at ", file.place_of(kept)));
+    for (Index entry = kept; entry < file.size(); ++entry) {
+      if (is_missing(file.ratings[entry])) continue;
+      file.users.codes[kept] = file.users.codes[entry];
+      file.items.codes[kept] = file.items.codes[entry];
+      file.ratings[kept++] = file.ratings[entry];
+    }
+    file.users.codes.resize(kept);
+    file.items.codes.resize(kept);
+    file.ratings.resize(kept);
+  }
+  require(file.size() > 0, file.name, " has no ratings");
+  file.place_of = nullptr;  // It holds the file's text.
+  return file;
+}
+
+factorize::IdColumn column_of(const io::Labels& labels, const std::string& source,
+                              const factorize::Ids* known) {
+  const bool as_text = known != nullptr ? known->are_text() : labels.integers.empty();
+  std::vector<std::int64_t> integers = labels.integers;
+  for (std::size_t i = integers.size(); !as_text && i < labels.names.size(); ++i) {
+    integers.push_back(integer_id(labels.names[i], source));
+  }
+  return {std::span(labels.codes),
+          as_text ? factorize::Ids(labels.names) : factorize::Ids(std::move(integers))};
+}
+
+factorize::Ratings ratings_of(const io::RatingsFile& file, const factorize::Model* known) {
+  return {column_of(file.users, file.name, known != nullptr ? &known->users.ids : nullptr),
+          column_of(file.items, file.name, known != nullptr ? &known->items.ids : nullptr),
+          std::span(file.ratings)};
+}
+
+void ModelInput::declare(Command& command) {
+  command.argument("MODEL", path, "A model that factorize wrote");
+  command.option("--fold-in", fold_in, "Ratings by new users, to add for this run").value_name("FILE");
+}
+
+factorize::Model ModelInput::load(const Context& context, const io::RatingsOptions& options) const {
+  factorize::Model model = io::load_model(path);
+  if (fold_in.empty()) return model;
+  const io::RatingsFile file = read_rated(context, fold_in, options);
+  return factorize::fold_in(context.executor(), model, ratings_of(file, &model));
+}
+
+io::JsonValue json_of_id(const factorize::Ids& ids, Index position) {
+  return ids.are_text() ? io::JsonValue(ids.texts()[position]) : io::JsonValue(ids.integers()[position]);
+}
+
+}  // namespace hotloop::app

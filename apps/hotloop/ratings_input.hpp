@@ -1,0 +1,33 @@
+// What the commands factorize, predict and recommend share.
+#pragma once
+
+#include "command.hpp"
+#include "hotloop/factorize/factorize.hpp"
+#include "hotloop/io/ratings_file.hpp"
+
+namespace hotloop::app {
+
+void declare_ratings_options(Command& command, io::RatingsOptions& options);
+
+// Reads a file and leaves out the entries without a rating, saying how many.
+io::RatingsFile read_rated(const Context& context, const std::string& path,
+                           const io::RatingsOptions& options);
+
+// A file cannot say whether 31 is a number or a text, so its ids take the type of those they are looked up
+// among, if `known` is given. The results borrow the file's columns.
+factorize::IdColumn column_of(const io::Labels& labels, const std::string& source,
+                              const factorize::Ids* known = nullptr);
+factorize::Ratings ratings_of(const io::RatingsFile& file, const factorize::Model* known = nullptr);
+
+// --fold-in, for the commands that use a model.
+struct ModelInput {
+  std::string path;
+  std::string fold_in;
+
+  void declare(Command& command);
+  [[nodiscard]] factorize::Model load(const Context& context, const io::RatingsOptions& options) const;
+};
+
+io::JsonValue json_of_id(const factorize::Ids& ids, Index position);
+
+}  // namespace hotloop::app

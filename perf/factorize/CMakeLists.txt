@@ -1,0 +1,1 @@
+hotloop_add_benchmarks(factorize SOURCES factorize_perf.cpp)

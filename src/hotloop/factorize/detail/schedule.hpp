@@ -1,0 +1,47 @@
+#pragma once
+
+// The block schedule of Gemulla, Nijkamp, Haas and Sismanis (KDD 2011). Users and items each fall into B
+// groups. In round t, user group a meets item group (a + t) mod B, so the B blocks of a round share no row.
+#include "hotloop/factorize/detail/columns.hpp"
+#include "hotloop/factorize/detail/groups.hpp"
+#include "hotloop/factorize/factorize.hpp"
+
+namespace hotloop::factorize::detail {
+
+/// A rating in standard units, with the rows of its user and item.
+template <class T>
+struct Entry {
+  std::int32_t user;
+  std::int32_t item;
+  T value;
+};
+
+/// Ratings by the positions of their ids in a model, on the host.
+struct Placed {
+  Array users;
+  Array items;
+  Array values;
+};
+
+struct Schedule {
+  int groups = 1;
+  Groups users;
+  Groups items;
+  /// The standard deviation of the ratings, or 1 if they are all alike.
+  double scale = 1;
+  /// The bytes of every Entry, by block and shuffled within each. Block a * B + t is that of user group a in
+  /// round t.
+  Array entries;
+  std::vector<Index> block_begin;
+  /// Any entries between this and the next block are kept back for validation.
+  std::vector<Index> block_end;
+  /// All of the model but its factors, biases and penalties.
+  Model frame;
+};
+
+Schedule make_schedule(const Ratings& ratings, const Options& options);
+
+/// The entries that are kept back.
+Placed kept_back(const Schedule& schedule, DType precision);
+
+}  // namespace hotloop::factorize::detail

@@ -1,0 +1,88 @@
+#include <cmath>
+
+#include "hotloop/core/progress.hpp"
+#include "hotloop/core/thread_limit.hpp"
+#include "hotloop/factorize/detail/scoring.hpp"
+#include "hotloop/factorize/detail/trainer.hpp"
+#include "hotloop/factorize/factorize.hpp"
+
+namespace hotloop::factorize {
+namespace {
+
+constexpr int max_blocks = 1024;
+
+void check_options(const Options& options) {
+  require(options.rank >= 1 && options.rank <= max_rank, "rank is ", options.rank, "; expected 1 to ",
+          max_rank);
+  require(options.epochs >= 1, "epochs is ", options.epochs, "; expected 1 or more");
+  require(options.learning_rate > 0 && std::isfinite(options.learning_rate), "learning_rate is ",
+          options.learning_rate, "; expected a positive number");
+  const double regularization = options.regularization.value_or(0);
+  require(regularization >= 0 && regularization <= 1e6, "regularization is ", regularization,
+          "; expected 0 to 1e6");
+  require(is_floating(options.precision), "the precision is ", options.precision,
+          "; expected float32 or float64");
+  require(options.validation_share >= 0 && options.validation_share < 1, "the validation share is ",
+          options.validation_share, "; expected 0 to below 1");
+  require(!options.validation || options.validation_share == 0,
+          "both validation ratings and a validation share are given; expected one");
+  require(options.patience >= 0, "patience is ", options.patience, "; expected 0 or more");
+  require(options.blocks >= 0 && options.blocks <= max_blocks, "blocks is ", options.blocks,
+          "; expected 0 to ", max_blocks);
+}
+
+/// The mean alone scores 1. A healthy run can exceed that at first, on data with little signal, but not by
+/// much.
+void check_convergence(double squared_error, int epoch, const Options& options) {
+  if (squared_error < 4) return;
+  fail(ErrorKind::invalid_argument, "training diverged in epoch ", epoch, ": learning_rate ",
+       options.learning_rate, " is too high for these ratings");
+}
+
+std::string describe(const Epoch& epoch, int number) {
+  std::ostringstream text;
+  text.imbue(std::locale::classic());
+  text.precision(4);
+  text << std::showpoint << "epoch " << number << ": training RMSE " << epoch.training_rmse;
+  if (epoch.validation_rmse) text << ", validation RMSE " << *epoch.validation_rmse;
+  return text.str();
+}
+
+}  // namespace
+
+Fit fit(const Executor& executor, const Ratings& ratings, const Options& options) {
+  check_options(options);
+  const hotloop::detail::ThreadLimitScope limit(executor.thread_limit());
+  Task task("factorize", Index{options.epochs} + 1);
+  const detail::Schedule schedule = detail::make_schedule(ratings, options);
+  std::optional<detail::Placed> validation;
+  if (options.validation) validation = detail::place(schedule.frame, *options.validation);
+  if (options.validation_share > 0) validation = detail::kept_back(schedule, options.precision);
+  detail::Trainer trainer(executor, schedule, options);
+  task.advance();
+
+  Fit result;
+  double best = HUGE_VAL;
+  for (int number = 1; number <= options.epochs; ++number) {
+    const double squared_error = trainer.run_epoch();
+    check_convergence(squared_error, number, options);
+    Epoch& epoch =
+        result.history.emplace_back(Epoch{std::sqrt(squared_error) * schedule.scale, std::nullopt});
+    if (validation || number == options.epochs) {
+      const ProgressScope unobserved(nullptr);
+      Model model = trainer.model();
+      if (validation) epoch.validation_rmse = detail::rmse_of(executor, model, *validation);
+      if (const double score = epoch.validation_rmse.value_or(0); score < best) {
+        best = score;
+        result.model = std::move(model);
+        result.epoch = number;
+      }
+    }
+    task.advance();
+    task.note(describe(epoch, number));
+    if (validation && options.patience > 0 && number - result.epoch >= options.patience) break;
+  }
+  return result;
+}
+
+}  // namespace hotloop::factorize

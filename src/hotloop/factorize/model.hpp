@@ -1,0 +1,48 @@
+#pragma once
+
+#include <vector>
+
+#include "hotloop/core/array.hpp"
+#include "hotloop/factorize/ids.hpp"
+
+namespace hotloop::factorize {
+
+inline constexpr int max_rank = 4096;
+
+/// The users of a model, or its items. Row i of each array belongs to the id at position i.
+struct Side {
+  Ids ids;
+  /// ids x rank, float32 or float64.
+  Array factors;
+  /// Of the same type.
+  Array biases;
+};
+
+/// The ridge penalties that training ended with, and that new users are fitted under. A user with n ratings
+/// pays `bias * b^2`, and `weights[k] * (factor * n^(3/4) + factor_per_rating * n) * p[k]^2` for each k.
+struct Penalties {
+  /// Infinite in a model without biases.
+  double bias = 0;
+  double factor = 0;
+  double factor_per_rating = 0;
+  std::vector<double> weights;
+};
+
+/// rating = mean + user bias + item bias + <user factors, item factors>. Copies share the arrays.
+struct Model {
+  Side users;
+  Side items;
+  double mean = 0;
+  /// The range of the training ratings.
+  double lowest = 0;
+  double highest = 0;
+  Penalties penalties;
+  /// User u rated the item positions (int32) from `rated_offsets[u]` to before `rated_offsets[u + 1]`
+  /// (int64).
+  Array rated_offsets;
+  Array rated_items;
+
+  [[nodiscard]] Index rank() const { return users.factors.extent(1); }
+};
+
+}  // namespace hotloop::factorize

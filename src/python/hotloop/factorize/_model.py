@@ -1,0 +1,210 @@
+from __future__ import annotations
+
+import dataclasses
+import numbers
+import operator
+import os
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from .._arrays import AnyArray, Call, Device
+from .._native import native
+from ._ratings import id_column, ratings_from
+
+_library = native.factorize
+
+
+class Epoch(NamedTuple):
+    training_rmse: float
+    validation_rmse: float | None
+
+
+class Recommendations(NamedTuple):
+    """Item ids and their unclipped predictions, best first.
+
+    Where a user has no item left, the score is NaN and the id is -1, or None among text ids.
+    """
+
+    items: NDArray[Any]
+    scores: NDArray[np.float64]
+
+
+@dataclasses.dataclass(eq=False)
+class MatrixFactorization:
+    """Predicts a rating as mean + user bias + item bias + user factors . item factors.
+
+    `learning_rate` and `regularization` apply to ratings scaled to variance 1; without `regularization` the
+    penalties are tuned during the run. `patience` is the number of epochs without a better validation score
+    that ends training, or 0 for never. `blocks` bounds the threads that work at once; 0 derives it from the
+    number of ratings. On the CPU, the same `seed` gives the same bits at any number of threads.
+
+    >>> import hotloop as hl
+    >>> model = hl.MatrixFactorization().fit(["ann", "ann", "bob", "cy"], [1, 2, 1, 3], [5, 1, 4, 3])
+    >>> model.recommend("bob", n=1).items.tolist()
+    [3]
+    """
+
+    rank: int = 32
+    epochs: int = 20
+    seed: int = 0
+    _: dataclasses.KW_ONLY
+    learning_rate: float = 0.22
+    regularization: float | None = None
+    biases: bool = True
+    patience: int = 5
+    blocks: int = 0
+    dtype: DTypeLike = "float32"
+    device: Device = None
+
+    def __post_init__(self) -> None:
+        self.history: list[Epoch] = []
+        self.best_epoch: int | None = None  # The one that the model is from, counted from 1.
+        self._model: Any = None
+
+    def fit(
+        self, users: AnyArray, items: AnyArray = None, ratings: AnyArray = None, *, validation: Any = None
+    ) -> MatrixFactorization:
+        """Train on three sequences, or on one DataFrame, SciPy sparse matrix, or dense matrix with NaN.
+
+        Ids are integers or str. A repeated pair counts twice, and a NaN rating not at all. `validation` is a
+        share of the ratings to keep back, or other ratings: a tuple of three sequences, or a table or matrix.
+        """
+        call = Call(users, items, ratings, device=self.device)
+        share = 0.0
+        if isinstance(validation, numbers.Real):
+            share, validation = float(validation), None
+        elif validation is not None:
+            validation = ratings_from(call, validation)
+        fit = _library.fit(
+            call.device,
+            ratings_from(call, users, items, ratings),
+            **{
+                name: _count(name, getattr(self, name), 31)
+                for name in ("rank", "epochs", "patience", "blocks")
+            },
+            seed=_count("seed", self.seed, 64),
+            learning_rate=float(self.learning_rate),
+            regularization=None if self.regularization is None else float(self.regularization),
+            biases=bool(self.biases),
+            precision=np.dtype(self.dtype),
+            validation=validation,
+            validation_share=share,
+        )
+        self._model, self.best_epoch = fit.model, fit.epoch
+        self.history = [Epoch(epoch.training_rmse, epoch.validation_rmse) for epoch in fit.history]
+        return self
+
+    def predict(self, users: AnyArray, items: AnyArray, *, clip: bool = True) -> AnyArray:
+        """The ratings of pairs, which broadcast, by default clipped to the range of the training ratings.
+
+        An unseen user or item gets the mean plus whichever bias is known. Ids of the wrong type are an error.
+        """
+        call = Call(users, items, device=self.device)
+        columns = id_column(call, users, "user"), id_column(call, items, "item")
+        shape = np.broadcast_shapes(*(tuple(column.values.shape) for column in columns))
+        flat = len(shape) == 1
+        predictions = call.empty(shape, np.float64) if flat else np.empty(shape)
+        pairs = (column.broadcast_to(shape).native() for column in columns)
+        _library.predict(
+            call.device, self._fitted, *pairs, predictions if flat else predictions.reshape(-1), bool(clip)
+        )
+        return call.result(predictions)
+
+    def rmse(self, users: AnyArray, items: AnyArray = None, ratings: AnyArray = None) -> float:
+        """The root mean square error on ratings, in any form that `fit` takes."""
+        call = Call(users, items, ratings, device=self.device)
+        return float(_library.rmse(call.device, self._fitted, ratings_from(call, users, items, ratings)))
+
+    def recommend(self, users: AnyArray, n: int = 10, *, include_rated: bool = False) -> Recommendations:
+        """The `n` best items that each user has not rated, as two users x n NumPy arrays.
+
+        One user alone gets flat arrays, cut to the items that are left.
+        """
+        call = Call(users, device=self.device)
+        column = id_column(call, users, "user")
+        shape = (column.values.size, min(_count("n", n, 63), len(self._fitted.items.ids)))
+        positions, scores = np.empty(shape, np.int32), np.empty(shape)
+        _library.recommend(call.device, self._fitted, column.native(), positions, scores, bool(include_rated))
+        items = self.items[positions]
+        items[positions < 0] = None if items.dtype == object else -1
+        if column.values.ndim == 0:
+            return Recommendations(items[positions >= 0], scores[positions >= 0])
+        shape = (*column.values.shape, shape[1])
+        return Recommendations(items.reshape(shape), scores.reshape(shape))
+
+    def fold_in(
+        self, users: AnyArray, items: AnyArray = None, ratings: AnyArray = None
+    ) -> MatrixFactorization:
+        """Add new users from their ratings, in any form that `fit` takes, without retraining."""
+        call = Call(users, items, ratings, device=self.device)
+        self._model = _library.fold_in(call.device, self._fitted, ratings_from(call, users, items, ratings))
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model; an earlier file stays whole until the new one is."""
+        _library.save(os.fsencode(path), self._fitted)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], *, device: Device = None) -> MatrixFactorization:
+        """Read what `save` or ``hotloop factorize`` wrote."""
+        model = _library.load(os.fsencode(path))
+        factors = model.users.factors
+        loaded = cls(factors.shape[1], biases=model.has_biases, dtype=factors.dtype.name, device=device)
+        loaded._model = model
+        return loaded
+
+    @property
+    def users(self) -> NDArray[Any]:
+        """The ids, in the order of the rows of `user_factors` and `user_biases`."""
+        return _id_array(self._fitted.users.ids)
+
+    @property
+    def items(self) -> NDArray[Any]:
+        """The ids, in the order of the rows of `item_factors` and `item_biases`."""
+        return _id_array(self._fitted.items.ids)
+
+    @property
+    def mean(self) -> float:
+        return float(self._fitted.mean)
+
+    @property
+    def user_factors(self) -> NDArray[Any]:
+        return np.asarray(self._fitted.users.factors)
+
+    @property
+    def item_factors(self) -> NDArray[Any]:
+        return np.asarray(self._fitted.items.factors)
+
+    @property
+    def user_biases(self) -> NDArray[Any]:
+        return np.asarray(self._fitted.users.biases)
+
+    @property
+    def item_biases(self) -> NDArray[Any]:
+        return np.asarray(self._fitted.items.biases)
+
+    @property
+    def _fitted(self) -> Any:
+        if self._model is None:
+            raise RuntimeError("the model is not fitted; call fit or load first")
+        return self._model
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_model": None if self._model is None else _library.to_bytes(self._model)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__ = state | {"_model": state["_model"] and _library.from_bytes(state["_model"])}
+
+
+def _id_array(ids: Any) -> NDArray[Any]:
+    return np.array(ids.texts(), dtype=object) if ids.are_text else np.asarray(ids.integers())
+
+
+def _count(name: str, value: Any, bits: int) -> int:
+    if not isinstance(value, numbers.Integral):
+        raise TypeError(f"{name} is {value!r}; expected an integer")
+    if not 0 <= operator.index(value) < 2**bits:
+        raise ValueError(f"{name} is {value}; expected 0 or more, below 2^{bits}")
+    return operator.index(value)

@@ -1,0 +1,177 @@
+"""Turns the forms that ids and ratings come in into the library's columns."""
+
+from __future__ import annotations
+
+import numbers
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._arrays import AnyArray, Call, Operand, to_numpy
+from .._kinds import is_a, kind_of
+from .._native import native
+
+_ROLES = ("user", "item", "rating")
+
+
+class Column(NamedTuple):
+    """Integer ids, or with `labels` positions in those."""
+
+    values: Operand
+    labels: Any = None
+
+    def native(self) -> Any:
+        values = self.values.reshape(-1) if isinstance(self.values, np.ndarray) else self.values
+        return native.factorize.IdColumn(*([values] if self.labels is None else [values, self.labels]))
+
+    def pick(self, index: Any) -> Column:
+        return Column(self.values[index], self.labels)
+
+    def broadcast_to(self, shape: tuple[int, ...]) -> Column:
+        same = tuple(self.values.shape) == shape and len(shape) == 1
+        return self if same else Column(np.broadcast_to(to_numpy(self.values), shape), self.labels)
+
+
+def id_column(call: Call, ids: AnyArray, role: str) -> Column:
+    if kind_of(ids).gpu(ids) is not None:
+        return Column(call.input(ids, f"{role}s"))
+    if is_a(ids, "pandas", "Series", "Index", "Categorical") and ids.dtype.kind == "O":
+        codes, distinct = ids.factorize()
+        if len(codes) and codes.min() < 0:
+            raise ValueError(f"the {role} id at index {codes.argmin()} is missing")
+        return id_column(call, list(distinct), role).pick(codes)
+    if isinstance(ids, (set, frozenset, dict)):
+        raise TypeError(f"the {role} ids are a {type(ids).__name__}; expected a sequence")
+    # NumPy would turn [31, "a"] into text without a word.
+    array = np.array(ids, dtype=object) if isinstance(ids, (list, tuple, str)) else ids
+    if isinstance(array, np.ndarray) and array.dtype.kind in "OUST":
+        return _object_column(array, role)
+    return Column(_whole_numbers(call.input(array, f"{role}s"), role))
+
+
+def _object_column(array: Any, role: str) -> Column:
+    ids = array.ravel().tolist()
+    types = set(map(type, ids))
+    if ids and all(issubclass(kind, str) for kind in types):
+        positions = {name: position for position, name in enumerate(sorted(set(ids)))}
+        codes = np.fromiter(map(positions.__getitem__, ids), np.int32, len(ids))
+        return Column(codes.reshape(array.shape), native.factorize.Ids.of_text(list(positions)))
+    if not all(issubclass(kind, numbers.Real) for kind in types):
+        found = " and ".join(sorted(kind.__name__ for kind in types))
+        raise TypeError(f"the {role} ids are {found}; expected all integers or all str")
+    values = np.array(ids, dtype=None if ids else np.int64).reshape(array.shape)
+    if values.dtype == object:
+        raise ValueError(f"a {role} id does not fit 64 bits; give such ids as text")
+    return Column(_whole_numbers(values, role))
+
+
+def _whole_numbers(values: Any, role: str) -> Any:
+    """Tables often hold integer ids as floats. Those that a float cannot have kept exactly are refused."""
+    if values.dtype.kind != "f":
+        return values
+    exact = (np.abs(values) < 2.0 ** (np.finfo(values.dtype).nmant + 1)) & (values == np.rint(values))
+    if not exact.all():
+        at = int(np.argmin(exact))
+        raise ValueError(
+            f"the {role} id at index {at} is {values.flat[at]}; expected an exact integer or text"
+        )
+    return values.astype(np.int64)
+
+
+def ratings_from(call: Call, data: AnyArray, items: AnyArray = None, ratings: AnyArray = None) -> Any:
+    """The library's Ratings from three sequences, or from one table or matrix. NaN ratings are left out."""
+    if (items is None) != (ratings is None):
+        raise TypeError("expected users, items and ratings, or one DataFrame or matrix")
+    if items is not None:
+        return _from_triples(call, data, items, ratings)
+    if is_a(data, "pandas", "DataFrame"):
+        return _from_frame(call, data)
+    if hasattr(data, "tocoo"):
+        entries = data.tocoo(copy=False)
+        return _from_triples(call, entries.row, entries.col, entries.data)
+    if isinstance(data, (tuple, list)) and data and isinstance(data[0], tuple) and len(data[0]) == 3:
+        return _from_triples(call, *zip(*data, strict=True))
+    if (
+        isinstance(data, (tuple, list))
+        and len(data) == 3
+        and (type(data) is tuple or hasattr(data[0], "ndim"))
+    ):
+        return _from_triples(call, *data)
+    return _from_matrix(call, data)
+
+
+def _from_triples(call: Call, users: AnyArray, items: AnyArray, ratings: AnyArray) -> Any:
+    return _joined(
+        id_column(call, users, "user"), id_column(call, items, "item"), call.input(ratings, "ratings")
+    )
+
+
+def _joined(users: Column, items: Column, values: Operand) -> Any:
+    shapes = [tuple(array.shape) for array in (users.values, items.values, values)]
+    if len(set(shapes)) > 1 or values.ndim != 1:
+        raise ValueError(f"users, items and ratings have the shapes {shapes}; expected three of one length")
+    values = to_numpy(values)
+    if values.size and np.isnan(values.min()):
+        rated = ~np.isnan(values)
+        users, items = (Column(to_numpy(ids.values)[rated], ids.labels) for ids in (users, items))
+        values = values[rated]
+    return native.factorize.Ratings(users.native(), items.native(), values)
+
+
+def _from_frame(call: Call, frame: Any) -> Any:
+    plain = [re.sub(r"[\W_]", "", str(name).lower()) for name in frame.columns]
+    named = [
+        next((plain.index(name) for name in names if name in plain), None)
+        for names in native.factorize.usual_names()
+    ]
+    if any(column is not None for column in named):
+        unnamed = [column for column in range(len(plain)) if column not in named]
+        if None in named and len(unnamed) != named.count(None):
+            raise ValueError(
+                f"cannot tell which of {list(frame.columns)} is the {_ROLES[named.index(None)]}; "
+                "pass the user, item and rating columns as three arguments"
+            )
+        chosen = [unnamed.pop(0) if column is None else column for column in named]
+    elif len(plain) == 3 and frame.columns.name is None and frame.iloc[:, :2].notna().all(axis=None):
+        chosen = [0, 1, 2]
+    else:
+        return _from_matrix(
+            call, frame, id_column(call, frame.index, "user"), id_column(call, frame.columns, "item")
+        )
+    return _from_triples(call, *(frame.iloc[:, column] for column in chosen))
+
+
+def _from_matrix(call: Call, data: AnyArray, users: Column | None = None, items: Column | None = None) -> Any:
+    matrix = to_numpy(call.input(data, "the ratings"))
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"the ratings have the shape {matrix.shape}; expected a matrix, or users, items and ratings"
+        )
+    rated = ~np.isnan(matrix)
+    if matrix.size and rated.all():
+        _refuse_other_forms(matrix)
+    rows, columns = np.nonzero(rated)
+    return _joined(
+        Column(rows) if users is None else users.pick(rows),
+        Column(columns) if items is None else items.pick(columns),
+        matrix[rated],
+    )
+
+
+def _refuse_other_forms(matrix: Any) -> None:
+    """A matrix with nothing missing is most likely something else, and fitting it would fail silently."""
+    if 2 * np.count_nonzero(matrix) < matrix.size:
+        raise ValueError(
+            "the matrix has no NaN and is mostly 0. If 0 means not rated, pass np.where(R == 0, np.nan, R); "
+            "if it is a rating, pass users, items and ratings"
+        )
+    ids = matrix[:, :2]
+    if (
+        matrix.shape[1] in (3, 4)
+        and (ids == np.rint(ids)).all()
+        and ids.max() > 2 * np.abs(matrix[:, 2]).max()
+    ):
+        raise ValueError(
+            "the matrix looks like rows of user, item and rating; pass those columns as three arguments"
+        )

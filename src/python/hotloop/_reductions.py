@@ -1,0 +1,138 @@
+"""sum, mean, min, max, argmin, argmax and their nan forms."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.typing import NDArray
+
+from ._arrays import AnyArray, Call, Device, Operand, to_numpy
+from ._native import native
+
+Axis: TypeAlias = int | Sequence[int] | None
+
+_reductions = native.reductions
+
+_ARGUMENTS = """
+
+Args:
+    x: An array of bool, integers or floats: NumPy, CuPy, PyTorch, JAX or Dask, a pandas column or a list.
+        Masked elements and pandas' ``NA`` are left out.
+    axis: An axis, a tuple of axes, or None for all. An index counts through them in C order.
+    keepdims: Leave the reduced axes in the result, with length 1.
+    device: "cpu" or "cuda"; by default, where `x` is.
+
+"""
+
+
+class Reduction(Protocol):
+    def __call__(
+        self, x: AnyArray, axis: Axis = None, *, keepdims: bool = False, device: Device = None
+    ) -> AnyArray: ...
+
+
+def reduce(name: str, x: AnyArray, axis: Axis, keepdims: bool, device: Device) -> AnyArray:
+    """The reduction called `name`, of any kind of array."""
+    call = Call(x, device=device)
+    values, mask = call.input_and_mask(x, "x")
+    axes = None if axis is None else normalize_axis_tuple(axis, values.ndim)
+    if mask is not None:
+        return _reduce_present(call.device, name, values, mask, axes, keepdims)
+    result = _reductions.reduce(call.device, name, values, axes, bool(keepdims))
+    if isinstance(result, np.ndarray) and (values.size == 0 or name in _NAN_IF_NO_NUMBERS):
+        _warn_of_nan(name, result)
+    return call.result(result)
+
+
+_NAN_IF_NO_NUMBERS = frozenset({"nanmean", "nanmin", "nanmax"})
+
+
+def _warn_of_nan(name: str, result: NDArray[Any]) -> None:
+    if np.isnan(result).any():
+        message = "Mean of empty slice" if name.endswith("mean") else "All-NaN slice encountered"
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
+
+
+def _reduce_present(
+    device: str,
+    name: str,
+    values: NDArray[Any],
+    mask: NDArray[np.bool_],
+    axes: tuple[int, ...] | None,
+    keepdims: bool,
+) -> AnyArray:
+    """Leaves out the masked elements, and masks a result that has no others."""
+
+    def run(reduction: str, array: Operand) -> NDArray[Any]:
+        return to_numpy(_reductions.reduce(device, reduction, array, axes, True))
+
+    plain = name.removeprefix("nan")
+    present = ~mask if name == plain else ~mask & (values == values)
+    count = run("sum", present)
+    if plain == "sum":
+        result = run("sum", np.where(present, values, values.dtype.type(0)))
+        count = run("sum", ~mask)
+    elif plain == "mean":
+        result = run("sum", np.where(present, values, np.float64(0))) / np.maximum(count, 1)
+        result = result.astype(_reductions.result_dtype(name, values.dtype))
+    else:
+        extreme = plain.removeprefix("arg")
+        result = run(extreme, np.where(present, values, _never_beats(extreme, values.dtype)))
+        if plain != extreme:
+            result = run("argmax", present & ((values == result) | (values != values)))
+    masked = np.ma.MaskedArray(result, mask=count == 0)
+    return (masked if keepdims else masked.squeeze(axes))[()]
+
+
+def _never_beats(extreme: str, dtype: np.dtype[Any]) -> Any:
+    if dtype.kind == "f":
+        ends: tuple[Any, Any] = (-np.inf, np.inf)
+    else:
+        ends = (False, True) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return dtype.type(ends[extreme == "min"])
+
+
+def _define(name: str, summary: str, example: str, answer: str) -> Reduction:
+    number = _reductions.number_of(name)
+    reduce_numpy = _reductions.reduce_numpy
+    never_warns = name not in _NAN_IF_NO_NUMBERS
+
+    def function(
+        x: AnyArray, axis: Axis = None, *, keepdims: bool = False, device: Device = None
+    ) -> AnyArray:
+        if type(x) is np.ndarray and device is None and never_warns:
+            result = reduce_numpy("cpu", number, x, axis, keepdims)
+            if result is not None:
+                return result if result.ndim else result[()]
+        return reduce(name, x, axis, keepdims, device)
+
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = (
+        f"{summary}{_ARGUMENTS}>>> import hotloop as hl\n>>> print(hl.{name}({example}))\n{answer}"
+    )
+    return function
+
+
+_WITH_NAN = '[3.0, float("nan"), 1.0]'
+
+sum = _define(
+    "sum",
+    "The sum: compensated for floats; for integers exact, in 64 bits, or an OverflowError.",
+    "[[1, 2], [3, 4]], axis=0",
+    "[4 6]",
+)
+mean = _define("mean", "The mean: float32 for float32, else float64.", "[1, 2, 6]", "3.0")
+min = _define("min", "The least element, or NaN if there is one.", "[3, 1, 2]", "1")
+max = _define("max", "The greatest element, or NaN if there is one.", "[3, 1, 2]", "3")
+argmin = _define("argmin", "The index of the first least element, or of the first NaN.", "[3, 1, 1]", "1")
+argmax = _define("argmax", "The index of the first greatest element, or of the first NaN.", "[1, 3, 3]", "1")
+nansum = _define("nansum", "The sum of the elements other than NaN.", _WITH_NAN, "4.0")
+nanmean = _define("nanmean", "The mean of the elements other than NaN; NaN if none.", _WITH_NAN, "2.0")
+nanmin = _define("nanmin", "The least element other than NaN; NaN if none.", _WITH_NAN, "1.0")
+nanmax = _define("nanmax", "The greatest element other than NaN; NaN if none.", _WITH_NAN, "3.0")
+nanargmin = _define("nanargmin", "The index of `nanmin`; a ValueError if all are NaN.", _WITH_NAN, "2")
+nanargmax = _define("nanargmax", "The index of `nanmax`; a ValueError if all are NaN.", _WITH_NAN, "0")

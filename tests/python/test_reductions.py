@@ -1,0 +1,177 @@
+import doctest
+import math
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hotloop as hl
+
+PLAIN = ["sum", "mean", "min", "max", "argmin", "argmax"]
+NAMES = PLAIN + [f"nan{name}" for name in PLAIN]
+DTYPES = "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split()
+EXTENTS = [0, 1, 1, 2, 3, 3, 7, 16, 31, 33, 64, 100, 257, 3000]
+
+
+def random_values(rng, dtype, shape):
+    """Few distinct values, so that ties abound, or the type's whole range."""
+    if dtype.kind == "b":
+        return rng.random(shape) < rng.choice([0.01, 0.5, 0.99])
+    if dtype.kind == "f":
+        values = np.round(rng.normal(size=shape) * rng.choice([2, 1000])) / 4
+        for special in (np.nan, np.inf, -np.inf):
+            values = np.where(rng.random(shape) < rng.choice([0, 0, 0.002, 0.3]), special, values)
+        return values
+    info = np.iinfo(dtype)
+    if dtype.itemsize < 8 and rng.random() < 0.5:
+        return rng.integers(info.min, info.max, shape, dtype, endpoint=True)
+    return rng.integers(max(info.min, -5), 6, shape)
+
+
+def random_array(rng, dtype):
+    """Spaced, reversed, transposed and broadcast at random."""
+    while math.prod(shape := rng.choice(EXTENTS, rng.integers(0, 5)).tolist()) > 30_000:
+        pass
+    steps = rng.choice([1, 1, 1, 1, -1, 2], len(shape))
+    whole = [extent * abs(step) for extent, step in zip(shape, steps, strict=True)]
+    x = np.asarray(random_values(rng, dtype, whole), dtype)[
+        (..., *(slice(None, None, step) for step in steps))
+    ]
+    if rng.random() < 0.5:
+        x = x.transpose(rng.permutation(x.ndim))
+    return np.broadcast_to(x, (3, *x.shape)) if rng.random() < 0.1 else x
+
+
+def random_axis(rng, ndim, several):
+    if ndim == 0 or rng.random() < 0.25:
+        return None
+    if several and rng.random() < 0.5:
+        return tuple(rng.permutation(ndim)[: rng.integers(0, ndim + 1)].tolist())
+    return int(rng.integers(-ndim, ndim))
+
+
+def outcome(function, *arguments, **options):
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        try:
+            return function(*arguments, **options)
+        except ValueError:
+            return ValueError
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_agrees_with_numpy_on_random_shapes_strides_types_and_axes(name):
+    rng = np.random.default_rng(NAMES.index(name))
+    for dtype in map(np.dtype, DTYPES * 25):
+        x = random_array(rng, dtype)
+        if name.startswith("nanarg"):  # NumPy takes a NaN for an infinity here, and may point at it.
+            x = np.where(np.isinf(x), dtype.type(1), x)
+        options = {"axis": random_axis(rng, x.ndim, "arg" not in name), "keepdims": bool(rng.integers(2))}
+        case = f"{x.dtype} {x.shape} by {x.strides}, {options}"
+        ours, theirs = (outcome(getattr(library, name), x, **options) for library in (hl, np))
+        assert type(ours) is type(theirs), case
+        if theirs is ValueError:
+            continue
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), case
+        if name.endswith(("sum", "mean")) and dtype.kind == "f":
+            theirs = outcome(getattr(np, name), x.astype("f8"), **options).astype(dtype)
+        np.testing.assert_array_equal(ours, theirs, case)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("f4", 2e-7), ("f8", 1e-14)])
+@pytest.mark.parametrize("shape", [(600_000,), (200_000, 3), (6000, 100), (20, 300, 100)])
+def test_float_sums_are_close_to_fsum_along_any_axis(dtype, tolerance, shape):
+    rng = np.random.default_rng(0)
+    x = (rng.normal(size=shape) * 10 ** rng.uniform(-10, 10, shape)).astype(dtype)
+    for view in (x, x.T):
+        for axis in range(x.ndim):
+            some = np.moveaxis(view, axis, -1).reshape(-1, view.shape[axis])[:100]
+            exact = [math.fsum(row) for row in some.tolist()]
+            np.testing.assert_allclose(np.ravel(hl.sum(view, axis))[:100], exact, rtol=tolerance)
+
+
+def test_integer_sums_are_exact_or_raise():
+    rng = np.random.default_rng(1)
+    raised = 0
+    for dtype in ["i8", "u8"] * 60:
+        info = np.iinfo(dtype)
+        x = rng.integers(info.min, info.max, rng.choice([2, 9, 200], 2), dtype) >> int(rng.integers(0, 8))
+        axis = int(rng.integers(2))
+        exact = x.astype(object).sum(axis)
+        np.testing.assert_allclose(hl.mean(x, axis), (exact / x.shape[axis]).astype(float), rtol=1e-15)
+        if all(info.min <= total <= info.max for total in exact):
+            assert hl.sum(x, axis).tolist() == exact.tolist()
+            continue
+        raised += 1
+        with pytest.raises(OverflowError, match=f"does not fit in {x.dtype}"):
+            hl.sum(x, axis)
+    assert 20 < raised < 110
+
+
+def test_an_index_over_several_axes_counts_in_c_order():
+    x = np.asfortranarray(np.random.default_rng(2).integers(0, 9, (5, 6, 7)))
+    assert hl.argmax(x, (2, 0)).tolist() == [x[:, j].argmax() for j in range(6)]
+
+
+def test_the_thread_count_changes_no_bit():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=300_000) * 10 ** rng.uniform(-40, 40, 300_000)
+    x = rng.permutation(np.concatenate([x, -x]))
+    with hl.threads(1):
+        alone = hl.sum(x)
+    assert hl.sum(x) == alone != 0
+
+
+@pytest.mark.parametrize("name", PLAIN)
+@pytest.mark.parametrize("dtype", ["i2", "f4"])
+def test_masked_elements_are_left_out(name, dtype):
+    rng = np.random.default_rng(4)
+    x = np.ma.MaskedArray(rng.integers(-9, 9, (5, 40)).astype(dtype), rng.random((5, 40)) < 0.6)
+    for axis in (None, 0, 1):
+        ours, theirs = getattr(hl, name)(x, axis), getattr(x, name)(axis)
+        empty = x.count(axis) == 0
+        np.testing.assert_array_equal(np.ma.getmaskarray(ours), empty)
+        np.testing.assert_allclose(np.where(empty, 0, ours), np.where(empty, 0, theirs), rtol=1e-6)
+
+
+def test_a_masked_element_is_never_the_extreme():
+    assert hl.argmin(np.ma.MaskedArray(np.uint8([0, 255]), [True, False])) == 1
+    assert hl.nanargmax(np.ma.MaskedArray([9, np.nan, 1], [True, False, False])) == 2
+    assert hl.sum(np.ma.MaskedArray([1, 2], True)) is np.ma.masked
+    assert hl.sum(pd.Series([2**60, None, 1], dtype="Int64")) == 2**60 + 1
+
+
+def test_takes_what_kernels_cannot_read_in_place():
+    unaligned = np.frombuffer(b"\0" + np.arange(5.0).tobytes(), offset=1)
+    for x in (
+        unaligned,
+        np.arange(5, dtype=">i4"),
+        np.arange(5, dtype="f2"),
+        range(5),
+        pd.Series(range(5)),
+        10,
+    ):
+        assert hl.sum(x) == 10
+    assert hl.sum(np.ones((2, 3)), np.int64(1), keepdims=1).shape == (2, 1)
+
+
+def test_errors_and_warnings_are_numpys():
+    with pytest.raises(np.exceptions.AxisError):
+        hl.sum(np.ones(3), axis=1)
+    with pytest.raises(ValueError, match="repeated axis"):
+        hl.sum(np.ones(3), axis=(0, -1))
+    with pytest.raises(TypeError, match="complex128"):
+        hl.sum(np.ones(3, complex))
+    with pytest.raises(ValueError, match="17 dimensions"):
+        hl.sum(np.ones((1,) * 17))
+    with pytest.warns(RuntimeWarning, match="empty slice"):
+        assert np.isnan(hl.mean([]))
+    with pytest.warns(RuntimeWarning, match="All-NaN"):
+        assert np.isnan(hl.nanmax([np.nan]))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_docstring_example_holds(name):
+    example = doctest.DocTestParser().get_doctest(getattr(hl, name).__doc__, {}, name, None, None)
+    assert doctest.DocTestRunner().run(example) == (0, 2)

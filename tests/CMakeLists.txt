@@ -8,6 +8,9 @@ target_link_libraries(test_support INTERFACE GTest::gmock GTest::gtest_main)
 add_library(command_support INTERFACE)
 target_compile_definitions(command_support INTERFACE HOTLOOP_COMMAND_FOLDER="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 add_dependencies(command_support hotloop_command)
+if(HOTLOOP_HAS_MPI)
+  target_compile_definitions(command_support INTERFACE HOTLOOP_MPIEXEC="${MPIEXEC_EXECUTABLE}")
+endif()
 
 # Lets Open MPI run as root in a container, with more ranks than cores, over shared memory alone.
 set(HOTLOOP_MPI_TEST_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_btl=self,vader

@@ -9,9 +9,25 @@ std::span<const io::Box> share_of(const std::vector<io::Box>& boxes) {
   return std::span(boxes).subspan(share.begin, share.size());
 }
 
+void GatheredBlocks::add(const io::Box& box, const Array& block) {
+  const std::size_t start = elements_.size();
+  elements_.resize(start + static_cast<std::size_t>(box.size() * size_of(dtype_)));
+  Array(elements_.data() + start, dtype_, box.extents, contiguous_strides(box.extents)).assign(block);
+  boxes_.push_back(box);
+}
+
+void GatheredBlocks::gather(const std::function<void(const io::Box&, const Array&)>& use) const {
+  mpi::Bytes elements = mpi::gather<std::byte>(elements_);
+  std::byte* next = elements.data();
+  for (const io::Box& box : mpi::gather<io::Box>(boxes_)) {
+    use(box, Array(next, dtype_, box.extents, contiguous_strides(box.extents)));
+    next += box.size() * size_of(dtype_);
+  }
+}
+
 SharedWriter::SharedWriter(const std::string& path, DType dtype, const Shape& shape,
                            io::BlockWriterOptions options)
-    : dtype_(dtype) {
+    : held_(dtype) {
   if (mpi::is_root()) writer_.emplace(path, dtype, shape, options);
   if (mpi::size() == 1 || !io::has_extension(path, ".npy")) return;
   const std::string own_path = writer_ ? writer_->share() : "";
@@ -21,29 +37,18 @@ SharedWriter::SharedWriter(const std::string& path, DType dtype, const Shape& sh
 }
 
 Array SharedWriter::buffer(const io::Box& box) {
-  return writer_ ? writer_->buffer(box) : Array::empty(dtype_, box.extents);
+  return writer_ ? writer_->buffer(box) : Array::empty(held_.dtype(), box.extents);
 }
 
 void SharedWriter::write(const io::Box& box, const Array& block) {
-  if (writer_) return writer_->write(box, block);
-  const std::size_t start = held_elements_.size();
-  held_elements_.resize(start + static_cast<std::size_t>(box.size() * size_of(dtype_)));
-  Array(held_elements_.data() + start, dtype_, box.extents, contiguous_strides(box.extents)).assign(block);
-  held_boxes_.push_back(box);
+  writer_ ? writer_->write(box, block) : held_.add(box, block);
 }
 
 void SharedWriter::commit() {
   if (writer_ && !mpi::is_root()) writer_->commit();
-  // These are also where the root learns that every rank has succeeded.
-  const std::vector<io::Box> boxes = mpi::gather<io::Box>(held_boxes_);
-  mpi::Bytes elements = mpi::gather<std::byte>(held_elements_);
-  if (!writer_ || !mpi::is_root()) return;
-  std::byte* next = elements.data();
-  for (const io::Box& box : boxes) {
-    writer_->write(box, Array(next, dtype_, box.extents, contiguous_strides(box.extents)));
-    next += box.size() * size_of(dtype_);
-  }
-  writer_->commit();
+  // This is also where the root learns that every rank has succeeded.
+  held_.gather([&](const io::Box& box, const Array& block) { write(box, block); });
+  if (writer_ && mpi::is_root()) writer_->commit();
 }
 
 }  // namespace hotloop::app

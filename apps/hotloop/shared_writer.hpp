@@ -13,6 +13,22 @@ namespace hotloop::app {
 // The boxes that fall to this rank: all of them without MPI.
 std::span<const io::Box> share_of(const std::vector<io::Box>& boxes);
 
+// Blocks that the ranks have computed, on their way to the root.
+class GatheredBlocks {
+ public:
+  explicit GatheredBlocks(DType dtype) : dtype_(dtype) {}
+
+  [[nodiscard]] DType dtype() const { return dtype_; }
+  void add(const io::Box& box, const Array& block);
+  // All ranks call this. On the root, `use` gets every block in rank order.
+  void gather(const std::function<void(const io::Box&, const Array&)>& use) const;
+
+ private:
+  DType dtype_;
+  std::vector<io::Box> boxes_;
+  mpi::Bytes elements_;
+};
+
 // A BlockWriter for all ranks together, each of which makes it, writes its own boxes and commits it.
 // Ranks write a .npy file in place, so they must share its folder. CSV goes through the root's memory.
 class SharedWriter {
@@ -24,10 +40,8 @@ class SharedWriter {
   void commit();
 
  private:
-  DType dtype_;
   std::optional<io::BlockWriter> writer_;
-  std::vector<io::Box> held_boxes_;
-  mpi::Bytes held_elements_;
+  GatheredBlocks held_;
 };
 
 }  // namespace hotloop::app

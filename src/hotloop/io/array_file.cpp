@@ -92,6 +92,11 @@ Array ArrayFile::read(const Box& box, Array& storage) {
   return npy_->read(box, storage);
 }
 
+void ArrayFile::flatten() {
+  if (npy_) return npy_->flatten();
+  loaded_ = loaded_.contiguous().reshape({loaded_.size()});
+}
+
 void ArrayFile::expect_one_pass() {
   if (npy_) npy_->expect_one_pass();
 }

@@ -38,7 +38,8 @@ class ArrayFile {
   Array read();
   // A part. `storage` grows if it must, and the result may live in it. Any thread may call this.
   Array read(const Box& box, Array& storage);
-  // As NpyFile::expect_one_pass.
+  // As those of NpyFile.
+  void flatten();
   void expect_one_pass();
 
  private:

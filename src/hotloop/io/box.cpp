@@ -34,6 +34,18 @@ bool step_through(Shape& position, const Shape& steps, const Shape& extents, Ord
   return false;
 }
 
+Shape run_extents(const Shape& shape, Order order, const Box& box) {
+  const int rank = shape.size();
+  Shape run = box.extents;
+  bool joined = true;
+  for (int n = 0; n < rank; ++n) {
+    const int axis = nth_fastest_axis(n, rank, order);
+    if (!joined) run[axis] = 1;
+    joined = joined && run[axis] == shape[axis];
+  }
+  return run;
+}
+
 }  // namespace
 
 Box Box::whole(const Shape& shape) { return {zeros_like(shape), shape}; }
@@ -102,6 +114,10 @@ Array arrange(const Array& storage, const Shape& shape, Order order) {
           storage.memory(), storage.owner()};
 }
 
+Index run_length(const Shape& shape, Order order, const Box& box) {
+  return run_extents(shape, order, box).product();
+}
+
 void for_each_run(const Shape& shape, Order order, const Box& box,
                   const std::function<void(Index, Index)>& body) {
   const int rank = shape.size();
@@ -114,13 +130,7 @@ void for_each_run(const Shape& shape, Order order, const Box& box,
           shape);
   if (box.size() == 0) return;
 
-  Shape run = box.extents;
-  bool joined = true;
-  for (int n = 0; n < rank; ++n) {
-    const int axis = nth_fastest_axis(n, rank, order);
-    if (!joined) run[axis] = 1;
-    joined = joined && run[axis] == shape[axis];
-  }
+  const Shape run = run_extents(shape, order, box);
   const Shape strides = strides_in_order(shape, order);
   Shape position = zeros_like(shape);
   do {

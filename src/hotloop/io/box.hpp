@@ -35,6 +35,9 @@ std::vector<Box> cut_into_boxes(const Box& region, Index max_elements, Order ord
 // The start of `storage`, which is contiguous, seen with this shape and order.
 Array arrange(const Array& storage, const Shape& shape, Order order);
 
+// How many elements of a box lie together in the file.
+Index run_length(const Shape& shape, Order order, const Box& box);
+
 // Calls body(first element in the file, count) for each contiguous run of a box, in file order.
 void for_each_run(const Shape& shape, Order order, const Box& box,
                   const std::function<void(Index, Index)>& body);

@@ -19,6 +19,9 @@ class NpyFile {
   // Promises that reads go through the file once, so that a pipe need not be held in memory.
   void expect_one_pass() { one_pass_ = true; }
 
+  // From now on the array has one axis, with the elements in the order of the file.
+  void flatten() { header_.shape = {header_.shape.product()}; }
+
   Array read();
   // Returns the start of `storage`, filled and shaped as the box. Launches nothing, so any thread may call
   // it.

@@ -28,11 +28,10 @@ inline bool parse_short_decimal(const Cell& cell, char mark, double& value) {
   const std::size_t size = cell.size - negative;
   if (size - 1 >= 8) return false;
   const std::uint64_t word = load_word(cell.data + negative);
-  const std::uint64_t marks =
-      bytes_below(word ^ each_byte(mark == 0 ? 0xFF : static_cast<unsigned char>(mark)), 1);
-  const std::size_t place = mark == 0 ? 8 : static_cast<std::size_t>(std::countr_zero(marks)) / 8;
-  const std::size_t whole = place < size ? place : size;
-  const std::size_t digits = size - static_cast<std::size_t>(place < size);
+  const std::uint64_t inside = mark == 0 ? 0 : first_bytes_mask[size];
+  const std::uint64_t marks = bytes_below(word ^ each_byte(static_cast<unsigned char>(mark)), 1) & inside;
+  const std::size_t whole = static_cast<std::size_t>(std::countr_zero(marks | ~first_bytes_mask[size])) / 8;
+  const std::size_t digits = size - static_cast<std::size_t>(marks != 0);
   if (digits == 0) return false;
   const std::uint64_t before = first_bytes_mask[whole];
   const std::uint64_t scaled = digits_value((word & before) | ((word >> 8) & ~before), digits);

@@ -1,0 +1,169 @@
+#include "command.hpp"
+#include "hotloop/array/running_reduction.hpp"
+#include "shared_writer.hpp"
+
+namespace hotloop::app {
+namespace {
+
+struct SumArguments {
+  std::string file;
+  std::string reduction = "sum";
+  std::vector<Index> axes;
+  io::ArrayOptions reading{.keep_integers = true};
+};
+
+// Reduces a file block by block, and hands over the result in parts, each on one rank.
+class FileReduction {
+ public:
+  using Sink = std::function<void(const io::Box&, const Array&)>;
+
+  // `axes` are sorted.
+  FileReduction(Executor executor, Reduction reduction, io::ArrayFile& file, const Shape& axes)
+      : executor_(std::move(executor)),
+        reduction_(reduction),
+        file_(file),
+        axes_(axes),
+        block_elements_(io::block_bytes / size_of(file.dtype())) {}
+
+  [[nodiscard]] Shape result_shape() const { return without_axes(io::Box::whole(file_.shape())).extents; }
+
+  void run(const Sink& sink) {
+    Index terms = 1;
+    for (const Index axis : axes_) terms *= file_.shape()[static_cast<int>(axis)];
+    const std::vector<io::Box> boxes = boxes_of_whole_results(terms, block_elements_);
+    if (boxes[0].size() <= block_elements_ && (boxes.size() == 1 || has_long_runs(boxes[0]))) {
+      io::for_each_block(file_, share_of(boxes), [&](const io::Box& box, const Array& block) {
+        sink(without_axes(box), reduce(executor_, reduction_, block, {axes_}));
+      });
+      return;
+    }
+    for (const io::Box& region : boxes_of_whole_results(terms, terms * running_results)) {
+      const Array results = reduce_in_pieces(region);
+      if (mpi::is_root()) sink(without_axes(region), results);
+    }
+  }
+
+ private:
+  // How many results may be under way at once, at some 100 bytes each.
+  static constexpr Index running_results = Index{1} << 18;
+  static constexpr Index long_run_bytes = Index{16} << 10;
+
+  [[nodiscard]] std::vector<io::Box> boxes_of_whole_results(Index terms, Index elements) const {
+    // A result can be eight times as large as its one term.
+    return io::cut_into_boxes(io::Box::whole(file_.shape()),
+                              std::min(elements, terms * (io::block_bytes / 8)), file_.order(), axes_);
+  }
+
+  [[nodiscard]] bool has_long_runs(const io::Box& box) const {
+    return io::run_length(file_.shape(), file_.order(), box) * size_of(file_.dtype()) >= long_run_bytes;
+  }
+
+  [[nodiscard]] io::Box without_axes(io::Box box) const {
+    for (int i = axes_.size() - 1; i >= 0; --i) box = box.without_axis(static_cast<int>(axes_[i]));
+    return box;
+  }
+
+  Array reduce_in_pieces(const io::Box& region) {
+    RunningReduction own(reduction_, file_.dtype(), region.extents, {axes_});
+    const std::vector<io::Box> boxes = io::cut_into_boxes(region, block_elements_, file_.order());
+    io::for_each_block(file_, share_of(boxes), [&](const io::Box& box, const Array& block) {
+      Shape origin = box.start;
+      for (int axis = 0; axis < origin.size(); ++axis) origin[axis] -= region.start[axis];
+      own.add(executor_, block, origin);
+    });
+    const std::vector<std::int64_t> state = mpi::is_root() ? std::vector<std::int64_t>() : own.state();
+    const Index length = std::ssize(state);
+    const std::vector<std::int64_t> states = mpi::gather<std::int64_t>(state);
+    std::span<const std::int64_t> rest = states;
+    for (const Index next : mpi::gather<Index>({&length, 1})) {
+      if (next > 0) own.merge(rest.first(next));
+      rest = rest.subspan(next);
+    }
+    return mpi::is_root() ? own.result(executor_) : Array();
+  }
+
+  Executor executor_;
+  Reduction reduction_;
+  io::ArrayFile& file_;
+  Shape axes_;
+  Index block_elements_;
+};
+
+Shape axes_to_reduce(const std::vector<Index>& given, int rank) {
+  Shape axes;
+  for (int axis = 0; axis < rank; ++axis) {
+    const auto uses =
+        std::count_if(given.begin(), given.end(), [&](Index a) { return a == axis || a == axis - rank; });
+    require(uses <= 1, "--axis names axis ", axis, " twice");
+    if (uses == 1 || given.empty()) axes.push_back(axis);
+  }
+  for (const Index axis : given) normalize_axis(axis, rank);
+  return axes;
+}
+
+void run_sum(const SumArguments& arguments, const Context& context) {
+  const Reduction reduction = reduction_named(arguments.reduction);
+  io::ArrayFile file(arguments.file, arguments.reading);
+  file.expect_one_pass();
+  auto description = io::JsonValue::object({{"shape", file.shape()}, {"dtype", name_of(file.dtype())}});
+  Shape axes = axes_to_reduce(arguments.axes, file.rank());
+  const bool by_column = axes == Shape{0} && file.rank() == 2;
+  if (axes.size() == file.rank() && !gives_index(reduction)) {
+    file.flatten();  // Flat blocks give a float sum the bits that it has in memory.
+    axes = {0};
+  }
+  FileReduction job(context.executor(), reduction, file, axes);
+  const DType dtype = result_dtype(reduction, file.dtype());
+  const std::vector<std::string>& names = file.column_names();
+  if (!names.empty()) description.set("columns", names);
+  if (names.size() > 1 && arguments.reading.columns.empty() && arguments.axes.empty() && !context.json) {
+    context.note(concat("This is over all ", names.size(),
+                        " columns; --column picks one, and --axis 0 keeps them apart."));
+  }
+
+  const bool to_npy = io::has_extension(context.output, ".npy");
+  if (context.json && !to_npy) {
+    GatheredBlocks parts(dtype);
+    job.run([&](const io::Box& box, const Array& part) { parts.add(box, part); });
+    const Array result = Array::empty(dtype, job.result_shape());
+    parts.gather([&](const io::Box& box, const Array& part) { box.of(result).assign(part); });
+    if (mpi::is_root()) context.deliver(description.set(name_of(reduction), result), {});
+    return;
+  }
+  // As text, the results of named columns make one row under their names.
+  const bool as_row = by_column && !names.empty() && !to_npy;
+  SharedWriter writer(context.output, dtype, as_row ? Shape{1, std::ssize(names)} : job.result_shape(),
+                      {.order = file.order(), .column_names = as_row ? names : std::vector<std::string>()});
+  job.run([&](const io::Box& box, const Array& part) {
+    writer.write(as_row ? io::Box{{0, box.start[0]}, {1, box.extents[0]}} : box, part);
+    if (part.rank() == 0) description.set(name_of(reduction), part);
+  });
+  writer.commit();
+  if (context.json) context.summarize(description.set("output", context.output), {});
+}
+
+Action define_sum(Command& command) {
+  const auto arguments = std::make_shared<SumArguments>();
+  command.argument("FILE", arguments->file, "A .npy file or a table; - is standard input");
+  command
+      .option("-c,--column", arguments->reading.columns,
+              "A column by name or by number from 1; repeat for more")
+      .value_name("NAME");
+  command.option("--axis", arguments->axes, "Reduce only these axes, such as 0 or 1,2").split_at(',');
+  command
+      .option("--op", arguments->reduction,
+              "sum, mean, min, max, argmin or argmax; nansum and so on skip NaN")
+      .choices({reduction_names.begin(), reduction_names.end()})
+      .value_name("NAME");
+  command.table_options(arguments->reading.table);
+  command.output_help("Write the result to this .npy or CSV file");
+  command.example("hotloop sum weather.csv --column rain --json");
+  command.example("hotloop sum grid.npy --op nanmean --axis 0 -o mean.npy");
+  return [arguments](const Context& context) { run_sum(*arguments, context); };
+}
+
+const Registration sum_registration("sum", "Sum, mean, minimum or maximum of an array or table of any size",
+                                    define_sum);
+
+}  // namespace
+}  // namespace hotloop::app

@@ -1,0 +1,1 @@
+hotloop_add_benchmarks(io SOURCES io_perf.cpp)

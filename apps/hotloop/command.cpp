@@ -129,8 +129,8 @@ std::vector<std::string> Command::arguments() const {
   return values;
 }
 
-Registration::Registration(std::string name, std::string summary, Action (*define)(Command&)) {
-  definitions()[std::move(name)] = {std::move(summary), define};
+Registration::Registration(const char* name, const char* summary, Action (*define)(Command&)) noexcept {
+  definitions()[name] = {summary, define};
 }
 
 std::function<void()> parse_command_line(int argc, const char* const* argv) {

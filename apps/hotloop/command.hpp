@@ -163,7 +163,7 @@ class Command {
 };
 
 struct Registration {
-  Registration(std::string name, std::string summary, Action (*define)(Command&));
+  Registration(const char* name, const char* summary, Action (*define)(Command&)) noexcept;
 };
 
 // Parses the arguments and returns the work to do, which may be to print the help.

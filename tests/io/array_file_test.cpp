@@ -62,6 +62,7 @@ TEST(Npy, RefusesWhatItCannotTrust) {
   refuses(npy_bytes("'<U2'", "(1,)", "12345678"), "type '<U2'");
   refuses(npy_bytes("[('a', '<f8')]", "(1,)", "12345678"), "named fields");
   refuses(npy_bytes("'<f8'", "(1000000000000,)", "1234"), "promises 8000000000000 bytes");
+  refuses(npy_bytes("'<f8'", "(100000000000,)", "1234"), "is cut short");
   refuses(npy_bytes("'|u1'", "(1,)", "12"), "more than one array");
   refuses(npy_bytes("'<f8'", "(0, 4294967296, 4294967296)", ""), "more elements than");
   refuses(npy_bytes("'<f8'", "(-1,)", ""), "expected an extent");
@@ -125,9 +126,9 @@ TEST(Csv, TextStaysText) {
 }
 
 TEST(Blocks, AnyCutCopiesAFileExactly) {
-  const TemporaryFolder folder;
   std::mt19937 random(4);
   for (int trial = 0; trial < 60; ++trial) {
+    const TemporaryFolder folder;
     Shape shape;
     for (auto rank = random() % 4; rank > 0; --rank) shape.push_back(static_cast<Index>(random() % 6));
     const Array array = trial % 2 == 0 ? counting(shape) : counting(shape).transposed();

@@ -40,10 +40,10 @@ InputFile::InputFile(const std::string& path) : name_(path == "-" ? "standard in
   const int opened =
       path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (opened < 0) detail::fail_system("cannot open", name_);
-  descriptor_.reset(new int(opened), [](const int* descriptor) {
-    ::close(*descriptor);
-    delete descriptor;
-  });
+  descriptor_ = {new int(opened), [](const int* descriptor) {
+                   ::close(*descriptor);
+                   delete descriptor;
+                 }};
   struct stat status {};
   if (::fstat(opened, &status) != 0) detail::fail_system("cannot open", name_);
   if (S_ISDIR(status.st_mode)) detail::fail_system("cannot open", name_, EISDIR);

@@ -100,11 +100,10 @@ Json parse_json(std::string_view text, std::string_view name, std::int64_t first
   JsonBuilder builder(root);
   const char* furthest = text.data();
   const char* const end = text.data() + text.size();
-  const bool parsed =
-      Json::sax_parse(TrackedText{text.data(), &furthest}, TrackedText{end, &furthest}, &builder,
-                      Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
+  const bool parsed = Json::sax_parse(TrackedText{furthest, &furthest}, TrackedText{end, &furthest}, &builder,
+                                      Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
   if (parsed && furthest[-1] != '\0') return root;
-  const std::string_view before(text.data(), std::max(furthest - 1, text.data()));
+  const std::string_view before = text.substr(0, static_cast<std::size_t>(furthest - text.data()) - 1);
   // The library takes a NUL for the end of the text.
   fail(ErrorKind::invalid_argument, name, ", line ",
        first_line + std::count(before.begin(), before.end(), '\n'), ", column ",

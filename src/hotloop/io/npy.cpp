@@ -50,6 +50,8 @@ float half_to_float(std::uint16_t half) {
 
 NpyFile::NpyFile(InputFile file) : file_(std::move(file)), header_(read_npy_header(file_)) {
   if (const std::optional<Index> size = file_.size()) check_size(*size - header_.data_offset);
+  require(file_.size() || header_.data_bytes() <= max_piped_npy_bytes, file_.name(), " promises ",
+          header_.data_bytes(), " bytes of data, and the limit for a pipe is ", max_piped_npy_bytes);
 }
 
 // More is refused too: it is further arrays saved to one file, or rows appended under an old header.

@@ -8,6 +8,9 @@
 
 namespace hotloop::io {
 
+// The size of a pipe cannot be checked ahead, and even planning its blocks takes memory.
+inline constexpr Index max_piped_npy_bytes = Index{1} << 40;
+
 // A .npy file, read whole or in parts. Arrays come in native byte order, and in the file's memory order.
 class NpyFile {
  public:

@@ -170,7 +170,7 @@ std::optional<SampleRow> last_row(const TableLayout& layout) {
     const std::string_view line = rest.substr(end + 1);
     if (line.empty()) continue;
     if (std::count(line.begin(), line.end(), '"') % 2 != 0) break;
-    RecordScanner scanner = layout.scanner(line.data(), 0);
+    RecordScanner scanner = layout.scanner(&line.front(), 0);
     try {
       if (scanner.skip_comment()) continue;
       if (SampleRow row = read_sample_row(scanner); row.used > 0) return row;

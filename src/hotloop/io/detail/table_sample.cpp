@@ -120,7 +120,7 @@ TableSample sample_table(std::string_view text, std::int64_t line, const TableOp
 
   TableSample best = sample({});
   if (best.rows.empty()) return best;
-  const std::string_view seen(text.data(), static_cast<std::size_t>(best.rows.back().end - text.data()));
+  const std::string_view seen = text.substr(0, static_cast<std::size_t>(best.rows.back().end - text.data()));
   // A separator that is not the file's can trip over quotes, which says nothing unless all others do too.
   std::optional<TableFault> fault;
   for (const Separator separator : {Separator{':', true}, {'\t'}, {';'}, {','}, {'|'}, {Separator::blanks}}) {

@@ -6,5 +6,6 @@
 #include "hotloop/array/running_reduction.hpp"
 #include "hotloop/core/launch.hpp"
 #include "hotloop/core/random.hpp"
+#include "hotloop/crop/crop.hpp"
 #include "hotloop/factorize/factorize.hpp"
 #include "hotloop/neat/neat.hpp"

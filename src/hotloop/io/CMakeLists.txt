@@ -7,3 +7,6 @@ hotloop_add_module(io
   LINK nlohmann_json::nlohmann_json)
 # GCC 12 sees overlapping copies in "literal" + std::string (its bug 105329).
 target_compile_options(io_sources PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+
+hotloop_add_module(io_dates SOURCES calendar.cpp seasons.cpp temperature_names.cpp)
+add_subdirectory(weather)

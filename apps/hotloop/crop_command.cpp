@@ -1,0 +1,155 @@
+#include <algorithm>
+#include <map>
+
+#include "command.hpp"
+#include "hotloop/io/npy.hpp"
+#include "hotloop/io/weather/crop_outputs.hpp"
+#include "hotloop/mpi/world.hpp"
+
+namespace hotloop::app {
+namespace {
+
+struct CropArguments {
+  std::vector<std::string> files;
+  std::string model = "logistic";
+  std::string cultivar = "Koshihikari";
+  std::map<std::string_view, std::string> parameters;
+  std::string end;
+  io::WeatherOptions weather;
+  std::string units;
+  std::string calendar = "standard";
+  std::string precision;
+  std::vector<std::string> save;
+  std::string plot;
+};
+
+std::string crop_option_name(std::string_view parameter) {
+  std::string name = concat("--", parameter);
+  std::replace(name.begin(), name.end(), '_', '-');
+  return name;
+}
+
+io::CropJob crop_job_of(const CropArguments& arguments) {
+  crop::Options model{.model = crop::parse_model(arguments.model),
+                      .cultivar = crop::find_cultivar(arguments.cultivar)};
+  io::CropJobOptions options{
+      .ranks = {mpi::rank(), mpi::size(), [](auto mine) { return mpi::gather(mine); }}};
+  for (const auto& [name, member, meaning] : crop::parameters()) {
+    const std::string& text = arguments.parameters.at(name);
+    if (io::has_extension(text, ".npy")) {
+      model.*member = io::read_npy(text);
+    } else if (name == "start" && text.find('-', 1) != std::string::npos) {
+      options.start_date = io::parse_month_day(text);
+    } else if (!text.empty()) {
+      model.*member = parse_real(crop_option_name(name), text);
+    }
+  }
+  if (!arguments.end.empty()) options.end_date = io::parse_month_day(arguments.end);
+
+  io::WeatherOptions weather = arguments.weather;
+  weather.needs_latitude = model.model == crop::Model::staged && !model.latitude;
+  weather.calendar = io::parse_calendar(arguments.calendar);
+  if (!arguments.units.empty()) weather.unit = crop::parse_unit(arguments.units);
+  if (!arguments.precision.empty())
+    weather.precision = arguments.precision == "float32" ? DType::float32 : DType::float64;
+  return {io::open_weather({arguments.files.begin(), arguments.files.end()}, weather), model, options};
+}
+
+io::CropFields crop_fields_of(const std::vector<std::string>& names, const std::string& output) {
+  if (names.empty())
+    return io::has_extension(output, ".npy") ? io::CropFields{.index = true}
+                                             : io::CropFields{false, true, true};
+  const auto has = [&](const char* name) {
+    return std::find(names.begin(), names.end(), name) != names.end();
+  };
+  return {has("index"), has("final"), has("first_day")};
+}
+
+std::unique_ptr<io::CropSink> crop_sink_of(const io::CropJob& job, const std::string& path,
+                                           io::CropFields fields) {
+  if (io::has_extension(path, ".nc") || io::has_extension(path, ".nc4"))
+    return io::crop_netcdf(job, path, fields);
+  if (io::has_extension(path, ".npy")) return io::crop_npy(job, path, fields);
+  if (io::has_extension(path, ".svg")) return io::crop_svg(job, path);
+  return io::crop_csv(job, path, fields);
+}
+
+void run_crop(const CropArguments& arguments, const Context& context) {
+  const std::string& output = context.output;
+  const bool summary_only = output.empty() || io::has_extension(output, ".json");
+  require(arguments.save.empty() || !(summary_only || io::has_extension(output, ".svg")),
+          "--save chooses what goes into a .nc, .npy or .csv file; name one with -o");
+  const io::CropJob job = crop_job_of(arguments);
+  for (const std::string& warning : job.weather.warnings) context.note(warning);
+
+  std::vector<std::unique_ptr<io::CropSink>> files;
+  std::optional<io::CropSummary> summary;
+  std::vector<io::CropSink*> sinks;
+  if (mpi::is_root()) {
+    if (!summary_only) files.push_back(crop_sink_of(job, output, crop_fields_of(arguments.save, output)));
+    if (!arguments.plot.empty()) files.push_back(io::crop_svg(job, arguments.plot));
+    for (const auto& file : files) sinks.push_back(file.get());
+    sinks.push_back(&summary.emplace(job));
+  }
+  bool with_index =
+      std::any_of(sinks.begin(), sinks.end(), [](const auto* sink) { return sink->wants_index(); });
+  mpi::broadcast(std::as_writable_bytes(std::span(&with_index, 1)));
+  // Reading sets the pace, so copies to a GPU and back would only add to the time.
+  job.run(context.device == "gpu" ? context.executor() : Executor::host(), sinks, with_index);
+
+  if (!summary) return;
+  if (io::has_extension(output, ".json")) io::write_file(output, summary->json().text() + "\n");
+  context.summarize(summary->json(), summary->text());
+}
+
+Action define_crop(Command& command) {
+  auto arguments = std::make_shared<CropArguments>();
+  io::WeatherOptions& weather = arguments->weather;
+  command.argument(
+      "FILE", arguments->files,
+      "Daily temperatures: a station table, NetCDF or .npy; or two files, the minimum and the maximum");
+  command.option("--model", arguments->model, "logistic, staged or degree_days");
+  command.option("--cultivar", arguments->cultivar, "Koshihikari, Nipponbare, Sasanishiki or IR36");
+  for (const auto& [name, member, meaning] : crop::parameters()) {
+    const bool is_start = name == "start";
+    command.option(crop_option_name(name), arguments->parameters[name], std::string(meaning))
+        .value_name(is_start ? "MM-DD|DAY|FILE.npy" : "NUMBER|FILE.npy");
+  }
+  command
+      .option("--end", arguments->end,
+              "The last day of each season, in the next year if before the start (12-31)")
+      .value_name("MM-DD");
+  command.option("--variable,--column", weather.variables, "The daily mean; or the minimum and the maximum")
+      .split_at(',')
+      .value_name("NAME[,NAME]");
+  command.option("--units", arguments->units,
+                 "Celsius, kelvin or Fahrenheit, in place of what the file says");
+  command.option("--missing", weather.missing,
+                 "A stored number that stands for a missing day, such as -9999");
+  command.option("--station-column", weather.station_column,
+                 "The column of a table that tells stations apart");
+  command.option("--date-column", weather.date_column, "The column of a table that holds the dates");
+  command.table_options(weather.table, true);
+  command.option("--axis", weather.axis, "The axis of time in a .npy file (0)");
+  command.option("--first-date", weather.first_date, "The date of the first day in a .npy file")
+      .value_name("YYYY-MM-DD");
+  command.option("--calendar", arguments->calendar,
+                 "The calendar of --first-date, such as noleap or 360_day");
+  command.option("--precision", arguments->precision, "In place of that of the file")
+      .choices({"float32", "float64"});
+  command.option("--save", arguments->save, "What -o holds (index for .npy, else final,first_day)")
+      .split_at(',')
+      .choices({"index", "final", "first_day"});
+  command.option("--plot", arguments->plot, "Draw a map of dates, or each station's curves")
+      .value_name("FILE.svg");
+  command.output_help("Write the results to a .nc, .npy, .csv, .json or .svg file");
+  command.example("hotloop crop apps/examples/weather.csv --start 05-01 --plot curves.svg");
+  command.example("hotloop crop tmin.nc tmax.nc --model staged --start 05-01 -o heading.nc");
+  return [arguments](const Context& context) { run_crop(*arguments, context); };
+}
+
+const Registration crop_registration("crop", "Crop development and heading dates from daily temperatures",
+                                     define_crop);
+
+}  // namespace
+}  // namespace hotloop::app

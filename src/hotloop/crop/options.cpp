@@ -1,0 +1,80 @@
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+
+#include "hotloop/crop/crop.hpp"
+
+namespace hotloop::crop {
+namespace {
+
+constexpr std::array<std::string_view, 3> model_names{"logistic", "staged", "degree_days"};
+
+constexpr std::array<Parameter, 10> all_parameters{{
+    {"g", &Options::g, "The fewest days to heading"},
+    {"a", &Options::a, "The steepness of the response to temperature, per degree"},
+    {"th", &Options::th, "The temperature of half the greatest rate, in Celsius"},
+    {"b", &Options::b, "staged: the response to day length, per hour"},
+    {"lc", &Options::lc, "staged: the day length from which development stops, in hours"},
+    {"dvi_star", &Options::dvi_star, "staged: the index from which day length matters"},
+    {"latitude", &Options::latitude, "staged: degrees north, if the weather does not say"},
+    {"base", &Options::base, "degree_days: the temperature above which degrees count, in Celsius (10)"},
+    {"start", &Options::start, "The first day whose rate is added; days count from 0"},
+    {"threshold", &Options::threshold, "The index whose first day is wanted (1)"},
+}};
+
+bool same_name(std::string_view a, std::string_view b) {
+  const auto plain = [](unsigned char c) { return c == '-' ? '_' : std::tolower(c); };
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(),
+                    [&](char x, char y) { return plain(x) == plain(y); });
+}
+
+bool has_use(Model model, std::string_view name) {
+  if (name == "start" || name == "threshold") return true;
+  if (name == "base") return model == Model::degree_days;
+  return model == Model::staged || (model == Model::logistic && (name == "g" || name == "a" || name == "th"));
+}
+
+bool broadcasts_over(const Shape& shape, const Shape& cells) {
+  const int added = cells.size() - shape.size();
+  for (int axis = 0; added >= 0 && axis < shape.size(); ++axis) {
+    if (shape[axis] != 1 && shape[axis] != cells[axis + added]) return false;
+  }
+  return added >= 0;
+}
+
+}  // namespace
+
+Model parse_model(std::string_view name) {
+  for (std::size_t i = 0; i < model_names.size(); ++i) {
+    if (same_name(name, model_names.at(i))) return static_cast<Model>(i);
+  }
+  fail(ErrorKind::invalid_argument, "unknown model '", name, "'; expected logistic, staged or degree_days");
+}
+
+std::string_view model_name(Model model) { return model_names.at(static_cast<std::size_t>(model)); }
+
+const Cultivar& find_cultivar(std::string_view name) {
+  std::string known;
+  for (const Cultivar& cultivar : cultivars) {
+    if (same_name(name, cultivar.name)) return cultivar;
+    known += concat(known.empty() ? "" : ", ", cultivar.name);
+  }
+  fail(ErrorKind::invalid_argument, "unknown cultivar '", name, "'; expected one of ", known);
+}
+
+std::span<const Parameter> parameters() { return all_parameters; }
+
+void check_options(const Options& options, const Shape& cells) {
+  require(options.model != Model::staged || static_cast<bool>(options.latitude),
+          "the staged model needs a latitude, for the length of the day");
+  for (const auto& [name, member, meaning] : parameters()) {
+    const Array& values = (options.*member).values();
+    if (!values) continue;
+    require(has_use(options.model, name), "the ", model_name(options.model), " model has no parameter ",
+            name);
+    require(broadcasts_over(values.shape(), cells), name, " has shape ", values.shape(),
+            "; expected one number, or one for each of the cells, which have shape ", cells);
+  }
+}
+
+}  // namespace hotloop::crop

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace hotloop::crop {
+
+enum class Unit : std::uint8_t { celsius, kelvin, fahrenheit };
+
+// Knows the usual spellings: "K", "degC", "degrees_Fahrenheit", "°C" and so on.
+std::optional<Unit> find_unit(std::string_view text);
+Unit parse_unit(std::string_view text);
+std::string_view unit_name(Unit unit);
+
+// Celsius = scale * value + offset.
+struct ToCelsius {
+  double scale = 1;
+  double offset = 0;
+
+  constexpr double operator()(double value) const { return scale * value + offset; }
+};
+
+constexpr ToCelsius to_celsius(Unit unit) {
+  if (unit == Unit::kelvin) return {1, -273.15};
+  if (unit == Unit::fahrenheit) return {5.0 / 9, -160.0 / 9};
+  return {};
+}
+
+// No air on Earth has been measured outside these bounds, in Celsius. Kelvin taken for Celsius
+// falls outside them, and so do fill values such as -99 and -9999.
+inline constexpr double coldest_air = -95;
+inline constexpr double hottest_air = 70;
+
+// Says that `value` is no air temperature in `unit`, and what it may be instead.
+std::string explain_implausible(double value, Unit unit);
+
+}  // namespace hotloop::crop

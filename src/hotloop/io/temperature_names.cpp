@@ -1,0 +1,117 @@
+#include "hotloop/io/temperature_names.hpp"
+
+#include <algorithm>
+#include <cctype>
+
+#include "hotloop/core/error.hpp"
+
+namespace hotloop::io {
+namespace {
+
+// Runs of letters and digits, in lower case.
+std::vector<std::string> words_of(std::string_view name) {
+  std::vector<std::string> words(1);
+  for (const unsigned char c : name) {
+    if (c < 128 && std::isalnum(c) != 0) {
+      words.back() += static_cast<char>(std::tolower(c));
+    } else if (!words.back().empty()) {
+      words.emplace_back();
+    }
+  }
+  if (words.back().empty()) words.pop_back();
+  return words;
+}
+
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+}  // namespace
+
+std::optional<crop::Unit> unit_named(std::string_view name) {
+  const auto words = words_of(name);
+  return words.size() < 2 ? std::nullopt : crop::find_unit(words.back());
+}
+
+// Every word must be known, so that "soil temperature" and "tmax_flag" are not taken for air temperatures.
+Statistic statistic_named(std::string_view name) {
+  auto words = words_of(name);
+  if (unit_named(name)) words.pop_back();
+  // The temperature of the surface itself is another thing.
+  if (std::find(words.begin(), words.end(), "air") != words.end()) {
+    std::erase(words, "near");
+    std::erase(words, "surface");
+  }
+  std::string rest;
+  for (const auto& word : words) {
+    if (!is_one_of(word, {"daily", "air", "2m", "deg", "degrees", "in"})) rest += word;
+  }
+  if (is_one_of(rest, {"tn", "tmn", "tmmn", "mn2t"})) return Statistic::minimum;
+  if (is_one_of(rest, {"tx", "tmx", "tmmx", "mx2t"})) return Statistic::maximum;
+  if (is_one_of(rest, {"tg", "tm"})) return Statistic::mean;
+  for (const std::string_view stem : {"temperature", "airtemp", "temp", "tair", "tas", "t2m", "tmp", "t"}) {
+    std::string_view word = rest;
+    if (word.starts_with(stem)) {
+      word.remove_prefix(stem.size());
+    } else if (word.ends_with(stem)) {
+      word.remove_suffix(stem.size());
+    } else {
+      continue;
+    }
+    if (is_one_of(word, {"", "mean", "avg", "ave", "average"})) return Statistic::mean;
+    if (is_one_of(word, {"min", "minimum", "low"})) return Statistic::minimum;
+    if (is_one_of(word, {"max", "maximum", "high"})) return Statistic::maximum;
+  }
+  return Statistic::none;
+}
+
+Statistic statistic_described(std::string_view name,
+                              const std::function<std::string(const char*)>& attribute) {
+  Statistic statistic = statistic_named(name);
+  for (const char* key : {"standard_name", "long_name", "description"}) {
+    if (statistic > Statistic::mean) return statistic;
+    statistic = std::max(statistic, statistic_named(attribute(key)));
+  }
+  if (statistic != Statistic::mean) return statistic;
+  const std::string methods = attribute("cell_methods");
+  if (methods.find("time: minimum") != std::string::npos) return Statistic::minimum;
+  if (methods.find("time: maximum") != std::string::npos) return Statistic::maximum;
+  return statistic;
+}
+
+std::string listed(const std::vector<std::string>& names) {
+  constexpr std::size_t most = 12;
+  std::string text;
+  for (std::size_t i = 0; i < std::min(names.size(), most); ++i) {
+    text += (i == 0 ? "" : i + 1 == names.size() ? " and " : ", ") + names[i];
+  }
+  return names.size() > most ? text + " and more" : text;
+}
+
+std::vector<std::size_t> choose_temperatures(const std::vector<Candidate>& candidates,
+                                             const std::string& source, std::string_view advice) {
+  const auto all_of = [&](Statistic statistic) {
+    std::vector<std::size_t> positions;
+    for (std::size_t i = 0; i < candidates.size(); ++i) {
+      if (candidates[i].statistic == statistic) positions.push_back(i);
+    }
+    return positions;
+  };
+  const auto means = all_of(Statistic::mean);
+  const auto minima = all_of(Statistic::minimum);
+  const auto maxima = all_of(Statistic::maximum);
+  if (means.size() == 1) return means;
+  if (means.empty() && minima.size() == 1 && maxima.size() == 1) return {minima[0], maxima[0]};
+
+  std::vector<std::string> names;
+  names.reserve(candidates.size());
+  for (const auto& candidate : candidates) names.push_back(candidate.name);
+  const char* problem = "no daily temperature was found";
+  if (!minima.empty()) problem = "there is a daily minimum but no maximum";
+  if (!maxima.empty()) problem = "there is a daily maximum but no minimum";
+  if (std::max({means.size(), minima.size(), maxima.size()}) > 1) problem = "several temperatures would do";
+  fail(ErrorKind::invalid_argument, source, ": ", problem, names.empty() ? "" : " among ", listed(names),
+       "; ", advice);
+}
+
+}  // namespace hotloop::io

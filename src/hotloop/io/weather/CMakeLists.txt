@@ -1,0 +1,11 @@
+# Beside libhotloop, so that only programs that read weather files load netcdf-c.
+set(sources crop_job.cpp crop_outputs.cpp crop_summary.cpp crop_svg.cpp daily_means.cpp
+            station_table.cpp tiling.cpp weather.cpp)
+if(HOTLOOP_HAS_NETCDF)
+  hotloop_add_component(weather SOURCES ${sources} crop_netcdf.cpp netcdf.cpp netcdf_weather.cpp
+                        LINK netCDF::netcdf)
+else()
+  hotloop_add_component(weather SOURCES ${sources})
+endif()
+# GCC 12 sees overlapping copies in "literal" + std::string (its bug 105329).
+target_compile_options(hotloop_weather PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)

@@ -1,0 +1,84 @@
+#include "hotloop/crop/crop.hpp"
+
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.hpp"
+#include "hotloop/io/seasons.hpp"
+#include "hotloop/io/temperature_names.hpp"
+
+namespace hotloop::python {
+namespace {
+
+// `values` are those of crop::parameters(), in order.
+void develop_crop(const Executor& executor, const Array& tmean, const Array& index, const Array& final,
+                  const Array& first_day, std::string_view model, std::string_view cultivar,
+                  const std::vector<Array>& values, int axis, std::string_view units, Index day,
+                  bool resume) {
+  crop::Options options{.model = crop::parse_model(model),
+                        .cultivar = crop::find_cultivar(cultivar),
+                        .axis = axis,
+                        .unit = crop::parse_unit(units),
+                        .day = day,
+                        .resume = resume};
+  for (std::size_t i = 0; i < values.size(); ++i) options.*crop::parameters()[i].member = values[i];
+  crop::develop(executor, tmean, {index, final, first_day}, options);
+}
+
+// The day number of each date, given as rows of year, month and day, and the seasons.
+std::pair<Array, std::vector<io::Season>> seasons_of_dates(std::string_view calendar, const Array& dates,
+                                                           const std::optional<std::string>& start_date,
+                                                           std::optional<Index> start_day,
+                                                           const std::string& end) {
+  io::TimeAxis time{io::parse_calendar(calendar), {}};
+  const auto parts = dates.to_vector<int>();
+  for (std::size_t i = 0; i + 2 < parts.size(); i += 3) {
+    time.days.push_back(day_number(time.calendar, {parts[i], parts[i + 1], parts[i + 2]}));
+  }
+  io::SeasonRule rule{.start_day = start_day, .end = io::parse_month_day(end)};
+  if (start_date) rule.start_date = io::parse_month_day(*start_date);
+  auto seasons = split_seasons(time, rule);
+  return {std::move(time.days), std::move(seasons)};
+}
+
+using Attributes = std::map<std::string, std::string>;
+
+std::vector<std::size_t> choose_variables(std::vector<std::pair<std::string, Attributes>> variables) {
+  std::vector<io::Candidate> candidates;
+  candidates.reserve(variables.size());
+  for (auto& variable : variables) {
+    const auto attribute = [&](const char* key) { return variable.second[key]; };
+    candidates.push_back({variable.first, io::statistic_described(variable.first, attribute)});
+  }
+  return choose_temperatures(candidates, "the dataset", "pass the daily mean as a DataArray");
+}
+
+const Bindings crop_bindings("crop", [](nb::module_& module) {
+  nb::list names;
+  for (const auto& parameter : crop::parameters()) names.append(parameter.name);
+  module.attr("parameters") = nb::tuple(names);
+  nb::dict cultivars;
+  for (const auto& [name, g, a, th, b, lc, dvi_star] : crop::cultivars) {
+    cultivars[nb::cast(name)] = nb::make_tuple(g, a, th, b, lc, dvi_star);
+  }
+  module.attr("cultivars") = cultivars;
+
+  nb::class_<io::Season>(module, "Season")
+      .def_ro("year", &io::Season::year)
+      .def_ro("new_year", &io::Season::new_year)
+      .def_ro("start", &io::Season::start)
+      .def_ro("last", &io::Season::last)
+      .def_ro("begin_step", &io::Season::begin_step)
+      .def_ro("end_step", &io::Season::end_step);
+  module.def("develop", develop_crop, Work());
+  module.def(
+      "assign", [](const Array& to, const Array& from) { to.assign(from); }, Work());
+  module.def("seasons", seasons_of_dates);
+  module.def("choose_variables", choose_variables);
+  module.def("unit_name", [](std::string_view text) { return unit_name(crop::parse_unit(text)); });
+});
+
+}  // namespace
+}  // namespace hotloop::python

@@ -1,0 +1,194 @@
+"""`crop.develop` for xarray objects: each season runs as a plain array, and gets its labels back."""
+
+from __future__ import annotations
+
+import datetime
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from ._native import native
+from .crop import Development, develop
+
+_ENCODING = {"scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned"}
+
+
+def develop_labelled(
+    weather: xr.DataArray | xr.Dataset,
+    parameters: dict[str, Any],
+    settings: dict[str, Any],
+    *,
+    dimension: int | str | None,
+    end: str | None,
+    units: str | None,
+) -> Development:
+    tmean = _daily_mean(weather, units) if isinstance(weather, xr.Dataset) else _decoded(weather)
+    time, dates = _time_of(tmean, dimension)
+    cells = tmean.isel({time: 0}, drop=True)
+    if parameters["latitude"] is None and settings["model"].lower() == "staged":
+        parameters["latitude"] = _latitude_of(cells)
+    arguments = {name: _over_cells(value, name, cells) for name, value in parameters.items()}
+    arguments |= settings | {"axis": tmean.get_axis_num(time), "units": units or _units_of(tmean)}
+
+    if dates is None:
+        result = develop(tmean.data, end=end, **arguments)
+        index, final, first_day = result.index, result.final, result.first_day
+        return Development(
+            _like(tmean, index, "index"), _like(cells, final, "final"), _like(cells, first_day, "first_day")
+        )
+    return _develop_seasons(tmean, time, dates, cells, arguments, end or "12-31")
+
+
+def _develop_seasons(
+    tmean: xr.DataArray, time: Hashable, dates: Any, cells: xr.DataArray, arguments: dict[str, Any], end: str
+) -> Development:
+    start = arguments.pop("start")
+    start_date = start if isinstance(start, str) else None
+    start_days = None if start_date else start
+    days, seasons = native.crop.seasons(
+        getattr(dates, "calendar", "proleptic_gregorian"),
+        np.stack([dates.year, dates.month, dates.day], axis=1),
+        start_date,
+        None if start_days is None else int(np.nanmin(start_days)),
+        end,
+    )
+
+    results, pieces, done = [], [], 0
+    series = tmean.variable
+    for season in seasons:
+        steps = slice(season.begin_step, season.end_step)
+        present = days[steps] - season.new_year
+        every_day = np.arange(present[0], season.last + 1)
+        part = series[{time: steps}]
+        if has_gaps := len(present) < len(every_day):
+            nearest = np.searchsorted(present, every_day, side="right") - 1
+            part = part[{time: nearest}].where(xr.Variable([time], present[nearest] == every_day))
+        first = season.start if start_days is None else start_days
+        results.append(develop(part.data, start=first, day=int(present[0]), **arguments))
+        if results[-1].index is not None:
+            index = xr.Variable(series.dims, results[-1].index)
+            pieces.append(xr.zeros_like(series[{time: slice(done, steps.start)}], index.dtype))
+            pieces.append(index[{time: present - present[0]}] if has_gaps else index)
+            done = steps.stop
+
+    def by_season(name: str, values: list[Any]) -> Any:
+        if values[0] is None:
+            return None
+        stacked = xr.Variable.concat([xr.Variable(cells.dims, value) for value in values], "season")
+        return xr.DataArray(stacked, coords=cells.coords, name=name).assign_coords(
+            season=[s.year for s in seasons]
+        )
+
+    whole = None
+    if pieces:
+        pieces.append(xr.zeros_like(series[{time: slice(done, None)}], pieces[0].dtype))
+        pieces = [piece for piece in pieces if piece.sizes[time]]
+        whole = (pieces[0] if len(pieces) == 1 else xr.Variable.concat(pieces, time)).data
+    first_dates = [
+        None if result.first_day is None else _dates_of(result.first_day, dates, days, season)
+        for result, season in zip(results, seasons, strict=True)
+    ]
+    return Development(
+        _like(tmean, whole, "index"),
+        by_season("final", [result.final for result in results]),
+        by_season("first_day", [result.first_day for result in results]),
+        by_season("first_date", first_dates),
+    )
+
+
+def _dates_of(first_day: Any, dates: Any, days: Any, season: Any) -> Any:
+    """Days of a season as dates of the kind in `dates`; the codes -1 and -2 pick the two absent ones."""
+    if isinstance(dates, pd.DatetimeIndex):
+        table = np.full(season.last + 3, "NaT", "datetime64[s]")
+        table[:-2] = (season.new_year + np.arange(season.last + 1)).astype("datetime64[D]")
+    else:
+        midnight = dates[0].replace(hour=0, minute=0, second=0, microsecond=0)
+        ahead = int(season.new_year - days[0])
+        table = np.array(
+            [*(midnight + datetime.timedelta(ahead + day) for day in range(season.last + 1)), None, None]
+        )
+
+    def look_up(day: Any) -> Any:
+        return table[np.ravel(day)].reshape(np.shape(day))
+
+    day = xr.Variable([str(axis) for axis in range(np.ndim(first_day))], first_day)
+    return xr.apply_ufunc(look_up, day, dask="parallelized", output_dtypes=[table.dtype]).data
+
+
+def _like(model: xr.DataArray, values: Any, name: str) -> xr.DataArray | None:
+    return None if values is None else xr.DataArray(values, model.coords, model.dims, name)
+
+
+def _decoded(array: xr.DataArray) -> xr.DataArray:
+    """The same, for a file that was opened without unpacking its numbers or its times."""
+    raw_times = any(" since " in str(coordinate.attrs.get("units")) for coordinate in array.coords.values())
+    if not raw_times and _ENCODING.isdisjoint(array.attrs):
+        return array
+    return xr.decode_cf(array.to_dataset(name="tmean"))["tmean"]
+
+
+def _units_of(array: xr.DataArray) -> str:
+    return str(native.crop.unit_name(str(array.attrs.get("units") or "Celsius")))
+
+
+def _daily_mean(weather: xr.Dataset, units: str | None) -> xr.DataArray:
+    arrays = list(weather.data_vars.values())
+    described = [(str(a.name), {str(key): str(value) for key, value in a.attrs.items()}) for a in arrays]
+    chosen = [_decoded(arrays[position]) for position in native.crop.choose_variables(described)]
+    if len(chosen) == 1:
+        return chosen[0]
+    low, high = chosen
+    if set(low.dims) != set(high.dims):
+        raise ValueError(f"the grids of {low.name} and {high.name} do not match: {low.dims} and {high.dims}")
+    if units is None and _units_of(low) != _units_of(high):
+        raise ValueError(
+            f"the minimum is in {_units_of(low)} and the maximum in {_units_of(high)}; convert one"
+        )
+    return ((low.astype(np.result_type(low.dtype, np.float32), copy=False) + high) / 2).assign_attrs(
+        units=units or _units_of(low)
+    )
+
+
+def _time_of(tmean: xr.DataArray, wanted: int | str | None) -> tuple[Hashable, Any]:
+    """The dimension of time, and its dates if it has any."""
+    dated: dict[Hashable, Any] = {}
+    for name, coordinate in tmean.coords.items():
+        if coordinate.ndim == 1 and coordinate.dtype.kind in "MO":
+            labels = coordinate.to_index()
+            is_dates = isinstance(labels, pd.DatetimeIndex | xr.CFTimeIndex)
+            if is_dates and (name == coordinate.dims[0] or coordinate.dims[0] not in tmean.indexes):
+                dated.setdefault(coordinate.dims[0], labels)
+    if wanted is None:
+        named = [name for name in ("time", "day", "date") if name in tmean.dims]
+        found = list(dated) if len(dated) == 1 else named
+        if len(found) != 1:
+            raise ValueError(f"cannot tell which of the dimensions {tmean.dims} is time; name it with axis=")
+        time = found[0]
+    else:
+        time = wanted if isinstance(wanted, str) else tmean.dims[wanted]
+    if tmean.sizes.get(time, 0) == 0:
+        raise ValueError(f"tmean has no days along {time!r}; its dimensions are {dict(tmean.sizes)}")
+    return time, dated.get(time)
+
+
+def _latitude_of(cells: xr.DataArray) -> xr.DataArray | None:
+    for name, coordinate in cells.coords.items():
+        if str(name).lower() in ("lat", "latitude") or coordinate.attrs.get("standard_name") == "latitude":
+            return coordinate
+    return None
+
+
+def _over_cells(value: Any, name: str, cells: xr.DataArray) -> Any:
+    """A labelled parameter as a plain array that broadcasts over the cells."""
+    if not isinstance(value, xr.DataArray):
+        return value
+    if not set(value.dims) <= set(cells.dims):
+        raise ValueError(f"{name} has the dimensions {value.dims}; expected some of {cells.dims}")
+    try:
+        xr.align(value, cells, join="exact", copy=False)
+    except ValueError as error:
+        raise ValueError(f"the grids of {name} and tmean do not match: {error}") from None
+    return value.variable.set_dims(cells.dims).data

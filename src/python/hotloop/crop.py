@@ -1,0 +1,215 @@
+"""Crop development: a running index from daily temperatures, and the day on which it passes a threshold."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._arrays import AnyArray, Call, Device
+from ._kinds import is_a
+from ._native import native
+
+__all__ = ["CULTIVARS", "MISSING", "NEVER", "Development", "develop"]
+
+#: ``first_day`` of a cell that does not reach the threshold.
+NEVER = -1
+#: ``first_day`` of a cell that lacks a day before it reaches the threshold.
+MISSING = -2
+#: The parameters of the built-in rice cultivars.
+CULTIVARS: dict[str, dict[str, float]] = {
+    name: dict(zip(("g", "a", "th", "b", "lc", "dvi_star"), values, strict=True))
+    for name, values in native.crop.cultivars.items()
+}
+_OUTPUTS = ("index", "final", "first_day")
+
+
+@dataclass(frozen=True)
+class Development:
+    """The results of `develop`. What was not asked for is None."""
+
+    #: The index on each day, shaped like the temperatures.
+    index: AnyArray = None
+    #: The index on the last day, for each cell.
+    final: AnyArray = None
+    #: The first day with ``index >= threshold``, or `NEVER`, or `MISSING`.
+    first_day: AnyArray = None
+    #: The same as a date, if the temperatures had dates.
+    first_date: AnyArray = None
+    #: The number of the day after the last, if they had none.
+    next_day: int | None = None
+
+
+def develop(
+    tmean: AnyArray,
+    *,
+    model: str = "logistic",
+    cultivar: str = "Koshihikari",
+    a: AnyArray = None,
+    th: AnyArray = None,
+    g: AnyArray = None,
+    b: AnyArray = None,
+    lc: AnyArray = None,
+    dvi_star: AnyArray = None,
+    latitude: AnyArray = None,
+    base: AnyArray = None,
+    start: AnyArray = None,
+    end: str | None = None,
+    threshold: AnyArray = 1,
+    axis: int | str | None = None,
+    units: str | None = None,
+    outputs: str | Collection[str] = _OUTPUTS,
+    day: int = 0,
+    after: Development | None = None,
+    out: AnyArray = None,
+    device: Device = None,
+) -> Development:
+    """Add up each cell's daily rate of development, and find the first day at the threshold.
+
+    Every parameter from `a` to `threshold`, except `end`, is one number or one for each cell.
+
+    Args:
+        tmean: Daily mean temperatures. NaN or a mask marks a missing day. An xarray object with dates gives
+            one season a year, and a Dataset may hold the daily minimum and maximum instead.
+        model: "logistic", "staged" or "degree_days".
+        cultivar: One of `CULTIVARS`. It gives the parameters that are left out.
+        a: The steepness of the response to temperature, per degree.
+        th: The temperature of half the greatest rate, in Celsius.
+        g: The fewest days to heading.
+        b: For "staged", the response to day length, per hour.
+        lc: For "staged", the day length from which development stops, in hours.
+        dvi_star: For "staged", the index from which day length matters.
+        latitude: For "staged", degrees north; by default that of an xarray object.
+        base: For "degree_days", the temperature above which degrees count; 10 Celsius by default.
+        start: The first day whose rate is added, counted from 0; by default the first day given.
+            With dates, days count from 1 January, and a date such as "05-01" will do too.
+        end: With dates, the last day of each season, such as "10-31".
+        threshold: The index whose first day is wanted.
+        axis: That of time: by default 0, or the dimension that has dates.
+        units: "Celsius", "kelvin" or "Fahrenheit"; by default those of an xarray object, or else Celsius.
+        outputs: Any of "index", "final" and "first_day". The others take no memory.
+        day: The number of the first day given. The staged model takes day 0 for 1 January.
+        after: The result for the days before these, to go on from with the same parameters.
+        out: An array to hold the index.
+        device: "cpu" or "cuda"; by default where the data is.
+
+    Raises:
+        ValueError: If a temperature is none that air has, as when kelvin is taken for Celsius.
+
+    >>> import hotloop as hl
+    >>> result = hl.crop.develop([12.0, 15.0, 9.0, 14.0], model="degree_days", threshold=10)
+    >>> result.index.tolist(), int(result.first_day)
+    ([2.0, 7.0, 7.0, 11.0], 3)
+    """
+    wanted = (outputs,) if isinstance(outputs, str) else tuple(outputs)
+    if not wanted or not set(wanted).issubset(_OUTPUTS):
+        raise ValueError(f"outputs is {outputs!r}; expected any of {', '.join(map(repr, _OUTPUTS))}")
+    parameters = {"g": g, "a": a, "th": th, "b": b, "lc": lc, "dvi_star": dvi_star}
+    parameters |= {"latitude": latitude, "base": base, "start": start, "threshold": threshold}
+    settings: dict[str, Any] = {"model": model, "cultivar": cultivar, "outputs": wanted, "device": device}
+
+    if is_a(tmean, "xarray", "DataArray", "Dataset"):
+        from ._crop_xarray import develop_labelled
+
+        if after is not None or out is not None or day != 0:
+            raise TypeError("after, out and day are for plain arrays; pass tmean.data to use them")
+        return develop_labelled(tmean, parameters, settings, dimension=axis, end=end, units=units)
+    if end is not None or isinstance(start, str) or isinstance(axis, str):
+        raise TypeError("a date for start or end, or a name for axis, needs an xarray object with dates")
+    return _develop_array(
+        tmean, parameters, axis=axis or 0, units=units or "Celsius", day=day, after=after, out=out, **settings
+    )
+
+
+def _develop_array(
+    tmean: AnyArray,
+    parameters: dict[str, AnyArray],
+    *,
+    model: str,
+    cultivar: str,
+    outputs: tuple[str, ...],
+    axis: int,
+    units: str,
+    day: int,
+    after: Development | None,
+    out: AnyArray,
+    device: Device,
+) -> Development:
+    call = Call(tmean, *parameters.values(), out, device=device)
+    days = call.input(tmean, "tmean")
+    if not -days.ndim <= axis < days.ndim:
+        raise np.exceptions.AxisError(axis, days.ndim, "tmean")
+    axis %= days.ndim
+    is_pandas = is_a(tmean, "pandas", "Series", "DataFrame")
+    if is_pandas:
+        _refuse_skipped_dates(tmean.axes[axis])
+    cells = days.shape[:axis] + days.shape[axis + 1 :]
+    precision = np.float32 if days.dtype == np.float32 else np.float64
+    values = [
+        None if parameters[name] is None else call.input(parameters[name], name)
+        for name in native.crop.parameters
+    ]
+
+    index = None
+    if out is not None:
+        index = call.output(out)
+    elif "index" in outputs:
+        index = call.empty(days.shape, precision)
+    final = call.empty(cells, precision) if "final" in outputs or after else None
+    first_day = call.empty(cells, np.int32) if "first_day" in outputs else None
+    if after is not None:
+        day = _resume(call, after, final, first_day)
+    native.crop.develop(
+        call.device,
+        days,
+        index,
+        final,
+        first_day,
+        model,
+        cultivar,
+        values,
+        axis,
+        units,
+        day,
+        after is not None,
+    )
+
+    def by_cell(result: AnyArray) -> AnyArray:
+        if result is None:
+            return None
+        if is_pandas and cells:
+            return sys.modules["pandas"].Series(result, tmean.axes[1 - axis])
+        return call.result(result)
+
+    if out is None and index is not None:
+        out = call.elementwise(index) if is_pandas else call.result(index)
+    return Development(out, by_cell(final), by_cell(first_day), next_day=day + days.shape[axis])
+
+
+def _resume(call: Call, after: Development, final: AnyArray, first_day: AnyArray) -> int:
+    """Start the outputs from an earlier result, which stays as it is, and return the next day."""
+    if after.next_day is None or after.final is None or (first_day is not None and after.first_day is None):
+        raise ValueError(
+            "after must be a result for a plain array, with final and any first_day to go on from"
+        )
+    for name, state in (("final", final), ("first_day", first_day)):
+        if state is not None:
+            earlier = call.input(getattr(after, name), f"after.{name}")
+            if earlier.shape != state.shape:
+                raise ValueError(f"after has cells of shape {earlier.shape}; expected {state.shape}")
+            native.crop.assign(state, earlier)
+    return after.next_day
+
+
+def _refuse_skipped_dates(labels: Any) -> None:
+    if not is_a(labels, "pandas", "DatetimeIndex"):
+        return
+    days = labels.tz_localize(None).to_numpy().astype("datetime64[D]")
+    if (jumps := np.flatnonzero(np.diff(days) != np.timedelta64(1, "D"))).size:
+        raise ValueError(
+            f"tmean goes from {days[jumps[0]]} to {days[jumps[0] + 1]}; expected one row a day, in order. "
+            "asfreq('D') marks absent days as missing"
+        )

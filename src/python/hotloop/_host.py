@@ -29,6 +29,8 @@ def values_and_mask(value: Any, name: str) -> tuple[NDArray[Any], NDArray[np.boo
         array = kind_of(value).on_host(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None
+    if isinstance(value, (list, tuple)) and array.dtype == np.float64 and _rounds_integers(value, array):
+        raise OverflowError(f"{name} holds integers that do not all fit in one type of 64 bits")
     return readable(array, name), np.asarray(mask) if mask is not None and mask.any() else None
 
 
@@ -54,6 +56,11 @@ def _is_nullable_column(value: Any) -> bool:
         return False
     # The wrapper round a plain NumPy column has that attribute too, but its NaN is a number.
     return value.dtype.numpy_dtype.kind in "biuf" and not isinstance(value.dtype.na_value, float)
+
+
+def _rounds_integers(items: Any, array: NDArray[np.float64]) -> bool:
+    """NumPy makes floats of a list that needs both int64 and uint64."""
+    return bool((array >= 2.0**63).any()) and all(isinstance(i, int) for i in np.array(items, object).flat)
 
 
 def _unboxed(array: NDArray[np.object_], name: str) -> NDArray[Any]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -11,9 +12,10 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import NDArray
 
 from ._arrays import AnyArray, Call, Device, Operand, to_numpy
+from ._lazy import is_dask, is_xarray
 from ._native import native
 
-Axis: TypeAlias = int | Sequence[int] | None
+Axis: TypeAlias = int | str | Sequence[int | str] | None  # Names are for xarray.
 
 _reductions = native.reductions
 
@@ -35,13 +37,22 @@ class Reduction(Protocol):
     ) -> AnyArray: ...
 
 
-def reduce(name: str, x: AnyArray, axis: Axis, keepdims: bool, device: Device) -> AnyArray:
+def reduce(name: str, x: AnyArray, axis: Any, keepdims: bool, device: Device) -> AnyArray:
     """The reduction called `name`, of any kind of array."""
+    if is_xarray(x):
+        return _reduce_labelled(name, x, axis, keepdims, device)
+    if is_dask(x):
+        return _reduce_lazily(name, x, axis, keepdims, device)
     call = Call(x, device=device)
     values, mask = call.input_and_mask(x, "x")
     axes = None if axis is None else normalize_axis_tuple(axis, values.ndim)
     if mask is not None:
-        return _reduce_present(call.device, name, values, mask, axes, keepdims)
+
+        def run(reduction: str, array: Operand) -> NDArray[Any]:
+            return to_numpy(_reductions.reduce(call.device, reduction, array, axes, True))
+
+        masked = np.ma.MaskedArray(*_reduce_present(run, name, values, mask))
+        return (masked if keepdims else masked.squeeze(axes))[()]
     result = _reductions.reduce(call.device, name, values, axes, bool(keepdims))
     if isinstance(result, np.ndarray) and (values.size == 0 or name in _NAN_IF_NO_NUMBERS):
         _warn_of_nan(name, result)
@@ -57,19 +68,32 @@ def _warn_of_nan(name: str, result: NDArray[Any]) -> None:
         warnings.warn(message, RuntimeWarning, stacklevel=4)
 
 
+def _reduce_labelled(name: str, x: AnyArray, axis: Any, keepdims: bool, device: Device) -> AnyArray:
+    def of_data(data: AnyArray, axis: Axis = None) -> AnyArray:
+        return reduce(name, data, axis, False, device)
+
+    given = axis if isinstance(axis, (tuple, list)) else [axis]
+    dims = ... if axis is None else [one if isinstance(one, str) else list(x.dims)[one] for one in given]
+    return x.reduce(of_data, dims, keepdims=keepdims, keep_attrs=False)
+
+
+def _reduce_lazily(name: str, x: AnyArray, axis: Any, keepdims: bool, device: Device) -> AnyArray:
+    import dask.array as da
+
+    from ._lazy import reductions
+
+    axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
+    if not isinstance(da.utils.meta_from_array(x), np.ma.MaskedArray):
+        return reductions.reduce(name, x, axes, keepdims, device)
+    run = functools.partial(reductions.reduce, axes=axes, keepdims=True, device=device)
+    masked = da.ma.masked_array(*_reduce_present(run, name, da.ma.getdata(x), da.ma.getmaskarray(x)))
+    return masked if keepdims else masked.squeeze(axes)
+
+
 def _reduce_present(
-    device: str,
-    name: str,
-    values: NDArray[Any],
-    mask: NDArray[np.bool_],
-    axes: tuple[int, ...] | None,
-    keepdims: bool,
-) -> AnyArray:
-    """Leaves out the masked elements, and masks a result that has no others."""
-
-    def run(reduction: str, array: Operand) -> NDArray[Any]:
-        return to_numpy(_reductions.reduce(device, reduction, array, axes, True))
-
+    run: Callable[[str, AnyArray], AnyArray], name: str, values: AnyArray, mask: AnyArray
+) -> tuple[AnyArray, AnyArray]:
+    """The result without the masked elements, and where it had no others. `run` reduces, keeping the axes."""
     plain = name.removeprefix("nan")
     present = ~mask if name == plain else ~mask & (values == values)
     count = run("sum", present)
@@ -84,8 +108,7 @@ def _reduce_present(
         result = run(extreme, np.where(present, values, _never_beats(extreme, values.dtype)))
         if plain != extreme:
             result = run("argmax", present & ((values == result) | (values != values)))
-    masked = np.ma.MaskedArray(result, mask=count == 0)
-    return (masked if keepdims else masked.squeeze(axes))[()]
+    return result, count == 0
 
 
 def _never_beats(extreme: str, dtype: np.dtype[Any]) -> Any:

@@ -1,0 +1,98 @@
+"""Reductions of Dask arrays. Blocks give unrounded states, so the chunking costs no accuracy."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import dask.array as da
+import numpy as np
+from dask.core import flatten
+from numpy.typing import NDArray
+
+from .._arrays import AnyArray, Call, Device
+from .._native import native
+from .._runtime import threads
+from .cores import share_of_cores
+
+
+@dataclass
+class _Partial:
+    """The state of the results of shape `kept`, after `count` elements each."""
+
+    kept: tuple[int, ...]
+    count: int
+    state: NDArray[np.int64]
+
+
+def reduce(name: str, x: da.Array, axes: tuple[int, ...], keepdims: bool, device: Device) -> da.Array:
+    """The reduction of the elements of `x`, none of which is masked."""
+    if "arg" in name and any(math.isnan(x.shape[axis]) for axis in axes):
+        raise ValueError(f"{name} needs the sizes of the chunks; call x.compute_chunk_sizes() first")
+    like = da.utils.meta_from_array(x)
+    stored = Call().input(np.empty(0, x.dtype), "x").dtype
+    dtype = native.reductions.result_dtype(name, stored)
+    of_block = functools.partial(_of_block, name, axes, device, x.npartitions)
+    return da.reduction(
+        x.map_blocks(of_block, meta=like),
+        _unchanged,
+        functools.partial(_finish, name, stored, like),
+        combine=functools.partial(_merge, name, stored),
+        axis=axes,
+        keepdims=keepdims,
+        dtype=dtype,
+        concatenate=False,
+        name=f"hotloop-{name}",
+        meta=da.utils.meta_from_array(like, x.ndim if keepdims else x.ndim - len(axes), dtype),
+    )
+
+
+def _of_block(
+    name: str, axes: tuple[int, ...], device: Device, blocks: int, block: AnyArray, block_info: Any = None
+) -> _Partial:
+    call = Call(block, device=device)
+    values, mask = call.input_and_mask(block, "x")
+    if mask is not None:
+        raise ValueError("a Dask array that is not declared as masked has a masked block; see dask.array.ma")
+    shape, origin = list(values.shape), [0] * values.ndim
+    for axis in axes if "arg" in name else ():  # Only an index depends on where the block lies.
+        shape[axis], origin[axis] = block_info[0]["shape"][axis], block_info[0]["array-location"][axis][0]
+    running = native.reductions.Running(name, values.dtype, shape, axes, False)
+    with share_of_cores(blocks):
+        running.add(call.device, values, origin)
+    kept = tuple(extent for axis, extent in enumerate(values.shape) if axis not in axes)
+    return _Partial(kept, math.prod(values.shape[axis] for axis in axes), running.state())
+
+
+def _unchanged(partial: _Partial, axis: Any, keepdims: bool) -> _Partial:
+    return partial
+
+
+def _merged(name: str, stored: np.dtype[Any], nested: Any) -> tuple[Any, tuple[int, ...], int]:
+    partials = list(flatten([nested]))
+    kept, count = partials[0].kept, sum(partial.count for partial in partials)
+    running = native.reductions.Running(name, stored, (*kept, count), (len(kept),), False)
+    for partial in partials:
+        running.merge(partial.state)
+    return running, kept, count
+
+
+def _merge(name: str, stored: np.dtype[Any], nested: Any, axis: Any, keepdims: bool) -> Any:
+    with threads(1):
+        running, kept, count = _merged(name, stored, nested)
+    return _Partial(kept, count, running.state())
+
+
+def _finish(
+    name: str,
+    stored: np.dtype[Any],
+    like: AnyArray,
+    nested: Any,
+    axis: tuple[int, ...],
+    keepdims: bool,
+) -> AnyArray:
+    with threads(1):
+        result = _merged(name, stored, nested)[0].result("cpu")
+    return Call(like).result(np.expand_dims(result, axis) if keepdims else result)

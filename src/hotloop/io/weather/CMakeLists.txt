@@ -3,7 +3,7 @@ set(sources crop_job.cpp crop_outputs.cpp crop_summary.cpp crop_svg.cpp daily_me
             station_table.cpp tiling.cpp weather.cpp)
 if(HOTLOOP_HAS_NETCDF)
   hotloop_add_component(weather SOURCES ${sources} crop_netcdf.cpp netcdf.cpp netcdf_weather.cpp
-                        LINK netCDF::netcdf)
+                        LINK netCDF::netcdf ${CMAKE_DL_LIBS})
 else()
   hotloop_add_component(weather SOURCES ${sources})
 endif()

@@ -1,9 +1,11 @@
 #include "hotloop/io/weather/netcdf.hpp"
 
+#include <dlfcn.h>
 #include <netcdf_filter.h>
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstdlib>
 #include <cstring>
 #include <limits>
@@ -51,6 +53,11 @@ Shape NetcdfVariable::shape() const {
 
 std::mutex& NetcdfFile::library_mutex() {
   static std::mutex mutex;
+  // HDF5 crashes in its own exit handler if a file could not be closed, as on a full disk.
+  [[maybe_unused]] static const int status = [] {
+    const auto dont_clean_up = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "H5dont_atexit"));
+    return dont_clean_up != nullptr ? dont_clean_up() : 0;
+  }();
   return mutex;
 }
 
@@ -81,7 +88,11 @@ NetcdfFile::~NetcdfFile() {
 void NetcdfFile::close() { check(attempt(nc_close, std::exchange(id_, -1))); }
 
 void NetcdfFile::check(int status) const {
-  if (status != NC_NOERR) fail(ErrorKind::io, name_, ": ", nc_strerror(status));
+  if (status == NC_NOERR) return;
+  // Whatever goes wrong below netcdf-c is "HDF error" to it.
+  const bool no_room = errno == ENOSPC || errno == EFBIG || errno == EDQUOT;
+  const char* cause = status == NC_EHDFERR ? "it is damaged or cut short (HDF5 error)" : nc_strerror(status);
+  fail(ErrorKind::io, name_, ": ", no_room ? std::strerror(errno) : cause);
 }
 
 void NetcdfFile::list_variables() {

@@ -1,0 +1,1 @@
+hotloop_add_benchmarks(crop SOURCES crop_perf.cpp KERNELS scalar_exp.cpp)

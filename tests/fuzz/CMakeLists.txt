@@ -24,7 +24,7 @@ set(parsers
     io/box.cpp io/column.cpp io/date.cpp io/input_file.cpp io/json.cpp io/npy.cpp io/npy_header.cpp
     io/output_file.cpp io/ratings_file.cpp io/table.cpp io/text.cpp io/detail/column_readers.cpp
     io/detail/label_reader.cpp io/detail/numbers.cpp io/detail/records.cpp io/detail/table_body.cpp
-    io/detail/table_layout.cpp io/detail/table_sample.cpp)
+    io/detail/table_layout.cpp io/detail/table_sample.cpp io/model_format.cpp)
 list(TRANSFORM parsers PREPEND ../../src/hotloop/)
 add_library(parsers STATIC ${parsers} serial_core.cpp)
 

@@ -131,8 +131,8 @@ class MatrixFactorization:
         items[positions < 0] = None if items.dtype == object else -1
         if column.values.ndim == 0:
             return Recommendations(items[positions >= 0], scores[positions >= 0])
-        shape = (*column.values.shape, shape[1])
-        return Recommendations(items.reshape(shape), scores.reshape(shape))
+        nested = (*column.values.shape, shape[1])
+        return Recommendations(items.reshape(nested), scores.reshape(nested))
 
     def fold_in(
         self, users: AnyArray, items: AnyArray = None, ratings: AnyArray = None

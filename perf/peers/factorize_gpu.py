@@ -1,4 +1,4 @@
-"""Matrix factorization in the shape of the Netflix Prize, on a GPU: the time to the RMSE that the CPU reaches."""
+"""Matrix factorization in the shape of the Netflix Prize on a GPU: the time to the CPU's RMSE."""
 
 from __future__ import annotations
 

@@ -65,7 +65,7 @@ void predict_placed(const Executor& executor, const Model& original, const Array
                           clip ? model.highest : HUGE_VAL};
     for_each_group(
         exec, "hotloop::factorize::predict", divide_up(users.size(), Functor::run), functor,
-        {.nanoseconds = static_cast<double>(Functor::run * (4 + model.rank() / 8)), .gpu_threads = 8});
+        {.nanoseconds = Functor::run * (4 + static_cast<double>(model.rank()) / 8), .gpu_threads = 8});
   });
   executor.fence();
 }

@@ -25,6 +25,7 @@ class Reader {
     if (array_.dtype() == dtype_of<T> && stride == 1) return {array_.data<const T>() + begin, count};
     visit_dtype(array_.dtype(), [&]<class From>(From) {
       const From* from = array_.data<const From>() + begin * stride;
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): int8 holds numbers here
       for (Index i = 0; i < static_cast<Index>(count); ++i) buffer_[i] = static_cast<T>(from[i * stride]);
     });
     return {buffer_.data(), count};

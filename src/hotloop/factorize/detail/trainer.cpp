@@ -111,6 +111,7 @@ Array Trainer::completed(const Array& array, std::span<const std::int32_t> first
   Array whole = array.to(Memory::host);
   if (shares_.size() == 2) return whole;
   std::vector<Index> offsets;
+  offsets.reserve(shares_.size());
   for (const Index group : shares_) {
     offsets.push_back((first_of_group.empty() ? group : first_of_group[group]) *
                       (whole.bytes() / whole.extent(0)));

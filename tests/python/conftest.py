@@ -61,3 +61,18 @@ def fresh_python():
         return run([sys.executable, "-c", textwrap.dedent(source)], status, env=environment, **options)
 
     return python
+
+
+@pytest.fixture
+def lazily():
+    """``lazily(function, *arguments)`` calls it, and fails if it has Dask compute anything."""
+    dask = pytest.importorskip("dask")
+
+    def refuse(*graph, **options):
+        raise AssertionError("something was computed")
+
+    def call(function, *arguments, **options):
+        with dask.config.set(scheduler=refuse):
+            return function(*arguments, **options)
+
+    return call

@@ -7,26 +7,11 @@ import pytest
 
 import hotloop as hl
 
-dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 xr = pytest.importorskip("xarray")
 
 PLAIN = ["sum", "mean", "min", "max", "argmin", "argmax"]
 NAMES = PLAIN + [f"nan{name}" for name in PLAIN]
-
-
-@pytest.fixture(autouse=True)
-def on_this_thread():
-    with dask.config.set(scheduler="synchronous"):
-        yield
-
-
-def lazily(function, *arguments, **options):
-    def refuse(*graph, **_):
-        raise AssertionError("something was computed")
-
-    with dask.config.set(scheduler=refuse):
-        return function(*arguments, **options)
 
 
 def random_chunks(rng, extent):
@@ -35,7 +20,7 @@ def random_chunks(rng, extent):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_any_chunks_give_the_result_in_memory(name):
+def test_any_chunks_give_the_result_in_memory(name, lazily):
     rng = np.random.default_rng(NAMES.index(name))
     function = getattr(hl, name)
     for axis, dtype in zip(
@@ -61,7 +46,7 @@ def test_blocks_are_neither_rounded_nor_wrapped():
         hl.sum(da.full(4, 2**62, chunks=1)).compute()
 
 
-def test_chunks_of_unknown_size():
+def test_chunks_of_unknown_size(lazily):
     x = da.arange(-10, 10, chunks=3)
     assert lazily(hl.mean, x[x > 0]).compute() == 5
     with pytest.raises(ValueError, match="compute_chunk_sizes"):
@@ -76,14 +61,14 @@ def test_empty_and_odd_types():
 
 
 @pytest.mark.parametrize("name", PLAIN)
-def test_masked_blocks(name):
+def test_masked_blocks(name, lazily):
     x = np.ma.masked_less(np.arange(24.0).reshape(6, 4) % 7, 3)
     x[:, 1] = np.ma.masked
     result = lazily(getattr(hl, name), da.from_array(x, (4, 3), asarray=False), axis=0)
     assert result.compute().tolist() == getattr(hl, name)(x, axis=0).tolist()
 
 
-def test_xarray_keeps_the_other_coordinates():
+def test_xarray_keeps_the_other_coordinates(lazily):
     grid = xr.DataArray(np.arange(24.0).reshape(6, 4), {"time": range(6), "cell": list("abcd")})
     result = lazily(hl.mean, grid.chunk(time=4), axis="time")
     xr.testing.assert_identical(result.compute(), grid.mean("time"))

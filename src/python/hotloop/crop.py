@@ -11,6 +11,7 @@ import numpy as np
 
 from ._arrays import AnyArray, Call, Device
 from ._kinds import is_a
+from ._lazy import is_dask
 from ._native import native
 
 __all__ = ["CULTIVARS", "MISSING", "NEVER", "Development", "develop"]
@@ -119,9 +120,14 @@ def develop(
         return develop_labelled(tmean, parameters, settings, dimension=axis, end=end, units=units)
     if end is not None or isinstance(start, str) or isinstance(axis, str):
         raise TypeError("a date for start or end, or a name for axis, needs an xarray object with dates")
-    return _develop_array(
-        tmean, parameters, axis=axis or 0, units=units or "Celsius", day=day, after=after, out=out, **settings
-    )
+    settings |= {"axis": axis or 0, "units": units or "Celsius", "day": day, "after": after}
+    if any(map(is_dask, (tmean, *parameters.values()))):
+        from ._lazy.crop import develop_lazily
+
+        if out is not None:
+            raise TypeError("out cannot be used with Dask arrays; store the lazy result instead")
+        return develop_lazily(tmean, parameters, **settings)
+    return _develop_array(tmean, parameters, out=out, **settings)
 
 
 def _develop_array(

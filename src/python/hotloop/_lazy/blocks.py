@@ -1,0 +1,150 @@
+"""Runs a function of arrays in memory over the blocks of Dask arrays, with a state carried along one axis."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+import operator
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import dask.array as da
+import numpy as np
+from dask.highlevelgraph import HighLevelGraph
+
+from .._arrays import AnyArray
+from . import is_dask
+from .cores import share_of_cores
+
+
+class Results(NamedTuple):
+    """Arrays of the whole shape, and arrays without the axis. Any may be None."""
+
+    series: Sequence[AnyArray]
+    cells: Sequence[AnyArray] = ()
+
+
+# step(series, cells, first, before): blocks of the arguments, the place of their first element along the
+# axis, and the `cells` of the results for the blocks before them, or None.
+Step = Callable[[Sequence[AnyArray], Sequence[AnyArray], int, Sequence[AnyArray] | None], Results]
+
+
+def over_blocks(
+    label: str,
+    step: Step,
+    series: Sequence[AnyArray],
+    cells: Sequence[AnyArray] = (),
+    axis: int | None = None,
+) -> Results:
+    """The lazy results of `step`. The `series` broadcast together, and the `cells` with them less the axis.
+
+    Along `axis` the blocks take turns, and the `cells` of the results are those of the last.
+    """
+    arguments = [_chunked(value) for value in (*series, *cells)]
+    rank = max(np.ndim(value) for value in arguments[: len(series)])
+    all_axes = tuple(range(rank))
+    axis = None if axis is None else np.lib.array_utils.normalize_axis_index(axis, rank)
+    cell_axes = tuple(other for other in all_axes if other != axis)
+    spans = [all_axes] * len(series) + [cell_axes] * len(cells)
+    chunks, placed = _aligned(arguments, spans)
+    firsts = [0] if axis is None else [0, *itertools.accumulate(chunks[axis][:-1])]
+    if any(math.isnan(first) for first in firsts):
+        raise ValueError(f"{label} needs the sizes of the chunks; call compute_chunk_sizes() first")
+
+    constants = [None if is_dask(value) else value for value in arguments]
+    columns = list(itertools.product(*(range(len(chunks[other])) for other in cell_axes)))
+    task = _Task(step, constants, list(placed), len(series), len(columns))
+    likes = task(0, None, *(_probe(array, axis is None) for array, _ in placed.values()))
+
+    # The name is new each time: a function's meaning can change, with its globals, while its pickle does not.
+    name = f"hotloop-{label}-{uuid.uuid4().hex}"
+    layer: dict[Any, Any] = {}
+    for column in columns:
+        before = None
+        for turn, first in enumerate(firsts):
+            place = column if axis is None else (*column[:axis], turn, *column[axis:])
+            blocks = (_key_at(array, axes, place) for array, axes in placed.values())
+            layer[name, *place] = (task, first, before, *blocks)
+            before = (f"{name}-state", *place)
+            layer[before] = (operator.itemgetter(1), (name, *place))
+    graph = HighLevelGraph.from_collections(name, layer, [array for array, _ in placed.values()])
+
+    def gather(part: int, number: int, axes: tuple[int, ...]) -> da.Array | None:
+        if (like := likes[part][number]) is None:
+            return None
+        own = f"{name}-{part}-{number}"
+        tasks = {}
+        for place in itertools.product(*(range(len(chunks[a])) for a in axes)):
+            source = place if len(axes) == rank else (*place[:axis], len(firsts) - 1, *place[axis:])
+            tasks[own, *place] = (functools.partial(_pick, part, number), (name, *source))
+        layers = HighLevelGraph({**graph.layers, own: tasks}, {**graph.dependencies, own: {name}})
+        return da.Array(
+            layers, own, [chunks[a] for a in axes], meta=da.utils.meta_from_array(like, len(axes))
+        )
+
+    return Results(
+        [gather(0, number, all_axes) for number in range(len(likes.series))],
+        [gather(1, number, cell_axes) for number in range(len(likes.cells))],
+    )
+
+
+@dataclass(eq=False)
+class _Task:
+    """Calls the step with blocks put in their `places` among the constant arguments."""
+
+    step: Step
+    constants: list[Any]
+    places: list[int]
+    series: int
+    parallel_tasks: int
+
+    def __call__(self, first: int, before: Sequence[AnyArray] | None, *blocks: AnyArray) -> Results:
+        arguments = self.constants.copy()
+        for place, block in zip(self.places, blocks, strict=True):
+            arguments[place] = block
+        with share_of_cores(self.parallel_tasks):
+            return self.step(arguments[: self.series], arguments[self.series :], first, before)
+
+
+def _pick(part: int, number: int, results: Results) -> AnyArray:
+    return results[part][number]
+
+
+def _chunked(value: AnyArray) -> AnyArray:
+    """Numbers stay as they are, so that they keep their say in the result's type."""
+    if is_dask(value) or np.ndim(value) == 0:
+        return value
+    array = value if hasattr(value, "__array_function__") else np.asarray(value)
+    return da.from_array(array, chunks=-1, name=False, asarray=False)
+
+
+def _aligned(
+    arguments: Sequence[AnyArray], spans: Sequence[tuple[int, ...]]
+) -> tuple[dict[int, tuple[int, ...]], dict[int, tuple[da.Array, tuple[int, ...]]]]:
+    """Common chunks for each axis, and by their place the Dask arguments, so cut, with the axes they have."""
+    axes = {}
+    for place, (value, span) in enumerate(zip(arguments, spans, strict=True)):
+        if is_dask(value):
+            if value.ndim > len(span):
+                raise ValueError(f"an argument of shape {value.shape} has more dimensions than the cells")
+            axes[place] = span[len(span) - value.ndim :]
+    pairs = itertools.chain.from_iterable((_without_empty_chunks(arguments[p]), axes[p]) for p in axes)
+    chunks, arrays = da.unify_chunks(*pairs, warn=False)
+    return chunks, {place: (array, axes[place]) for place, array in zip(axes, arrays, strict=True)}
+
+
+def _without_empty_chunks(array: da.Array) -> da.Array:
+    chunks = tuple(tuple(size for size in sizes if size != 0) or (0,) for sizes in array.chunks)
+    return array.rechunk(chunks) if any(0 in sizes for sizes in array.chunks) else array
+
+
+def _key_at(array: da.Array, axes: tuple[int, ...], place: tuple[int, ...]) -> tuple[Any, ...]:
+    return array.name, *(place[axis] % blocks for axis, blocks in zip(axes, array.numblocks, strict=True))
+
+
+def _probe(array: da.Array, may_add_axis: bool) -> AnyArray:
+    """A block without elements, which shows the results' types and any error in the other arguments."""
+    return np.ones_like(da.utils.meta_from_array(array), shape=(0,) * max(array.ndim, may_add_axis))

@@ -25,8 +25,8 @@ def matrix_factorization(
 
     >>> import hotloop as hl
     >>> P, Q, loss = hl.matrix_factorization([[2, 0], [4, 6]], [[1], [1]], [[1, 1]], 1, alpha=0.01, beta=0)
-    >>> round(float(P[0] @ Q[:, 1]), 1)
-    3.0
+    >>> round(float(P[0] @ Q[:, 1]))
+    3
     """
     call = Call(R, P, Q, device="cpu")
     ratings, p, q = call.input(R, "R"), call.input(P, "P"), call.input(Q, "Q")

@@ -27,6 +27,7 @@ struct MapKernel {
         const int count = columns - column < N ? columns - column : N;
         In inputs;
         Out outputs;
+        if constexpr (is_one_thread<Group>) In::prefetch(in, row, column);
         inputs.load(in, row, column, count);
         evaluate(local,
                  Position<N>{count, 0, layout.table, layout.order, tile.row + row, tile.column + column},

@@ -56,7 +56,7 @@ void reduce(const Exec& exec, const Functor& functor, const Arrays& inputs, cons
   constexpr int lanes = detail::map_lanes<Exec, Functor>;
   using Source = detail::ComputedTerms<Functor, lanes>;
   const detail::KernelTraits traits{memory_of<Exec>, on_gpu, std::lcm(lanes, detail::reducer_lanes(on_gpu)),
-                                    detail::nanoseconds_of(functor), detail::reducer_slots(on_gpu)};
+                                    detail::nanoseconds_of(functor)};
   const Arrays read = detail::apart_from(inputs, {outputs, Functor::Outputs::dtypes});
   for (int i = 0; i < Functor::Outputs::size; ++i) {
     if (!outputs[i]) continue;

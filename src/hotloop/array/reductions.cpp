@@ -32,8 +32,7 @@ void reduce_nothing(Reduction reduction, const Array& output) {
 
 KernelTraits stored_terms_traits(Memory memory, DType dtype) {
   const bool on_gpu = memory == Memory::device;
-  return {memory, on_gpu, reducer_lanes(on_gpu), 0.02 * static_cast<double>(size_of(dtype)),
-          reducer_slots(on_gpu)};
+  return {memory, on_gpu, reducer_lanes(on_gpu), 0.02 * static_cast<double>(size_of(dtype))};
 }
 
 }  // namespace detail

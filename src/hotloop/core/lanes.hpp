@@ -268,6 +268,12 @@ HOTLOOP_INLINE Lanes<To, N> cast(const Lanes<T, N>& x) {
   using Result = Lanes<To, N>;
   if constexpr (std::is_same_v<To, T>) {
     return x;
+  } else if constexpr (std::is_integral_v<T> && sizeof(To) > 2 * sizeof(T)) {
+    // GCC 12 converts one lane at a time if the width more than doubles or halves.
+    using Twice = detail::Unsigned<2 * sizeof(T)>;
+    return cast<To>(cast<std::conditional_t<std::is_signed_v<T>, std::make_signed_t<Twice>, Twice>>(x));
+  } else if constexpr (std::is_integral_v<T> && sizeof(T) > 2 * sizeof(To)) {
+    return cast<To>(cast<detail::Unsigned<sizeof(T) / 2>>(x));
   } else if constexpr (Result::width == Lanes<T, N>::width) {
     HOTLOOP_RETURN_EACH(Result, (Lanes<T, N>::Register::template convert<To>(x.part[i])));
   } else {

@@ -14,7 +14,7 @@ HOTLOOP_FUNCTION void emit_row(const Group& group, const ReductionLayout& layout
   if constexpr (Kind == Family::extreme)
     lanes.word[1] += Words<N>::iota() + (chunk * layout.chunk_length + group.rank() * N);
   Totals<1> total = merged_lanes<Kind>(lanes);
-  merge_over(group, Kind, total, group.template scratch<std::int64_t>() + layout.merge_offset / 8);
+  merge_over(group, Kind, total, group.template scratch<std::int64_t>() + layout.totals_offset / 8);
   if (group.rank() != 0) return;
   if (layout.partials != nullptr)
     return total.store(layout.partials + chunk * layout.table.rows + row, layout.word_stride, 1);
@@ -70,7 +70,7 @@ struct StoredTerms {
 template <bool OnGpu, class Reducer, class Source>
 struct ReduceKernel {
   static constexpr int N = reducer_lanes(OnGpu);
-  static constexpr int slots = reducer_slots(OnGpu);
+  static constexpr int slots = reducer_packs(OnGpu);
   using Element = typename Reducer::Element;
   using Elements = Lanes<Element, N>;
   using State = typename Reducer::State;
@@ -84,11 +84,13 @@ struct ReduceKernel {
                                        int stride) {
     State state = Reducer::start();
     Reducer::copy(stored, state);
-    for (int step = 0; step < whole; ++step, from += leap, place += stride) {
-      if constexpr (!OnGpu) prefetch_ahead<N * sizeof(Element)>(from, ahead);
+    const Element* const first = from;
+    for (int step = 0; step < whole; ++step, from += leap, place += stride, ahead += sizeof(Elements)) {
+      if constexpr (!OnGpu) prefetch_ahead<sizeof(Elements)>(first, ahead);
       reducer.add(state, reducer.terms(Elements::load(from)), place);
     }
-    for (int step = 0; step < partial; ++step, from += leap, place += stride) {
+    for (int step = 0; step < partial; ++step, from += leap, place += stride, ahead += sizeof(Elements)) {
+      if constexpr (!OnGpu) prefetch_ahead<sizeof(Elements)>(first, ahead);
       const auto terms = reducer.terms(Elements::load(from, count));
       reducer.add(state, select(decltype(terms)::mask_type::first(count), terms, Reducer::neutral()), place);
     }
@@ -112,8 +114,13 @@ struct ReduceKernel {
       const int count = own_columns - (across ? slot * N : packs_along * stride);
       const int whole = across ? (count >= N ? rows : 0) : packs_along;
       const int partial = across ? rows - whole : (count > 0 ? 1 : 0);
-      add_packs(reducer, states[slot], from, across ? window.pitch : stride, window.ahead, whole, partial,
-                count, place, across ? 1 : stride);
+      // Memory is fastest when asked for in order, so the next block is prefetched by rows, not as it is
+      // used.
+      const int due = slot * rows;
+      const Index skip = across ? due / used * window.pitch + (due % used - slot) * N : 0;
+      add_packs(reducer, states[slot], from, across ? window.pitch : stride,
+                window.ahead + skip * Index{sizeof(Element)}, whole, partial, count, place,
+                across ? 1 : stride);
     }
   }
 
@@ -132,7 +139,13 @@ struct ReduceKernel {
     const int own_columns = static_cast<int>(tile.columns) - group.rank() * N;
     const int used = across ? (own_columns + N - 1) / N : static_cast<int>(tile.rows);
 
-    State states[slots];
+    static_assert(sizeof(State) <= sizeof(Totals<N>));
+    State few_states[reducer_rows(OnGpu)];
+    State* states = few_states;
+    if constexpr (!OnGpu) {
+      if (across)
+        states = reinterpret_cast<State*>(group.template scratch<std::byte>() + layout.totals_offset);
+    }
     for (int slot = 0; slot < slots && slot < used; ++slot) Reducer::copy(Reducer::start(), states[slot]);
     for (Index next = first; next < end;) {
       Tile block = tile;

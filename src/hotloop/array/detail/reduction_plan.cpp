@@ -1,5 +1,6 @@
 #include "hotloop/array/detail/reduction_plan.hpp"
 
+#include <bit>
 #include <numeric>
 
 #include "hotloop/array/detail/layout.hpp"
@@ -56,8 +57,7 @@ bool runs_across(const SplitAxes& axes, const Shape& strides, const ReductionTun
 
 // How many rows of results to read as one, so that few results still fill all the lanes.
 int fold_for(const SplitAxes& axes, const Array& input, const KernelTraits& kernel) {
-  const Index widest =
-      kernel.on_gpu ? Index{kernel.lanes} * gpu_group_threads : Index{kernel.lanes} * reducer_slots(false);
+  const Index widest = kernel.on_gpu ? Index{kernel.lanes} * gpu_group_threads : Index{kernel.lanes} * 64;
   if (axes.results == 1 || axes.results > widest / (kernel.on_gpu ? 2 : kernel.lanes)) return 1;
   Index dense = 1;
   for (const Shape* part : {&axes.kept, &axes.reduced}) {
@@ -93,10 +93,11 @@ void tile_along(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel)
   const Index pack = Index{kernel.lanes} * plan.threads;
   layout.chunk_length = whole_multiple(scaled_to_cost(reduction_chunk, kernel), pack);
   Index columns = std::min(layout.chunk_length, whole_multiple(table.columns, pack));
-  Index rows = std::clamp<Index>(scaled_to_cost(reduction_chunk / 4, kernel) / columns, 1, kernel.packs);
+  Index rows = std::clamp<Index>(scaled_to_cost(reduction_chunk / 4, kernel) / columns, 1,
+                                 reducer_rows(kernel.on_gpu));
   if (std::any_of(plan.operands.begin(), plan.operands.end(),
                   [](const auto& a) { return a.is_transposed(); }))
-    rows = std::min(16, kernel.packs);
+    rows = std::min(16, reducer_rows(kernel.on_gpu));
   rows = std::min(rows, table.rows);
   if (const Index bytes = buffered_bytes(table, plan.operands, table.columns); bytes > 0) {
     const Index room = std::max(tuning_for(kernel).buffer_bytes / bytes, pack);
@@ -114,28 +115,37 @@ void tile_across(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel
   const ReductionTuning& tuning = tuning_for(kernel);
   const int reducer_pack = reducer_lanes(kernel.on_gpu);
   if (kernel.on_gpu) plan.threads = table.columns > 32 * reducer_pack ? gpu_group_threads : 32;
-  Index columns = Index{reducer_pack} * kernel.packs * plan.threads;
-  const Index bytes = buffered_bytes(table, plan.operands, table.columns);
+  Index columns = Index{reducer_pack} * reducer_packs(kernel.on_gpu) * plan.threads;
   if (!kernel.on_gpu) {
-    columns = scaled_to_cost(columns, kernel);
-    if (bytes > 0) columns = std::min(columns, tuning.buffer_bytes / bytes / std::min<Index>(table.rows, 16));
+    // Whole rows read fastest, but there must be items enough to share out.
+    const Index most_chunks = std::max<Index>(table.rows / tuning.least_chunk_rows, 1);
+    columns = scaled_to_cost(std::clamp(table.columns * most_chunks / 16, columns / 8, columns), kernel);
+    if (const Index bytes = buffered_bytes(table, plan.operands, table.columns); bytes > 0)
+      columns = std::min(columns,
+                         tuning.buffer_bytes / bytes / (table.rows < tuning.shortest_row ? table.rows : 16));
   }
   plan.tiling = make_tiling(table, plan.operands, table.rows, columns,
                             kernel.on_gpu ? reducer_pack * plan.threads : kernel.lanes);
   layout.result_tiles = plan.tiling.column_tiles;
   const Index width = std::min(plan.tiling.columns, table.columns);
   const Index least = scaled_to_cost(std::max(tuning.least_chunk_rows, reduction_chunk / 2 / width), kernel);
-  const Index chunks =
-      std::clamp<Index>(tuning.items / layout.result_tiles, 1, whole_pieces(table.rows, least));
+  const auto chunks = static_cast<Index>(std::bit_floor<std::uint64_t>(
+      std::max<Index>(std::min(tuning.items / layout.result_tiles, table.rows / least), 1)));
   layout.chunk_length = std::min(whole_pieces(table.rows, chunks), most_chunk_rows);
 
   // A CPU follows a few long rows at once, and goes back to its states after each such block.
-  Index rows = kernel.on_gpu ? layout.chunk_length : std::max<Index>(8, 4096 / plan.tiling.columns);
+  Index rows = kernel.on_gpu ? layout.chunk_length : std::max<Index>(width > 4096 ? 4 : 8, 4096 / width);
   if (const Index staged = buffered_bytes(table, plan.operands, plan.tiling.segment); staged > 0)
     rows = std::max<Index>(tuning.buffer_bytes / staged / plan.tiling.columns, 1);
-  plan.tiling.rows = std::min(rows < 16 ? rows : rows / 16 * 16, layout.chunk_length);
+  plan.tiling.rows = rows >= layout.chunk_length ? layout.chunk_length : (rows < 16 ? rows : rows / 16 * 16);
   plan.items = layout.result_tiles * whole_pieces(table.rows, layout.chunk_length);
   plan.item_nanoseconds = static_cast<double>((layout.chunk_length + 4) * plan.tiling.columns);
+}
+
+// Reading ahead matters most where the processor cannot guess: in the next block of rows.
+void read_ahead(Operand& operand, const Plan& plan, bool across) {
+  if (operand.always_staged) return;
+  operand.prefetch_distance = across ? operand.down.stride * plan.tiling.rows : 4096 / operand.element_bytes;
 }
 
 // The output on the whole shape: it stands still along the reduced axes.
@@ -233,7 +243,10 @@ ReductionJob::ReductionJob(const KernelTraits& kernel, Reduction reduction, DTyp
 
   (layout.across ? tile_across : tile_along)(layout, plan, kernel);
   plan.item_nanoseconds *= kernel.nanoseconds;
-  for (Operand& operand : plan.operands) assign_buffer(plan, operand);
+  for (Operand& operand : plan.operands) {
+    assign_buffer(plan, operand);
+    if (!kernel.on_gpu) read_ahead(operand, plan, layout.across);
+  }
   layout.table = plan.table;
   layout.tiling = plan.tiling;
   layout.terms = plan.operands.back();
@@ -251,8 +264,11 @@ ReductionJob::ReductionJob(const KernelTraits& kernel, Reduction reduction, DTyp
     layout.results = make_operand(plan.table, order, spread_output(written, shape, is_reduced), true);
     if (layout.across) assign_buffer(plan, layout.results);
   }
-  layout.merge_offset = plan.scratch_bytes;
-  if (kernel.on_gpu && !layout.across) plan.scratch_bytes += Index{8} * words_per_total * plan.threads;
+  layout.totals_offset = plan.scratch_bytes;
+  if (kernel.on_gpu != layout.across) {
+    const Index totals = kernel.on_gpu ? plan.threads : plan.tiling.columns;
+    plan.scratch_bytes += totals * words_per_total * Index{sizeof(std::int64_t)};
+  }
 }
 
 void ReductionJob::finish(const Executor& executor) {

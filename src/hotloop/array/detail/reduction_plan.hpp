@@ -13,8 +13,9 @@ namespace hotloop::detail {
 inline constexpr int words_per_total = 3;
 
 constexpr int reducer_lanes(bool on_gpu) { return 4 * (on_gpu ? 1 : register_lanes<double>); }
-// The packs of results, or the rows, that one thread works on at a time.
-constexpr int reducer_slots(bool on_gpu) { return on_gpu ? 1 : 64; }
+// The rows (along) and the packs of columns (across) that one thread keeps a state for.
+constexpr int reducer_rows(bool on_gpu) { return on_gpu ? 1 : 64; }
+constexpr int reducer_packs(bool on_gpu) { return on_gpu ? 1 : 512; }
 
 enum class Family : std::uint8_t { float_sum, integer_sum, extreme };
 
@@ -46,7 +47,7 @@ struct ReductionLayout {
   // Of the shape (words_per_total, pieces, results), or null to store the results at once.
   std::int64_t* partials;
   Index word_stride;
-  Index merge_offset;  // in scratch memory
+  Index totals_offset;  // in scratch memory: a CPU's states across, a GPU's totals along
 };
 
 class ReductionJob {

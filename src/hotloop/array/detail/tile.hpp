@@ -5,7 +5,7 @@
 // A kernel works on a tile of the table at a time.
 #include <cstddef>
 
-#include "hotloop/core/annotations.hpp"
+#include "hotloop/core/lanes.hpp"
 #include "hotloop/core/shape.hpp"
 
 namespace hotloop::detail {
@@ -75,6 +75,14 @@ struct Window {
   Index pitch;
   Index ahead;  // bytes from an element to one that is worth prefetching
 };
+
+template <int Bytes>
+HOTLOOP_INLINE void prefetch_ahead(const void* address, Index ahead) {
+  HOTLOOP_UNROLL for (int line = 0; line < Bytes; line += 64) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie outside the array
+    prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + ahead + line));
+  }
+}
 
 // Tiles do not straddle segments, so that arrays which are contiguous within one need no buffer.
 struct Tiling {

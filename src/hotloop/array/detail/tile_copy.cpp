@@ -93,9 +93,10 @@ struct TileCopy {
 
   // `side` columns, each contiguous in the array, and up to `side` rows.
   [[gnu::always_inline]] static void copy_square(T* array, const Index* offsets, T* buffer, Index pitch,
-                                                 Index rows) {
+                                                 Index rows, Index ahead) {
     Row square[side];
     HOTLOOP_UNROLL for (int i = 0; i < side; ++i) {
+      prefetch_ahead<1>(array + offsets[i], ahead);
       square[i] = Out ? Row::load(buffer + std::min<Index>(i, rows - 1) * pitch)
                       : Row::load(array + offsets[i], rows);
     }
@@ -112,6 +113,8 @@ struct TileCopy {
   static void copy_listed(const Table& table, const Operand& operand, const Tile& tile, const Index* offsets,
                           T* buffer) {
     const Index pitch = operand.buffer_pitch;
+    // The columns of a later square, far enough on that memory has time to answer.
+    const Index ahead = std::max<Index>(side * operand.along.stride * Index{sizeof(T)}, 4096);
     for (Index done = 0; done < tile.rows;) {
       const Index row = tile.row + done;
       const Index rows = std::min(tile.rows - done, operand.down.run - row % operand.down.run);
@@ -119,11 +122,12 @@ struct TileCopy {
       T* const array = static_cast<T*>(operand.data) + operand.offset(table, operand.down, row);
       T* const block = buffer + done * pitch;
       Index column = 0;
-      for (; step == 1 && 4 * rows > side && column + side <= tile.columns; column += side) {
+      for (; step == 1 && rows > 1 && column + side <= tile.columns; column += side) {
         Index i = 0;
         for (; i + side <= rows; i += side)
-          copy_square(array + i, offsets + column, block + i * pitch + column, pitch, side);
-        if (i < rows) copy_square(array + i, offsets + column, block + i * pitch + column, pitch, rows - i);
+          copy_square(array + i, offsets + column, block + i * pitch + column, pitch, side, ahead);
+        if (i < rows)
+          copy_square(array + i, offsets + column, block + i * pitch + column, pitch, rows - i, ahead);
       }
       for (Index i = 0; i < rows && column < tile.columns; ++i) {
 #pragma GCC unroll 4
@@ -136,7 +140,7 @@ struct TileCopy {
 
   static void copy(const Table& table, const Operand& operand, const Tile& tile, void* memory) {
     T* const buffer = static_cast<T*>(memory);
-    const bool in_squares = operand.is_transposed() && 4 * tile.rows > side;
+    const bool in_squares = operand.is_transposed() && tile.rows > 1;
     if (operand.along.run >= long_run && !in_squares) return copy_by_runs(table, operand, tile, buffer);
     for (Index done = 0; done < tile.columns; done += listed_columns) {
       const Tile part{tile.row, tile.column + done, tile.rows, std::min(listed_columns, tile.columns - done)};

@@ -99,14 +99,6 @@ HOTLOOP_FUNCTION Window window_on(const Group& group, const Table& table, const 
   return {buffer, operand.buffer_pitch, distance + ahead};
 }
 
-template <int Bytes>
-HOTLOOP_INLINE void prefetch_ahead(const void* address, Index ahead) {
-  HOTLOOP_UNROLL for (int line = 0; line < Bytes; line += 64) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie outside the array
-    prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + ahead + line));
-  }
-}
-
 // The lanes of argument I.
 template <std::size_t I, class T, int N>
 struct Slot {

@@ -9,3 +9,4 @@
 #include "hotloop/crop/crop.hpp"
 #include "hotloop/factorize/factorize.hpp"
 #include "hotloop/neat/neat.hpp"
+#include "hotloop/slope/slope.hpp"

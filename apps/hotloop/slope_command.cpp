@@ -1,0 +1,234 @@
+#include <algorithm>
+#include <cmath>
+
+#include "command.hpp"
+#include "hotloop/io/section_file.hpp"
+#include "hotloop/io/slope_pictures.hpp"
+#include "hotloop/io/slope_results.hpp"
+#include "hotloop/mpi/slope_trials.hpp"
+#include "hotloop/mpi/world.hpp"
+
+namespace hotloop::app {
+namespace {
+
+struct SlopeArguments {
+  std::string section;
+  std::string method = "bishop";
+  slope::Options options;
+  std::string entry, exit, circle;
+  bool search = false;
+  bool fixed_circle = false;
+  std::vector<std::string> sweeps, randoms;
+  std::optional<Index> samples;
+  std::optional<std::uint64_t> seed;
+  std::string svg;
+};
+
+std::vector<std::string_view> split_at_any(std::string_view text, std::string_view separators) {
+  std::vector<std::string_view> parts;
+  for (std::size_t start = 0; start <= text.size(); start += parts.back().size() + 1) {
+    parts.push_back(text.substr(start, text.find_first_of(separators, start) - start));
+  }
+  return parts;
+}
+
+// As many numbers as `form` has parts.
+std::vector<double> numbers_like(std::string_view form, std::string_view option, std::string_view text) {
+  const std::vector<std::string_view> parts = split_at_any(text, ",:");
+  require(parts.size() == split_at_any(form, ",:").size(), option, " has ", io::quoted_text(text),
+          "; expected ", form);
+  std::vector<double> numbers;
+  for (const std::string_view part : parts) numbers.push_back(parse_real(option, io::trimmed(part)));
+  return numbers;
+}
+
+std::optional<slope::Range> range_from(std::string_view option, std::string_view text) {
+  if (text.empty()) return {};
+  const std::vector<double> ends = numbers_like("FROM:TO", option, text);
+  return slope::Range{ends[0], ends[1]};
+}
+
+slope::Axis axis_from(std::string_view text) {
+  const std::vector<std::string_view> sides = split_at_any(text, "=");
+  require(sides.size() == 2, "--sweep is ", io::quoted_text(text),
+          "; expected NAME=FROM:TO:COUNT or NAME=A,B,C");
+  slope::Axis axis{std::string(sides[0]), {}};
+  if (sides[1].find(':') == std::string_view::npos) {
+    for (const std::string_view value : split_at_any(sides[1], ","))
+      axis.values.push_back(parse_real("--sweep", io::trimmed(value)));
+    return axis;
+  }
+  const std::vector<double> range = numbers_like("FROM:TO:COUNT", "--sweep", sides[1]);
+  const Index count = parse_integer("COUNT of --sweep", split_at_any(sides[1], ",:")[2], 2, 10'000'000);
+  // Dividing last gives 0.3 rather than 0.30000000000000004.
+  const auto steps = static_cast<double>(count - 1);
+  for (Index i = 0; i < count; ++i) {
+    const auto step = static_cast<double>(i);
+    axis.values.push_back((range[0] * (steps - step) + range[1] * step) / steps);
+  }
+  return axis;
+}
+
+slope::RandomVariable variable_from(std::string_view text) {
+  const std::vector<std::string_view> sides = split_at_any(text, "=");
+  const std::size_t colon = sides.back().find(':');
+  require(sides.size() == 2 && colon != std::string_view::npos, "--random is ", io::quoted_text(text),
+          "; expected NAME=normal:MEAN:SD, NAME=lognormal:MEAN:SD or NAME=uniform:LOW:HIGH");
+  const slope::Distribution distribution = slope::distribution_named(sides[1].substr(0, colon));
+  const std::vector<double> numbers =
+      numbers_like(distribution == slope::Distribution::uniform ? "LOW:HIGH" : "MEAN:SD", "--random",
+                   sides[1].substr(colon + 1));
+  return {std::string(sides[0]), distribution, numbers[0], numbers[1]};
+}
+
+// One run of the command. Outputs are opened before the work and take their names after it, on the root.
+class SlopeRun {
+ public:
+  SlopeRun(const SlopeArguments& arguments, const Context& context)
+      : arguments_(arguments),
+        context_(context),
+        section_(io::read_section(arguments.section)),
+        options_(arguments.options) {
+    require(!arguments.randoms.empty() || !(arguments.samples || arguments.seed),
+            "--samples and --seed need --random");
+    options_.method = slope::method_named(arguments.method);
+    options_.entry = range_from("--entry", arguments.entry);
+    options_.exit = range_from("--exit", arguments.exit);
+    if (arguments.search) section_.circle.reset();
+    if (!arguments.circle.empty()) {
+      const std::vector<double> circle = numbers_like("XC,YC,RADIUS", "--circle", arguments.circle);
+      section_.circle = slope::Circle{circle[0], circle[1], circle[2]};
+    }
+    if (arguments.fixed_circle) slope::fix_critical_circle(context.executor(), section_, options_);
+    if (!mpi::is_root()) return;
+    const bool draws = io::has_extension(context.output, ".svg");
+    require(!draws || arguments.svg.empty(),
+            "-o and --svg both name a picture; give -o a .csv or .json file");
+    output_.emplace(draws ? "" : context.output);
+    if (draws || !arguments.svg.empty()) picture_.emplace(draws ? context.output : arguments.svg);
+  }
+
+  void analyze() {
+    if (!mpi::is_root()) return;
+    const slope::Result result = slope::analyze(context_.executor(), section_, options_);
+    if (picture_) picture_->write(io::section_svg(section_, result, options_.method));
+    if (wants_table()) {
+      io::write_slips_csv(*output_, std::vector<slope::Slip>{result});
+    } else {
+      output_->write(wants_json() ? io::to_json(result).text() + "\n" : io::to_text(result));
+    }
+    finish(result.warnings);
+  }
+
+  void sweep() {
+    std::vector<slope::Axis> axes;
+    for (const std::string& text : arguments_.sweeps) axes.push_back(axis_from(text));
+    if (picture_) io::check_drawable(axes);
+    const slope::Trials trials = slope::grid_trials(axes);
+    const slope::Study study = mpi::analyze_trials(context_.executor(), section_, trials, options_);
+    if (!mpi::is_root()) return;
+    if (picture_) picture_->write(io::sweep_svg(axes, study.factors(), options_.method));
+    const auto json = [&] { return io::sweep_to_json(axes, study, options_.method); };
+    if (wants_json() && !wants_table()) {
+      output_->write(json().text() + "\n");
+    } else {
+      io::write_slips_csv(*output_, study.slips, trials);
+    }
+    finish(study.warnings);
+    if (context_.json && wants_table()) context_.summarize(json(), "");
+  }
+
+  void sample() {
+    std::vector<slope::RandomVariable> variables;
+    for (const std::string& text : arguments_.randoms) variables.push_back(variable_from(text));
+    const slope::Trials trials = slope::random_trials(
+        variables, arguments_.samples.value_or(slope::default_samples), arguments_.seed.value_or(0));
+    const slope::Study study = mpi::analyze_trials(context_.executor(), section_, trials, options_);
+    if (!mpi::is_root()) return;
+    const slope::Reliability reliability = slope::reliability_of(study.slips);
+    const io::JsonValue json = io::to_json(reliability, study, options_.method);
+    if (picture_) picture_->write(io::samples_svg(study.factors(), options_.method));
+    if (wants_table()) {
+      io::write_slips_csv(*output_, study.slips, trials);
+    } else {
+      output_->write(wants_json() ? json.text() + "\n" : io::to_text(reliability));
+    }
+    finish(study.warnings);
+    if (wants_table()) context_.summarize(json, io::to_text(reliability));
+  }
+
+ private:
+  [[nodiscard]] bool wants_table() const {
+    return io::has_extension(context_.output, ".csv") || io::has_extension(context_.output, ".tsv");
+  }
+  [[nodiscard]] bool wants_json() const {
+    return context_.json || io::has_extension(context_.output, ".json");
+  }
+
+  void finish(const std::vector<std::string>& warnings) {
+    if (picture_) picture_->commit();
+    output_->commit();
+    for (const std::string& warning : warnings) context_.note("warning: " + warning);
+  }
+
+  const SlopeArguments& arguments_;
+  const Context& context_;
+  slope::Section section_;
+  slope::Options options_;
+  std::optional<io::OutputFile> output_;
+  std::optional<io::OutputFile> picture_;
+};
+
+Action define_slope(Command& command) {
+  auto a = std::make_shared<SlopeArguments>();
+  command.argument("SECTION", a->section, "A JSON file with the ground, layers, water and loads");
+  command.option("-m,--method", a->method,
+                 "bishop, spencer, janbu_simplified, janbu_corrected, ordinary or ordinary_effective_weight");
+  command.option("--slices", a->options.slices, "Slices, before those that corners and layers add");
+  command.option("--min-m-alpha", a->options.min_m_alpha,
+                 "Reject circles whose m_alpha falls under this near the exit");
+  command.option("--min-depth", a->options.min_depth, "Search only slides at least this deep");
+  command.option("--entry", a->entry, "Search only slides whose head is in this range of x")
+      .value_name("FROM:TO");
+  command.option("--exit", a->exit, "Search only slides whose toe is in this range of x")
+      .value_name("FROM:TO");
+  const Option circle =
+      command.option("--circle", a->circle, "Analyse this circle, whatever the section's task")
+          .value_name("XC,YC,RADIUS");
+  command.flag("--search", a->search, "Search, whatever the section's task").excludes(circle);
+  const Option sweep =
+      command
+          .option(
+              "--sweep", a->sweeps,
+              "Vary a parameter such as layers[1].cohesion over FROM:TO:COUNT or A,B,C; repeat for a grid")
+          .value_name("NAME=VALUES");
+  command
+      .option("--random", a->randoms,
+              "Draw a parameter from normal:MEAN:SD, lognormal:MEAN:SD or uniform:LOW:HIGH; may repeat")
+      .value_name("NAME=LAW")
+      .excludes(sweep);
+  command.option("--samples", a->samples,
+                 concat("Monte Carlo samples (default ", slope::default_samples, ")"));
+  command.option("--seed", a->seed, "Seed of those samples (default 0)");
+  command.flag("--fixed-circle", a->fixed_circle,
+               "Keep the section's critical circle in all trials: quick, but on the unsafe side");
+  command.option("--svg", a->svg, "Draw the section, the sweep or the samples").value_name("FILE");
+  command.output_help(
+      "Write the result here: .csv has a row for each trial, .json and .svg are what they say");
+  command.example("hotloop slope levee.json --method spencer --svg levee.svg");
+  command.example(
+      "hotloop slope levee.json --sweep 'layers[0].cohesion=0:20:21' --sweep seismic_kh=0,0.1,0.2 -o "
+      "grid.csv");
+  command.example("hotloop slope levee.json --random 'layers[1].cohesion=lognormal:28:7' --samples 5000");
+  return [a](const Context& context) {
+    SlopeRun run(*a, context);
+    if (!a->sweeps.empty()) return run.sweep();
+    if (!a->randoms.empty()) return run.sample();
+    run.analyze();
+  };
+}
+
+const Registration slope_registration("slope", "Find the factor of safety of a slope", define_slope);
+
+}  // namespace
+}  // namespace hotloop::app

@@ -1,0 +1,189 @@
+#include "hotloop/io/section_file.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "hotloop/core/error.hpp"
+#include "hotloop/io/json.hpp"
+#include "hotloop/io/text.hpp"
+
+namespace hotloop::io {
+namespace {
+
+using FieldNames = std::initializer_list<std::string_view>;
+
+// Fields that describe a section, and may hold numbers without bearing on the answer.
+constexpr auto descriptive_fields = std::to_array<std::string_view>(
+    {"published", "recomputed", "expected", "name",     "title",   "id",        "description",
+     "comment",   "comments",   "note",     "notes",    "source",  "reference", "references",
+     "date",      "year",       "version",  "revision", "project", "chainage",  "units",
+     "label",     "color",      "colour",   "metadata"});
+
+// Text that would choose an analysis, were it read from the file.
+constexpr auto option_fields =
+    std::to_array<std::string_view>({"method", "slices", "min_depth", "entry", "exit"});
+
+std::size_t edits_between(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j < row.size(); ++j) {
+      diagonal = std::exchange(
+          row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (letter == b[j - 1] ? 0 : 1)}));
+    }
+  }
+  return row.back();
+}
+
+bool is_prose(const Json& value) {
+  if (value.is_structured()) return std::all_of(value.begin(), value.end(), is_prose);
+  if (!value.is_string()) return value.is_null();
+  const auto& text = value.get_ref<const std::string&>();
+  return text.empty() || text.find_first_not_of("0123456789.,+-eE ") != std::string::npos;
+}
+
+// One JSON value and the path to it.
+class SectionField {
+ public:
+  SectionField(const Json& value, std::string path) : value_(&value), path_(std::move(path)) {}
+
+  // An unknown field is passed over only if it cannot be meant to change the answer.
+  void expect_object(FieldNames known) const {
+    expect(value_->is_object(), "an object");
+    for (const auto& [key, value] : value_->items()) {
+      const auto is_in = [&key = key](const auto& names) {
+        return std::ranges::find(names, key) != names.end();
+      };
+      if (is_in(known) || is_in(descriptive_fields) || key.starts_with('_')) continue;
+      const std::string unknown = "unknown field " + quoted_text(path_of(key));
+      require(!is_in(option_fields), unknown, "; give it as an option of the analysis");
+      const std::string spelling = name_key(key.substr(0, 40));
+      const auto distance = [&](std::string_view name) { return edits_between(spelling, name_key(name)); };
+      const std::string_view nearest = std::ranges::min(known, {}, distance);
+      const bool is_slip = distance(nearest) <= (nearest.size() > 3 ? 2U : 0U);
+      const bool harmless =
+          is_prose(value) && (!is_slip || nearest == "title" || nearest == "name" || has(nearest));
+      require(harmless || !is_slip, unknown, "; did you mean '", nearest, "'?");
+      require(harmless, unknown, "; expected ", listed(known),
+              " (start a remark's name with _ to have it ignored)");
+    }
+  }
+
+  [[nodiscard]] bool has(std::string_view key) const {
+    return value_->contains(key) && !value_->at(key).is_null();
+  }
+
+  SectionField operator[](std::string_view key) const {
+    require(has(key), path_of(key), " is missing");
+    return {value_->at(key), path_of(key)};
+  }
+
+  [[nodiscard]] double number() const {
+    expect(value_->is_number(), "a number");
+    return value_->get<double>();
+  }
+  [[nodiscard]] double number_or_zero(std::string_view key) const {
+    return has(key) ? (*this)[key].number() : 0;
+  }
+
+  [[nodiscard]] std::string text_or_none(std::string_view key) const {
+    if (!has(key)) return {};
+    return value_->at(key).is_string() ? value_->at(key).get<std::string>() : value_->at(key).dump();
+  }
+
+  [[nodiscard]] std::vector<SectionField> items() const {
+    expect(value_->is_array(), "a list");
+    std::vector<SectionField> items;
+    for (const Json& item : *value_)
+      items.emplace_back(item, path_ + "[" + std::to_string(items.size()) + "]");
+    return items;
+  }
+
+  [[nodiscard]] slope::Polyline line() const {
+    slope::Polyline line;
+    for (const SectionField& point : items()) {
+      point.expect(point.value_->is_array() && point.value_->size() == 2, "a point [x, y]");
+      const std::vector<SectionField> xy = point.items();
+      line.push_back({xy[0].number(), xy[1].number()});
+    }
+    return line;
+  }
+
+ private:
+  void expect(bool is_so, const char* what) const {
+    if (is_so) return;
+    const std::string shown = value_->is_string() ? "the text " + quoted_text(value_->get<std::string>())
+                                                  : quoted_text(value_->dump());
+    fail(ErrorKind::invalid_argument, path_.empty() ? "the whole" : path_, " is ", shown, "; expected ",
+         what);
+  }
+
+  [[nodiscard]] std::string path_of(std::string_view key) const {
+    return (path_.empty() ? "" : path_ + ".").append(key);
+  }
+
+  static std::string listed(FieldNames names) {
+    std::string text;
+    for (const std::string_view name : names) text.append(text.empty() ? "" : ", ").append(name);
+    return text;
+  }
+
+  const Json* value_;
+  std::string path_;
+};
+
+slope::Layer layer_from(const SectionField& field) {
+  field.expect_object({"unit_weight", "cohesion", "friction_angle_deg", "top", "name"});
+  return {field["unit_weight"].number(), field["cohesion"].number(), field["friction_angle_deg"].number(),
+          field.has("top") ? field["top"].line() : slope::Polyline{}, field.text_or_none("name")};
+}
+
+slope::StripLoad strip_load_from(const SectionField& field) {
+  field.expect_object({"x_from", "x_to", "pressure"});
+  return {field["x_from"].number(), field["x_to"].number(), field["pressure"].number()};
+}
+
+std::optional<slope::Circle> given_circle_from(const SectionField& root) {
+  const std::string task = root.text_or_none("task");
+  if (task.empty() || task == "critical_circle_search") return {};
+  require(task == "given_circle", "task is ", quoted_text(task),
+          "; expected given_circle or critical_circle_search");
+  const SectionField circle = root["circle"];
+  circle.expect_object({"xc", "yc", "radius"});
+  return slope::Circle{circle["xc"].number(), circle["yc"].number(), circle["radius"].number()};
+}
+
+slope::Section section_from(const Json& json, std::string_view name) try {
+  const SectionField root(json, "");
+  root.expect_object({"ground", "base_elevation", "layers", "ru", "piezometric_line", "water_unit_weight",
+                      "seismic_kh", "strip_loads", "task", "circle", "title"});
+  slope::Section section{.ground = root["ground"].line()};
+  if (root.has("base_elevation")) section.base_elevation = root["base_elevation"].number();
+  for (const SectionField& layer : root["layers"].items()) section.layers.push_back(layer_from(layer));
+  section.ru = root.number_or_zero("ru");
+  if (root.has("piezometric_line")) section.piezometric_line = root["piezometric_line"].line();
+  section.water_unit_weight = root.number_or_zero("water_unit_weight");
+  section.seismic_kh = root.number_or_zero("seismic_kh");
+  if (root.has("strip_loads")) {
+    for (const SectionField& load : root["strip_loads"].items())
+      section.strip_loads.push_back(strip_load_from(load));
+  }
+  section.circle = given_circle_from(root);
+  section.title = root.text_or_none("title");
+  slope::validate(section);
+  return section;
+} catch (const Error& error) {
+  fail(error.kind(), name, ": ", error.what());
+}
+
+}  // namespace
+
+slope::Section parse_section(std::string_view text, std::string_view name) {
+  return section_from(parse_json(text, name), name);
+}
+
+slope::Section read_section(const std::string& path) { return section_from(read_json(path), path); }
+
+}  // namespace hotloop::io

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "hotloop/slope/section.hpp"
+
+namespace hotloop::io {
+
+/// A valid section from its JSON form (docs/slope.md). It has a circle only if its task is "given_circle".
+/// Errors start with `name` and name the field.
+slope::Section parse_section(std::string_view text, std::string_view name);
+
+slope::Section read_section(const std::string& path);
+
+}  // namespace hotloop::io

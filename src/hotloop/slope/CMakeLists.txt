@@ -1,0 +1,3 @@
+hotloop_add_module(slope
+  SOURCES analysis.cpp section.cpp study.cpp detail/geometry.cpp detail/parameter.cpp detail/survey.cpp
+  KERNELS detail/solver.cpp)

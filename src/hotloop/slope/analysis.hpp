@@ -1,0 +1,102 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "hotloop/core/annotations.hpp"
+#include "hotloop/core/array.hpp"
+#include "hotloop/core/executor.hpp"
+#include "hotloop/slope/section.hpp"
+
+namespace hotloop::slope {
+
+/// Methods of slices. docs/slope.md has their equations and assumptions.
+enum class Method : std::uint8_t {
+  ordinary,
+  ordinary_effective_weight,
+  bishop,
+  janbu_simplified,
+  janbu_corrected,
+  spencer,
+};
+
+std::string_view name_of(Method method);
+Method method_named(std::string_view name);
+
+/// What became of a circle. Only `ok` comes with a factor of safety.
+enum class Status : std::uint8_t {
+  ok,
+  misses_ground,
+  open_ended,  ///< It leaves the section, or turns past the vertical, while still underground.
+  below_base,
+  not_driven,  ///< Nothing pushes the mass either way.
+  low_m_alpha,
+  not_converged,
+};
+
+std::string_view name_of(Status status);
+
+struct Range {
+  double from = 0;
+  double to = 0;
+};
+
+struct Options {
+  Method method = Method::bishop;
+  int slices = 50;               ///< Cut again wherever the ground, the soil or a load changes.
+  double min_m_alpha = 0.2;      ///< Applies where a base with friction rises towards the exit.
+  double min_depth = 0;          ///< Of a searched mass, measured vertically at its thickest.
+  std::optional<Range> entry{};  ///< The x within which a searched slide starts, at its head.
+  std::optional<Range> exit{};   ///< The x within which it comes out, at its toe.
+};
+
+/// A sliding mass and its factor of safety. Unless the status is `ok`, the numbers are NaN.
+struct Slip {
+  static constexpr double none = std::numeric_limits<double>::quiet_NaN();
+
+  double factor_of_safety = none;
+  Circle circle{none, none, none};
+  Point entry{none, none};
+  Point exit{none, none};
+  double min_m_alpha = none;           ///< Over the whole base.
+  double interslice_angle_deg = none;  ///< Spencer's theta; positive when it dips as the slope does.
+  double janbu_correction = none;      ///< f0.
+  Status status = Status::misses_ground;
+  bool one_of_several = false;  ///< A given circle also passes underground elsewhere.
+};
+
+struct Counts {
+  std::int64_t valid = 0;
+  std::int64_t low_m_alpha = 0;
+  std::int64_t not_converged = 0;
+
+  HOTLOOP_FUNCTION Counts& operator+=(const Counts& other) {
+    valid += other.valid;
+    low_m_alpha += other.low_m_alpha;
+    not_converged += other.not_converged;
+    return *this;
+  }
+};
+
+struct Result : Slip {
+  Method method = Method::bishop;
+  double depth = none;  ///< Of the mass, measured vertically at its thickest.
+  Counts circles{};
+  std::vector<std::string> warnings{};  ///< Reasons to doubt that the slope is as safe as this.
+};
+
+/// The section's own circle if it has one, and otherwise the circle with the lowest factor of safety.
+/// Throws when there is no valid answer, and says why.
+Result analyze(const Executor& executor, const Section& section, const Options& options = {});
+
+/// The factor of each row (xc, yc, radius) of `circles`, float64 of shape (n, 3), into float64 of shape (n).
+/// A circle without a valid answer gets NaN.
+Counts factors_of_safety(const Executor& executor, const Section& section, const Array& circles,
+                         const Array& factors, const Options& options = {});
+
+}  // namespace hotloop::slope

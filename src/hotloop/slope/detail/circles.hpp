@@ -1,0 +1,210 @@
+#pragma once
+
+// Given circles. A circle may meet the ground many times: each stretch of its lower half that lies
+// underground, from one contact to the next, is a mass of its own, and the least safe of them counts.
+
+#include "hotloop/slope/detail/arcs.hpp"
+#include "hotloop/slope/detail/methods.hpp"
+
+namespace hotloop::slope::detail {
+
+template <class V>
+struct Mass {
+  Arc<V> arc;
+  V left_y = 0.0;  ///< Of the ground.
+  V right_y = 0.0;
+
+  [[nodiscard]] HOTLOOP_INLINE V fall() const { return abs(right_y - left_y); }
+};
+
+/// The first mass right of `after`, or an idle arc.
+template <class V, class Model>
+HOTLOOP_INLINE Mass<V> next_mass(const Model& model, const Arc<V>& circle, const V& after) {
+  Mass<V> mass{{circle.xc, circle.yc, circle.radius, far, -far}};
+  Arc<V>& arc = mass.arc;
+  V walked = after;  // Becomes `far` once the mass has ended.
+  const V start = max(after, circle.xc - circle.radius);
+  for_each_corner(model, 0, start, circle.xc + circle.radius, [&](const Corner& corner, const Corner& next) {
+    if (none(walked < next.x)) return;
+    const Line ground{corner.y, (next.y - corner.y) / (next.x - corner.x)};
+    const Interval<V> offsets = UnderLine<V>(circle, corner.x, ground).offsets;
+    const V from = max(circle.xc + offsets.from, V(corner.x));
+    const V to = min(circle.xc + offsets.to, V(next.x));
+    const MaskOf<V> under = from < to && walked < to;
+    const MaskOf<V> begins = under && arc.left == far;
+    arc.left = select(begins, from, arc.left);
+    arc.right = select(under, to, arc.right);
+    mass.left_y = select(begins, ground.y + ground.slope * (from - corner.x), mass.left_y);
+    mass.right_y = select(under, ground.y + ground.slope * (to - corner.x), mass.right_y);
+    MaskOf<V> goes_on = under && to == next.x;
+    if (next.turn > 0) {
+      goes_on =
+          goes_on && next.y - circle.yc + circle.drop(next.x - circle.xc) > contact_tolerance * model.scale;
+    }
+    walked = select(arc.left < far && !goes_on, V(far), walked);
+  });
+  return mass;
+}
+
+template <class V, class Model>
+HOTLOOP_INLINE V status_of(const Model& model, const Mass<V>& mass) {
+  const Arc<V>& arc = mass.arc;
+  const double tolerance = contact_tolerance * model.scale;
+  const V cover =
+      max(mass.left_y + arc.drop(arc.left - arc.xc), mass.right_y + arc.drop(arc.right - arc.xc)) - arc.yc;
+  const MaskOf<V> bottoms_out = arc.left < arc.xc && arc.xc < arc.right;
+  Outcome<V> verdict{0.0, 0.0};
+  const V length = sqrt((arc.right - arc.left) * (arc.right - arc.left) + mass.fall() * mass.fall());
+  verdict.reject(!(arc.left < arc.right && length > 0.999 * shortest_slide * model.scale),
+                 Status::misses_ground);
+  verdict.reject(cover > 1e-4 * length + 1e-7 * arc.radius, Status::open_ended);
+  verdict.reject(bottoms_out && arc.yc - arc.radius < model.base - tolerance, Status::below_base);
+  return verdict.status;
+}
+
+template <class V>
+struct Answer {
+  Arc<V> arc;
+  Outcome<V> outcome;
+  V stretches = 0.0;
+};
+
+/// If the method fails on the mass with the greatest fall, the circle has no factor: some scrap that it cuts
+/// off elsewhere must not stand in.
+template <class V, class Model>
+HOTLOOP_INLINE Answer<V> solve_circle(const Model& model, const Trial& trial, const Arc<V>& circle) {
+  Answer<V> best{circle, {far, 1.0}};
+  V main_fall = -1.0;
+  V main_status = code(Status::misses_ground);
+  for (V after = select(circle.left < circle.right, V(-far), V(far)); any(after < far);) {
+    const Mass<V> mass = next_mass(model, circle, after);
+    const MaskOf<V> found = mass.arc.left < mass.arc.right;
+    after = select(found, mass.arc.right, V(far));
+    if (none(found)) break;
+
+    V status = status_of(model, mass);
+    const MaskOf<V> closed = status == code(Status::ok);
+    if (any(closed)) {
+      const Outcome<V> outcome = solve_arc(model, trial, mass.arc.only(closed), model.slices);
+      status = select(closed, outcome.status, status);
+      const MaskOf<V> lower = outcome.ok() && outcome.factor < best.outcome.factor;
+      const auto take = [&](V& kept, const V& value) { kept = select(lower, value, kept); };
+      take(best.arc.left, mass.arc.left);
+      take(best.arc.right, mass.arc.right);
+      take(best.outcome.factor, outcome.factor);
+      take(best.outcome.direction, outcome.direction);
+      take(best.outcome.tan_theta, outcome.tan_theta);
+      take(best.outcome.correction, outcome.correction);
+    }
+    const V fall = mass.fall();
+    best.stretches +=
+        select(status != code(Status::misses_ground) && status != code(Status::not_driven), 1.0, 0.0);
+    const MaskOf<V> is_main = status != code(Status::misses_ground) &&
+                              (fall > main_fall || (fall == main_fall && status == code(Status::ok)));
+    main_fall = select(is_main, fall, main_fall);
+    main_status = select(is_main, status, main_status);
+  }
+  const MaskOf<V> unsolved =
+      main_status == code(Status::low_m_alpha) || main_status == code(Status::not_converged);
+  best.outcome.status = select(unsolved || best.outcome.factor == far, main_status, V(code(Status::ok)));
+  return best;
+}
+
+template <class Model>
+HOTLOOP_INLINE Point ground_point(const Model& model, double x) {
+  const int after = first_where(1, model.lines(1) - 1, [&](int c) { return x < model.corners(c).x; });
+  const Corner& corner = model.corners(after - 1);
+  return {model.frame.x_out(x), model.frame.origin.y + corner.y + (x - corner.x) * corner.sin / corner.cos};
+}
+
+/// Writes the answers of the first `trial.count` lanes, in the section's own coordinates.
+template <class V, class Model>
+__attribute__((noinline)) HOTLOOP_FUNCTION void write_slips(const Model& model, const Trial& trial,
+                                                            const Answer<V>& answer, Slip* slips) {
+  const Arc<V>& arc = answer.arc;
+  const Outcome<V>& outcome = answer.outcome;
+  const V m_alpha = least_m_alpha(model, trial, arc.only(outcome.ok()), outcome);
+  for (int lane = 0; lane < trial.count; ++lane) {
+    Slip& slip = slips[lane] = {.status = static_cast<Status>(static_cast<int>(outcome.status[lane]))};
+    if (slip.status != Status::ok) continue;
+    const bool leftward = outcome.direction[lane] > 0;
+    slip.factor_of_safety = outcome.factor[lane];
+    slip.circle = {model.frame.x_out(arc.xc[lane]), model.frame.origin.y + arc.yc[lane], arc.radius[lane]};
+    slip.entry = ground_point(model, leftward ? arc.right[lane] : arc.left[lane]);
+    slip.exit = ground_point(model, leftward ? arc.left[lane] : arc.right[lane]);
+    slip.one_of_several = answer.stretches[lane] > 1;
+    slip.min_m_alpha = m_alpha[lane];
+    if (model.method == Method::janbu_corrected) slip.janbu_correction = outcome.correction[lane];
+    if (model.method == Method::spencer)
+      slip.interslice_angle_deg = std::atan(outcome.tan_theta[lane]) * 57.29577951308232;
+  }
+}
+
+template <class V, class Model>
+__attribute__((noinline)) HOTLOOP_FUNCTION Answer<V> solve_given(const Model& model, const Trial& trial,
+                                                                 const V& xc, const V& yc, const V& radius) {
+  const Arc<V> circle{model.frame.sign * (xc - model.frame.origin.x), yc - model.frame.origin.y, radius, -far,
+                      far};
+  return solve_circle(model, trial, circle.only(radius > 0.0 && radius + abs(xc) + abs(yc) < 1e30));
+}
+
+HOTLOOP_INLINE void count(Status status, Counts& counts) {
+  counts.valid += status == Status::ok ? 1 : 0;
+  counts.low_m_alpha += status == Status::low_m_alpha ? 1 : 0;
+  counts.not_converged += status == Status::not_converged ? 1 : 0;
+}
+
+template <class Group>
+HOTLOOP_INLINE Counts sum_over(const Group& group, const Counts& counts) {
+  return {group.sum(counts.valid), group.sum(counts.low_m_alpha), group.sum(counts.not_converged)};
+}
+
+/// Many circles in one section: a circle in each lane.
+template <class Exec>
+struct SolveCircles {
+  using V = typename Model<Exec>::V;
+  static constexpr Index per_group = 256;
+
+  Model<Exec> model;
+  ViewOf<Exec, const double, 2> circles;
+  ViewOf<Exec, double> factors;
+  ViewOf<Exec, Counts> counts;
+
+  template <class Group>
+  HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {
+    constexpr int lanes = Model<Exec>::lanes;
+    const auto size = static_cast<Index>(factors.extent(0));
+    const Index end = (item + 1) * per_group < size ? (item + 1) * per_group : size;
+    Counts tally;
+    for (Index first = item * per_group + group.rank() * lanes; first < end; first += group.size() * lanes) {
+      const int used = end - first < lanes ? static_cast<int>(end - first) : lanes;
+      const auto column = [&](int j) { return V::load_strided(&circles(first, j), 3, used); };
+      const Outcome<V> outcome = solve_given(model, Trial{}, column(0), column(1), column(2)).outcome;
+      select(outcome.ok(), outcome.factor, V(Slip::none)).store(&factors(first), used);
+      for (int lane = 0; lane < used; ++lane)
+        count(static_cast<Status>(static_cast<int>(outcome.status[lane])), tally);
+    }
+    tally = sum_over(group, tally);
+    if (group.rank() == 0) counts(item) = tally;
+  }
+};
+
+/// One circle in many trials: a trial in each lane.
+template <class Exec>
+struct SolveTrials {
+  using V = typename Model<Exec>::V;
+
+  Model<Exec> model;
+  Circle circle;
+  ViewOf<Exec, Slip> slips;
+
+  HOTLOOP_FUNCTION void operator()(Index item) const {
+    constexpr int lanes = Model<Exec>::lanes;
+    const Index first = item * lanes;
+    const Trial trial{first, model.trials - first < lanes ? static_cast<int>(model.trials - first) : lanes};
+    write_slips(model, trial, solve_given(model, trial, V(circle.xc), V(circle.yc), V(circle.radius)),
+                &slips(first));
+  }
+};
+
+}  // namespace hotloop::slope::detail

@@ -1,0 +1,133 @@
+#include "hotloop/slope/detail/geometry.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace hotloop::slope::detail {
+namespace {
+
+// The sine of the angle by which a line turns left at b.
+double turn_at(const Point& a, const Point& b, const Point& c) {
+  const double cross = (b.x - a.x) * (c.y - b.y) - (b.y - a.y) * (c.x - b.x);
+  return cross / (std::hypot(b.x - a.x, b.y - a.y) * std::hypot(c.x - b.x, c.y - b.y));
+}
+
+Polyline line_in(const Frame& frame, Polyline line) {
+  for (Point& point : line) point = {frame.x_in(point.x), point.y - frame.origin.y};
+  if (frame.sign < 0) std::ranges::reverse(line);
+  Polyline kept;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    if (i > 0 && line[i].x <= kept.back().x) line[i].x = std::nextafter(kept.back().x, HUGE_VAL);
+    const bool inner = i > 0 && i + 1 < line.size();
+    const bool straight = inner && std::abs(turn_at(kept.back(), line[i], line[i + 1])) < 1e-12 &&
+                          (line[i].y - kept.back().y) * (line[i + 1].y - line[i].y) >= 0;
+    if (!straight) kept.push_back(line[i]);
+  }
+  return kept;
+}
+
+Frame frame_of(const Polyline& ground) {
+  const double lowest = std::ranges::min(ground, {}, &Point::y).y;
+  const auto [left, right] = std::mismatch(ground.begin(), ground.end(), ground.rbegin(),
+                                           [](const Point& a, const Point& b) { return a.y == b.y; });
+  const bool flip = left != ground.end() && left->y > right->y;
+  return {{flip ? ground.back().x : ground.front().x, lowest}, flip ? -1.0 : 1.0};
+}
+
+Section section_in(const Frame& frame, Section section) {
+  section.ground = line_in(frame, section.ground);
+  section.piezometric_line = line_in(frame, section.piezometric_line);
+  section.layers.front().top.clear();
+  for (Layer& layer : section.layers) layer.top = line_in(frame, layer.top);
+  for (StripLoad& load : section.strip_loads) {
+    const double from = frame.x_in(load.x_from);
+    const double to = frame.x_in(load.x_to);
+    load = {std::min(from, to), std::max(from, to), load.pressure};
+  }
+  // No arc within the section is deeper than the section is wide.
+  const double width = section.ground.back().x;
+  section.base_elevation = section.base_elevation ? *section.base_elevation - frame.origin.y : -width;
+  return section;
+}
+
+void add_panel(Geometry& geometry, double left, double right) {
+  const Section& section = geometry.local;
+  const double middle = (left + right) / 2;
+  const auto across = [&](const auto& height) {
+    return Line{height(left), (height(right) - height(left)) / (right - left)};
+  };
+  const auto top = [&](std::size_t layer) {
+    return [&, layer](double x) { return layer_top_at(section, layer, x); };
+  };
+
+  Panel panel{.left = left, .right = right, .ground = across(top(0)), .water = {*section.base_elevation, 0}};
+  if (!section.piezometric_line.empty()) {
+    const auto water = [&](double x) { return height_at(section.piezometric_line, x); };
+    panel.water = across(water);
+    panel.ponded = water(left) + water(right) > top(0)(left) + top(0)(right);
+  }
+  panel.first_cell = static_cast<int>(geometry.cells.size());
+  for (std::size_t layer = 0; layer < section.layers.size(); ++layer) {
+    const bool last = layer + 1 == section.layers.size();
+    if (!last && top(layer)(middle) - top(layer + 1)(middle) <= 1e-9 * geometry.scale) continue;
+    geometry.cells.push_back({across(top(layer)), static_cast<int>(layer)});
+  }
+  panel.end_cell = static_cast<int>(geometry.cells.size());
+  panel.first_load = static_cast<int>(geometry.loads.size());
+  for (std::size_t i = 0; i < section.strip_loads.size(); ++i) {
+    const StripLoad& load = section.strip_loads[i];
+    if (load.x_from <= left && right <= load.x_to) geometry.loads.push_back(static_cast<int>(i));
+  }
+  panel.end_load = static_cast<int>(geometry.loads.size());
+  geometry.panels.push_back(panel);
+}
+
+void add_line(Geometry& geometry, const Polyline& line) {
+  double station = 0;
+  for (std::size_t i = 0; i < line.size(); ++i) {
+    Corner corner{line[i].x, line[i].y, station};
+    if (i + 1 < line.size()) {
+      const double length = std::hypot(line[i + 1].x - corner.x, line[i + 1].y - corner.y);
+      corner.cos = (line[i + 1].x - corner.x) / length;
+      corner.sin = (line[i + 1].y - corner.y) / length;
+      if (i > 0) corner.turn = corner.sin - geometry.corners.back().sin;
+      station += length;
+    }
+    geometry.corners.push_back(corner);
+  }
+  geometry.lines.push_back(static_cast<int>(geometry.corners.size()));
+}
+
+const Corner& corner_before(std::span<const Corner> line, double value, double Corner::*key) {
+  return *(std::ranges::upper_bound(line.subspan(1), value, {}, key) - 1);
+}
+
+}  // namespace
+
+Geometry::Geometry(const Section& section)
+    : frame(frame_of(section.ground)), local(section_in(frame, section)) {
+  const double width = local.ground.back().x;
+  const double base = *local.base_elevation;
+  scale = std::max(std::ranges::max(local.ground, {}, &Point::y).y, 0.01 * std::min(width, -base));
+
+  const std::vector<double> breaks = break_points(local);
+  for (std::size_t i = 1; i < breaks.size(); ++i) add_panel(*this, breaks[i - 1], breaks[i]);
+
+  lines = {0};
+  add_line(*this, local.ground);
+  for (const Layer& layer : std::span(local.layers).subspan(1)) add_line(*this, layer.top);
+  add_line(*this, {{0, base}, {width, base}});
+}
+
+double Geometry::station_at(double x) const {
+  const Corner& corner = corner_before(ground(), x, &Corner::x);
+  return corner.station + (x - corner.x) / corner.cos;
+}
+
+Point Geometry::ground_at(double station) const {
+  const Corner& corner = corner_before(ground(), station, &Corner::station);
+  return {corner.x + (station - corner.station) * corner.cos,
+          corner.y + (station - corner.station) * corner.sin};
+}
+
+}  // namespace hotloop::slope::detail

@@ -1,0 +1,313 @@
+#pragma once
+
+// The methods of slices, for a circle in each lane. docs/slope.md derives the equations.
+// A slide to the right is the mirror image of one to the left, which comes to changing the sign of F.
+
+#include "hotloop/slope/detail/slices.hpp"
+
+namespace hotloop::slope::detail {
+
+inline constexpr double convergence = 1e-6;
+inline constexpr double least_factor = 1e-6;  // Anything lower is reported as 0.
+
+template <class V>
+struct Outcome {
+  V factor;
+  V direction;  ///< 1 to the left, -1 to the right.
+  V status = code(Status::ok);
+  V tan_theta = 0.0;
+  V correction = 1.0;
+
+  HOTLOOP_INLINE MaskOf<V> ok() const { return status == code(Status::ok); }
+  HOTLOOP_INLINE void reject(const MaskOf<V>& where, Status why) {
+    status = select(where && ok(), V(code(why)), status);
+  }
+};
+
+/// What the pieces of a base say about it.
+template <class V>
+struct BaseLimits {
+  V floor_leftward = least_factor;  ///< The lowest F with m_alpha at its limit or above.
+  V floor_rightward = least_factor;
+  V cohesion = 0.0;
+  V tan_phi = 0.0;
+
+  HOTLOOP_INLINE void add(const Piece<V>& piece, double min_m_alpha) {
+    const V friction = select(piece.exists(), piece.tan_phi, V(0.0));
+    // m_alpha = cos + sin tan(phi) / F is lowest at the end of the piece that is nearest to the exit.
+    const auto floor_at = [&](const V& rise) {
+      const V room = max((1 - min_m_alpha) - (1 + min_m_alpha) * rise * rise, V(1e-30));
+      return (2 + 1e-9) * rise * friction / room;
+    };
+    floor_leftward = max(floor_leftward, floor_at(-piece.t.from));
+    floor_rightward = max(floor_rightward, floor_at(piece.t.to));
+    cohesion = max(cohesion, select(piece.exists(), piece.cohesion, V(0.0)));
+    tan_phi = max(tan_phi, friction);
+  }
+};
+
+/// The sums that do not depend on F.
+template <class V>
+struct Totals {
+  V moment = 0.0, gross_moment = 0.0, seismic_moment = 0.0;
+  V push = 0.0, seismic = 0.0;               ///< Horizontal.
+  V resistance = 0.0, seismic_relief = 0.0;  ///< By the ordinary method.
+
+  HOTLOOP_INLINE void add(const Slice<V>& s, Method method) {
+    const V turning = s.stress * s.width * s.sin;
+    moment += turning + s.thrust_moment;
+    gross_moment += abs(turning);
+    seismic_moment += s.seismic_moment;
+    seismic_relief = fma(s.seismic * s.sin, s.tan_phi, seismic_relief);
+    V normal = (s.stress - s.pore_pressure) * s.width * s.cos;
+    if (method == Method::ordinary)
+      normal -= (s.pore_pressure * s.length * s.sin + s.thrust + s.side_thrust) * s.sin;
+    resistance += fma(normal, s.tan_phi, s.cohesion * s.length);
+    if (is_janbu(method)) {
+      push += fma(s.stress * s.length, s.sin, s.thrust);
+      seismic += s.seismic;
+    }
+  }
+};
+
+/// Bishop's and Janbu's methods both solve: sum of strength / (F cos + sin tan(phi)) = drive.
+template <class V>
+struct SimplifiedTerms {
+  V strength, cos, sin_tan_phi;
+
+  static HOTLOOP_INLINE SimplifiedTerms of(const Slice<V>& s, Method method) {
+    const V strength = fma(s.stress - s.pore_pressure, s.tan_phi, s.cohesion);
+    return {strength * (is_janbu(method) ? s.length : s.width), s.cos, s.sin * s.tan_phi};
+  }
+};
+
+template <class V>
+struct SpencerTerms : SimplifiedTerms<V> {
+  V sin, tan_phi, resistance, shear, seismic;
+
+  static HOTLOOP_INLINE SpencerTerms of(const Slice<V>& s, Method method) {
+    const V weight = s.stress * s.width;
+    const V thrust = s.thrust + s.side_thrust;
+    const V normal = weight * s.cos - thrust * s.sin - s.pore_pressure * s.length;
+    return {SimplifiedTerms<V>::of(s, method),
+            s.sin,
+            s.tan_phi,
+            fma(normal, s.tan_phi, s.cohesion * s.length),
+            fma(weight, s.sin, thrust * s.cos),
+            s.seismic};
+  }
+};
+
+/// The slices of a mass. Their terms are kept for the iteration where they fit, and else cut again on each
+/// pass. A GPU thread keeps none: arithmetic is cheaper there than a trip to memory.
+template <class V, class Terms, class Model>
+class SlicedMass {
+ public:
+  Totals<V> totals;
+  BaseLimits<V> limits;
+
+  HOTLOOP_INLINE SlicedMass(const Model& model, const Trial& trial, const Arc<V>& arc, int slices)
+      : model_(model), trial_(trial), arc_(arc), slicer_(model, trial, arc, slices) {
+    const Method method = model.method;
+    Totals<V> sums;
+    int count = 0;
+    for_each_piece(model, trial, arc, [&](const Piece<V>& piece) {
+      limits.add(piece, model.min_m_alpha);
+      slicer_.for_each_slice(piece, [&](const Slice<V>& slice) {
+        sums.add(slice, method);
+        if (count < Model::kept_slices) kept_[count] = Terms::of(slice, method);
+        ++count;
+      });
+    });
+    totals = sums;
+    count_ = count;
+  }
+
+  template <class Visit>
+  HOTLOOP_INLINE void for_each(const Visit& visit) const {
+    if (Model::kept_slices > 0 && count_ <= Model::kept_slices) {
+      for (int i = 0; i < count_; ++i) visit(kept_[i]);
+      return;
+    }
+    for_each_piece(model_, trial_, arc_, [&](const Piece<V>& piece) {
+      slicer_.for_each_slice(piece, [&](const Slice<V>& slice) { visit(Terms::of(slice, model_.method)); });
+    });
+  }
+
+ private:
+  const Model& model_;
+  const Trial& trial_;
+  const Arc<V>& arc_;
+  Slicer<V> slicer_;
+  int count_;
+  Terms kept_[Model::kept_slices > 0 ? Model::kept_slices : 1];
+};
+
+/// Newton's method on the reciprocal of the sum, which is nearly straight in F and concave. It never goes
+/// under `floor`, so it cannot reach the poles of 1 / m_alpha or the false roots between them.
+template <class V, class Mass>
+HOTLOOP_INLINE void solve_simplified(const Mass& mass, const V& drive, const V& floor, Outcome<V>& outcome) {
+  V factor = max(outcome.factor, floor);
+  MaskOf<V> pending = outcome.ok();
+  MaskOf<V> under_floor = pending && floor > 1e9;
+  pending = pending && !under_floor;
+  for (int pass = 0; pass < 40 && any(pending); ++pass) {
+    V sum = 0.0;
+    V fall = 0.0;
+    mass.for_each([&](const SimplifiedTerms<V>& terms) {
+      const V reciprocal = 1.0 / fma(outcome.direction, terms.sin_tan_phi, factor * terms.cos);
+      const V shear = terms.strength * reciprocal;
+      sum += shear;
+      fall = fma(shear, terms.cos * reciprocal, fall);
+    });
+    // Where pore pressure exceeds the weight, strengths are negative and the slope may point the wrong way.
+    const V step = select(sum > 0.0 && fall > 0.0, sum * (sum - drive) / (drive * fall),
+                          select(sum <= drive, -0.75 * factor, factor));
+    const MaskOf<V> sinks = pending && factor <= floor && step < 0.0;
+    const MaskOf<V> settled = abs(step) <= convergence * factor;
+    factor = select(pending, max(factor + step, max(floor, 0.1 * factor)), factor);
+    under_floor = under_floor || sinks;
+    pending = pending && !sinks && !settled;
+  }
+  outcome.reject(pending, Status::not_converged);
+  outcome.reject(under_floor && floor > least_factor, Status::low_m_alpha);
+  outcome.factor = select(under_floor && floor <= least_factor, V(0.0), factor);
+}
+
+/// Spencer's sums of forces and of moments, and their derivatives by the signed F and by tan(theta).
+template <class V>
+struct SpencerBalance {
+  V force = 0.0, force_by_f = 0.0, force_by_tan = 0.0;
+  V moment = 0.0, moment_by_f = 0.0, moment_by_tan = 0.0;
+  V least_divisor = far;
+
+  HOTLOOP_INLINE void add(const SpencerTerms<V>& s, const V& f, const V& tan_theta, const V& direction) {
+    const V seismic = direction * s.seismic;
+    const V shear = fma(seismic, s.cos, s.shear);
+    const V along = fma(tan_theta, s.sin, s.cos);
+    const V divisor = fma(f, along, fma(-tan_theta * s.cos, s.tan_phi, s.sin_tan_phi));
+    const V reciprocal = 1.0 / divisor;
+    const V q = fma(-f, shear, fma(-seismic, s.sin_tan_phi, s.resistance)) * reciprocal;
+    const V q_by_f = -fma(q, along, shear) * reciprocal;
+    const V q_by_tan = q * fma(-f, s.sin, s.tan_phi * s.cos) * reciprocal;
+    force += q;
+    force_by_f += q_by_f;
+    force_by_tan += q_by_tan;
+    moment += fma(q, along, shear);
+    moment_by_f = fma(q_by_f, along, moment_by_f);
+    moment_by_tan += fma(q_by_tan, along, q * s.sin);
+    least_divisor = min(least_divisor, direction * divisor);
+  }
+};
+
+/// Newton's method in F and tan(theta), from Bishop's factor. A step across a pole is halved. The equations
+/// also have roots with interslice forces that are vertical or lean far the wrong way; a search would seize
+/// on those, so theta stays between -10 and 85 degrees.
+template <class V, class Mass>
+HOTLOOP_INLINE void solve_spencer(const Mass& mass, const V& drive, const V& floor, const V& chord_slope,
+                                  Outcome<V>& outcome) {
+  const V direction = outcome.direction;
+  // Spencer's factor may clear the floor although Bishop's does not.
+  outcome.status =
+      select(outcome.status == code(Status::low_m_alpha) && floor < 1e9, V(code(Status::ok)), outcome.status);
+  MaskOf<V> pending = outcome.ok() && outcome.factor > 0.0;
+  V f = direction * outcome.factor;
+  V tan_theta = 0.0;
+  V step_f = 0.0;
+  const auto bounded = [&](const V& tan) {
+    return direction * min(max(direction * tan, V(-0.1763)), V(11.43));
+  };
+  V step_tan = bounded(0.8 * chord_slope);
+  V stuck = 0.0;
+  for (int pass = 0; pass < 20 && any(pending && stuck < 3.0); ++pass) {
+    const V next_f = f + step_f;
+    const V next_tan = bounded(tan_theta + step_tan);
+    SpencerBalance<V> b;
+    mass.for_each([&](const SpencerTerms<V>& terms) { b.add(terms, next_f, next_tan, direction); });
+    const V excess = b.moment - direction * drive;
+    const V per_determinant = 1.0 / (b.force_by_f * b.moment_by_tan - b.force_by_tan * b.moment_by_f);
+    const V newton_f = (b.force_by_tan * excess - b.moment_by_tan * b.force) * per_determinant;
+    const V newton_tan = (b.moment_by_f * b.force - b.force_by_f * excess) * per_determinant;
+    const V change_f = abs(newton_f / next_f);
+    const V change_theta = abs(newton_tan) / fma(next_tan, next_tan, V(1.0));
+    const V damping = 0.25 / max(max(change_f, change_theta), V(0.25));
+
+    const MaskOf<V> accepted =
+        pending && stuck < 3.0 && b.least_divisor > 0.0 && change_f + change_theta < far;
+    const MaskOf<V> settled = accepted && change_f <= convergence && change_theta <= 10 * convergence;
+    stuck += select(next_tan != tan_theta + step_tan, 1.0, 0.0);
+    step_f = select(accepted, damping * newton_f, 0.5 * step_f);
+    step_tan = select(accepted, damping * newton_tan, 0.5 * (next_tan - tan_theta));
+    f = select(settled, next_f + step_f, select(accepted, next_f, f));
+    tan_theta = select(settled, next_tan + step_tan, select(accepted, next_tan, tan_theta));
+    pending = pending && !settled;
+  }
+  // Without friction the moments alone settle F, so it stands even where no theta balances the forces.
+  const MaskOf<V> undrained = mass.limits.tan_phi == 0.0;
+  outcome.reject(pending && outcome.factor <= floor, Status::low_m_alpha);
+  outcome.reject(pending && !undrained, Status::not_converged);
+  outcome.reject(outcome.factor > 0.0 && !undrained && abs(f) < floor, Status::low_m_alpha);
+  outcome.factor = select(undrained, outcome.factor, abs(f));
+  outcome.tan_theta = select(pending, V(Slip::none), direction * tan_theta);
+}
+
+/// Janbu's f0, from the depth of the arc under its chord and the kind of soil on it.
+template <class V>
+HOTLOOP_INLINE V janbu_correction(const V& t_left, const V& t_right, const BaseLimits<V>& soil) {
+  const V tan_half_angle = (t_right - t_left) / max(1.0 + t_left * t_right, V(1e-30));
+  const V depth_over_length = 0.5 * tan_half_angle / (1.0 + sqrt(1.0 + tan_half_angle * tan_half_angle));
+  const V b1 = select(soil.tan_phi == 0.0, V(0.69), select(soil.cohesion == 0.0, V(0.31), V(0.5)));
+  return 1.0 + b1 * depth_over_length * (1.0 - 1.4 * depth_over_length);
+}
+
+template <template <class> class Terms, class V, class Model>
+__attribute__((noinline)) HOTLOOP_FUNCTION Outcome<V> solve_with(const Model& model, const Trial& trial,
+                                                                 const Arc<V>& arc, int slices) {
+  const SlicedMass<V, Terms<V>, Model> mass(model, trial, arc, slices);
+  const Totals<V>& totals = mass.totals;
+  const MaskOf<V> leftward = totals.moment >= 0.0;
+  const V direction = select(leftward, V(1.0), V(-1.0));
+  const V moment = abs(totals.moment) + totals.seismic_moment;
+  const V drive = is_janbu(model.method) ? direction * totals.push + totals.seismic : moment;
+
+  Outcome<V> outcome{max((totals.resistance - direction * totals.seismic_relief) / drive, V(0.0)), direction};
+  outcome.reject(!(arc.left < arc.right), Status::misses_ground);
+  // Under level ground, the moments cancel to within the error of slicing.
+  const double noise = 1e-9 + 10.0 / slices / slices / slices;
+  outcome.reject(!(min(moment, drive) > noise * totals.gross_moment), Status::not_driven);
+  if (model.method == Method::ordinary || model.method == Method::ordinary_effective_weight) return outcome;
+
+  const V floor = select(leftward, mass.limits.floor_leftward, mass.limits.floor_rightward);
+  solve_simplified(mass, drive, floor, outcome);
+  if constexpr (std::is_same_v<Terms<V>, SpencerTerms<V>>) {
+    const V rise = arc.drop(arc.left - arc.xc) - arc.drop(arc.right - arc.xc);
+    solve_spencer(mass, drive, floor, rise / (arc.right - arc.left), outcome);
+  } else if (model.method == Method::janbu_corrected) {
+    outcome.correction = janbu_correction(arc.t_at(arc.left), arc.t_at(arc.right), mass.limits);
+    outcome.factor *= outcome.correction;
+  }
+  return outcome;
+}
+
+template <class V, class Model>
+HOTLOOP_INLINE Outcome<V> solve_arc(const Model& model, const Trial& trial, const Arc<V>& arc, int slices) {
+  return model.method == Method::spencer ? solve_with<SpencerTerms>(model, trial, arc, slices)
+                                         : solve_with<SimplifiedTerms>(model, trial, arc, slices);
+}
+
+/// The lowest m_alpha on a base. It is concave along each piece, so only their ends count.
+template <class V, class Model>
+HOTLOOP_FUNCTION V least_m_alpha(const Model& model, const Trial& trial, const Arc<V>& arc,
+                                 const Outcome<V>& outcome) {
+  const V per_factor = outcome.direction * outcome.correction / max(outcome.factor, V(least_factor));
+  V least = far;
+  for_each_piece(model, trial, arc, [&](const Piece<V>& piece) {
+    const auto m_alpha = [&](const V& t) {
+      return (1.0 - t * t + 2.0 * t * piece.tan_phi * per_factor) / (1.0 + t * t);
+    };
+    least = select(piece.exists(), min(least, min(m_alpha(piece.t.from), m_alpha(piece.t.to))), least);
+  });
+  return least;
+}
+
+}  // namespace hotloop::slope::detail

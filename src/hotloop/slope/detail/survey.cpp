@@ -1,0 +1,211 @@
+#include "hotloop/slope/detail/survey.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "hotloop/core/error.hpp"
+
+namespace hotloop::slope::detail {
+namespace {
+
+constexpr double steps_per_window =
+    5;  // At each level, windows are from this many steps long to twice as many.
+constexpr std::size_t stops_per_step = 3;
+constexpr int steps_per_range = 8;
+
+// A place where something changes, on the ground or under it.
+struct Feature {
+  double station = 0;
+  double size = 0;      // Windows shorter than this see nothing new here.
+  bool corner = false;  // Of the ground.
+  bool stop = false;    // A corner, an outcrop, the edge of a load or a shore.
+};
+
+// The distance down to the next change of soil or to the water.
+double cover_at(const Geometry& geometry, const Panel& panel, double x) {
+  const auto under = [&](const Line& line) {
+    return panel.ground.y - line.y + (panel.ground.slope - line.slope) * (x - panel.left);
+  };
+  double cover = under({*geometry.local.base_elevation, 0});
+  const auto consider = [&](const Line& line) {
+    if (under(line) > 1e-6 * geometry.scale) cover = std::min(cover, under(line));
+  };
+  consider(panel.water);
+  for (int i = panel.first_cell + 1; i < panel.end_cell; ++i) consider(geometry.cells[i].top);
+  return cover > 0 ? cover : geometry.scale;
+}
+
+bool surface_changes(const Geometry& geometry, const Panel& a, const Panel& b) {
+  const auto loads = [&](const Panel& panel) {
+    return std::span(geometry.loads).subspan(panel.first_load, panel.end_load - panel.first_load);
+  };
+  return geometry.cells[a.first_cell].layer != geometry.cells[b.first_cell].layer || a.ponded != b.ponded ||
+         !std::ranges::equal(loads(a), loads(b));
+}
+
+std::vector<Feature> find_features(const Geometry& geometry) {
+  const std::vector<Panel>& panels = geometry.panels;
+  std::vector<Feature> features;
+  for (std::size_t i = 0; i <= panels.size(); ++i) {
+    const Panel& before = panels[i == 0 ? 0 : i - 1];
+    const Panel& after = panels[std::min(i, panels.size() - 1)];
+    const double x = i < panels.size() ? after.left : after.right;
+    const bool corner = std::ranges::binary_search(geometry.ground(), x, {}, &Corner::x);
+    const bool level_end = &before == &after && after.ground.slope == 0;
+    const double cover = std::min(cover_at(geometry, before, x), cover_at(geometry, after, x));
+    features.push_back({geometry.station_at(x), level_end ? HUGE_VAL : 2 * cover, corner,
+                        corner || surface_changes(geometry, before, after)});
+  }
+  Feature* previous = nullptr;
+  for (Feature& feature : features) {
+    if (!feature.stop) continue;
+    if (previous != nullptr) {
+      for (Feature* end : {previous, &feature}) {
+        if (std::isfinite(end->size)) end->size = std::min(end->size, feature.station - previous->station);
+      }
+    }
+    previous = &feature;
+  }
+  return features;
+}
+
+std::span<const Feature> features_within(std::span<const Feature> features, double from, double to) {
+  return {std::ranges::lower_bound(features, from, {}, &Feature::station),
+          std::ranges::upper_bound(features, to, {}, &Feature::station)};
+}
+
+// The ends that stand for one step of a level: its most marked stops, or else its middle.
+void add_nodes(const Geometry& geometry, std::span<const Feature> features, double middle, double step,
+               std::vector<double>& nodes) {
+  std::vector<std::pair<double, double>> marked;
+  for (const Feature& feature : features_within(features, middle - step / 2, middle + step / 2)) {
+    if (!feature.stop) continue;
+    const Point a = geometry.ground_at(feature.station - step);
+    const Point b = geometry.ground_at(feature.station);
+    const Point c = geometry.ground_at(feature.station + step);
+    const double bend = std::hypot(a.x - 2 * b.x + c.x, a.y - 2 * b.y + c.y) / step;
+    marked.emplace_back(feature.corner ? bend : bend + 0.2, feature.station);
+  }
+  std::ranges::sort(marked, std::greater{});
+  marked.resize(std::min(marked.size(), stops_per_step));
+  for (const auto& [mark, station] : marked) nodes.push_back(station);
+  const auto near_middle = [&](const auto& stop) { return std::abs(stop.second - middle) < step / 3; };
+  if (std::ranges::none_of(marked, near_middle)) nodes.push_back(middle);
+}
+
+template <class Values>
+void keep_distinct(Values& values) {
+  std::sort(values.begin(), values.end());
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+}
+
+void add_level(const Geometry& geometry, std::span<const Feature> features, double steps,
+               std::vector<Window>& windows) {
+  const double length = features.back().station;
+  const double step = length / steps;
+  const double longest = 2 * steps_per_window * step;
+  std::vector<double> wanted;
+  std::vector<double> nodes;
+  double next = 0;
+  for (const Feature& feature : features) {
+    if (feature.size > 1.5 * longest && longest < length) continue;
+    wanted.push_back(feature.station);
+    next = std::max(next, std::floor((feature.station - longest) / step));
+    for (; next <= steps && next * step <= feature.station + longest; ++next) {
+      add_nodes(geometry, features, next == steps ? length : next * step, step, nodes);
+    }
+  }
+  keep_distinct(nodes);
+  for (auto left = nodes.begin(); left != nodes.end(); ++left) {
+    const auto inside = std::ranges::lower_bound(wanted, *left);
+    if (inside == wanted.end()) break;
+    for (auto right = left + 1; right != nodes.end() && *right - *left < 1.001 * longest; ++right) {
+      if (*right - *left > 0.501 * longest && *inside <= *right) windows.push_back({*left, *right});
+    }
+  }
+}
+
+// Without cohesion, or at the edge of a load, the factor falls towards a limit as the slide shrinks.
+void add_smallest(const Geometry& geometry, std::span<const Feature> features, double shortest,
+                  std::vector<Window>& windows) {
+  for (std::size_t i = 0; i < features.size(); ++i) {
+    const Feature& feature = features[i];
+    if (i > 0 && geometry.panels[i - 1].ground.slope != 0) {
+      windows.push_back({std::lerp(features[i - 1].station, feature.station, 0.25),
+                         std::lerp(features[i - 1].station, feature.station, 0.75)});
+    }
+    if (!feature.stop || !std::isfinite(feature.size)) continue;
+    const double size = std::max(feature.size / 16, 2 * shortest);
+    for (const double share : {0.0, 0.1, 0.5, 0.9, 1.0}) {
+      windows.push_back({feature.station - share * size, feature.station + (1 - share) * size});
+    }
+  }
+}
+
+Range stations_of(const Geometry& geometry, const std::optional<Range>& range, const char* name) {
+  const double width = geometry.ground().back().x;
+  if (!range) return {0, geometry.station_at(width)};
+  require(range->from <= range->to, name, " runs from ", range->from, " to ", range->to,
+          "; expected the lower x first");
+  const double a = geometry.frame.x_in(range->from);
+  const double b = geometry.frame.x_in(range->to);
+  require(std::max(a, b) >= 0 && std::min(a, b) <= width, name, " from ", range->from, " to ", range->to,
+          " lies off the ground");
+  return {geometry.station_at(std::max(std::min(a, b), 0.0)),
+          geometry.station_at(std::min(std::max(a, b), width))};
+}
+
+// Moves the windows into the ranges of a slide in one direction, and adds a plain grid over those ranges.
+void add_confined(std::span<const Window> windows, Range left, Range right, int direction, double shortest,
+                  std::vector<Window>& confined) {
+  const auto add = [&](double a, double b) {
+    const Window window{std::clamp(a, left.from, left.to), std::clamp(b, right.from, right.to), direction};
+    if (window.right - window.left >= shortest) confined.push_back(window);
+  };
+  for (const Window& window : windows) add(window.left, window.right);
+  for (int i = 0; direction != 0 && i <= steps_per_range; ++i) {
+    for (int j = 0; j <= steps_per_range; ++j) {
+      add(std::lerp(left.from, left.to, 1.0 * i / steps_per_range),
+          std::lerp(right.from, right.to, 1.0 * j / steps_per_range));
+    }
+  }
+}
+
+}  // namespace
+
+Survey plan_survey(const Geometry& geometry, const Options& options) {
+  if (geometry.local.circle) return {};
+  Survey survey{
+      {}, {}, stations_of(geometry, options.entry, "entry"), stations_of(geometry, options.exit, "exit")};
+  const double shortest = std::max(shortest_slide * geometry.scale, options.min_depth);
+  std::vector<Feature> features = find_features(geometry);
+  double smallest = HUGE_VAL;
+  for (Feature& feature : features) {
+    feature.size = std::max(feature.size, 8 * shortest_slide * geometry.scale);
+    feature.size = std::max(feature.size, 2 * options.min_depth);
+    smallest = std::min(smallest, feature.size);
+    if (feature.stop) survey.stops.push_back(feature.station);
+  }
+
+  std::vector<Window> windows;
+  double longest = features.back().station;
+  double steps = 2 * steps_per_window;
+  do {
+    add_level(geometry, features, steps, windows);
+    longest /= 2;
+    steps *= 2;
+  } while (1.5 * longest >= smallest && steps < 1e12);
+  add_smallest(geometry, features, shortest, windows);
+
+  if (options.entry || options.exit) {
+    add_confined(windows, survey.exit, survey.entry, 1, shortest, survey.windows);
+    add_confined(windows, survey.entry, survey.exit, -1, shortest, survey.windows);
+  } else {
+    add_confined(windows, survey.entry, survey.exit, 0, shortest, survey.windows);
+  }
+  keep_distinct(survey.windows);
+  return survey;
+}
+
+}  // namespace hotloop::slope::detail

@@ -1,0 +1,7 @@
+#pragma once
+
+// Slope stability by limit equilibrium on circular slip surfaces.
+
+#include "hotloop/slope/analysis.hpp"  // IWYU pragma: export
+#include "hotloop/slope/section.hpp"   // IWYU pragma: export
+#include "hotloop/slope/study.hpp"     // IWYU pragma: export

@@ -1,0 +1,273 @@
+#include "hotloop/slope/study.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "hotloop/core/error.hpp"
+#include "hotloop/core/progress.hpp"
+#include "hotloop/core/random.hpp"
+#include "hotloop/slope/detail/parameter.hpp"
+#include "hotloop/slope/detail/solver.hpp"
+
+namespace hotloop::slope {
+namespace {
+
+constexpr std::int64_t max_trials = 20'000'000;  // 2 GB of slips.
+
+void check_variable(const RandomVariable& variable) {
+  const auto& [name, distribution, a, b] = variable;
+  require(std::isfinite(a) && std::isfinite(b), "the distribution of ", name, " has ", a, " and ", b,
+          "; expected finite numbers");
+  if (distribution == Distribution::uniform) {
+    require(a <= b, name, " is uniform from ", a, " to ", b, "; expected the lower end first");
+    return;
+  }
+  require(b >= 0, name, " has a standard deviation of ", b, "; expected 0 or more");
+  require(distribution != Distribution::lognormal || a > 0, name, " is lognormal with a mean of ", a,
+          "; expected more than 0");
+}
+
+// The values that a draw is held within.
+Range limits_of(const RandomVariable& variable) {
+  const std::string_view field = detail::field_of(variable.parameter);
+  const bool is_place = field == "x_from" || field == "x_to" || field == "piezometric_rise";
+  if (is_place) return {-HUGE_VAL, HUGE_VAL};
+  const double highest = field == "friction_angle_deg" ? 89.9 : (field == "ru" ? 1 : HUGE_VAL);
+  const double lowest = field.ends_with("unit_weight") ? 1e-3 * std::abs(variable.a) : 0;
+  const bool uniform = variable.distribution == Distribution::uniform;
+  require(variable.a >= lowest && (uniform ? variable.b : variable.a) <= highest, "the distribution of ",
+          variable.parameter, uniform ? " reaches" : " has its mean", " outside the range from 0 to ",
+          highest);
+  return {lowest, highest};
+}
+
+void draw_column(const RandomVariable& variable, std::size_t column, std::uint64_t seed, Trials& trials) {
+  check_variable(variable);
+  const Range limits = limits_of(variable);
+  const double log_variance = std::log1p(std::pow(variable.b / variable.a, 2));
+  const auto draw = [&](Random random) {
+    switch (variable.distribution) {
+      case Distribution::uniform: return random.uniform(variable.a, variable.b);
+      case Distribution::normal: return variable.a + variable.b * random.normal();
+      default: return variable.a * std::exp(std::sqrt(log_variance) * random.normal() - log_variance / 2);
+    }
+  };
+  constexpr std::size_t per_task = 16384;
+  const std::size_t columns = trials.parameters.size();
+  parallel_tasks("hotloop::slope::draw", static_cast<Index>(trials.size() / per_task + 1), [&](Index task) {
+    const std::size_t end = std::min(trials.size(), (task + 1) * per_task);
+    for (std::size_t trial = task * per_task; trial < end; ++trial) {
+      const double value = draw(Random(seed, (std::uint64_t{column} << 32) + trial));
+      trials.values[trial * columns + column] = std::clamp(value, limits.from, limits.to);
+    }
+  });
+}
+
+// A section that takes on the values of one trial after another.
+class TrialSection {
+ public:
+  TrialSection(Section section, const Trials& trials) : section_(std::move(section)), trials_(trials) {
+    require(!trials.parameters.empty(), "no parameter is varied");
+    require(trials.values.size() % trials.parameters.size() == 0, "trials has ", trials.values.size(),
+            " values; expected a multiple of its ", trials.parameters.size(), " parameters");
+    for (const std::string& name : trials.parameters) {
+      const detail::Parameter parameter(section_, name);
+      for (const detail::Parameter& other : parameters_) {
+        require(!parameter.overlaps(other), "parameter '", name, "' is varied twice");
+      }
+      parameters_.push_back(parameter);
+    }
+  }
+  TrialSection(const TrialSection&) = delete;
+  TrialSection& operator=(const TrialSection&) = delete;
+
+  const Section& at(std::size_t trial) {
+    for (std::size_t i = 0; i < parameters_.size(); ++i) parameters_[i].set(trials_.row(trial)[i]);
+    return section_;
+  }
+
+  [[nodiscard]] bool same_shape(std::size_t a, std::size_t b) const {
+    for (std::size_t i = 0; i < parameters_.size(); ++i) {
+      if (parameters_[i].reshapes() && trials_.row(a)[i] != trials_.row(b)[i]) return false;
+    }
+    return true;
+  }
+
+  // A value is valid within an interval, so each parameter's extremes speak for all. Shapes are checked
+  // singly.
+  void check(const Options& options) {
+    for (std::size_t i = 0; i < parameters_.size(); ++i) {
+      std::size_t lowest = 0;
+      std::size_t highest = 0;
+      for (std::size_t trial = 0; trial < trials_.size(); ++trial) {
+        const double value = trials_.row(trial)[i];
+        if (std::isnan(value) || value < trials_.row(lowest)[i]) lowest = trial;
+        if (value > trials_.row(highest)[i]) highest = trial;
+        if (parameters_[i].reshapes() && trial > 0 && !same_shape(trial, trial - 1)) validate(at(trial));
+      }
+      for (const std::size_t trial : {std::size_t{0}, lowest, highest}) detail::validate(at(trial), options);
+    }
+  }
+
+  // The trials in an order that brings those of one shape together.
+  [[nodiscard]] std::vector<std::uint32_t> order() const {
+    std::vector<std::uint32_t> order(trials_.size());
+    for (std::uint32_t trial = 0; trial < order.size(); ++trial) order[trial] = trial;
+    for (std::size_t i = 0; i < parameters_.size(); ++i) {
+      if (!parameters_[i].reshapes()) continue;
+      std::ranges::stable_sort(order, {}, [&](std::uint32_t trial) { return trials_.row(trial)[i]; });
+    }
+    return order;
+  }
+
+ private:
+  Section section_;
+  const Trials& trials_;
+  std::vector<detail::Parameter> parameters_;
+};
+
+// As many trials as keep the tables of a launch to some tens of MB on a CPU, and fill a GPU.
+std::size_t trials_per_launch(const Executor& executor, const Section& section,
+                              const detail::Survey& survey) {
+  const std::size_t per_trial =
+      (survey.windows.size() + 4) * (section.layers.size() + 8) + section.strip_loads.size();
+  return std::max<std::size_t>((executor.is_device() ? 64'000'000 : 2'000'000) / per_trial, 1);
+}
+
+void analyze_shape(const Executor& executor, TrialSection& sections, std::span<const std::uint32_t> trials,
+                   const Options& options, Task& task, Study& study) {
+  const detail::Geometry geometry(sections.at(trials.front()));
+  const detail::Survey survey = detail::plan_survey(geometry, options);
+  std::vector<Slip> slips;
+  while (!trials.empty()) {
+    slips.resize(std::min(trials.size(), trials_per_launch(executor, geometry.local, survey)));
+    detail::ParameterTable table(geometry.local, slips.size());
+    for (std::size_t i = 0; i < slips.size(); ++i) table.set(i, sections.at(trials[i]));
+    study.circles += detail::solve(executor, {geometry, survey, table, options}, slips);
+    for (std::size_t i = 0; i < slips.size(); ++i) study.slips[trials[i]] = slips[i];
+    trials = trials.subspan(slips.size());
+    task.advance(std::ssize(slips));
+  }
+}
+
+}  // namespace
+
+Trials Trials::rows(std::size_t first, std::size_t count) const {
+  require(first <= size() && count <= size() - first, "rows ", first, " to ", first + count, " of ", size(),
+          " trials");
+  const auto part = std::span(values).subspan(first * parameters.size(), count * parameters.size());
+  return {parameters, {part.begin(), part.end()}};
+}
+
+Trials grid_trials(std::span<const Axis> axes) {
+  Trials trials;
+  double points = 1;
+  for (const Axis& axis : axes) {
+    trials.parameters.push_back(axis.parameter);
+    points *= static_cast<double>(axis.values.size());
+  }
+  require(points <= max_trials, "the sweep has ", points, " points; the limit is ", max_trials);
+  trials.values.resize(static_cast<std::size_t>(points) * axes.size());
+  for (std::size_t point = 0; point < trials.size(); ++point) {
+    for (std::size_t i = axes.size(), rest = point; i-- > 0; rest /= axes[i].values.size()) {
+      trials.values[point * axes.size() + i] = axes[i].values[rest % axes[i].values.size()];
+    }
+  }
+  return trials;
+}
+
+Distribution distribution_named(std::string_view name) {
+  if (name == "normal") return Distribution::normal;
+  if (name == "lognormal") return Distribution::lognormal;
+  require(name == "uniform", "the distribution is '", name, "'; expected normal, lognormal or uniform");
+  return Distribution::uniform;
+}
+
+Trials random_trials(std::span<const RandomVariable> variables, std::int64_t samples, std::uint64_t seed) {
+  require(samples >= 1 && samples <= max_trials, "samples is ", samples, "; expected 1 to ", max_trials);
+  Trials trials;
+  for (const RandomVariable& variable : variables) trials.parameters.push_back(variable.parameter);
+  trials.values.resize(samples * variables.size());
+  for (std::size_t column = 0; column < variables.size(); ++column)
+    draw_column(variables[column], column, seed, trials);
+  return trials;
+}
+
+std::vector<double> Study::factors() const {
+  std::vector<double> factors(slips.size());
+  std::ranges::transform(slips, factors.begin(), &Slip::factor_of_safety);
+  return factors;
+}
+
+std::vector<std::string> warnings_for(const Section& section, std::span<const Slip> slips) {
+  std::vector<std::string> warnings;
+  const auto warn_of = [&](const auto& condition, const char* text) {
+    const auto count = std::ranges::count_if(slips, condition);
+    if (count > 0) warnings.push_back(concat("in ", count, " of ", slips.size(), " trials ", text));
+  };
+  warn_of([](const Slip& slip) { return slip.status != Status::ok; },
+          "no circle has a valid factor; their status says why");
+  warn_of([&](const Slip& slip) { return !section.circle && detail::reaches_an_end(section, slip); },
+          "the critical circle reaches an end of the section; a wider one may be less safe");
+  return warnings;
+}
+
+void fix_critical_circle(const Executor& executor, Section& section, Options& options) {
+  section.circle = analyze(executor, section, options).circle;
+  options = {options.method, options.slices, options.min_m_alpha};
+}
+
+void validate(const Section& section, const Trials& trials, const Options& options) {
+  detail::validate(section, options);
+  TrialSection sections(section, trials);
+  require(trials.size() <= max_trials, "there are ", trials.size(), " trials; the limit is ", max_trials);
+  if (trials.size() > 0) sections.check(options);
+}
+
+Study analyze_trials(const Executor& executor, const Section& section, const Trials& trials,
+                     const Options& options) {
+  validate(section, trials, options);
+  TrialSection sections(section, trials);
+  Study study{std::vector<Slip>(trials.size())};
+  Task task("slope", static_cast<Index>(trials.size()));
+  const std::vector<std::uint32_t> order = sections.order();
+  for (auto first = order.begin(); first != order.end();) {
+    const auto last = std::partition_point(first, order.end(),
+                                           [&](auto trial) { return sections.same_shape(trial, *first); });
+    analyze_shape(executor, sections, {first, last}, options, task, study);
+    first = last;
+  }
+  study.warnings = warnings_for(section, study.slips);
+  return study;
+}
+
+Reliability reliability_of(std::span<const Slip> slips) {
+  require(!slips.empty(), "a probability needs at least one sample");
+  const auto valid = static_cast<double>(std::ranges::count(slips, Status::ok, &Slip::status));
+  require(valid > 0, "no sample has a factor of safety; the first is ", name_of(slips.front().status));
+  Reliability result{.samples = std::ssize(slips)};
+  double sum = 0;
+  for (const Slip& slip : slips) {
+    const bool solved = slip.status == Status::ok;
+    const bool unresolved = !solved && slip.status != Status::not_driven;
+    result.unresolved += unresolved ? 1 : 0;
+    result.failures += unresolved || slip.factor_of_safety < 1 ? 1 : 0;
+    sum += solved ? slip.factor_of_safety : 0;
+  }
+  const auto samples = static_cast<double>(result.samples);
+  
+  const double p = static_cast<double>(result.failures) / samples;
+  result.probability_of_failure = p;
+  result.standard_error = std::sqrt(p * (1 - p) / samples);
+  result.mean = sum / valid;
+  double squares = 0;
+  for (const Slip& slip : slips) {
+    if (slip.status == Status::ok)
+      squares += (slip.factor_of_safety - result.mean) * (slip.factor_of_safety - result.mean);
+  }
+  result.standard_deviation = valid > 1 ? std::sqrt(squares / (valid - 1)) : Slip::none;
+  result.reliability_index = (result.mean - 1) / result.standard_deviation;
+  return result;
+}
+
+}  // namespace hotloop::slope

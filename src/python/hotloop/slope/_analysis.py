@@ -1,0 +1,223 @@
+from __future__ import annotations
+
+import json
+import math
+import numbers
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .._arrays import AnyArray, Call, Device
+from .._native import native
+from ._results import Circle, CircleCounts, Floats, MonteCarlo, Result, Sweep
+
+Section: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
+Range: TypeAlias = tuple[float, float] | None
+
+_OPTIONS = ("circle", "slices", "min_m_alpha", "min_depth", "entry", "exit", "device")
+_MAX_FILE_BYTES = 128 << 20  # The reader refuses more.
+
+
+def analyze(
+    section: Section,
+    method: str = "bishop",
+    *,
+    circle: Sequence[float] | Mapping[str, float] | None = None,
+    slices: int = 50,
+    min_m_alpha: float = 0.2,
+    min_depth: float = 0,
+    entry: Range = None,
+    exit: Range = None,
+    device: Device = None,
+) -> Result:
+    """The factor of safety of `section`, a dict or the path of a JSON file.
+
+    It is that of `circle` (xc, yc, radius), or of the section's own if its task is "given_circle". Otherwise
+    a search finds the least safe circle that is at least `min_depth` deep, with its head within the x range
+    `entry` and its toe within `exit`. `method` is "bishop", "spencer", "janbu_simplified", "janbu_corrected",
+    "ordinary" or "ordinary_effective_weight". Raises ValueError, with the reason, if no circle is valid.
+    """
+    job = _Job(
+        section,
+        method,
+        circle=circle,
+        slices=slices,
+        min_m_alpha=min_m_alpha,
+        min_depth=min_depth,
+        entry=entry,
+        exit=exit,
+        device=device,
+    )
+    found = json.loads(job.native.analyze(job.device), parse_int=float)
+    found |= {name: tuple(found[name]) for name in ("entry", "exit", "ends_x", "warnings")}
+    found["circle"] = Circle(**found["circle"])
+    found["circles"] = CircleCounts(*map(int, found["circles"].values()))
+    return Result(**found, _section=job.json)
+
+
+def factors_of_safety(
+    section: Section,
+    circles: AnyArray,
+    method: str = "bishop",
+    *,
+    slices: int = 50,
+    min_m_alpha: float = 0.2,
+    device: Device = None,
+) -> AnyArray:
+    """The factor of each row (xc, yc, radius) of `circles`; NaN for a circle that has no valid one."""
+    call = Call(circles, device=device)
+    circles = call.input(circles, "circles", np.float64)
+    factors = call.empty(circles.shape[:1], np.float64)
+    _Job(section, method, slices=slices, min_m_alpha=min_m_alpha).native.factors(
+        call.device, circles, factors
+    )
+    return call.result(factors)
+
+
+def sweep(
+    section: Section,
+    parameters: Mapping[str, AnyArray] | None = None,
+    *,
+    method: str = "bishop",
+    fixed_circle: bool = False,
+    **keywords: Any,
+) -> Sweep:
+    """`analyze` for every combination of the values of some parameters.
+
+    `parameters` maps names such as "layers[1].cohesion" or "strip_loads[0].pressure" to values. Plain names
+    may be keywords, as may the options of `analyze`: ``sweep(section, cohesion=cs, ru=rus, min_depth=1)``.
+    Each point gets its own search. `fixed_circle` keeps the section's critical circle instead, which is far
+    quicker but errs on the unsafe side.
+    """
+    job, named = _study_job(section, method, fixed_circle, parameters, keywords)
+    axes = {name: np.array(values, np.float64, ndmin=1) for name, values in named.items()}
+    for name, values in axes.items():
+        if values.ndim != 1:
+            raise ValueError(f"{name} has the shape {values.shape}; expected a list of values")
+    study = job.native.sweep(job.device, [(name, values.tolist()) for name, values in axes.items()])
+    return Sweep(method, axes, *_study_fields(study, tuple(map(len, axes.values()))))
+
+
+def monte_carlo(
+    section: Section,
+    variables: Mapping[str, tuple[str, float, float]] | None = None,
+    *,
+    samples: int = native.slope.default_samples,
+    seed: int = 0,
+    method: str = "bishop",
+    fixed_circle: bool = False,
+    **keywords: Any,
+) -> MonteCarlo:
+    """The probability that the factor of safety is under 1, when some parameters are independent and random.
+
+    `variables` maps names to ("normal", mean, sd), ("lognormal", mean, sd) or ("uniform", low, high).
+    Names, keywords and `fixed_circle` are as for `sweep`.
+    """
+    job, named = _study_job(section, method, fixed_circle, variables, keywords)
+    laws = []
+    for name, law in named.items():
+        if not (isinstance(law, Sequence) and len(law) == 3 and isinstance(law[0], str)):
+            raise TypeError(f"{name} is {law!r}; expected a distribution such as ('normal', mean, sd)")
+        laws.append((name, law[0], *_numbers(law[1:], 2, name)))
+    if not 0 <= _integer(seed, "seed", 2**64) < 2**64:
+        raise ValueError(f"seed is {seed}; expected 0 or more")
+    study, draws, text = job.native.sample(job.device, laws, _integer(samples, "samples"), int(seed))
+    summary = {key: math.nan if value is None else value for key, value in json.loads(text).items()}
+    for key in ("method", "circles", "warnings"):
+        del summary[key]
+    drawn = dict(zip(named, draws.reshape(-1, len(named)).T, strict=True))
+    return MonteCarlo(method, drawn, *_study_fields(study, (summary["samples"],)), **summary)
+
+
+class _Job:
+    """A section and its options, checked by the same reader as the command's."""
+
+    def __init__(self, section: Section, method: str, **options: Any) -> None:
+        if isinstance(section, Mapping):
+            name, self.json = "section", json.dumps(_plain(section)).encode()
+        elif isinstance(section, str | os.PathLike):
+            name = os.fsencode(section).decode(errors="replace")
+            with open(section, "rb") as file:
+                self.json = file.read(_MAX_FILE_BYTES + 1)
+        else:
+            raise TypeError(
+                f"section is a {type(section).__name__}; expected a dict or the path of a JSON file"
+            )
+        self.device = Call(device=options.get("device")).device
+        entry, exit = (
+            None if options.get(end) is None else _numbers(options[end], 2, end) for end in ("entry", "exit")
+        )
+        self.native = native.slope.Job(
+            self.json,
+            str(method),
+            _integer(options.get("slices", 50), "slices"),
+            *_numbers([options.get("min_m_alpha", 0.2)], 1, "min_m_alpha"),
+            *_numbers([options.get("min_depth") or 0], 1, "min_depth"),
+            entry,
+            exit,
+            name,
+        )
+        if (circle := options.get("circle")) is not None:
+            self.native.set_circle(
+                *_numbers(Circle(**circle) if isinstance(circle, Mapping) else circle, 3, "circle")
+            )
+
+
+def _study_job(
+    section: Section,
+    method: str,
+    fixed_circle: bool,
+    parameters: Mapping[str, Any] | None,
+    keywords: dict[str, Any],
+) -> tuple[_Job, dict[str, Any]]:
+    job = _Job(section, method, **{name: keywords.pop(name) for name in _OPTIONS if name in keywords})
+    if twice := keywords.keys() & (parameters or {}).keys():
+        raise ValueError(f"parameter {twice.pop()!r} is varied twice")
+    if fixed_circle:
+        job.native.fix_circle(job.device)
+    return job, {**(parameters or {}), **keywords}
+
+
+def _study_fields(
+    study: tuple[Floats, tuple[int, int, int], list[str]], shape: tuple[int, ...]
+) -> tuple[Any, ...]:
+    table, counts, warnings = study
+    table = table.reshape(len(table), *shape)
+    factor, _, _, _, entry_x, exit_x, status = table
+    circle = np.moveaxis(table[1:4], 0, -1)
+    return factor, circle, entry_x, exit_x, status.astype(np.uint8), CircleCounts(*counts), tuple(warnings)
+
+
+def _plain(value: Any) -> Any:
+    """`value` in JSON's types. What JSON cannot hold becomes text, so that the reader can name its field."""
+    if isinstance(value, Circle):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    if isinstance(value, numbers.Real):
+        return float(value) if math.isfinite(value) else str(value)
+    return _plain(np.asarray(value).tolist()) if hasattr(value, "__array__") else str(value)
+
+
+def _numbers(values: Any, count: int, name: str) -> tuple[float, ...]:
+    try:
+        converted = tuple(float(value) for value in values)
+    except (TypeError, ValueError):
+        converted = ()
+    if len(converted) != count or isinstance(values, str):
+        raise ValueError(f"{name} is {values!r}; expected {'a number' if count == 1 else f'{count} numbers'}")
+    return converted
+
+
+def _integer(value: Any, name: str, limit: int = 2**31) -> int:
+    whole = int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)
+    if abs(whole) >= limit:
+        raise ValueError(f"{name} is {value}, which is too large")
+    return whole

@@ -1,0 +1,64 @@
+#include <nlohmann/json.hpp>
+
+#include "support/run_command.hpp"
+
+namespace hotloop::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::StartsWith;
+
+class SlopeCommand : public ::testing::Test, public CommandFolder {
+ protected:
+  SlopeCommand() {
+    write("a.json", R"({"ground": [[0, 0], [20, 0], [35, 10], [60, 10]], "base_elevation": -5,
+                        "layers": [{"unit_weight": 19, "cohesion": 10, "friction_angle_deg": 25}]})");
+  }
+
+  [[nodiscard]] nlohmann::json json_of(const std::string& options) const {
+    return nlohmann::json::parse(output_of("slope a.json --json " + options));
+  }
+};
+
+TEST_F(SlopeCommand, WritesTextJsonCsvAndAPicture) {
+  EXPECT_THAT(output_of("slope a.json --svg a.svg"), StartsWith("factor of safety        1.4"));
+  EXPECT_THAT(read("a.svg"), HasSubstr("Factor of safety 1.4"));
+  output_of("slope a.json -o out.json");
+  const nlohmann::json result = nlohmann::json::parse(read("out.json"));
+  EXPECT_EQ(result, json_of(""));
+  EXPECT_EQ(output_of("slope a.json -o out.csv"), "");
+  EXPECT_THAT(read("out.csv"), HasSubstr("status\n" + result["factor_of_safety"].dump() + ","));
+}
+
+TEST_F(SlopeCommand, PassesItsOptionsOn) {
+  EXPECT_EQ(json_of("--circle 22,20,21 -m spencer")["circle"]["radius"], 21);
+  const nlohmann::json limited = json_of("--min-depth 7 --entry 45:50 --exit=-5:15");
+  EXPECT_GE(limited["depth"], 7 - 1e-9);
+  EXPECT_GE(limited["entry"][0], 45);
+  EXPECT_LE(limited["exit"][0], 15);
+}
+
+TEST_F(SlopeCommand, SweepsAGrid) {
+  const std::string grid = "--sweep cohesion=0:20:3 --sweep ru=0,0.3 ";
+  const nlohmann::json factors = json_of(grid + "--svg map.svg")["factor_of_safety"];
+  EXPECT_EQ(factors[1][0], json_of("")["factor_of_safety"]);
+  EXPECT_THAT(output_of("slope a.json " + grid), HasSubstr("\n20,0.3," + factors[2][1].dump()));
+  EXPECT_THAT(read("map.svg"), HasSubstr("factor of 1"));
+}
+
+TEST_F(SlopeCommand, RefusesBadInputAndKeepsEarlierOutput) {
+  write("out.csv", "earlier");
+  const auto refusal = [&](const std::string& options) { return run("slope a.json -o out.csv " + options); };
+  EXPECT_THAT(refusal("--sweep cohesion=0:20"), is_refused_with("FROM:TO:COUNT"));
+  EXPECT_THAT(refusal("--sweep cohesion=-1,2"), is_refused_with("layers[0].cohesion is -1"));
+  EXPECT_THAT(refusal("--random cohesion=gamma:1:2"), is_refused_with("normal, lognormal or uniform"));
+  EXPECT_THAT(refusal("--samples 10"), is_refused_with("need --random"));
+  EXPECT_THAT(refusal("--circle 0,90,1"), is_refused_with("does not cut the ground"));
+  EXPECT_THAT(refusal("--circle 0,90,1 --random ru=uniform:0:1"), is_refused_with("misses_ground"));
+  EXPECT_THAT(refusal("--sweep ru=0 --sweep cohesion=1 --sweep seismic_kh=0 --svg a.svg"), is_refused_with("one or two"));
+  EXPECT_EQ(read("out.csv"), "earlier");
+  EXPECT_THAT(files(), ::testing::ElementsAre("a.json", "out.csv"));
+}
+
+}  // namespace
+}  // namespace hotloop::testing

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include "hotloop/slope/slope.hpp"
+
+namespace hotloop::slope::testing {
+
+/// Benches, steep faces, embankments, cuttings or rough hillsides, with long flat ground, thin weak layers,
+/// water, loads and earthquakes mixed in at random.
+Section random_section(std::uint64_t seed);
+
+struct Lowest {
+  double factor;
+  Circle circle;
+};
+
+/// The lowest factor among `circles` random circles of all sizes, and as many again in shrinking clouds round
+/// the best of them. It shares the solver with the library's search, and nothing else.
+Lowest brute_force(const Section& section, const Options& options, int circles);
+
+}  // namespace hotloop::slope::testing

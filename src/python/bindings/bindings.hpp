@@ -38,7 +38,7 @@ using namespace nb::literals;
 
 // Has `define` fill the submodule `name` when the extension is imported.
 struct Bindings {
-  Bindings(const char* name, void (*define)(nb::module_&));
+  Bindings(const char* name, void (*define)(nb::module_&)) noexcept;
 };
 
 // While this lives the GIL is released, Ctrl-C cancels the thread's work and `hotloop.progress` hears of it.

@@ -41,7 +41,7 @@ void translate_error(const std::exception_ptr& exception, void* /*payload*/) {
 
 }  // namespace
 
-Bindings::Bindings(const char* name, void (*define)(nb::module_&)) {
+Bindings::Bindings(const char* name, void (*define)(nb::module_&)) noexcept {
   registered_bindings().emplace_back(name, define);
 }
 

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ._host import KERNEL_DTYPES, values_and_mask
-from ._kinds import NUMPY, Kind, is_a, kind_of
+from ._kinds import NUMPY, PLAIN, Kind, is_a, kind_of
 from ._native import native
 
 # What users pass and get back: an array of NumPy, CuPy, PyTorch, JAX or pandas, a list or a number.
@@ -31,6 +31,7 @@ Device: TypeAlias = str | None
 
 _interop = native.interop
 _MAX_RANK: int = _interop.max_rank
+_TORCH_DTYPES = frozenset(f"torch.{dtype}" for dtype in KERNEL_DTYPES)
 
 
 class Call:
@@ -40,16 +41,17 @@ class Call:
     the host even then, since the library moves them itself, in pieces. Results lie where the inputs did.
     """
 
-    __slots__ = ("_arrays", "_kind", "_masks", "_on_gpu", "device")
+    __slots__ = ("_kind", "_masked", "_masks", "_on_gpu", "_special", "device")
 
     def __init__(self, *arrays: AnyArray, device: Device = None) -> None:
-        self._arrays = arrays
+        self._special = [array for array in arrays if type(array) not in PLAIN]
         self._kind = NUMPY
         self._masks: list[NDArray[np.bool_]] = []
-        self._on_gpu = False
+        self._on_gpu = self._masked = False
         self.device = "cpu"  # Pass this for a binding's Executor.
-        for array in arrays:
-            if type(array) is not np.ndarray and not self._on_gpu and (kind := kind_of(array)) is not NUMPY:
+        for array in self._special:
+            self._masked |= is_a(array, "numpy.ma", "MaskedArray")
+            if not self._on_gpu and (kind := kind_of(array)) is not NUMPY:
                 self._on_gpu = kind.gpu(array) is not None
                 if self._on_gpu or self._kind is NUMPY:
                     self._kind = kind
@@ -75,6 +77,8 @@ class Call:
     ) -> tuple[Operand, NDArray[np.bool_] | None]:
         """The same for a caller that deals with missing elements itself; the mask is None if none is."""
         mask = None
+        if type(value) is float or type(value) is int:
+            value = np.array(value)
         if type(value) is not np.ndarray or value.dtype not in KERNEL_DTYPES or not value.flags.aligned:
             kind = kind_of(value)
             if self.device == "cuda" and kind.gpu(value) is not None:
@@ -90,7 +94,7 @@ class Call:
         kind = kind_of(value)
         if not kind.is_writable(value):
             raise TypeError(f"{name} is a {type(value).__name__}; expected a NumPy, CuPy or PyTorch array")
-        if str(value.dtype).removeprefix("torch.") not in {dtype.name for dtype in KERNEL_DTYPES}:
+        if value.dtype not in KERNEL_DTYPES and str(value.dtype) not in _TORCH_DTYPES:
             raise TypeError(f"{name} holds {value.dtype}; expected bool, integers, float32 or float64")
         if kind.gpu(value) is not None:
             if self.device != "cuda":
@@ -112,21 +116,21 @@ class Call:
         """
         if isinstance(array, np.ndarray) == self._on_gpu:
             array = _interop.move("cuda" if self._on_gpu else "cpu", array)
-        if self._kind is NUMPY and any(is_a(given, "numpy.ma", "MaskedArray") for given in self._arrays):
+        if self._masked and self._kind is NUMPY:
             return np.ma.MaskedArray(array, mask=np.isnan(array) if self._masks else np.ma.nomask)[()]
         return self._kind.adopt(array)
 
     def elementwise(self, array: Operand) -> AnyArray:
         """A result whose elements stand for the inputs' elements, so it also takes their labels and masks."""
         result = self.result(array)
-        if self._kind is not NUMPY:
+        if self._kind is not NUMPY or not self._special:
             return result
         for mask in self._masks:
             if array.dtype.kind != "f" or is_a(result, "numpy.ma", "MaskedArray"):
                 result = np.ma.MaskedArray(result, mask=np.broadcast_to(mask, array.shape).copy())
             else:
                 result = np.where(mask, np.nan, result)
-        return _with_pandas_labels(result, self._arrays)
+        return _with_pandas_labels(result, self._special)
 
 
 def to_numpy(array: Operand) -> NDArray[Any]:

@@ -113,17 +113,18 @@ class _Jax(Kind):
 NUMPY = Kind()
 _OTHER = _DLPack()
 _LIBRARIES = (("torch", "Tensor", _Torch()), ("jax", "Array", _Jax()), ("cupy", "ndarray", _CuPy()))
-_PLAIN = frozenset({np.ndarray, float, int, bool, list, tuple, type(None)})
+PLAIN = frozenset({np.ndarray, np.float32, np.float64, np.int64, float, int, bool, list, tuple, type(None)})
 
 
 def is_a(value: object, module: str, *classes: str) -> bool:
-    """``isinstance`` for classes of a module that may not be imported, or even installed."""
-    library = sys.modules.get(module)
+    """``isinstance`` for classes, none of them `PLAIN`, of a module that may not even be installed."""
+    if type(value) in PLAIN or (library := sys.modules.get(module)) is None:
+        return False
     return any(isinstance(value, getattr(library, name, ())) for name in classes)
 
 
 def kind_of(value: object) -> Kind:
-    if type(value) in _PLAIN:
+    if type(value) in PLAIN:
         return NUMPY
     for module, name, kind in _LIBRARIES:
         if is_a(value, module, name):

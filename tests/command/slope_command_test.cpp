@@ -21,8 +21,8 @@ class SlopeCommand : public ::testing::Test, public CommandFolder {
 };
 
 TEST_F(SlopeCommand, WritesTextJsonCsvAndAPicture) {
-  EXPECT_THAT(output_of("slope a.json --svg a.svg"), StartsWith("factor of safety        1.4"));
-  EXPECT_THAT(read("a.svg"), HasSubstr("Factor of safety 1.4"));
+  EXPECT_THAT(output_of("slope a.json --svg a.svg"), StartsWith("factor of safety        1.364"));
+  EXPECT_THAT(read("a.svg"), HasSubstr("Factor of safety 1.364"));
   output_of("slope a.json -o out.json");
   const nlohmann::json result = nlohmann::json::parse(read("out.json"));
   EXPECT_EQ(result, json_of(""));
@@ -55,10 +55,32 @@ TEST_F(SlopeCommand, RefusesBadInputAndKeepsEarlierOutput) {
   EXPECT_THAT(refusal("--samples 10"), is_refused_with("need --random"));
   EXPECT_THAT(refusal("--circle 0,90,1"), is_refused_with("does not cut the ground"));
   EXPECT_THAT(refusal("--circle 0,90,1 --random ru=uniform:0:1"), is_refused_with("misses_ground"));
-  EXPECT_THAT(refusal("--sweep ru=0 --sweep cohesion=1 --sweep seismic_kh=0 --svg a.svg"), is_refused_with("one or two"));
+  EXPECT_THAT(refusal("--sweep ru=0 --sweep cohesion=1 --sweep seismic_kh=0 --svg a.svg"),
+              is_refused_with("one or two"));
   EXPECT_EQ(read("out.csv"), "earlier");
   EXPECT_THAT(files(), ::testing::ElementsAre("a.json", "out.csv"));
 }
+
+#ifdef HOTLOOP_MPIEXEC
+TEST_F(SlopeCommand, RanksGiveTheBitsOfOneProcess) {
+  const auto on_ranks = [&](int ranks, const std::string& options) {
+    return shell("OMP_NUM_THREADS=1 " HOTLOOP_MPIEXEC " -n " + std::to_string(ranks) +
+                 " hotloop slope a.json " + options);
+  };
+  const std::string uneven = "--random cohesion=normal:5:3 --samples 7 --json -o samples.csv";
+  const std::string summary = output_of("slope a.json " + uneven);
+  const std::string samples = read("samples.csv");
+  write("samples.csv", "");
+  EXPECT_EQ(on_ranks(2, uneven).out, summary);
+  EXPECT_EQ(read("samples.csv"), samples);
+  EXPECT_EQ(on_ranks(3, "--sweep ru=0,0.2").out, output_of("slope a.json --sweep ru=0,0.2"));
+
+  const Outcome refused = on_ranks(2, "--sweep ru=0,2");
+  EXPECT_NE(refused.status, 0);
+  EXPECT_THAT(refused.err, HasSubstr("ru is 2"));
+  EXPECT_EQ(refused.err.find("ru is 2"), refused.err.rfind("ru is 2"));
+}
+#endif
 
 }  // namespace
 }  // namespace hotloop::testing

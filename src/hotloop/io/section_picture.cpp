@@ -115,7 +115,8 @@ class SectionPainter {
     for (int i = 1; i < slices; ++i) {
       const double x = std::lerp(slip.entry.x, slip.exit.x, 1.0 * i / slices);
       const double drop = std::sqrt(std::pow(slip.circle.radius, 2) - std::pow(x - slip.circle.xc, 2));
-      document_.line(on_ground(x), frame_.at(x, slip.circle.yc - drop), {.stroke = slip_colour, .width = 0.6, .opacity = 0.6});
+      document_.line(on_ground(x), frame_.at(x, slip.circle.yc - drop),
+                     {.stroke = slip_colour, .width = 0.6, .opacity = 0.6});
     }
     document_.polyline(arc, slip_style());
     const svg::Point centre = frame_.at(slip.circle.xc, slip.circle.yc);

@@ -113,7 +113,8 @@ std::string to_text(const slope::Reliability& reliability) {
   return labelled("probability of failure",
                   concat(std::setprecision(4), reliability.probability_of_failure, ", standard error ",
                          std::setprecision(2), reliability.standard_error)) +
-         labelled("failures", concat(reliability.failures, " of ", reliability.samples, " samples, counting ", reliability.unresolved, " unresolved")) +
+         labelled("failures", concat(reliability.failures, " of ", reliability.samples, " samples, counting ",
+                                     reliability.unresolved, " unresolved")) +
          labelled("factor of safety",
                   concat("mean ", fixed_text(reliability.mean, 3), ", standard deviation ",
                          fixed_text(reliability.standard_deviation, 3))) +

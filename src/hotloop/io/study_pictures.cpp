@@ -127,7 +127,8 @@ std::string samples_svg(std::span<const double> factors, slope::Method method) {
                          {edge(0), edge(counts.size()), "factor of safety"},
                          {0, 1.05 * std::max(std::ranges::max(counts), 1.0), "samples"}};
   const auto failures = std::ranges::count_if(factors, [](double factor) { return factor < 1; });
-  const std::string title = concat(failures, " of ", factors.size(), " samples are under 1 (", name_of(method), ")");
+  const std::string title =
+      concat(failures, " of ", factors.size(), " samples are under 1 (", name_of(method), ")");
   svg::Document document(670, 520, title);
   for (std::size_t bin = 0; bin < counts.size(); ++bin) {
     const svg::Point top = frame.at(edge(bin), counts[bin]);

@@ -255,7 +255,7 @@ Reliability reliability_of(std::span<const Slip> slips) {
     sum += solved ? slip.factor_of_safety : 0;
   }
   const auto samples = static_cast<double>(result.samples);
-  
+
   const double p = static_cast<double>(result.failures) / samples;
   result.probability_of_failure = p;
   result.standard_error = std::sqrt(p * (1 - p) / samples);

@@ -12,19 +12,21 @@ endif()
 
 project(hotloop_fuzz CXX)
 set(CMAKE_CXX_STANDARD 20)
+find_package(FastFloat REQUIRED)
 find_package(nlohmann_json REQUIRED)
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 add_compile_options(-O1 -g1 ${sanitizers} -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
 add_link_options(${sanitizers})
 include_directories(../../src)
-link_libraries(nlohmann_json::nlohmann_json)
+link_libraries(FastFloat::fast_float nlohmann_json::nlohmann_json)
 
 set(parsers
     core/array.cpp core/error.cpp core/progress.cpp core/shape.cpp
     io/box.cpp io/column.cpp io/date.cpp io/input_file.cpp io/json.cpp io/npy.cpp io/npy_header.cpp
     io/output_file.cpp io/ratings_file.cpp io/table.cpp io/text.cpp io/detail/column_readers.cpp
     io/detail/label_reader.cpp io/detail/numbers.cpp io/detail/records.cpp io/detail/table_body.cpp
-    io/detail/table_layout.cpp io/detail/table_sample.cpp io/model_format.cpp)
+    io/detail/table_layout.cpp io/detail/table_sample.cpp
+    io/model_format.cpp io/networks.cpp neat/network.cpp neat/detail/graph.cpp)
 list(TRANSFORM parsers PREPEND ../../src/hotloop/)
 add_library(parsers STATIC ${parsers} serial_core.cpp)
 

@@ -39,7 +39,7 @@ def test_tables_from_pandas(command, tmp_path, dialect):
     frame.iloc[3, 1] = np.nan
     frame.to_csv(tmp_path / "in.csv", **dialect)
     printed = command("sum", tmp_path / "in.csv", "--op=nanmax", "--axis=0").stdout
-    result = pd.read_csv(io.StringIO(printed), float_precision="round_trip")
+    result = pd.read_csv(io.StringIO(printed), dtype=str).map(float)
     assert result.iloc[0].to_dict() == frame.max().to_dict()
 
 

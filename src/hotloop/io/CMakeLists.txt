@@ -5,7 +5,7 @@ hotloop_add_module(io
           section_picture.cpp slope_results.cpp study_pictures.cpp svg.cpp svg_charts.cpp table.cpp
           text.cpp detail/column_readers.cpp detail/label_reader.cpp detail/numbers.cpp detail/records.cpp
           detail/table_body.cpp detail/table_layout.cpp detail/table_sample.cpp
-  LINK nlohmann_json::nlohmann_json)
+  LINK FastFloat::fast_float nlohmann_json::nlohmann_json)
 # GCC 12 sees overlapping copies in "literal" + std::string (its bug 105329).
 target_compile_options(io_sources PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "hotloop/core/progress.hpp"
+#include "hotloop/core/runtime.hpp"
 #include "hotloop/io/blocks.hpp"
 #include "hotloop/io/csv_writer.hpp"
 #include "hotloop/io/detail/numbers.hpp"
@@ -84,12 +86,32 @@ void ArrayFile::load_npy_columns(NpyFile file, const std::vector<std::string>& c
 
 Array ArrayFile::read() { return npy_ ? npy_->read() : loaded_; }
 
-Array ArrayFile::read(const Box& box, Array& storage) {
-  if (!npy_) return box.of(loaded_);
+void ArrayFile::make_room(const Box& box, Array& storage) const {
   if (!storage || storage.dtype() != dtype() || storage.size() < box.size()) {
     storage = Array::empty(dtype(), {box.size()});
   }
+}
+
+Array ArrayFile::read(const Box& box, Array& storage) {
+  if (!npy_) return box.of(loaded_);
+  make_room(box, storage);
   return npy_->read(box, storage);
+}
+
+// A GPU leaves the cores idle, so there the copy is better made while it computes.
+bool ArrayFile::reads_late() const { return npy_ && !npy_->is_pipe() && !has_device(); }
+
+Array ArrayFile::prepare(const Box& box, Array& storage) {
+  if (!npy_ || !reads_late()) return read(box, storage);
+  npy_->prefetch(box);
+  return {};
+}
+
+Array ArrayFile::finish(const Box& box, const Array& prepared) {
+  if (!npy_ || !reads_late()) return prepared;
+  make_room(box, late_storage_);
+  const ProgressScope part_of_the_block(nullptr);
+  return npy_->read_in_parallel(box, late_storage_);
 }
 
 void ArrayFile::flatten() {

@@ -38,17 +38,24 @@ class ArrayFile {
   Array read();
   // A part. `storage` grows if it must, and the result may live in it. Any thread may call this.
   Array read(const Box& box, Array& storage);
+  // The same in two steps: any thread may `prepare` the box that the calling thread will `finish`. Where it
+  // can, the first only fills the system's cache, and the second copies from there with all threads.
+  Array prepare(const Box& box, Array& storage);
+  Array finish(const Box& box, const Array& prepared);
   // As those of NpyFile.
   void flatten();
   void expect_one_pass();
 
  private:
+  [[nodiscard]] bool reads_late() const;
+  void make_room(const Box& box, Array& storage) const;
   void load_table(InputFile file, const ArrayOptions& options);
   void load_npy_columns(NpyFile file, const std::vector<std::string>& columns);
 
   std::string name_;
   std::optional<NpyFile> npy_;
   Array loaded_;
+  Array late_storage_;
   std::vector<std::string> column_names_;
 };
 

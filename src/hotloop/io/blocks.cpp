@@ -29,20 +29,22 @@ void for_each_block(std::span<ArrayFile> files, std::span<const Box> boxes,
   const auto load = [&](Index index) {
     for (std::size_t i = 0; i < files.size(); ++i) {
       blocks[index % 2][i] =
-          files[i].read(boxes[index].before_broadcast(files[i].shape()), storage[index % 2][i]);
+          files[i].prepare(boxes[index].before_broadcast(files[i].shape()), storage[index % 2][i]);
     }
   };
-  read_ahead(std::ssize(boxes), load, [&](Index index) { use(boxes[index], blocks[index % 2]); });
+  read_ahead(std::ssize(boxes), load, [&](Index index) {
+    std::vector<Array>& own = blocks[index % 2];
+    for (std::size_t i = 0; i < files.size(); ++i) {
+      own[i] = files[i].finish(boxes[index].before_broadcast(files[i].shape()), own[i]);
+    }
+    use(boxes[index], own);
+  });
 }
 
 void for_each_block(ArrayFile& file, std::span<const Box> boxes,
                     const std::function<void(const Box&, const Array&)>& use) {
-  std::array<Array, 2> storage;
-  std::array<Array, 2> blocks;
-  read_ahead(
-      std::ssize(boxes),
-      [&](Index index) { blocks[index % 2] = file.read(boxes[index], storage[index % 2]); },
-      [&](Index index) { use(boxes[index], blocks[index % 2]); });
+  for_each_block(std::span(&file, 1), boxes,
+                 [&](const Box& box, std::span<const Array> blocks) { use(box, blocks[0]); });
 }
 
 struct BlockWriter::State {

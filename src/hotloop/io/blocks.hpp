@@ -21,7 +21,7 @@
 
 namespace hotloop::io {
 
-// A good size for a block. Each file that is read or written holds two.
+// A good size for a block. Each file that is read or written holds up to two.
 inline constexpr Index block_bytes = Index{16} << 20;
 
 // Calls use(0) to use(count - 1) in order, each after its `load`. Another thread runs load(i + 1) during

@@ -105,6 +105,14 @@ void InputFile::read_at(std::int64_t offset, std::span<std::byte> buffer) const 
   }
 }
 
+void InputFile::prefetch(std::int64_t offset, std::int64_t count) const {
+  // Linux heeds no more than the device's read-ahead window at a time.
+  constexpr std::int64_t window = std::int64_t{128} << 10;
+  for (std::int64_t done = 0; size_ && done < count; done += window) {
+    ::posix_fadvise(*descriptor_, offset + done, std::min(window, count - done), POSIX_FADV_WILLNEED);
+  }
+}
+
 FileContents InputFile::map() {
   // The file lies over the start of a larger zeroed mapping, which supplies the padding.
   const auto size = static_cast<std::size_t>(size_.value_or(0));

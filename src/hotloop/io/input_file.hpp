@@ -51,6 +51,9 @@ class InputFile {
   // Fills `buffer` from a regular file. Threads may call it at once.
   void read_at(std::int64_t offset, std::span<std::byte> buffer) const;
 
+  // Has the system start fetching these bytes of a regular file into its cache.
+  void prefetch(std::int64_t offset, std::int64_t count) const;
+
   // Everything not yet consumed; an error beyond `max_bytes`. A pipe is also given up as soon as it has
   // sent `max_line_bytes` with no line end.
   FileContents contents(std::int64_t max_bytes = INT64_MAX, std::int64_t max_line_bytes = INT64_MAX);

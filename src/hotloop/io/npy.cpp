@@ -10,6 +10,7 @@
 namespace hotloop::io {
 namespace {
 
+constexpr Index npy_task_bytes = Index{256} << 10;
 constexpr Index npy_piece_bytes = Index{4} << 20;
 
 template <class T>
@@ -104,28 +105,45 @@ void NpyFile::read_elements(Index first, Index count, std::byte* into) {
   }
 }
 
-Array NpyFile::read(const Box& box, const Array& storage) {
+void NpyFile::read_box(const Box& box, std::byte* into) {
+  for_each_run(header_.shape, header_.order, box, [&](Index first, Index count) {
+    read_elements(first, count, into);
+    into += count * size_of(header_.dtype);
+  });
+}
+
+Array NpyFile::block_in(const Array& storage, const Box& box) const {
   require(storage.dtype() == header_.dtype && storage.memory() == Memory::host, "expected a host buffer of ",
           header_.dtype);
-  Array block = arrange(storage, box.extents, header_.order);
-  auto* next = static_cast<std::byte*>(block.raw());
-  for_each_run(header_.shape, header_.order, box, [&](Index first, Index count) {
-    read_elements(first, count, next);
-    next += count * size_of(header_.dtype);
-  });
+  return arrange(storage, box.extents, header_.order);
+}
+
+Array NpyFile::read(const Box& box, const Array& storage) {
+  Array block = block_in(storage, box);
+  read_box(box, static_cast<std::byte*>(block.raw()));
   return block;
+}
+
+Array NpyFile::read_in_parallel(const Box& box, const Array& storage) {
+  if (is_pipe()) return read(box, storage);
+  Array block = block_in(storage, box);
+  const Index element = size_of(header_.dtype);
+  const std::vector<Box> parts = cut_into_boxes(box, npy_task_bytes / element, header_.order);
+  std::vector<std::byte*> places{static_cast<std::byte*>(block.raw())};
+  for (const Box& part : parts) places.push_back(places.back() + part.size() * element);
+  parallel_tasks("hotloop::io::read_npy", std::ssize(parts), [&](Index i) { read_box(parts[i], places[i]); });
+  return block;
+}
+
+void NpyFile::prefetch(const Box& box) const {
+  for_each_run(header_.shape, header_.order, box, [&](Index first, Index count) {
+    file_.prefetch(header_.data_offset + first * header_.element_bytes, count * header_.element_bytes);
+  });
 }
 
 Array NpyFile::read() {
   hold_rest_of_pipe();
-  const Index size = header_.shape.product();
-  const Index piece = npy_piece_bytes / header_.element_bytes;
-  const Array storage = Array::empty(header_.dtype, {size});
-  parallel_tasks("hotloop::io::read_npy", (size + piece - 1) / piece, [&](Index index) {
-    read_elements(index * piece, std::min(piece, size - index * piece),
-                  static_cast<std::byte*>(storage.raw()) + index * piece * size_of(header_.dtype));
-  });
-  return arrange(storage, header_.shape, header_.order);
+  return read_in_parallel(Box::whole(header_.shape), Array::empty(header_.dtype, {header_.shape.product()}));
 }
 
 Array read_npy(const std::string& path) { return NpyFile(InputFile(path)).read(); }

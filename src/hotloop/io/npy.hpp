@@ -29,10 +29,15 @@ class NpyFile {
   // Returns the start of `storage`, filled and shaped as the box. Launches nothing, so any thread may call
   // it.
   Array read(const Box& box, const Array& storage);
-  // Elements by their place in the file.
-  void read_elements(Index first, Index count, std::byte* into);
+  // The same with all threads, unless it is a pipe.
+  Array read_in_parallel(const Box& box, const Array& storage);
+  void prefetch(const Box& box) const;
+  [[nodiscard]] bool is_pipe() const { return !file_.size(); }
 
  private:
+  [[nodiscard]] Array block_in(const Array& storage, const Box& box) const;
+  void read_box(const Box& box, std::byte* into);
+  void read_elements(Index first, Index count, std::byte* into);
   void check_size(Index data_bytes) const;
   void hold_rest_of_pipe();
   void read_bytes(Index offset, std::span<std::byte> into);

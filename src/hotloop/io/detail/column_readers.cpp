@@ -1,5 +1,7 @@
 #include "hotloop/io/detail/column_readers.hpp"
 
+#include <fast_float/fast_float.h>
+
 #include <cmath>
 #include <limits>
 #include <mutex>
@@ -19,7 +21,7 @@ namespace {
   throw TableFault{batch.lines[row], "found " + found + ", expected " + expected, column};
 }
 
-double any_number(const RowBatch& batch, std::size_t row, std::size_t column) {
+[[gnu::noinline]] double unusual_number(const RowBatch& batch, std::size_t row, std::size_t column) {
   const std::string_view text = batch.at(row, column).text();
   if (batch.decimal == 0 && text.find_first_of(".,") != std::string_view::npos && is_number(text)) {
     throw DecimalMarkNeeded{};
@@ -32,6 +34,18 @@ double any_number(const RowBatch& batch, std::size_t row, std::size_t column) {
             std::string("a number with a decimal ") + (batch.decimal == ',' ? "comma" : "point"));
 }
 
+[[gnu::noinline, gnu::flatten]] double any_number(const RowBatch& batch, std::size_t row,
+                                                  std::size_t column) {
+  const Cell& cell = batch.at(row, column);
+  if (cell.size == 0) return std::numeric_limits<double>::quiet_NaN();
+  const fast_float::parse_options options(fast_float::general, batch.decimal);
+  double value = 0;
+  const auto [end, error] = fast_float::from_chars_advanced(cell.data, cell.data + cell.size, value, options);
+  // Its releases differ on overflow and underflow.
+  const bool usual = error == std::errc() && end == cell.data + cell.size && std::isnormal(value);
+  return usual ? value : unusual_number(batch, row, column);
+}
+
 template <class T>
 class NumberReader final : public StoringReader<T> {
  public:
@@ -42,21 +56,26 @@ class NumberReader final : public StoringReader<T> {
 
   void convert(const RowBatch& batch) override {
     T* next = this->slot(batch.slot);
-    for (std::size_t row = 0; row < batch.rows(); ++row) {
-      for (const std::size_t column : columns_) *next++ = value_of(batch, row, column);
+    const std::span<const std::size_t> columns = columns_;
+    const char mark = std::is_integral_v<T> ? '\0' : batch.decimal;
+    const Cell* cells = batch.cells.data();
+    for (std::size_t row = 0; row < batch.rows(); ++row, cells += batch.width) {
+      for (const std::size_t column : columns) {
+        double value = 0;
+        *next++ = parse_short_decimal(cells[column], mark, value) ? static_cast<T>(value)
+                                                                  : long_value(batch, row, column);
+      }
     }
   }
 
   [[nodiscard]] std::span<const std::size_t> number_columns() const override { return columns_; }
 
  private:
-  [[nodiscard]] T value_of(const RowBatch& batch, std::size_t row, std::size_t column) const {
-    const Cell& cell = batch.at(row, column);
+  [[nodiscard]] T long_value(const RowBatch& batch, std::size_t row, std::size_t column) const {
     double value = 0;
-    if (parse_short_decimal(cell, std::is_integral_v<T> ? '\0' : batch.decimal, value))
-      return static_cast<T>(value);
     if constexpr (std::is_integral_v<T>) {
-      if (const std::optional<std::int64_t> exact = parse_integer(cell.text())) return *exact;
+      if (const std::optional<std::int64_t> exact = parse_integer(batch.at(row, column).text()))
+        return *exact;
       if (plain_only_) throw NotPlainIntegers{};
       value = any_number(batch, row, column);
       // Past 2^53 a double may have lost digits.
@@ -80,6 +99,11 @@ class DateReader final : public StoringReader<Date> {
  public:
   DateReader(std::size_t column, DateOrder order, Column<Date>& into)
       : StoringReader(into, 1), column_(column), order_(order) {}
+
+  void start(std::size_t slots) override {
+    StoringReader::start(slots);
+    evidence_ = {};
+  }
 
   void convert(const RowBatch& batch) override {
     Evidence found;

@@ -37,7 +37,7 @@ class ColumnReader {
  public:
   virtual ~ColumnReader() = default;
 
-  // Makes room for at most this many rows.
+  // Makes room for at most this many rows, and forgets any earlier attempt.
   virtual void start(std::size_t slots) = 0;
   virtual void convert(const RowBatch& batch) = 0;
   // Closes a gap left by lines that were not rows.

@@ -88,6 +88,8 @@ class LabelReader final : public StoringReader<std::int32_t> {
 
   void start(std::size_t slots) override {
     StoringReader::start(slots);
+    dictionaries_.clear();
+    next_id_ = 0;
     seen_ = std::vector<std::atomic<bool>>(std::clamp<std::size_t>(slots / 2, 1024, std::size_t{1} << 24));
   }
 

@@ -59,10 +59,6 @@ std::optional<std::string> plain_spelling(std::string_view text, char mark) {
 std::optional<double> parse_number(std::string_view text, char mark) {
   if (mark == '.') {
     if (const std::optional<double> value = parse_whole<double>(text)) return value;
-  } else if (std::array<char, 32> copy{};
-             text.size() <= copy.size() && text.find('.') == std::string_view::npos) {
-    std::replace_copy(text.begin(), text.end(), copy.begin(), mark, '.');
-    if (const std::optional<double> value = parse_whole<double>({copy.data(), text.size()})) return value;
   }
   const std::optional<std::string> plain = plain_spelling(text, mark);
   return plain ? parse_whole<double>(*plain) : std::nullopt;

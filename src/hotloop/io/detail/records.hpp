@@ -92,14 +92,22 @@ class RecordScanner {
     Counts counts;
     if (separator.symbol == Separator::blanks) at = skip_blanks(at, stop);
     while (true) {
-      // Most cells start with an ordinary character and end at a separator or a line feed.
-      const char* cell_end = find_stop(at, stop, separator.symbol);
-      Cell cell{at, static_cast<std::uint32_t>(cell_end - at), false};
-      const bool ends_plainly =
-          *cell_end == '\n' || *cell_end == '\r' ||
-          (*cell_end == separator.symbol && (!separator.doubled || cell_end[1] == *cell_end));
-      if (!ends_plainly || cell_end > stop || *at == '"' || *at == ' ' ||
-          (cell.size > 0 && cell_end[-1] == ' ')) {
+      // Most cells have no line end, quote or outer space in them.
+      Cell cell{at, 0, *at == '"'};
+      const char* cell_end = nullptr;
+      bool plain = true;
+      if (cell.quoted) {
+        cell_end = find_stop(++cell.data, stop, '"');
+        plain = cell_end < stop && *cell_end == '"';
+      } else {
+        cell_end = find_stop(at, stop, separator.symbol);
+        plain = cell_end <= stop;
+      }
+      cell.size = static_cast<std::uint32_t>(cell_end - cell.data);
+      if (cell.quoted) ++cell_end;
+      plain = plain && (*cell_end == '\n' || *cell_end == '\r' ||
+                        (*cell_end == separator.symbol && (!separator.doubled || cell_end[1] == *cell_end)));
+      if (!plain || (cell.size > 0 && (*cell.data == ' ' || cell.data[cell.size - 1] == ' '))) {
         const CarefulCell careful = scan_carefully(at, stop);
         cell = careful.cell;
         cell_end = careful.end;

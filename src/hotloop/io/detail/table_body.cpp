@@ -20,6 +20,9 @@ constexpr std::ptrdiff_t chunk_bytes = std::ptrdiff_t{1} << 19;
 #endif
 constexpr std::size_t batch_cells = 1024;  // 16 kB, which stays in the first-level cache.
 
+// Thrown when a record runs past the end of its chunk.
+struct ChunkEndsInQuotes {};
+
 struct MarkEvidence {
   char mark = 0;
   std::optional<TableFault> ambiguity;
@@ -57,7 +60,7 @@ TableBody::TableBody(const FileContents& contents, const TableLayout& layout, ch
 void TableBody::measure(Chunk& chunk) const {
   const char* const body_end = layout_.body.data() + layout_.body.size();
   chunk.end = std::max(chunk.begin, chunk.end);
-  if (chunk.text().find('"') != std::string_view::npos) {
+  if (mind_quotes_ && chunk.text().find('"') != std::string_view::npos) {
     RecordScanner scanner = layout_.scanner(chunk.begin, 0);
     try {
       while (scanner.position() < chunk.end) {
@@ -73,6 +76,8 @@ void TableBody::measure(Chunk& chunk) const {
 }
 
 void TableBody::cut_into_chunks() {
+  chunks_.clear();
+  slots_ = 0;
   const char* const body_end = layout_.body.data() + layout_.body.size();
   for (const char* begin = layout_.body.data(); begin < body_end; begin = chunks_.back().end) {
     Chunk& chunk = chunks_.emplace_back(Chunk{begin, body_end});
@@ -151,6 +156,7 @@ void TableBody::parse(const Chunk& chunk, Readers readers, char decimal, ParsedC
     const RowBatch batch{cells, {lines.data(), rows}, width, slot, decimal};
     for (const auto& reader : readers) reader->convert(batch);
   }
+  if (scanner.position() > chunk.end && !mind_quotes_) throw ChunkEndsInQuotes{};
   contents_.release(chunk.text());
 }
 
@@ -234,6 +240,10 @@ void TableBody::read(Readers readers) {
       if (first < chunks_.size()) std::rethrow_exception(parsed[first].failure);
     } catch (const DecimalMarkNeeded&) {
       decimal = find_decimal_mark(chunks_[first], readers);
+    } catch (const ChunkEndsInQuotes&) {
+      mind_quotes_ = true;
+      cut_into_chunks();
+      return read(readers);
     }
   }
   join(parsed, readers);

@@ -53,6 +53,8 @@ class TableBody {
   const FileContents& contents_;
   const TableLayout& layout_;
   char decimal_;
+  // Whether a quoted line end has been met, so that not every line end can end a chunk.
+  bool mind_quotes_ = false;
   std::vector<Chunk> chunks_;
   std::size_t slots_ = 0;
   std::int64_t rows_ = -1;

@@ -194,6 +194,11 @@ TEST(Crop, FindsOneBadValueAmongMany) {
   days.at(0, 37).at(0, 1000).assign(Array::scalar(-99.9));
   EXPECT_THAT([&] { developed(days, {}); }, fails_with("on day 37, -99.9 Celsius"));
   EXPECT_NO_THROW(developed(days, {.start = 38}));
+  const auto first_days = developed(days, {.fill_value = -99.9}).first_day.to_vector<int>();
+  EXPECT_THAT(std::vector(first_days.end() - 2, first_days.end()),
+              ElementsAre(never_reached, missing_day_first));
+  EXPECT_THAT([&] { developed(days, {.fill_value = -9999}); }, fails_with("-99.9 Celsius"));
+  EXPECT_THAT([&] { developed(days, {.fill_value = 0}); }, fails_with("could be a temperature"));
 }
 
 TEST(Crop, KnowsTheSpellingsOfUnits) {

@@ -77,6 +77,7 @@ std::vector<Array> cell_values(const Executor& executor, DType precision, const 
   }
 
   constexpr double rounding = 1e-4;  // The kernel converts to Celsius in its own precision.
+  const double fill_value = values_of(options.fill_value)[0];
   std::vector<double> starts;
   for (Index step = 0; step < temperature.extent(axis); ++step) {
     const Array of_day = temperature.at(axis, step);
@@ -86,7 +87,8 @@ std::vector<Array> cell_values(const Executor& executor, DType precision, const 
     for (std::size_t cell = 0; cell < values.size(); ++cell) {
       const double celsius = to_celsius(options.unit)(values[cell]);
       if (!starts.empty() && starts[cell] > static_cast<double>(options.day + step)) continue;
-      if (celsius < coldest_air - rounding || celsius > hottest_air + rounding) {
+      if ((celsius < coldest_air - rounding || celsius > hottest_air + rounding) &&
+          values[cell] != fill_value) {
         fail(ErrorKind::invalid_argument, "on day ", options.day + step, ", ",
              explain_implausible(values[cell], options.unit));
       }
@@ -110,6 +112,9 @@ void develop(const Executor& executor, const Array& temperature, const Outputs& 
   check_outputs(temperature, cells, outputs, options.resume);
   require(options.day >= 0 && options.day <= most_days - temperature.extent(axis), "the days begin at ",
           options.day, " and are ", temperature.extent(axis), "; expected them to lie from 0 to ", most_days);
+
+  require(std::isnan(options.fill_value) || is_implausible(options.fill_value, options.unit),
+          "the fill value ", options.fill_value, " could be a temperature");
 
   const auto values = cell_values(executor, precision_of(temperature.dtype()), outputs, options);
   if (!detail::run_model(executor, temperature, values, outputs, options))

@@ -2,6 +2,7 @@
 
 // Crop development from daily mean temperatures: index[day] = index[day - 1] + rate(temperature[day]).
 #include <array>
+#include <limits>
 #include <span>
 #include <string_view>
 
@@ -71,6 +72,8 @@ struct Options {
   PerCell threshold = {};  // 1 by default
   int axis = 0;            // of time
   Unit unit = Unit::celsius;
+  // A number that marks a missing day as NaN does, such as -9999. It must be no air temperature.
+  double fill_value = std::numeric_limits<double>::quiet_NaN();
   // The number of the first day given. The staged model takes day 0 for 1 January.
   Index day = 0;
   // Go on from the `final` and `first_day` that the days before `day` left in the outputs. The results have

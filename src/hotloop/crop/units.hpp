@@ -33,6 +33,11 @@ constexpr ToCelsius to_celsius(Unit unit) {
 inline constexpr double coldest_air = -95;
 inline constexpr double hottest_air = 70;
 
+constexpr bool is_implausible(double value, Unit unit) {
+  const double celsius = to_celsius(unit)(value);
+  return celsius < coldest_air || celsius > hottest_air;
+}
+
 // Says that `value` is no air temperature in `unit`, and what it may be instead.
 std::string explain_implausible(double value, Unit unit);
 

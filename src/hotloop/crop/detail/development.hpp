@@ -30,7 +30,8 @@ struct Development<T, Rate, Types<Parameter...>> {
   };
 
   Rate rate;
-  T scale, offset;       // to Celsius
+  T scale, offset;  // to Celsius
+  T fill_value;
   Index first;           // the day of step 0
   Index earliest_start;  // of a cell that lacks no days
   int* refused;          // set for a value that is out of range, which the host then looks for
@@ -52,8 +53,12 @@ struct Development<T, Rate, Types<Parameter...>> {
   HOTLOOP_INLINE void step(State<N>& state, Index step, const L& temperature, L& index) const {
     const auto day = static_cast<Day>(first + step);
     const Mask<T, N> growing = state.start <= day;
-    const L celsius = fma(temperature, scale, offset);
-    if (any(growing & ((celsius < coldest_air) | (celsius > hottest_air)))) *refused = 1;
+    L celsius = fma(temperature, scale, offset);
+    if (const auto unlike_air = growing & ((celsius < coldest_air) | (celsius > hottest_air));
+        any(unlike_air)) {
+      if (any(unlike_air & (temperature != fill_value))) *refused = 1;
+      celsius = select(unlike_air, std::numeric_limits<T>::quiet_NaN(), celsius);
+    }
     index = select(growing, state.index + rate(state.cell, celsius, state.index, step), state.index);
     state.index = index;
     state.first_day =

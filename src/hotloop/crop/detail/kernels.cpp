@@ -12,9 +12,13 @@ template <class T, class Rate>
 bool run_rate(const Executor& executor, const Rate& rate, const ScanArrays& arrays, const Options& options) {
   hotloop::detail::Flag refused;
   const ToCelsius convert = to_celsius(options.unit);
-  const Development<T, Rate> development{
-      rate,        static_cast<T>(convert.scale),    static_cast<T>(convert.offset),
-      options.day, options.resume ? 0 : options.day, refused.address_in(executor.memory())};
+  const Development<T, Rate> development{rate,
+                                         static_cast<T>(convert.scale),
+                                         static_cast<T>(convert.offset),
+                                         static_cast<T>(options.fill_value),
+                                         options.day,
+                                         options.resume ? 0 : options.day,
+                                         refused.address_in(executor.memory())};
   const ScanOptions scan_options{.axis = options.axis, .label = "hotloop::crop::develop"};
   visit(executor, [&](const auto& exec) { scan(exec, development, arrays, scan_options); });
   return !refused.is_set();

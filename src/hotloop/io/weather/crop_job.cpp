@@ -52,6 +52,10 @@ class CropRun {
 
   void run() {
     const Index rounds = (tiles_.size() + ranks_.size - 1) / ranks_.size;
+    // A worker that shared its core with the reading thread would hold up all the others.
+    if (!executor_.is_device() && rounds * std::ssize(spans_) > 1) {
+      executor_ = Executor::host(std::max(executor_.concurrency() - 1, 1));
+    }
     read_ahead(
         rounds * std::ssize(spans_), [this](Index turn) { read(turn); }, [this](Index turn) { work(turn); });
   }
@@ -103,7 +107,9 @@ class CropRun {
     if (has_tile && turn % std::ssize(spans_) == 0) begin_tile(tiles_[first_tile_ + ranks_.rank]);
     const std::vector<Array>& stored = stored_[turn % 2];
     const Array temperature =
-        stored.empty() ? Array() : daily_means(weather_, stored, means_).to(executor_.memory());
+        stored.empty()
+            ? Array()
+            : daily_means(weather_, stored, means_, executor_.concurrency()).to(executor_.memory());
     const Array index = index_ && has_tile ? front_of(index_, box_of(cells_, steps).extents) : Array();
     const auto days_of = [&](const Array& array, Index begin, Index end) {
       return array ? array.slice(axis_, begin - steps.begin, end - steps.begin) : array;
@@ -199,7 +205,7 @@ class CropRun {
   const CropJob& job_;
   const Weather& weather_;
   const Ranks& ranks_;
-  const Executor& executor_;
+  Executor executor_;
   std::span<CropSink* const> sinks_;
   int axis_;
   Tiling tiles_;
@@ -220,6 +226,13 @@ CropJob::CropJob(Weather weather_files, crop::Options crop_model, CropJobOptions
   model.unit = weather.unit();
   if (model.model == crop::Model::staged && !model.latitude) model.latitude = weather.latitude;
   crop::check_options(model, weather.cells());
+  // Left to the model, a fill value costs no pass of its own.
+  Encoding& encoding = weather.fields[0].encoding;
+  if (weather.fields.size() == 1 && !encoding.is_packed() && encoding.missing.size() == 1 &&
+      is_implausible(encoding.missing[0], model.unit)) {
+    model.fill_value = encoding.missing[0];
+    encoding.missing.clear();
+  }
 
   const auto start_day = model.start ? std::optional(earliest_start(model.start)) : std::nullopt;
   if (weather.time) {

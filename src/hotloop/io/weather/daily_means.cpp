@@ -10,7 +10,7 @@ namespace {
 
 // Each step is a plain loop over a strip that stays in the first-level cache.
 constexpr Index strip_values = 1024;
-constexpr Index task_values = 64 * strip_values;
+constexpr Index least_task_values = 64 * strip_values;
 
 bool has_valid_range(const Encoding& encoding) {
   return std::isfinite(encoding.valid_min) || std::isfinite(encoding.valid_max);
@@ -71,7 +71,8 @@ void decode_range(const Weather& weather, const std::vector<Array>& stored, Inde
 
 }  // namespace
 
-Array daily_means(const Weather& weather, const std::vector<Array>& stored, const Array& buffer) {
+Array daily_means(const Weather& weather, const std::vector<Array>& stored, const Array& buffer,
+                  int threads) {
   const Encoding& encoding = weather.fields[0].encoding;
   if (stored.size() == 1 && stored[0].dtype() == weather.precision && !encoding.is_packed() &&
       encoding.missing.empty() && !has_valid_range(encoding)) {
@@ -82,6 +83,7 @@ Array daily_means(const Weather& weather, const std::vector<Array>& stored, cons
   for (const Array& block : stored)
     flat.push_back((weather.order == Order::fortran ? block.transposed() : block).contiguous());
   const Array means = arrange(buffer, flat[0].shape(), Order::c);
+  const Index task_values = std::max((means.size() + threads - 1) / threads, least_task_values);
   parallel_tasks("hotloop::io::daily_means", (means.size() + task_values - 1) / task_values, [&](Index task) {
     visit_precision(weather.precision, [&]<class T>(T) {
       const Index begin = task * task_values;

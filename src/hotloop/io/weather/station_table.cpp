@@ -141,8 +141,7 @@ std::vector<double> matrix_of(Table& table, std::size_t column, const Layout& la
   std::vector<double> matrix(layout.size(), no_value);
   for (Index row = 0; row < std::ssize(values); ++row) {
     if (std::find(missing.begin(), missing.end(), values[row]) != missing.end()) continue;
-    const double celsius = to_celsius(unit)(values[row]);
-    if (celsius < crop::coldest_air || celsius > crop::hottest_air) {
+    if (is_implausible(values[row], unit)) {
       table.fail_at(row, column, crop::explain_implausible(values[row], unit));
     }
     matrix[layout.places[row]] = values[row];

@@ -94,6 +94,6 @@ Weather open_weather(const std::vector<std::filesystem::path>& files, const Weat
 
 // The daily means of stored blocks, one of each field, with NaN on missing days. `buffer` has the precision
 // of the weather and room for a block.
-Array daily_means(const Weather& weather, const std::vector<Array>& stored, const Array& buffer);
+Array daily_means(const Weather& weather, const std::vector<Array>& stored, const Array& buffer, int threads);
 
 }  // namespace hotloop::io

@@ -88,9 +88,11 @@ struct ScanKernel {
   }
 
   [[nodiscard]] HOTLOOP_INLINE Position<N> position(const Tile& tile, Index row, int column) const {
-    const int rest = static_cast<int>(tile.columns) - column;
-    return {rest < N ? rest : N, first_step + tile.row + row, layout.table, layout.order,
-            tile.row + row,      tile.column + column};
+    // Not min(columns - column, N): GCC would keep that counter in a vector, through a stalling spill.
+    const int tail = static_cast<int>(tile.columns) % N;
+    const int count = column < static_cast<int>(tile.columns) - tail ? N : tail;
+    return {count,          first_step + tile.row + row, layout.table, layout.order,
+            tile.row + row, tile.column + column};
   }
 
   template <class Group>

@@ -1,34 +1,12 @@
 #pragma once
 
+#include "hotloop/core/host_threads.hpp"
 #include "hotloop/core/target.hpp"
 
 namespace hotloop {
 
-// The threads that work together on one item of for_each_group, with their scratch memory.
-// Every thread of the group must reach each barrier and each sum.
-//
-// On a CPU the group is one thread, and these calls compile to nothing.
-class HostGroup {
- public:
-  HOTLOOP_FUNCTION explicit HostGroup(void* scratch) : scratch_(scratch) {}
-  HOTLOOP_FUNCTION static constexpr int rank() { return 0; }
-  HOTLOOP_FUNCTION static constexpr int size() { return 1; }
-  HOTLOOP_FUNCTION static void barrier() {}
-  template <class T>
-  HOTLOOP_FUNCTION static T sum(T value) {
-    return value;
-  }
-  // Uninitialised, and aligned for any lanes.
-  template <class T>
-  [[nodiscard]] HOTLOOP_FUNCTION T* scratch() const {
-    return static_cast<T*>(scratch_);
-  }
-
- private:
-  void* scratch_;
-};
-
-// On a GPU it is a Kokkos team, or the vector lanes of one of its threads when it fits in a warp.
+// The counterpart of HostGroup on a GPU: a Kokkos team, or the vector lanes of one of its threads when it
+// fits in a warp.
 template <class Exec, bool WithinWarp>
 class DeviceGroup {
  public:

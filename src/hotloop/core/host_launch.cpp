@@ -133,6 +133,13 @@ void detail::launch_on_host(const HostExec& exec, const HostWork& work) {
   }
 }
 
+void detail::launch_on_executor(const Executor& executor, const HostWork& work) {
+  if (work.count <= 0) return;
+  enter();
+  const ThreadLimitScope limit(executor.thread_limit());
+  launch_on_host(executor.instance<HostExec>(), work);
+}
+
 void parallel_tasks(const char* label, Index count, const std::function<void(Index)>& body) {
   std::mutex mutex;
   std::exception_ptr first_error;

@@ -17,17 +17,6 @@ struct LaunchOptions {
   double nanoseconds = 1000;
 };
 
-struct GroupOptions {
-  double nanoseconds = 1000;
-  // For each group. Up to Target::fast_scratch_bytes it is shared memory on a GPU, and beyond that global.
-  Index scratch_bytes = 0;
-  // The size of a group on a GPU: a power of two. Groups of up to 32 share a block and sum by shuffles.
-  int gpu_threads = 128;
-};
-
-HOTLOOP_FUNCTION constexpr Index divide_up(Index count, Index size) { return (count + size - 1) / size; }
-HOTLOOP_FUNCTION constexpr Index round_up(Index count, Index size) { return divide_up(count, size) * size; }
-
 // Calls `body` with the execution space instance that `executor` stands for: a HostExec or a DeviceExec.
 template <class Body>
 decltype(auto) visit(const Executor& executor, Body&& body) {
@@ -44,12 +33,6 @@ namespace detail {
 template <class Functor>
 void run_items(const void* functor, Index begin, Index end, void* /*scratch*/) {
   for (Index item = begin; item < end; ++item) (*static_cast<const Functor*>(functor))(item);
-}
-
-template <class Functor>
-void run_groups(const void* functor, Index begin, Index end, void* scratch) {
-  for (Index item = begin; item < end; ++item)
-    (*static_cast<const Functor*>(functor))(HostGroup(scratch), item);
 }
 
 template <class Exec>

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "hotloop/core/array.hpp"
-#include "hotloop/core/kokkos_compat.hpp"
+#include "hotloop/core/target.hpp"
 
 namespace hotloop {
 
@@ -20,10 +20,6 @@ struct DataType<T, 0> {
 template <class Exec, class T, int Rank = 1, class Layout = Kokkos::LayoutRight>
 using ViewOf = Kokkos::View<typename detail::DataType<T, Rank>::type, Layout, typename Exec::memory_space,
                             Kokkos::MemoryTraits<Kokkos::Unmanaged>>;
-
-template <class Exec>
-inline constexpr Memory memory_of =
-    std::is_same_v<typename Exec::memory_space, Kokkos::HostSpace> ? Memory::host : Memory::device;
 
 // The elements of an array as a View. With LayoutRight the array must be contiguous, and rank 1 then
 // flattens any shape; LayoutStride takes any strides that are not negative. No array gives an empty View.

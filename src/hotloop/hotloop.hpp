@@ -8,5 +8,6 @@
 #include "hotloop/core/random.hpp"
 #include "hotloop/crop/crop.hpp"
 #include "hotloop/factorize/factorize.hpp"
+#include "hotloop/formula/formula.hpp"
 #include "hotloop/neat/neat.hpp"
 #include "hotloop/slope/slope.hpp"

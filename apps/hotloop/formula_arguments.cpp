@@ -1,0 +1,115 @@
+#include "formula_arguments.hpp"
+
+#include <charconv>
+#include <filesystem>
+
+#include "hotloop/io/text.hpp"
+
+namespace hotloop::app {
+
+Action without_carets(Action action) {
+  return [action = std::move(action)](const Context& context) {
+    try {
+      action(context);
+    } catch (const Error& error) {
+      const std::string_view message = error.what();
+      if (!message.ends_with('^')) throw;
+      fail(error.kind(), message.substr(0, message.find('\n')));
+    }
+  };
+}
+
+std::optional<Assignment> parse_assignment(const formula::Function& function, const std::string& argument,
+                                           const std::vector<Assignment>& earlier) {
+  const std::size_t equals = argument.find('=');
+  if (equals == std::string::npos) return std::nullopt;
+  const std::vector<std::string>& names = function.parameters();
+  const std::string name = argument.substr(0, equals);
+  const auto parameter = static_cast<std::size_t>(std::ranges::find(names, name) - names.begin());
+  if (parameter == names.size()) {
+    std::error_code unreadable;
+    if (std::filesystem::exists(argument, unreadable)) return std::nullopt;
+    std::string known;
+    for (const std::string& other : names) known += (known.empty() ? "; it has " : ", ") + other;
+    fail(ErrorKind::invalid_argument, "the formula has no parameter ", io::quoted_text(name), known);
+  }
+  require(std::ranges::find(earlier, parameter, &Assignment::parameter) == earlier.end(), name,
+          " is given twice");
+  require(equals + 1 < argument.size(), "there is nothing after ", name, "=");
+  return Assignment{parameter, argument.substr(equals + 1)};
+}
+
+Array number_in(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  const auto reads_as = [&](auto& value) {
+    const auto [end, status] = std::from_chars(text.begin(), text.end(), value);
+    return end == text.end() && status == std::errc{};
+  };
+  if (std::int64_t whole = 0; reads_as(whole)) return Array::scalar(whole);
+  if (double real = 0; reads_as(real)) return Array::scalar(real);
+  return {};
+}
+
+io::ArrayFile open_values(const std::string& text, const io::TableOptions& table) {
+  const std::size_t colon = text.rfind(':');
+  std::error_code unreadable;
+  if (colon == std::string::npos || std::filesystem::exists(text, unreadable))
+    return io::ArrayFile(text, {.table = table});
+  return io::ArrayFile(text.substr(0, colon), {.columns = {text.substr(colon + 1)}, .table = table});
+}
+
+DType common_dtype(const std::vector<DType>& dtypes) {
+  if (std::ranges::count(dtypes, dtypes.front()) == std::ssize(dtypes)) return dtypes.front();
+  return std::ranges::any_of(dtypes, is_floating) ? DType::float64 : DType::int64;
+}
+
+std::vector<io::Box> boxes_for_ranks(const Shape& shape, Index elements, io::Order order,
+                                     const Shape& whole_axes) {
+  constexpr Index boxes_per_rank = 8;
+  if (mpi::size() > 1) elements = std::min(elements, shape.product() / (boxes_per_rank * mpi::size()));
+  return io::cut_into_boxes(io::Box::whole(shape), std::max<Index>(elements, 1), order, whole_axes);
+}
+
+std::vector<std::string> result_names(std::size_t count) {
+  std::vector<std::string> names;
+  for (std::size_t i = 1; i <= count; ++i) names.push_back(count == 1 ? "result" : concat("result", i));
+  return names;
+}
+
+FormulaOutput::FormulaOutput(const Context& context, DType dtype, const Shape& shape, Index columns,
+                             io::BlockWriterOptions options)
+    : context_(context), dtype_(dtype), shape_(shape), columns_(columns), for_json_(dtype) {
+  if (columns > 1) shape_.push_back(columns);
+  if (!context.json || io::has_extension(context.output, ".npy")) {
+    writer_.emplace(context.output, dtype, shape_, std::move(options));
+  }
+}
+
+void FormulaOutput::fill(const io::Box& box, const std::function<void(const formula::Arrays&)>& compute) {
+  io::Box whole = box;
+  if (columns_ > 1) {
+    whole.start.push_back(0);
+    whole.extents.push_back(columns_);
+  }
+  const Array block = writer_ ? writer_->buffer(whole) : Array::empty(dtype_, whole.extents);
+  formula::Arrays parts;
+  for (Index column = 0; column < columns_; ++column)
+    parts.push_back(columns_ > 1 ? block.at(-1, column) : block);
+  compute(parts);
+  context_.executor().fence();
+  writer_ ? writer_->write(whole, block) : for_json_.add(whole, block);
+}
+
+void FormulaOutput::finish(io::JsonValue description) {
+  description.set("shape", shape_).set("dtype", name_of(dtype_));
+  if (writer_) {
+    writer_->commit();
+    if (context_.json) context_.summarize(description.set("output", context_.output), {});
+    return;
+  }
+  const Array result = Array::empty(dtype_, shape_);
+  for_json_.gather([&](const io::Box& box, const Array& block) { box.of(result).assign(block); });
+  if (mpi::is_root()) context_.deliver(description.set("result", result), {});
+}
+
+}  // namespace hotloop::app

@@ -1,0 +1,59 @@
+// What `hotloop map` and `hotloop sweep` share.
+#pragma once
+
+#include "command.hpp"
+#include "hotloop/formula/formula.hpp"
+#include "shared_writer.hpp"
+
+namespace hotloop::app {
+
+// The command's errors have one line, so this drops the quoted text and caret from those about a formula.
+Action without_carets(Action action);
+
+// NAME=VALUE from the command line.
+struct Assignment {
+  std::size_t parameter;
+  std::string value;
+};
+
+// Nothing if the argument does not have that form. Throws for a name that the formula lacks, or that
+// `earlier` has.
+std::optional<Assignment> parse_assignment(const formula::Function& function, const std::string& argument,
+                                           const std::vector<Assignment>& earlier);
+
+// An int64 if the text is plain digits, a float64 if it is another number, and else no array.
+Array number_in(std::string_view text);
+
+// FILE or FILE:COLUMN.
+io::ArrayFile open_values(const std::string& text, const io::TableOptions& table);
+
+// A type that holds them all.
+DType common_dtype(const std::vector<DType>& dtypes);
+
+// Boxes of a size to stream, and enough of them for every rank.
+std::vector<io::Box> boxes_for_ranks(const Shape& shape, Index elements, io::Order order,
+                                     const Shape& whole_axes = {});
+
+// A formula's results on their way to a file or to JSON. Several lie side by side on a last axis.
+class FormulaOutput {
+ public:
+  FormulaOutput(const Context& context, DType dtype, const Shape& shape, Index columns,
+                io::BlockWriterOptions options);
+
+  // `compute` fills one array for each column.
+  void fill(const io::Box& box, const std::function<void(const formula::Arrays&)>& compute);
+  void finish(io::JsonValue description);
+
+ private:
+  const Context& context_;
+  DType dtype_;
+  Shape shape_;
+  Index columns_;
+  std::optional<SharedWriter> writer_;
+  GatheredBlocks for_json_;
+};
+
+// "result", or "result1", "result2" and so on.
+std::vector<std::string> result_names(std::size_t count);
+
+}  // namespace hotloop::app

@@ -1,0 +1,134 @@
+#include "formula_arguments.hpp"
+
+namespace hotloop::app {
+namespace {
+
+struct MapArguments {
+  std::string formula;
+  std::vector<std::string> inputs;
+  std::optional<Index> accumulate;
+  io::TableOptions table;
+};
+
+// Where each parameter's values come from.
+struct MapInputs {
+  formula::Arrays values;  // a number, or the present block of a file
+  std::vector<io::ArrayFile> files;
+  std::vector<std::size_t> parameter_of_file;
+
+  void add(std::size_t parameter, io::ArrayFile file) {
+    if (file.rank() == 0) {
+      values[parameter] = file.read();
+      return;
+    }
+    // Until a block is read, an empty one tells the type.
+    values[parameter] = Array::empty(file.dtype(), {0});
+    files.push_back(std::move(file));
+    parameter_of_file.push_back(parameter);
+  }
+
+  // The parameters that are still open are columns of the table, or, if it is one, all of the .npy file.
+  void add_rest(const formula::Function& function, const std::string& path, const io::TableOptions& table) {
+    std::vector<std::size_t> open;
+    io::ArrayOptions options{.table = table};
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      if (values[i]) continue;
+      open.push_back(i);
+      options.columns.push_back(function.parameters()[i]);
+    }
+    require(!open.empty(), path, " is not needed: every parameter has a value already");
+    if (io::has_extension(path, ".npy")) {
+      require(open.size() == 1, "say which parameter ", path, " is for, as in ", options.columns[0], "=",
+              path);
+      return add(open[0], io::ArrayFile(path));
+    }
+    options.table.known_names = options.columns;
+    const Array columns = io::read_array(path, options);
+    for (Index i = 0; i < std::ssize(open); ++i) {
+      add(open[i], io::ArrayFile(open.size() == 1 ? columns : columns.at(1, i), path));
+    }
+  }
+};
+
+MapInputs open_map_inputs(const formula::Function& function, const MapArguments& arguments) {
+  MapInputs inputs{formula::Arrays(function.parameters().size()), {}, {}};
+  std::vector<Assignment> assignments;
+  std::vector<std::string> unnamed;
+  for (const std::string& argument : arguments.inputs) {
+    const auto assignment = parse_assignment(function, argument, assignments);
+    if (!assignment) {
+      unnamed.push_back(argument);
+      continue;
+    }
+    const auto& [parameter, value] = assignments.emplace_back(*assignment);
+    inputs.values[parameter] = number_in(value);
+    if (!inputs.values[parameter]) inputs.add(parameter, open_values(value, arguments.table));
+  }
+  require(unnamed.size() <= 1, "there are ", unnamed.size(), " files without a name; write NAME=FILE");
+  if (!unnamed.empty()) inputs.add_rest(function, unnamed[0], arguments.table);
+  for (std::size_t i = 0; i < inputs.values.size(); ++i) {
+    const std::string& name = function.parameters()[i];
+    require(static_cast<bool>(inputs.values[i]), "the formula needs ", name, "; give ", name, "=NUMBER or ",
+            name, "=FILE");
+  }
+  return inputs;
+}
+
+void run_map(const MapArguments& arguments, const Context& context) {
+  const formula::Function function(arguments.formula);
+  MapInputs inputs = open_map_inputs(function, arguments);
+  std::vector<DType> dtypes = formula::results_of(function, inputs.values).dtypes;
+  if (arguments.accumulate) std::ranges::replace(dtypes, DType::boolean, DType::int64);
+  const DType dtype = common_dtype(dtypes);
+
+  Shape shape;
+  for (const io::ArrayFile& file : inputs.files) shape = broadcast_shapes(shape, file.shape());
+  io::Order order = io::Order::c;
+  Index bytes_per_element = size_of(dtype) * std::ssize(dtypes);
+  for (io::ArrayFile& file : inputs.files) {
+    if (file.shape() != shape) continue;
+    file.expect_one_pass();
+    order = file.order();
+    bytes_per_element += size_of(file.dtype());
+  }
+  const Shape whole_axes =
+      arguments.accumulate ? Shape{normalize_axis(*arguments.accumulate, shape.size())} : Shape{};
+  const auto boxes = boxes_for_ranks(shape, 2 * io::block_bytes / bytes_per_element, order, whole_axes);
+
+  const auto names = shape.size() == 1 ? result_names(dtypes.size()) : std::vector<std::string>();
+  FormulaOutput output(context, dtype, shape, std::ssize(dtypes), {.order = order, .column_names = names});
+  const Executor executor = context.executor();
+  io::for_each_block(inputs.files, share_of(boxes), [&](const io::Box& box, std::span<const Array> blocks) {
+    for (std::size_t i = 0; i < blocks.size(); ++i) inputs.values[inputs.parameter_of_file[i]] = blocks[i];
+    output.fill(box, [&](const formula::Arrays& results) {
+      if (arguments.accumulate) {
+        formula::accumulate(executor, function, inputs.values, results, {whole_axes[0], box.start});
+      } else {
+        formula::map(executor, function, inputs.values, results, {box.start});
+      }
+    });
+  });
+  output.finish(io::JsonValue::object({{"formula", arguments.formula}}));
+}
+
+Action define_map(Command& command) {
+  const auto arguments = std::make_shared<MapArguments>();
+  command.argument("FORMULA", arguments->formula, "A Python expression, such as 'max(0, t - base)'");
+  command
+      .argument("INPUT", arguments->inputs,
+                "NAME=NUMBER, NAME=FILE or NAME=FILE:COLUMN, or a table whose columns have the other names")
+      .required(false);
+  command.option("--accumulate", arguments->accumulate, "Give the running sum along this axis")
+      .value_name("AXIS");
+  command.table_options(arguments->table);
+  command.output_help("Write the result to this .npy or CSV file");
+  command.example("hotloop map 'max(0, (tmin + tmax) / 2 - base)' weather.csv base=10");
+  command.example("hotloop map 'max(0, 1/z/(1+exp(-x*(t-y))))' t=tmean.npy x=0.3 y=17 z=50 -o rate.npy");
+  return without_carets([arguments](const Context& context) { run_map(*arguments, context); });
+}
+
+const Registration map_registration("map", "Compute a formula for each element of arrays or row of a table",
+                                    define_map);
+
+}  // namespace
+}  // namespace hotloop::app

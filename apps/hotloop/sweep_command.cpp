@@ -1,0 +1,179 @@
+#include <cmath>
+
+#include "formula_arguments.hpp"
+#include "hotloop/core/progress.hpp"
+
+namespace hotloop::app {
+namespace {
+
+struct SweepArguments {
+  std::string formula;
+  std::vector<std::string> parameters;
+  io::TableOptions table;
+};
+
+constexpr double most_values_in_a_range = 1e8;
+constexpr double most_points = 1e14;
+
+// Nothing unless every part is a number.
+formula::Arrays numbers_between(char separator, const std::string& text) {
+  formula::Arrays numbers;
+  std::istringstream parts(text);
+  for (std::string part; std::getline(parts, part, separator);) {
+    if (!numbers.emplace_back(number_in(io::trimmed(part)))) return {};
+  }
+  return numbers;
+}
+
+Array as_list(const formula::Arrays& numbers) {
+  std::vector<DType> dtypes;
+  for (const Array& number : numbers) dtypes.push_back(number.dtype());
+  Array list = Array::empty(common_dtype(dtypes), {std::ssize(numbers)});
+  for (Index i = 0; i < list.size(); ++i) list.at(0, i).assign(numbers[i]);
+  return list;
+}
+
+// Counted in whole units of the last decimal, so that 0:1:0.1 has 0.3 and not 0.30000000000000004.
+Array values_in_range(const std::string& name, const Array& start_stop_step) {
+  const std::vector<double> bounds = start_stop_step.to_vector<double>();
+  const double steps = std::floor((bounds[1] - bounds[0]) / bounds[2] + 1e-9);
+  require(steps >= 0 && steps < most_values_in_a_range, "the range of ", name,
+          " must lead from its start to its stop in at most ", most_values_in_a_range, " steps");
+  if (start_stop_step.dtype() == DType::int64) {
+    const std::vector<Index> whole = start_stop_step.to_vector<Index>();
+    std::vector<Index> values{whole[0]};
+    while (std::ssize(values) <= static_cast<Index>(steps)) values.push_back(values.back() + whole[2]);
+    return values;
+  }
+  double scale = 1;
+  const auto is_whole = [&](double bound) { return std::round(bound * scale) / scale == bound; };
+  while (scale < 1e15 && !(is_whole(bounds[0]) && is_whole(bounds[2]))) scale *= 10;
+  const bool is_decimal = is_whole(bounds[0]) && is_whole(bounds[2]);
+  std::vector<double> values;
+  for (Index step = 0; step <= static_cast<Index>(steps); ++step) {
+    const auto i = static_cast<double>(step);
+    values.push_back(is_decimal ? (std::round(bounds[0] * scale) + i * std::round(bounds[2] * scale)) / scale
+                                : bounds[0] + i * bounds[2]);
+  }
+  return values;
+}
+
+Array swept_values(const std::string& name, const std::string& text, const io::TableOptions& table) {
+  if (Array number = number_in(text)) return number;
+  if (const formula::Arrays list = numbers_between(',', text); !list.empty()) return as_list(list);
+  if (const formula::Arrays range = numbers_between(':', text); !range.empty()) {
+    require(range.size() == 3, name, " is ", io::quoted_text(text), "; expected START:STOP:STEP");
+    return values_in_range(name, as_list(range));
+  }
+  Array values = open_values(text, table).read();
+  require(values.rank() <= 1, text, " has the shape ", values.shape(),
+          "; expected one column, as in FILE:COLUMN");
+  return values;
+}
+
+// The parameters, and the axes that the lists among them make, in the order of the command line.
+struct Grid {
+  formula::Arrays values;
+  std::vector<std::size_t> parameter_of_axis;
+  Shape shape;
+
+  // Each list's part for a box, on its own axis.
+  [[nodiscard]] formula::Arrays within(const io::Box& box) const {
+    formula::Arrays parts = values;
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      Array& part = parts[parameter_of_axis[axis]];
+      part = part.slice(0, box.start[axis], box.start[axis] + box.extents[axis]);
+      for (int later = axis + 1; later < shape.size(); ++later) part = part.with_new_axis(-1);
+    }
+    return parts;
+  }
+};
+
+Grid read_grid(const formula::Function& function, const SweepArguments& arguments) {
+  const std::vector<std::string>& names = function.parameters();
+  Grid grid{formula::Arrays(names.size()), {}, {}};
+  std::vector<Assignment> assignments;
+  double points = 1;
+  for (const std::string& argument : arguments.parameters) {
+    const auto assignment = parse_assignment(function, argument, assignments);
+    if (!assignment)
+      fail(ErrorKind::invalid_argument, "expected NAME=VALUES, but got ", io::quoted_text(argument));
+    const auto& [parameter, text] = assignments.emplace_back(*assignment);
+    const Array& values = grid.values[parameter] = swept_values(names[parameter], text, arguments.table);
+    if (values.rank() == 0) continue;
+    grid.parameter_of_axis.push_back(parameter);
+    grid.shape.push_back(values.size());
+    points *= static_cast<double>(values.size());
+  }
+  require(points <= most_points, "the grid has ", points, " points; at most ", most_points, " are supported");
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    require(static_cast<bool>(grid.values[i]), "the formula needs ", names[i], "; give ", names[i],
+            "=NUMBER or ", names[i], "=START:STOP:STEP");
+  }
+  return grid;
+}
+
+// The boxes are in C order, so each is a run of rows of a table that has one for every point.
+io::Box rows_of(const io::Box& box, const Shape& shape) {
+  Index first = 0;
+  for (int axis = 0; axis < shape.size(); ++axis) first = first * shape[axis] + box.start[axis];
+  return {{first}, {box.size()}};
+}
+
+Array column_as_grid(const Array& column, const Shape& shape) {
+  Shape strides = contiguous_strides(shape);
+  for (Index& stride : strides) stride *= column.stride(0);
+  return {column.raw(), column.dtype(), shape, strides, column.memory(), column.owner()};
+}
+
+void run_sweep(const SweepArguments& arguments, const Context& context) {
+  const formula::Function function(arguments.formula);
+  const Grid grid = read_grid(function, arguments);
+  const bool as_table = !context.json && !io::has_extension(context.output, ".npy");
+  const std::vector<std::size_t> listed = as_table ? grid.parameter_of_axis : std::vector<std::size_t>();
+  std::vector<DType> dtypes = formula::results_of(function, grid.values).dtypes;
+  std::vector<std::string> names = result_names(dtypes.size());
+  for (auto parameter = listed.rbegin(); parameter != listed.rend(); ++parameter) {
+    names.insert(names.begin(), function.parameters()[*parameter]);
+    dtypes.push_back(grid.values[*parameter].dtype());
+  }
+
+  FormulaOutput output(context, common_dtype(dtypes), as_table ? Shape{grid.shape.product()} : grid.shape,
+                       std::ssize(names), {.column_names = names});
+  const auto boxes = boxes_for_ranks(grid.shape, io::block_bytes / 8 / std::ssize(names), io::Order::c);
+  Task task("sweep", std::ssize(share_of(boxes)));
+  for (const io::Box& box : share_of(boxes)) {
+    const formula::Arrays inputs = grid.within(box);
+    output.fill(as_table ? rows_of(box, grid.shape) : box, [&](formula::Arrays columns) {
+      for (Array& column : columns) column = as_table ? column_as_grid(column, box.extents) : column;
+      for (std::size_t i = 0; i < listed.size(); ++i) columns[i].assign(inputs[listed[i]]);
+      formula::map(context.executor(), function, inputs,
+                   {columns.begin() + std::ssize(listed), columns.end()}, {box.start});
+    });
+    task.advance();
+  }
+
+  auto axes = io::JsonValue::object();
+  for (const std::size_t parameter : context.json ? grid.parameter_of_axis : std::vector<std::size_t>()) {
+    axes.set(function.parameters()[parameter], grid.values[parameter]);
+  }
+  output.finish(io::JsonValue::object({{"formula", arguments.formula}, {"axes", axes}}));
+}
+
+Action define_sweep(Command& command) {
+  const auto arguments = std::make_shared<SweepArguments>();
+  command.argument("FORMULA", arguments->formula, "A Python expression, such as 'c / (1 + exp(-k))'");
+  command.argument(
+      "PARAMETER", arguments->parameters,
+      "NAME=START:STOP:STEP (with the stop), NAME=1,2,5, NAME=FILE[:COLUMN], or a fixed NAME=NUMBER");
+  command.table_options(arguments->table);
+  command.output_help("Write the grid to this .npy file, or a row for each point to this CSV file");
+  command.example("hotloop sweep 'c + w * tan(radians(phi))' c=4:6:0.5 phi=30,35 w=18");
+  return without_carets([arguments](const Context& context) { run_sweep(*arguments, context); });
+}
+
+const Registration sweep_registration("sweep", "Compute a formula at every point of a parameter grid",
+                                      define_sweep);
+
+}  // namespace
+}  // namespace hotloop::app

@@ -1,0 +1,1 @@
+hotloop_add_benchmarks(formula SOURCES formula_perf.cpp)

@@ -1,0 +1,184 @@
+"""Users' own functions, unchanged, against the same work rewritten by hand for the peers."""
+
+from __future__ import annotations
+
+import importlib
+import math
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import hotloop as hl
+
+from .crop import expect_last_day, numba_kernels, workload
+from .harness import Race, close_to, row
+
+FUNCTIONS = (
+    Path(os.environ.get("HOTLOOP_REFERENCE_DIR", Path(__file__).parents[3] / "shared/reference"))
+    / "functions"
+)
+
+
+def examples() -> Any:
+    sys.dont_write_bytecode = True
+    if str(FUNCTIONS) not in sys.path:
+        sys.path.append(str(FUNCTIONS))
+    return importlib.import_module("examples")
+
+
+def flattened_balance(c: float, scale: float) -> float:
+    """`slope_balance` with its class, list and helpers worked in by hand."""
+    f = math.tan(math.radians(35))
+    crack = 2 * c / 2.5 * math.tan(math.radians(62.5))
+    mu = scale * c / 2.5
+    ground = line = force = 0.0
+    p, dx = 0.1, 0.05
+    for i in range(2800):
+        k = 1.0 if 20 <= i * dx < 120 else 0.0
+        ground += k * dx
+        if ground == 0:
+            continue
+        if p < f:
+            stiffness = (1 + k * p) * (1 + p * p) / (0.3 + f * p * p + k * f)
+        elif ground - line > crack:
+            stiffness = (1 + p * p) ** 2 / ((1 + f * f) * (0.2 + abs(p - f) + k))
+        else:
+            stiffness = math.sqrt(1 + p * p + k * k)
+        p += dx * 0.045 / (mu * stiffness)
+        line += p * dx
+        if line > ground + 1:
+            return math.nan
+        force += dx * (2.5 * (ground - line) * (p - f) - c * (1 + p * p)) / (1 + f * p)
+    return force
+
+
+def numba_grid(function: Any, dtype: Any) -> Any:
+    import numba
+
+    point = numba.njit(error_model="numpy")(function)
+
+    @numba.njit(parallel=True)
+    def grid(rows: Any, columns: Any) -> Any:
+        out = np.empty((rows.size, columns.size), dtype)
+        for i in numba.prange(rows.size):
+            for j in range(columns.size):
+                out[i, j] = point(rows[i], columns[j])
+        return out
+
+    return grid
+
+
+@row("function: slope_balance, 201 x 101 points")
+def slope_balance(race: Race) -> None:
+    function = examples().slope_balance
+    cohesion, scale = np.linspace(4, 6, 201), np.linspace(1, 2, 101)
+    grid = numba_grid(flattened_balance, np.float64)
+    expected = grid(cohesion, scale)
+    race.expect(expected, rtol=1e-9)
+    race.ours(lambda: hl.sweep(function, cohesion=cohesion, scale=scale))
+    race.peer("Numba, rewritten by hand", lambda: grid(cohesion, scale))
+    race.peer(
+        "CPython",
+        lambda: np.vectorize(function, otypes="d")(cohesion[::20, None], scale[::20]),
+        check=close_to(expected[::20, ::20], rtol=1e-9),
+        scale=201 * 101 / (11 * 6),
+        once=True,
+    )
+    race.target(3)
+
+
+@row("function: escape_steps, 1000 x 1000 points")
+def escape_steps(race: Race) -> None:
+    function = examples().escape_steps
+    re, im = np.linspace(-2, 1, 1000), np.linspace(-1.2, 1.2, 1000)
+    grid = numba_grid(function, np.int64)
+    race.ours(lambda: hl.sweep(function, re=re, im=im))
+    race.peer("Numba", lambda: grid(re, im))
+    race.target(2)
+
+
+def rate_race(race: Race, cells: int) -> None:
+    t, a, th, g = arrays = workload(cells)
+    out = np.zeros_like(t)
+    rate = hl.vectorize(examples().rate)
+    expect_last_day(race, *arrays)
+    race.ours(lambda: rate.accumulate(*arrays, out=out))
+    race.peer("Numba, blocked by hand", lambda: numba_kernels()[0](*arrays, out))
+    race.limit("built-in model", lambda: hl.crop.develop(t, a=a, th=th, g=g, out=out))
+    race.target(1 / 1.2, "built-in model")
+
+
+@row("function: rate accumulated, float32, 365 x 10,000")
+def small_rate(race: Race) -> None:
+    rate_race(race, 10_000)
+
+
+@row("function: rate accumulated, float32, 365 x 250,000")
+def large_rate(race: Race) -> None:
+    rate_race(race, 250_000)
+
+
+def first_call_seconds(cache: str) -> float:
+    """In a new process, from after the imports."""
+    script = """if True:
+        import time, examples, numpy as np
+        from hotloop import sweep
+        start = time.perf_counter()
+        result = sweep(examples.slope_balance, cohesion=np.array([6.0]), scale=np.array([2.0]))
+        print(time.perf_counter() - start)
+        assert abs(result[0, 0] / examples.slope_balance(6.0, 2.0) - 1) < 1e-9
+    """
+    paths = os.pathsep.join([str(FUNCTIONS), *sys.path])
+    environment = os.environ | {"HOTLOOP_CACHE_DIR": cache, "PYTHONPATH": paths}
+    return float(subprocess.check_output([sys.executable, "-B", "-c", script], env=environment))
+
+
+def start_race(race: Race, *, cached: bool, budget: float) -> None:
+    with tempfile.TemporaryDirectory() as cache:
+        seconds = first_call_seconds(cache)
+        race.measured("hotloop", min(first_call_seconds(cache) for _ in range(3)) if cached else seconds)
+    race.measured("budget", budget, "limit")
+    race.target(1, "budget")
+
+
+@row("function: first call of slope_balance, empty cache")
+def first_call(race: Race) -> None:
+    start_race(race, cached=False, budget=1.5)
+
+
+@row("function: first call of slope_balance in a later process")
+def cached_call(race: Race) -> None:
+    start_race(race, cached=True, budget=0.05)
+
+
+@row("function: slope_balance, 1000 x 1000 points", gpu=True)
+def slope_balance_on_gpu(race: Race) -> None:
+    import cupy
+    from numba import cuda
+
+    function = examples().slope_balance
+    cohesion, scale = cupy.linspace(4, 6, 1000), cupy.linspace(1, 2, 1000)
+    out = cupy.empty((1000, 1000))
+    point = cuda.jit(device=True)(flattened_balance)
+
+    @cuda.jit
+    def kernel(rows: Any, columns: Any, out: Any) -> None:
+        i = cuda.grid(1)
+        if i < out.size:
+            out[i // columns.size, i % columns.size] = point(
+                rows[i // columns.size], columns[i % columns.size]
+            )
+
+    def by_hand() -> Any:
+        kernel[-(-out.size // 128), 128](cohesion, scale, out)
+        return out
+
+    race.expect(by_hand().get(), rtol=1e-6, atol=1e-6)
+    race.ours(lambda: hl.sweep(function, cohesion=cohesion, scale=scale, out=out))
+    race.peer("numba-cuda, rewritten by hand", by_hand)
+    race.target(1)

@@ -1,0 +1,10 @@
+hotloop_add_module(formula
+  SOURCES compiler.cpp formula.cpp parse.cpp tree.cpp
+          detail/analysis.cpp detail/builder.cpp detail/builtins.cpp detail/cache.cpp detail/calls.cpp
+          detail/containers.cpp detail/emit.cpp detail/expressions.cpp detail/flow.cpp detail/fold.cpp
+          detail/join.cpp detail/local_arrays.cpp detail/loops.cpp detail/lower.cpp detail/number_builtins.cpp
+          detail/numbers.cpp detail/objects.cpp detail/sequence_builtins.cpp detail/statements.cpp
+          detail/interrupt.cpp detail/recycle.cpp detail/unit.cpp detail/value.cpp
+  # The compiler's own speed hardly matters beside that of the C++ compiler that it feeds.
+  OPTIONS -O1)
+set_target_properties(formula_sources PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

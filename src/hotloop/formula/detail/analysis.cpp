@@ -1,0 +1,155 @@
+#include "hotloop/formula/detail/analysis.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "hotloop/formula/detail/builder.hpp"
+
+namespace hotloop::formula::detail {
+namespace {
+
+/// Labels are numbered as blocks open, so those of the blocks around one are lower than its own.
+bool leaves_block(const Body& body, int label) {
+  return std::ranges::any_of(body, [&](const Statement& statement) {
+    return statement.action == Action::check ||
+           (statement.action == Action::exit && statement.number < label) ||
+           leaves_block(statement.body, label);
+  });
+}
+
+class Usage {
+ public:
+  explicit Usage(Code& code) : variables_(code.variables.size()), arrays_(code.arrays.size()) {
+    for (const Scalar& result : code.results) use(result);
+    while (std::exchange(changed_, false)) mark(code.body);
+  }
+
+  void sweep(Body& body) const {
+    body.remove_if([&](const Statement& statement) { return !is_needed(statement); });
+    for (Statement& statement : body) {
+      if (statement.action == Action::declare) {
+        std::erase_if(statement.operands, [&](const Scalar& x) { return !variables_[x.variable]; });
+      }
+      sweep(statement.body);
+    }
+  }
+
+ private:
+  void use(const Scalar& value) {
+    if (!value.is_constant() && !variables_[value.variable]) changed_ = variables_[value.variable] = true;
+  }
+
+  /// Whether anything in the body shows outside it. A loop does, as it may never end.
+  bool has_effect(const Body& body) const {
+    return std::ranges::any_of(body, [&](const Statement& statement) {
+      const bool writes = statement.action == Action::move || statement.action == Action::store;
+      return statement.action == Action::loop || (writes && is_needed(statement)) ||
+             has_effect(statement.body);
+    });
+  }
+
+  bool is_needed(const Statement& statement) const {
+    if (statement.target >= 0) return variables_[statement.target];
+    if (statement.action == Action::store) return arrays_[statement.number];
+    return statement.action != Action::block || has_effect(statement.body) || can_escape(statement);
+  }
+
+  void mark(const Body& body) {
+    for (auto statement = body.rbegin(); statement != body.rend(); ++statement) {
+      if (statement->action == Action::declare || !is_needed(*statement)) continue;
+      if (statement->action == Action::load && !arrays_[statement->number])
+        changed_ = arrays_[statement->number] = true;
+      for (const Scalar& operand : statement->operands) use(operand);
+      mark(statement->body);
+    }
+  }
+
+  std::vector<bool> variables_;
+  std::vector<bool> arrays_;
+  bool changed_ = true;
+};
+
+class Variation {
+ public:
+  explicit Variation(Code& code) : code_(code), exits_(code.labels) {
+    code.divergent.assign(code.labels, false);
+    count_exits(code.body, -1);
+    while (std::exchange(changed_, false)) mark(code.body, -1, -1);
+  }
+
+ private:
+  /// An exit from within a loop counts as several. `looping` is the innermost block around the innermost
+  /// loop.
+  void count_exits(const Body& body, int looping, int innermost = -1) {
+    for (const Statement& statement : body) {
+      if (statement.action == Action::exit) exits_[statement.number] += statement.number <= looping ? 2 : 1;
+      count_exits(statement.body, statement.action == Action::loop ? innermost : looping,
+                  statement.action == Action::block ? statement.number : innermost);
+    }
+  }
+
+  bool varies(const Scalar& value) const {
+    return !value.is_constant() && code_.variables[value.variable].varying;
+  }
+
+  /// Only some of the lanes that entered blocks up to label `split` are here.
+  void mark(const Body& body, int innermost, int split) {
+    for (const Statement& statement : body) {
+      const bool has_varying =
+          std::ranges::any_of(statement.operands, [&](const Scalar& x) { return varies(x); });
+      const int label = statement.number;
+      switch (statement.action) {
+        case Action::when: mark(statement.body, innermost, has_varying ? innermost : split); break;
+        case Action::block: mark(statement.body, label, code_.divergent[label] ? innermost : split); break;
+        case Action::loop: mark(statement.body, innermost, split); break;
+        case Action::exit:
+          if (label <= split && !code_.divergent[label]) changed_ = code_.divergent[label] = true;
+          for (const Statement& move : statement.body) {
+            if (move.action == Action::move && code_.divergent[label] && exits_[label] > 1)
+              make_varying(move.target);
+          }
+          mark(statement.body, innermost, split);
+          break;
+        default:
+          if (statement.target >= 0 && (has_varying || statement.action == Action::load))
+            make_varying(statement.target);
+      }
+    }
+  }
+
+  void make_varying(int variable) {
+    if (!code_.variables[variable].varying) changed_ = code_.variables[variable].varying = true;
+  }
+
+  Code& code_;
+  std::vector<int> exits_;
+  bool changed_ = true;
+};
+
+}  // namespace
+
+void remove_unused(Code& code) { Usage(code).sweep(code.body); }
+
+void mark_varying(Code& code) { [[maybe_unused]] const Variation marked(code); }
+
+bool can_escape(const Statement& statement) {
+  if (statement.action == Action::block) return leaves_block(statement.body, statement.number);
+  return statement.action == Action::when || statement.action == Action::check;
+}
+
+bool has_action(const Body& body, Action action) {
+  return std::ranges::any_of(body, [&](const Statement& statement) {
+    return statement.action == action || has_action(statement.body, action);
+  });
+}
+
+double weight_of(const Body& body, double rounds) {
+  double total = 0;
+  for (const Statement& statement : body) {
+    total += weight_of(statement) +
+             weight_of(statement.body, rounds) * (statement.action == Action::loop ? rounds : 1);
+  }
+  return total;
+}
+
+}  // namespace hotloop::formula::detail

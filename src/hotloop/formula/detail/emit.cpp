@@ -1,0 +1,305 @@
+#include "hotloop/formula/detail/emit.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "hotloop/formula/detail/analysis.hpp"
+#include "hotloop/formula/detail/builder.hpp"
+
+namespace hotloop::formula::detail {
+namespace {
+
+// Less work than this is done with no lane active, rather than jumped over.
+constexpr double weight_worth_a_jump = 7;
+
+const char* element_type(Type type) {
+  return type == Type::real ? "Real" : type == Type::integer ? "Integer" : "bool";
+}
+const char* lanes_type(Type type) { return type == Type::real ? "R" : type == Type::integer ? "I" : "M"; }
+
+std::string constant_text(const Scalar& value) {
+  if (value.type == Type::boolean) return value.is(1) ? "true" : "false";
+  if (value.type == Type::integer) {
+    const auto whole = static_cast<std::int64_t>(value.constant);
+    return whole == std::numeric_limits<std::int64_t>::min() ? "Integer(INT64_MIN)"
+                                                             : concat("Integer(", whole, ")");
+  }
+  const auto number = static_cast<double>(value.constant);
+  const char* const sign = std::signbit(number) ? "-" : "";
+  if (std::isnan(number)) return "op::not_a_number<Real>";
+  if (std::isinf(number)) return concat("Real(", sign, "op::infinity<Real>)");
+  return concat("Real(", std::hexfloat, number, ")");
+}
+
+void collect_tables(const Body& body, std::set<int>& used) {
+  for (const Statement& statement : body) {
+    if (statement.action == Action::look_up) used.insert(statement.number);
+    collect_tables(statement.body, used);
+  }
+}
+
+std::set<int> used_tables(const Code& code) {
+  std::set<int> used;
+  collect_tables(code.body, used);
+  return used;
+}
+
+/// The lanes that are running, and where to go when there are none.
+struct Region {
+  std::string mask;
+  std::string finish;
+};
+
+class Emitter {
+ public:
+  explicit Emitter(const Code& code) : code_(code) {
+    std::size_t offset = 0;
+    for (const int table : used_tables(code)) {
+      table_offsets_[table] = std::exchange(offset, offset + code.tables[table].bits.size());
+    }
+  }
+
+  std::string function() {
+    line("using R [[maybe_unused]] = Lanes<Real, N>;");
+    line("using I [[maybe_unused]] = Lanes<Integer, N>;");
+    line("using M = Mask<Real, N>;");
+    line("M m = true;");
+    for (std::size_t i = 0; i < code_.results.size(); ++i) line("r", i, " = 0;");
+    const std::size_t arrays_go_here = text_.size();
+    statements(code_.body, {"m", "return;"});
+    for (std::size_t i = 0; i < code_.results.size(); ++i) {
+      const Scalar& result = code_.results[i];
+      const std::string value =
+          result.type == Type::boolean ? concat("select(", lanes(result), ", I(1), I(0))") : lanes(result);
+      line("r", i, " = ", value, ";");
+    }
+    for (const auto& [array, number] : arrays_) {
+      const LocalArray& local = code_.arrays[array];
+      text_.insert(arrays_go_here,
+                   concat("    op::LocalArray<", element_type(std::max(local.type, Type::integer)), ", N, ",
+                          local.length, "> list", number, ";\n"));
+    }
+    return text_;
+  }
+
+ private:
+  template <class... Parts>
+  void line(const Parts&... parts) {
+    text_ += concat(std::string(2 * depth_, ' '), parts..., '\n');
+  }
+
+  /// Numbers in order of appearance, so that the text does not depend on attempts that were thrown away.
+  static int renumbered(std::map<int, int>& numbers, int id) {
+    return numbers.try_emplace(id, static_cast<int>(numbers.size())).first->second;
+  }
+
+  bool varies(const Scalar& value) const {
+    return !value.is_constant() && code_.variables[value.variable].varying;
+  }
+  Scalar target_of(const Statement& statement) const {
+    return {code_.variables[statement.target].type, statement.target};
+  }
+  const char* type_of(const Scalar& value) const {
+    return varies(value) ? lanes_type(value.type) : element_type(value.type);
+  }
+
+  std::string name(const Scalar& value) {
+    return value.is_constant() ? constant_text(value) : concat("v", renumbered(variables_, value.variable));
+  }
+  std::string lanes(const Scalar& value) {
+    return varies(value) ? name(value) : concat(lanes_type(value.type), "(", name(value), ")");
+  }
+  /// Operations are written for lanes, so a scalar goes in as one lane.
+  std::string as_operand(const Scalar& value, bool varying) {
+    return varying ? lanes(value) : concat("Lanes<", element_type(value.type), ", 1>(", name(value), ")");
+  }
+
+  std::string expression(const Statement& statement, bool varying) {
+    const std::string_view operation = statement.operation;
+    const std::vector<Scalar>& operands = statement.operands;
+    const auto plain = [&](std::size_t i) { return varying ? lanes(operands[i]) : name(operands[i]); };
+    if (operation == "copy") return plain(0);
+    if (operation == "!" || operation == "negate") return (operation == "!" ? "!" : "-") + plain(0);
+    if (operation == "choose") {
+      return varying ? concat("select(", plain(0), ", ", plain(1), ", ", plain(2), ")")
+                     : concat(plain(0), " ? ", plain(1), " : ", plain(2));
+    }
+    if (operation == "&&" || operation == "||") return concat(plain(0), " ", operation[0], " ", plain(1));
+    if (operation[0] < 'a' || operation == "|") return concat(plain(0), " ", operation, " ", plain(1));
+
+    std::string call = operation == "to_real"      ? "cast<Real>"
+                       : operation == "to_integer" ? "cast<Integer>"
+                                                   : concat("op::", operation);
+    for (const Scalar& operand : operands)
+      call += (&operand == operands.data() ? "(" : ", ") + as_operand(operand, varying);
+    return call + (varying ? ")" : ")[0]");
+  }
+
+  std::string value_of(const Statement& statement, const Scalar& target) {
+    if (statement.action == Action::compute) return expression(statement, varies(target));
+    if (statement.action == Action::argument) {
+      if (target.type == Type::boolean) return concat("a", statement.number, " != 0");
+      return concat(varies(target) ? "cast<" : "static_cast<", element_type(target.type), ">(a",
+                    statement.number, ")");
+    }
+    const Scalar& index = statement.operands[0];
+    if (statement.action == Action::load) {
+      return concat("list", renumbered(arrays_, statement.number), ".load(", as_operand(index, varies(index)),
+                    ")");
+    }
+    return concat("op::look_up<", element_type(target.type), ">(tables + ",
+                  table_offsets_.at(statement.number), ", ", code_.tables[statement.number].bits.size(), ", ",
+                  as_operand(index, varies(index)), varies(index) ? ")" : ")[0]");
+  }
+
+  void nested(const std::string& head, const std::function<void()>& inside) {
+    line(head, "{");
+    ++depth_;
+    inside();
+    --depth_;
+    line("}");
+  }
+
+  void statements(const Body& body, const Region& region) {
+    double weight_left = weight_of(body, 1);
+    for (const Statement& statement : body) {
+      weight_left -= weight_of(statement) + weight_of(statement.body, 1);
+      const bool may_have_lost_lanes = write(statement, region);
+      if (may_have_lost_lanes && weight_left >= weight_worth_a_jump)
+        line("if (none(", region.mask, ")) ", region.finish);
+    }
+  }
+
+  /// Returns whether the statement is likely to switch lanes off.
+  bool write(const Statement& statement, const Region& region) {
+    switch (statement.action) {
+      case Action::when: return when(statement, region);
+      case Action::block: return block(statement, region);
+      case Action::exit: exit(statement, region); break;
+      case Action::check: check(statement, region); break;
+      case Action::loop:
+        nested("while (true) ", [&] {
+          const Scoped inside(loop_depth_, loop_depth_ + 1);
+          line("if (none(", region.mask, ")) ", region.finish);
+          line("if (watch.stopped()) return;");
+          statements(statement.body, region);
+        });
+        break;
+      case Action::declare:
+        for (const Scalar& variable : statement.operands)
+          line(type_of(variable), " ", name(variable), " = false;");
+        break;
+      case Action::move: line(name(target_of(statement)), " = ", name(statement.operands[0]), ";"); break;
+      case Action::store: {
+        const Scalar& index = statement.operands[0];
+        line("list", renumbered(arrays_, statement.number), ".store(", region.mask, ", ",
+             as_operand(index, varies(index)), ", ", lanes(statement.operands[1]), ");");
+        break;
+      }
+      default: {
+        const Scalar target = target_of(statement);
+        const std::string value = value_of(statement, target);
+        line("const ", type_of(target), " ", name(target), " = ", value, ";");
+      }
+    }
+    return false;
+  }
+
+  void check(const Statement& statement, const Region& region) {
+    const std::string holds = lanes(statement.operands[0]);
+    nested(concat("if (any(", region.mask, " & !", holds, ")) [[unlikely]] "), [&] {
+      line("watch.fail(", region.mask, " & !", holds, ", ", statement.number, ");");
+      line(region.mask, " &= ", holds, ";");
+    });
+  }
+
+  bool when(const Statement& statement, const Region& region) {
+    const Scalar& condition = statement.operands[0];
+    if (!varies(condition)) {
+      nested(concat("if (", name(condition), ") "), [&] { statements(statement.body, region); });
+      return false;
+    }
+    const int number = regions_++;
+    const Region taken{concat("m", number), concat("goto after", number, ";")};
+    // Leaving a loop is rare, and most rounds can skip its moves.
+    const Statement& last = statement.body.back();
+    const bool leaves_loop = last.action == Action::exit && open_.at(last.number).loop_depth < loop_depth_;
+    const bool is_guarded = weight_of(statement.body, 1) >= (leaves_loop ? 3 : weight_worth_a_jump);
+    nested("", [&] {
+      line("M ", taken.mask, " = ", region.mask, " & ", name(condition), ";");
+      line(region.mask, " &= !", name(condition), ";");
+      if (is_guarded) line("if (none(", taken.mask, ")) ", taken.finish);
+      statements(statement.body, taken);
+    });
+    line("after", number, ":;");
+    return !leaves_loop;
+  }
+
+  bool block(const Statement& statement, const Region& region) {
+    const int number = regions_++;
+    const bool loses_lanes = can_escape(statement);
+    const bool is_divergent = code_.divergent[statement.number];
+    open_[statement.number] = {number, loop_depth_, is_divergent && loses_lanes, true};
+    if (is_divergent && loses_lanes) line("M arrived", number, " = false;");
+    nested("", [&] {
+      if (!is_divergent) return statements(statement.body, region);
+      line("M m", number, " = ", region.mask, ";");
+      statements(statement.body, {concat("m", number), concat("goto after", number, ";")});
+    });
+    line("after", number, ":;");
+    if (is_divergent && loses_lanes) line(region.mask, " = arrived", number, ";");
+    return false;
+  }
+
+  void exit(const Statement& statement, const Region& region) {
+    OpenBlock& block = open_.at(statement.number);
+    const bool is_divergent = code_.divergent[statement.number];
+    // No lane can have arrived before the first exit, so that needs no mask.
+    const bool is_first = std::exchange(block.awaits_first_exit, false) && block.loop_depth == loop_depth_;
+    for (const Statement& step : statement.body) {
+      if (step.action == Action::move && is_divergent && !is_first) {
+        const std::string target = name(target_of(step));
+        const std::string value = lanes(step.operands[0]);
+        line(target, " = ", target_of(step).type == Type::boolean ? "op::blend(" : "select(", region.mask,
+             ", ", value, ", ", target, ");");
+      } else {
+        write(step, region);
+      }
+    }
+    if (block.counts_arrivals) line("arrived", block.number, " |= ", region.mask, ";");
+    line(is_divergent ? region.finish : concat("goto after", block.number, ";"));
+  }
+
+  struct OpenBlock {
+    int number = 0;
+    int loop_depth = 0;
+    bool counts_arrivals = false;
+    bool awaits_first_exit = true;
+  };
+
+  const Code& code_;
+  std::string text_;
+  std::map<int, int> variables_;
+  std::map<int, int> arrays_;
+  std::map<int, std::size_t> table_offsets_;
+  std::map<int, OpenBlock> open_;
+  int regions_ = 0;
+  int loop_depth_ = 0;
+  std::size_t depth_ = 2;
+};
+
+}  // namespace
+
+std::string emit(const Code& code) { return Emitter(code).function(); }
+
+std::vector<std::int64_t> packed_tables(const Code& code) {
+  std::vector<std::int64_t> words;
+  for (const int table : used_tables(code))
+    std::ranges::copy(code.tables[table].bits, std::back_inserter(words));
+  return words;
+}
+
+}  // namespace hotloop::formula::detail

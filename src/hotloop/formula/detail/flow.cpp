@@ -1,0 +1,254 @@
+#include "hotloop/formula/detail/flow.hpp"
+
+#include <algorithm>
+
+#include "hotloop/formula/detail/join.hpp"
+#include "hotloop/formula/detail/recycle.hpp"
+
+namespace hotloop::formula::detail {
+namespace {
+
+constexpr int most_growing_passes = 6;
+constexpr int most_passes = 200;  // a delay line of constants takes one for each place
+
+}  // namespace
+
+void Flow::add_edge(Label& label, const Value& result) {
+  label.edges.push_back({state_, result, &append({.action = Action::exit, .number = label.number}).body});
+}
+
+void Flow::leave(Label& label, const Value& result) {
+  add_edge(label, result);
+  throw PathEnded{};
+}
+
+Value Flow::block(const std::function<Value(Label&)>& body) {
+  Label label{code.labels++, {}};
+  const State entry = state_;
+  const int first_variable = next_variable();
+  append({.action = Action::block, .number = label.number});
+  const auto statement = std::prev(body_->end());
+  std::vector<Label*> open = labels_;
+  open.push_back(&label);
+  try {
+    const Scoped inside(body_, &statement->body);
+    const Scoped opened(labels_, std::move(open));
+    add_edge(label, body(label));
+  } catch (const PathEnded&) {
+    if (label.edges.empty()) throw;
+  }
+  return close(label, statement, entry, first_variable);
+}
+
+Value Flow::close(Label& label, Body::iterator block, const State& entry, int first_variable) {
+  if (label.edges.size() == 1 && label.edges[0].body == &block->body.back().body) {
+    // Only its end leaves the block, so no block is needed.
+    block->body.pop_back();
+    body_->splice(block, block->body);
+    body_->erase(block);
+    state_ = std::move(label.edges[0].state);
+    return label.edges[0].result;
+  }
+  Join join(*this, entry, first_variable);
+  for (const Edge& edge : label.edges) join.cover(edge);
+  for (const Edge& edge : label.edges) join.write_moves(edge);
+  body_->insert(block, join.declaration());
+  state_ = std::move(join.state);
+  return join.result;
+}
+
+void Flow::when(const Scalar& condition, const std::function<void()>& path) {
+  if (condition.is(0)) return;
+  if (condition.is(1)) return path();
+  const Scoped unchanged(state_, state_);
+  const Scoped inside(body_, &append({.action = Action::when, .operands = {condition}}).body);
+  try {
+    path();
+  } catch (const PathEnded&) {  // NOLINT(bugprone-empty-catch): the other path goes on
+  }
+}
+
+Value Flow::branch(const Scalar& condition, const Path& if_true, const Path& if_false) {
+  if (condition.is_constant()) return condition.is(1) ? if_true() : if_false();
+  return block([&](Label& end) {
+    when(condition, [&] { add_edge(end, if_true()); });
+    return if_false();
+  });
+}
+
+Flow::Checkpoint Flow::checkpoint() const {
+  Checkpoint saved{state_, body_->size(), weight_, {}};
+  for (const Label* label : labels_) saved.edges.push_back(label->edges.size());
+  return saved;
+}
+
+void Flow::restore(const Checkpoint& saved) {
+  state_ = saved.state;
+  weight_ = saved.weight;
+  body_->resize(saved.statements);
+  for (std::size_t i = 0; i < labels_.size(); ++i) labels_[i]->edges.resize(saved.edges[i]);
+}
+
+std::optional<Refusal> Flow::attempt(const std::function<void()>& action) {
+  const Checkpoint saved = checkpoint();
+  try {
+    action();
+  } catch (Refusal& refusal) {
+    restore(saved);
+    return std::move(refusal);
+  }
+  return std::nullopt;
+}
+
+// The body is compiled again and again, each time assuming less, until what it assumes at the top also
+// covers what it leaves at the bottom.
+void Flow::loop(const Value& carried, const std::function<Value(const Value&)>& body) {
+  for (const bool untangle : {false, true}) try_loop(carried, body, untangle);
+  refuse("this loop keeps ever more lists or objects alive; carry numbers or tuples from round to round");
+}
+
+/// Returns only if the objects do not settle.
+void Flow::try_loop(const Value& carried, const std::function<Value(const Value&)>& body, bool untangle) {
+  const Checkpoint saved = checkpoint();
+  const int first_variable = next_variable();
+  const Edge entry{state_, carried, body_};
+  Join top(*this, entry.state, first_variable);
+  top.cover(entry);
+  int passes = 0;
+  for (int passes_with_more_objects = 0; passes_with_more_objects < most_growing_passes;) {
+    const std::size_t objects = top.state.size();
+    Body round;
+    try {
+      const Scoped inside(body_, &round);
+      state_ = top.state;
+      const Value next = body(top.result);
+      Recycler(*this, top.state, first_variable).run(untangle);
+      const Edge back{state_, next, &round};
+      if (top.cover(back)) {
+        const Scoped outside(body_, entry.body);
+        restore(saved);
+        passes_with_more_objects += top.state.size() > objects || ++passes > most_passes ? 1 : 0;
+        continue;
+      }
+      top.write_moves(back);
+    } catch (const PathEnded&) {  // NOLINT(bugprone-empty-catch): no path reaches a second round
+    }
+    append(top.declaration());
+    top.write_moves(entry);
+    append({.action = Action::loop}).body.swap(round);
+    throw PathEnded{};
+  }
+}
+
+Value Flow::dispatch(const Value& value, const std::function<Value(const Value&)>& action) {
+  if (value.kind != Kind::choice) return action(value);
+  return block([&](Label& end) {
+    for (std::int64_t i = 1; i < std::ssize(value.items()); ++i) {
+      when(compare("==", value.scalar, integer(i)), [&] { leave(end, action(value[i])); });
+    }
+    return action(value[0]);
+  });
+}
+
+Value Flow::as_mixed(const Value& number) {
+  if (number.kind == Kind::mixed) return number;
+  const bool is_whole = !number.is(Type::real);
+  const Scalar whole = is_whole ? convert(number.scalar, Type::integer) : integer(0);
+  return Value(Kind::mixed, {boolean(is_whole), whole, convert(number.scalar, Type::real)});
+}
+
+Value Flow::choose_alike(const Scalar& index, const std::vector<Value>& options) {
+  const auto is_like_first = [&](const Value& option) {
+    return option.kind == Kind::scalar && option.is(Type::real) == options[0].is(Type::real);
+  };
+  if (std::all_of(options.begin(), options.end(), is_like_first)) {
+    Type type = Type::boolean;
+    for (const Value& option : options) type = std::max(type, option.scalar.type);
+    std::vector<Scalar> scalars;
+    for (const Value& option : options) scalars.push_back(convert(option.scalar, type));
+    return pick(index, scalars);
+  }
+  std::vector<Value> rows;
+  for (const Value& option : options) rows.push_back(option.is_number() ? as_mixed(option) : option);
+  std::vector<Value> items;
+  for (std::size_t i = 0; i < rows[0].items().size(); ++i) {
+    std::vector<Value> column;
+    for (const Value& row : rows) column.push_back(row[i]);
+    items.push_back(choose(index, column));
+  }
+  return rows[0].with_items(std::move(items));
+}
+
+Value Flow::choose(const Scalar& index, const std::vector<Value>& options) {
+  if (index.is_constant()) return options.at(static_cast<std::size_t>(index.constant));
+  // A group holds, for each option, its alternative of one structure; where it has none, any will do.
+  std::vector<std::vector<Value>> groups;
+  std::vector<Scalar> group_of_option;
+  for (std::size_t i = 0; i < options.size(); ++i) {
+    std::vector<Scalar> group_of_alternative;
+    for (const Value& alternative : alternatives(options[i])) {
+      auto group = std::find_if(groups.begin(), groups.end(),
+                                [&](const auto& members) { return alike(members[0], alternative); });
+      if (group == groups.end()) {
+        group = groups.emplace(group, alternative.is_object() ? 1 : options.size(), alternative);
+      }
+      if (!alternative.is_object()) (*group)[i] = alternative;
+      group_of_alternative.push_back(integer(group - groups.begin()));
+    }
+    group_of_option.push_back(pick(options[i].scalar, group_of_alternative));
+  }
+  std::vector<Value> chosen;
+  for (const auto& members : groups) chosen.push_back(choose_alike(index, members));
+  if (chosen.size() == 1) return chosen[0];
+  Value choice(Kind::choice, std::move(chosen));
+  std::int64_t expected = 0;
+  const bool in_order = std::all_of(group_of_option.begin(), group_of_option.end(),
+                                    [&](const Scalar& group) { return same(group, integer(expected++)); });
+  choice.scalar = in_order ? convert(index, Type::integer) : pick(index, group_of_option);
+  return choice;
+}
+
+Value Flow::prefer(const Scalar& condition, const Value& if_true, const Value& if_false) {
+  return choose(condition, {if_false, if_true});
+}
+
+Value Flow::without(Kind kind, const Value& value, const std::string& message) {
+  if (value.kind == kind) fault(ErrorKind::wrong_type, message);
+  if (value.kind != Kind::choice) return value;
+  std::vector<Value> options = value.items();
+  const auto unwanted =
+      std::find_if(options.begin(), options.end(), [&](const Value& option) { return option.kind == kind; });
+  if (unwanted == options.end()) return value;
+  check(compare("!=", value.scalar, integer(unwanted - options.begin())), ErrorKind::wrong_type, message);
+  *unwanted = unwanted == options.begin() ? options.back() : options.front();
+  return choose(value.scalar, options);
+}
+
+const Value& Flow::hold(const Value& value) {
+  if (!value.is_number()) held_.push_back(value);
+  return value;
+}
+
+int Flow::allocate(Object object) {
+  state_[objects_made_] = std::make_shared<Object>(std::move(object));
+  return objects_made_++;
+}
+
+const Object& Flow::object(int id) const {
+  const auto found = state_.find(id);
+  if (found == state_.end()) refuse("this object does not outlive the loop that made it; use a tuple");
+  if (found->second->conflicted) {
+    refuse(
+        "the length or keys of a container here depend on the data; make it whole first, as in [0.0] * 10");
+  }
+  return *found->second;
+}
+
+Object& Flow::edit(int id) {
+  const Object& current = object(id);
+  std::shared_ptr<Object>& shared = state_.at(id);
+  if (shared.use_count() > 1) shared = std::make_shared<Object>(current);
+  return *shared;
+}
+
+}  // namespace hotloop::formula::detail

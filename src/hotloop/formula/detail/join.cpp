@@ -1,0 +1,166 @@
+#include "hotloop/formula/detail/join.hpp"
+
+#include <algorithm>
+
+namespace hotloop::formula::detail {
+namespace {
+
+std::size_t position_of_alike(std::span<const Value> options, const Value& value) {
+  const auto is_alike = [&](const Value& option) { return alike(option, value); };
+  return static_cast<std::size_t>(std::find_if(options.begin(), options.end(), is_alike) - options.begin());
+}
+
+Value field(const Object& object, const Value& key) {
+  const auto position = object.find(key);
+  return position ? object.items[*position] : Value();
+}
+
+}  // namespace
+
+Scalar Flow::Join::own(Type type) {
+  const Scalar made = flow_.variable(type);
+  variables_.insert(made.variable);
+  widened_ = true;
+  return made;
+}
+
+Scalar Flow::Join::widen(const Scalar& a, const Scalar& b) {
+  const Type type = std::max(a.type, b.type);
+  if (variables_.contains(a.variable) && a.type == type) return a;
+  return same(a, b) && in_scope(a) ? a : own(type);
+}
+
+Value Flow::Join::widen_numbers(const Value& a, const Value& b) {
+  if (a.kind == Kind::scalar && b.kind == Kind::scalar && a.is(Type::real) == b.is(Type::real)) {
+    return widen(a.scalar, b.scalar);
+  }
+  const auto is_owned = [&](const Value& part) { return variables_.contains(part.scalar.variable); };
+  if (a.kind == Kind::mixed && std::all_of(a.items().begin(), a.items().end(), is_owned)) return a;
+  return Value(Kind::mixed, {own(Type::boolean), own(Type::integer), own(Type::real)});
+}
+
+Value Flow::Join::widen_choice(const Value& a, const Value& b) {
+  std::vector<Value> options(alternatives(a).begin(), alternatives(a).end());
+  for (const Value& option : alternatives(b)) {
+    const std::size_t position = position_of_alike(options, option);
+    if (position == options.size()) {
+      options.push_back(option);
+      widened_ = true;
+    }
+    options[position] = widen(options[position], option);
+  }
+  Value choice(Kind::choice, std::move(options));
+  choice.scalar =
+      a.kind == Kind::choice && variables_.contains(a.scalar.variable) ? a.scalar : own(Type::integer);
+  return choice;
+}
+
+Value Flow::Join::widen(const Value& a, const Value& b) {
+  if (in_scope(a) && same(a, b)) return a;
+  if (a.fits_variable() && b.fits_variable()) return widen_numbers(a, b);
+  if (a.kind == Kind::choice || !alike(a, b)) return widen_choice(a, b);
+  std::vector<Value> items;
+  for (std::size_t i = 0; i < a.items().size(); ++i) items.push_back(widen(a[i], b[i]));
+  return a.with_items(std::move(items));
+}
+
+void Flow::Join::widen_arrays(Object& a, const Object& b) {
+  if (a.arrays == b.arrays) return;
+  std::vector<Value> kinds = flow_.item_kinds(b);
+  const auto fits = [&](const Value& kind) { return flow_.fits(a.arrays, kind); };
+  if (!a.arrays.empty() && arrays_.contains(a.arrays[0]) && std::all_of(kinds.begin(), kinds.end(), fits))
+    return;
+  for (const Value& kind : flow_.item_kinds(a)) kinds.push_back(kind);
+  widened_ = true;
+  a.conflicted = !std::all_of(kinds.begin(), kinds.end(), std::mem_fn(&Value::fits_variable));
+  if (a.conflicted) return;
+  a.arrays = flow_.arrays_for(kinds, flow_.length(a));
+  a.items.clear();
+  arrays_.insert(a.arrays[0]);
+}
+
+Object Flow::Join::widen(const Object& a, const Object& b) {
+  Object wide = a;
+  if (a.conflicted) return wide;
+  if (b.conflicted || (a.is_list && flow_.length(a) != flow_.length(b)) ||
+      (a.has_fixed_keys && !a.has_keys_of(b))) {
+    // Not refused yet: the object may never be used again.
+    wide.conflicted = widened_ = true;
+  } else if (!a.arrays.empty() || !b.arrays.empty()) {
+    widen_arrays(wide, b);
+  } else if (a.is_list) {
+    for (std::size_t i = 0; i < a.items.size(); ++i) wide.items[i] = widen(a.items[i], b.items[i]);
+  } else {
+    for (const Value& key : b.keys) wide.set(key, field(a, key));
+    for (std::size_t i = 0; i < wide.keys.size(); ++i) {
+      wide.items[i] = widen(wide.items[i], field(b, wide.keys[i]));
+    }
+  }
+  return wide;
+}
+
+bool Flow::Join::cover(const Edge& edge) {
+  widened_ = false;
+  result = widen(started_ ? result : edge.result, edge.result);
+  started_ = true;
+  for (const auto& [id, object] : edge.state) {
+    const auto [known, is_new] = state.try_emplace(id, object);
+    widened_ = widened_ || is_new;
+    const auto original = entry_.find(id);
+    if (known->second == object && original != entry_.end() && original->second == object) continue;
+    known->second = std::make_shared<Object>(widen(*known->second, *object));
+  }
+  return widened_;
+}
+
+void Flow::Join::assign(const Scalar& target, const Scalar& source) {
+  if (!variables_.contains(target.variable) || same(target, source)) return;
+  Scalar value = flow_.convert(source, target.type);
+  // The moves happen at once, as in a, b = b, a.
+  if (variables_.contains(value.variable)) value = flow_.compute("copy", value.type, {value});
+  moves_.push_back({.action = Action::move, .target = target.variable, .operands = {value}});
+}
+
+void Flow::Join::assign(const Value& target, const Value& source) {
+  if (in_scope(target)) return;
+  if (target.kind == Kind::scalar) {
+    assign(target.scalar, source.scalar);
+  } else if (target.kind == Kind::choice) {
+    std::vector<Scalar> positions;
+    for (const Value& option : alternatives(source)) {
+      const std::size_t position = position_of_alike(target.items(), option);
+      assign(target[position], option);
+      positions.push_back(integer(static_cast<std::int64_t>(position)));
+    }
+    assign(target.scalar, flow_.pick(source.scalar, positions));
+  } else {
+    const Value parts = target.kind == Kind::mixed ? flow_.as_mixed(source) : source;
+    for (std::size_t i = 0; i < target.items().size(); ++i) assign(target[i], parts[i]);
+  }
+}
+
+void Flow::Join::assign(const Object& target, const Object& source) {
+  if (target.conflicted) return;
+  if (target.arrays != source.arrays) flow_.copy_items(source, target.arrays);
+  for (std::size_t i = 0; i < target.items.size(); ++i) {
+    assign(target.items[i], target.is_list ? source.items[i] : field(source, target.keys[i]));
+  }
+}
+
+void Flow::Join::write_moves(const Edge& edge) {
+  const Scoped on_edge(flow_.body_, edge.body);
+  assign(result, edge.result);
+  for (const auto& [id, object] : edge.state) {
+    if (state.at(id) != object) assign(*state.at(id), *object);
+  }
+  for (Statement& move : moves_) flow_.append(std::move(move));
+  moves_.clear();
+}
+
+Statement Flow::Join::declaration() const {
+  Statement declared{.action = Action::declare};
+  for (const int id : variables_) declared.operands.push_back({flow_.code.variables[id].type, id});
+  return declared;
+}
+
+}  // namespace hotloop::formula::detail

@@ -1,0 +1,84 @@
+// Long local lists of numbers, kept in arrays so that a computed index costs one load or store.
+#include <algorithm>
+
+#include "hotloop/formula/detail/flow.hpp"
+
+namespace hotloop::formula::detail {
+
+std::int64_t Flow::length(const Object& list) const {
+  return list.arrays.empty() ? std::ssize(list.items) : code.arrays[list.arrays[0]].length;
+}
+
+/// Values that between them have every type that the list holds.
+std::vector<Value> Flow::item_kinds(const Object& list) const {
+  if (list.arrays.empty()) return list.items;
+  return {list.arrays.size() == 1 ? Value(Scalar{code.arrays[list.arrays[0]].type}) : Value(Kind::mixed)};
+}
+
+bool Flow::fits(const std::vector<int>& arrays, const Value& number) const {
+  if (!number.fits_variable()) return false;
+  if (arrays.size() > 1) return true;
+  const Type type = code.arrays[arrays[0]].type;
+  return number.is(type) || (type == Type::integer && number.is(Type::boolean));
+}
+
+std::vector<int> Flow::arrays_for(const std::vector<Value>& numbers, std::int64_t length) {
+  const auto all_are = [&](Type a, Type b) {
+    return std::all_of(numbers.begin(), numbers.end(), [&](const Value& x) { return x.is(a) || x.is(b); });
+  };
+  if (all_are(Type::real, Type::real)) return {local_array(Type::real, length)};
+  if (all_are(Type::boolean, Type::boolean)) return {local_array(Type::boolean, length)};
+  if (all_are(Type::boolean, Type::integer)) return {local_array(Type::integer, length)};
+  return {local_array(Type::boolean, length), local_array(Type::integer, length),
+          local_array(Type::real, length)};
+}
+
+Value Flow::load_item(const std::vector<int>& arrays, const Scalar& index) {
+  if (arrays.size() == 1) return load(arrays[0], index);
+  return Value(Kind::mixed, {load(arrays[0], index), load(arrays[1], index), load(arrays[2], index)});
+}
+
+void Flow::write_item(const std::vector<int>& arrays, const Scalar& index, const Value& number) {
+  if (arrays.size() == 1) return store(arrays[0], index, number.scalar);
+  const Value parts = as_mixed(number);
+  for (std::size_t i = 0; i < arrays.size(); ++i) store(arrays[i], index, parts[i].scalar);
+}
+
+void Flow::copy_items(const Object& list, const std::vector<int>& arrays) {
+  if (!list.arrays.empty()) {
+    return repeat(length(list), [&](const Scalar& i) { write_item(arrays, i, load_item(list.arrays, i)); });
+  }
+  // Constants and repeats go in by a loop, and only the rest one by one.
+  const Value& filler = list.items[list.items.size() / 2];
+  const bool constant_filler = filler.newest_variable() < 0;
+  const auto is_in_bulk = [&](const Value& x) {
+    return constant_filler ? x.newest_variable() < 0 : same(x, filler);
+  };
+  std::vector<Value> bulk;
+  for (const Value& item : list.items) bulk.push_back(is_in_bulk(item) ? item : filler);
+  repeat(length(list),
+         [&](const Scalar& i) { write_item(arrays, i, constant_filler ? choose(i, bulk) : filler); });
+  for (std::int64_t i = 0; i < length(list); ++i) {
+    if (!is_in_bulk(list.items[i])) write_item(arrays, integer(i), list.items[i]);
+  }
+}
+
+void Flow::move_to_arrays(int id) {
+  Object& list = edit(id);
+  std::vector<int> arrays = arrays_for(list.items, length(list));
+  copy_items(list, arrays);
+  list.arrays = std::move(arrays);
+  list.items.clear();
+}
+
+void Flow::store_item(int id, const Scalar& index, const Value& number) {
+  if (!fits(object(id).arrays, number)) {
+    Object& list = edit(id);
+    std::vector<int> wider = arrays_for({item_kinds(list)[0], number}, length(list));
+    copy_items(list, wider);
+    list.arrays = std::move(wider);
+  }
+  write_item(object(id).arrays, index, number);
+}
+
+}  // namespace hotloop::formula::detail

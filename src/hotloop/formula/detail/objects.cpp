@@ -1,0 +1,213 @@
+// What a function captured, and classes, instances and attributes.
+#include <algorithm>
+
+#include "hotloop/formula/detail/containers.hpp"
+#include "hotloop/formula/detail/interpreter.hpp"
+
+namespace hotloop::formula::detail {
+namespace {
+
+const Node* find_keyword(const Node& keywords, const std::string& name) {
+  const auto found = std::ranges::find(keywords.children, name, &Node::text);
+  return found == keywords.children.end() ? nullptr : &*found;
+}
+
+Value of_node(Kind kind, const Node& node, std::vector<Value> items = {}) {
+  Value value(kind, std::move(items));
+  value.node = &node;
+  return value;
+}
+
+}  // namespace
+
+Interpreter::Interpreter(const Program& program, const std::set<SharedAttribute>& assigned)
+    : program_(program), assigned_(assigned) {}
+
+Value Interpreter::run(std::vector<Value> parameters) {
+  parameters_ = std::move(parameters);
+  // Captured objects must be in the state of every path, so they are made before the first branch.
+  for (int index = 0; index < std::ssize(program_.definitions); ++index) {
+    const Node& node = program_.definitions[index];
+    if (node.kind != Syntax::instance && node.kind != Syntax::dict) continue;
+    Object empty;
+    empty.captured = true;
+    empty.has_fixed_keys = node.kind == Syntax::dict;
+    Value value =
+        node.kind == Syntax::dict ? Value(Kind::dict) : of_node(Kind::instance, defined_by(node[0]));
+    value.id = allocate(std::move(empty));
+    definitions_[index] = value;
+  }
+  for (const auto& [index, value] : std::map(definitions_)) {
+    const Node& node = program_.definitions[index];
+    for (std::size_t i = 0; node.kind == Syntax::dict && i < node.children.size(); i += 2) {
+      edit(value.id).keys.push_back(captured(node[i]));
+      edit(value.id).items.push_back(captured_item(node[i + 1]));
+    }
+  }
+  return evaluate(program_.entry);
+}
+
+const Node& Interpreter::defined_by(const Node& reference) const {
+  return program_.definitions.at(std::stoul(reference.text));
+}
+
+Value Interpreter::captured(const Node& node) {
+  switch (node.kind) {
+    case Syntax::reference: return definition(std::stoi(node.text));
+    case Syntax::module: return of_node(Kind::module, node);
+    case Syntax::class_: return of_node(Kind::class_, node);
+    case Syntax::table: return make_table(*this, node);
+    case Syntax::closure: {
+      Value function = of_node(Kind::function, node[0]);
+      function.scope = &node;
+      return function;
+    }
+    case Syntax::tuple:
+    case Syntax::list:
+    case Syntax::record: {
+      const bool is_record = node.kind == Syntax::record;
+      std::vector<Value> items;
+      for (std::size_t i = is_record ? 1 : 0; i < node.children.size(); ++i)
+        items.push_back(captured_item(node[i]));
+      if (is_record) return of_node(Kind::tuple, defined_by(node[0]), std::move(items));
+      return Value(Kind::tuple, std::move(items), node.kind == Syntax::list ? "list" : "");
+    }
+    case Syntax::parameter:
+    case Syntax::call: return evaluate(node);  // of a builtin on constants, such as a range
+    default: return literal(node);
+  }
+}
+
+Value Interpreter::captured_item(const Node& node) {
+  const Node& item = node.kind == Syntax::reference ? defined_by(node) : node;
+  return item.kind == Syntax::unsupported ? Value(Kind::opaque, {}, item.text) : captured(node);
+}
+
+Value Interpreter::definition(int index) {
+  if (!definitions_.contains(index)) {
+    Value value = captured(program_.definitions.at(index));
+    definitions_[index] = std::move(value);
+  }
+  return definitions_.at(index);
+}
+
+bool Interpreter::is_subclass(const Node& type, const Node& base) const {
+  return std::ranges::any_of(type[1].children,
+                             [&](const Node& other) { return &defined_by(other) == &base; });
+}
+
+const Node* Interpreter::find_in_class(const Node& type, const std::string& name, const Node* past) const {
+  for (const Node& reference : type[1].children) {
+    const Node& base = defined_by(reference);
+    if (past != nullptr) {
+      if (&base == past) past = nullptr;
+    } else if (const Node* found = find_keyword(base[0], name)) {
+      return found;
+    }
+  }
+  return nullptr;
+}
+
+Value Interpreter::class_attribute(const Value& owner, const Node& type, const std::string& name,
+                                   const Node* past) {
+  const Node* found = find_in_class(type, name, past);
+  if (found == nullptr && name == "__init__") return Value(Kind::builtin, {}, "object.__init__");
+  if (found == nullptr)
+    fault(ErrorKind::wrong_type, type_name(owner) + " has no attribute '" + name + "' here");
+  Value value = captured((*found)[0]);
+  const std::string& binding = (*found)[1].text;
+  if (binding == "classmethod") return Value(Kind::method, {value, of_node(Kind::class_, type)});
+  if (owner.kind == Kind::class_) return value;
+  if (binding == "property") return call(value, {{owner}});
+  return binding == "method" ? Value(Kind::method, {value, owner}) : value;
+}
+
+std::optional<SharedAttribute> Interpreter::shared(const Value& instance, const std::string& name) const {
+  if (!object(instance.id).captured) return std::nullopt;
+  const auto is_it = [&](const auto& entry) { return same(entry.second, instance); };
+  return SharedAttribute{std::ranges::find_if(definitions_, is_it)->first, name};
+}
+
+Value Interpreter::instance_attribute(const Value& instance, const std::string& name) {
+  const auto position = object(instance.id).find(string(name));
+  const Value own = position ? object(instance.id).items[*position] : Value();
+  if (const auto slot = shared(instance, name)) {
+    if (assigned_.contains(*slot)) {
+      const std::string message = "'" + name +
+                                  "' is read before it is assigned, so one element would see what " +
+                                  "another left there; keep it in a local variable, or use scan";
+      if (own.kind == Kind::unbound) refuse(message);
+      return without(Kind::unbound, own, message);
+    }
+    if (const Node* initial = find_keyword(program_.definitions[slot->first][1], name))
+      return captured((*initial)[0]);
+  }
+  return dispatch(own, [&](const Value& option) {
+    return option.kind == Kind::unbound ? class_attribute(instance, *instance.node, name) : option;
+  });
+}
+
+Value Interpreter::attribute(const Value& owner, const std::string& name) {
+  switch (owner.kind) {
+    case Kind::choice: return dispatch(owner, [&](const Value& option) { return attribute(option, name); });
+    case Kind::instance: return instance_attribute(owner, name);
+    case Kind::class_: return class_attribute(owner, *owner.node, name);
+    case Kind::super: return class_attribute(owner[0], *owner[0].node, name, owner.node);
+    case Kind::none: fault(ErrorKind::wrong_type, "None has no attribute '" + name + "'");
+    case Kind::module:
+      if (const Node* found = find_keyword(*owner.node, name)) return captured((*found)[0]);
+      refuse(type_name(owner) + " has no attribute '" + name + "'");
+    default: break;
+  }
+  if (owner.kind == Kind::tuple && owner.node != nullptr) {
+    const Node& fields = (*owner.node)[2];
+    if (const Node* field = find_keyword(fields, name)) return owner[field - fields.children.data()];
+    return class_attribute(owner, *owner.node, name);
+  }
+  if (type_name(owner) == "an array" && (name == "shape" || name == "size" || name == "ndim")) {
+    std::vector<Value> shape;
+    Value size = integer(1);
+    for (Value part = owner; is_sequence(part);
+         part = size.scalar.is(0) ? none() : item_at(*this, part, integer(0))) {
+      size = operate("*", size, shape.emplace_back(count(*this, part)));
+    }
+    return name == "shape" ? tuple(shape) : name == "size" ? size : Value(integer(std::ssize(shape)));
+  }
+  return Value(Kind::method, {Value(Kind::builtin, {}, "." + name), owner});
+}
+
+void Interpreter::set_attribute(const Value& owner, const std::string& name, const Value& value) {
+  if (owner.kind == Kind::choice) {
+    dispatch(owner, [&](const Value& option) { return set_attribute(option, name, value), none(); });
+    return;
+  }
+  if (owner.kind == Kind::none) fault(ErrorKind::wrong_type, "None has no attribute '" + name + "'");
+  if (owner.kind != Kind::instance)
+    refuse("cannot set an attribute of " + type_name(owner) + "; use a local variable");
+  if (const Node* found = find_in_class(*owner.node, name); found && (*found)[1].text == "property") {
+    call(captured((*found)[2]), {{owner, value}});
+    return;
+  }
+  if (const auto slot = shared(owner, name); slot && !assigned_.contains(*slot))
+    throw SharedAttributeAssigned{*slot};
+  edit(owner.id).set(string(name), value);
+}
+
+std::optional<Value> Interpreter::call_special(const Value& self, const std::string& name,
+                                               std::vector<Value> others) {
+  const bool has_class = self.kind == Kind::instance || (self.kind == Kind::tuple && self.node != nullptr);
+  if (!has_class || find_in_class(*self.node, name) == nullptr) return std::nullopt;
+  return call(class_attribute(self, *self.node, name), {std::move(others)});
+}
+
+Value Interpreter::instantiate(const Node& type, const Arguments& arguments) {
+  if (const Node* maker = find_in_class(type, "__new__")) {
+    return of_node(Kind::tuple, type, call(captured((*maker)[0]), arguments).items());
+  }
+  Value instance = of_node(Kind::instance, type);
+  instance.id = allocate({});
+  call(class_attribute(instance, type, "__init__"), arguments);
+  return instance;
+}
+
+}  // namespace hotloop::formula::detail

@@ -1,0 +1,251 @@
+#include <algorithm>
+#include <array>
+
+#include "hotloop/formula/detail/builtins.hpp"
+#include "hotloop/formula/detail/containers.hpp"
+#include "hotloop/formula/detail/numbers.hpp"
+
+namespace hotloop::formula::detail {
+namespace {
+
+/// Something whose items can be had by position.
+Value indexable(const Call& call, const Value& iterable) {
+  return iterable.kind == Kind::generator ? tuple(call.machine.elements(iterable)) : iterable;
+}
+
+Value len_builtin(const Call& call) {
+  if (auto result = call.machine.call_special(call[0], "__len__")) return *result;
+  return count(call.machine, call[0]);
+}
+
+Value range_builtin(const Call& call) {
+  const auto bound = [&](std::size_t i) { return as_integer(call.machine, call[i]); };
+  if (!call.has(1)) return Value(Kind::range, {integer(0), bound(0), integer(1)});
+  const Scalar step = call.has(2) ? bound(2) : integer(1);
+  call.machine.check(call.machine.truth(step), ErrorKind::invalid_argument,
+                     "the step of a range cannot be zero");
+  return Value(Kind::range, {bound(0), bound(1), step});
+}
+
+Value zip_builtin(const Call& call) {
+  Interpreter& machine = call.machine;
+  std::vector<Value> zipped;
+  for (std::size_t i = 0; i + 1 < call.values.size(); ++i) zipped.push_back(indexable(call, call[i]));
+  if (call.values.back().scalar.is(1)) {
+    for (const Value& other : zipped) {
+      machine.check(machine.compare("==", count(machine, other), count(machine, zipped[0])),
+                    ErrorKind::invalid_argument, "the arguments of a strict zip differ in length");
+    }
+  }
+  return Value(Kind::iterator, std::move(zipped), "zip");
+}
+
+/// As in CPython, a later item wins only if it is strictly better, which decides what becomes of NaN.
+Value extreme(const Call& call, const std::string& relation) {
+  Interpreter& machine = call.machine;
+  const std::size_t given = call.values.size() - 2;
+  const auto keep_better = [&](const Value& so_far, const Value& item) {
+    const Value entry = tuple({item, call.has(given) ? machine.call(call[given], {{item}}) : item});
+    return machine.dispatch(so_far, [&](const Value& best) {
+      if (best.kind == Kind::none) return entry;
+      const Scalar is_better = machine.relate(relation, entry[1], best[1]);
+      return machine.prefer(is_better, entry, best);
+    });
+  };
+  Value best = none();
+  if (given == 1) {
+    best = machine.reduce(call[0], best, keep_better);
+  } else {
+    for (std::size_t i = 0; i < given; ++i) best = keep_better(best, call[i]);
+  }
+  return machine.dispatch(best, [&](const Value& entry) {
+    if (entry.kind != Kind::none) return entry[0];
+    if (!call.has(given + 1)) machine.fault(ErrorKind::invalid_argument, "the sequence is empty");
+    return call[given + 1];
+  });
+}
+
+Value sum_builtin(const Call& call) {
+  const auto add = [&](const Value& total, const Value& item) {
+    return call.machine.operate("+", total, item);
+  };
+  return call.machine.reduce(call[0], call.get(1, integer(0)), add);
+}
+
+/// Whether some item's truth is as wanted. Later items are not evaluated.
+Scalar finds(const Call& call, bool wanted) {
+  Interpreter& machine = call.machine;
+  const auto search = [&](Label& end) {
+    machine.iterate(call[0], [&](const Value& item) {
+      const Scalar is_true = machine.truth(item);
+      machine.when(wanted ? is_true : machine.negation(is_true), [&] { machine.leave(end, boolean(true)); });
+    });
+    return boolean(false);
+  };
+  return machine.block(search).scalar;
+}
+
+Scalar is_instance(Interpreter& machine, const Value& value, const Value& type) {
+  if (type.kind == Kind::tuple) {
+    Scalar any = boolean(false);
+    for (const Value& option : type.items()) any = machine.either(any, is_instance(machine, value, option));
+    return any;
+  }
+  if (type.kind == Kind::class_) {
+    const bool has_class =
+        value.node != nullptr && (value.kind == Kind::instance || value.kind == Kind::tuple);
+    return boolean(has_class && machine.is_subclass(*value.node, *type.node));
+  }
+  if (type.text == "int" || type.text == "float") {
+    if (!value.is_number()) return boolean(false);
+    const Scalar is_whole = machine.as_mixed(value)[0].scalar;
+    return type.text == "int" ? is_whole : machine.negation(is_whole);
+  }
+  static const std::map<std::string, std::string> names{
+      {"bool", "a bool"}, {"str", "a string"}, {"tuple", "a tuple"}, {"list", "a list"}, {"dict", "a dict"}};
+  if (!names.contains(type.text))
+    machine.refuse("isinstance does not know this type; test the value instead");
+  return boolean(type_name(value) == names.at(type.text));
+}
+
+Value isinstance_builtin(const Call& call) {
+  return call.machine.dispatch(call[0],
+                               [&](const Value& x) { return is_instance(call.machine, x, call[1]); });
+}
+
+Value super_builtin(const Call& call) {
+  Value proxy(Kind::super, {call[1]});
+  proxy.node = call[0].node;
+  if (call[0].kind != Kind::class_ || call[1].node == nullptr)
+    call.machine.refuse("super() needs a class and an instance");
+  return proxy;
+}
+
+Value dict_builtin(const Call& call) {
+  std::vector<Value> entries;
+  for (const Value& key : all_items(call.machine, call[0])) {
+    entries.insert(entries.end(), {key, get_item(call.machine, call[0], key)});
+  }
+  return make_dict(call.machine, entries);
+}
+
+/// Rows of floats can be changed, like lists; all else is read-only.
+Value local_ndarray(Interpreter& machine, const Value& sequence) {
+  std::vector<Value> items = machine.elements(sequence);
+  if (!items.empty() && !items[0].is_number()) {
+    for (Value& row : items) row = local_ndarray(machine, row);
+  } else if (std::ranges::any_of(items,
+                                 [](const Value& x) { return x.is(Type::real) || x.kind == Kind::mixed; })) {
+    for (Value& item : items) item = as_real(machine, item);
+    Value floats = make_list(machine, std::move(items));
+    floats.text = "array";
+    return floats;
+  }
+  return Value(Kind::tuple, std::move(items), "array");
+}
+
+void require_kind(const Call& call, bool is_right, const char* kind) {
+  if (!is_right)
+    call.machine.refuse(concat("this method needs ", kind, ", but this is ", type_name(call[0])));
+}
+
+Value extend_list(const Call& call, const std::vector<Value>& more) {
+  require_kind(call, type_name(call[0]) == "a list", "a list");
+  for (const Value& item : more) edit_items(call.machine, call[0]).push_back(item);
+  return none();
+}
+
+std::int64_t constant_position(const Call& call, const Value& index) {
+  require_kind(call, type_name(call[0]) == "a list", "a list");
+  const Scalar position = as_integer(call.machine, index);
+  if (!position.is_constant())
+    call.machine.refuse("this position must be a constant; assign the items in a loop");
+  const auto i = static_cast<std::int64_t>(position.constant);
+  return i < 0 ? i + static_cast<std::int64_t>(count(call.machine, call[0]).constant) : i;
+}
+
+Value pop_method(const Call& call) {
+  const std::int64_t position = constant_position(call, call.get(1, integer(-1)));
+  Value item = get_item(call.machine, call[0], call.get(1, integer(-1)));
+  std::vector<Value>& items = edit_items(call.machine, call[0]);
+  items.erase(items.begin() + position);
+  return item;
+}
+
+Value insert_method(const Call& call) {
+  const std::int64_t position = constant_position(call, call[1]);
+  std::vector<Value>& items = edit_items(call.machine, call[0]);
+  items.insert(items.begin() + std::clamp<std::int64_t>(position, 0, std::ssize(items)), call[2]);
+  return none();
+}
+
+Value copy_method(const Call& call) {
+  if (call[0].kind == Kind::dict) return dict_builtin(call);
+  if (type_name(call[0]) == "an array") return local_ndarray(call.machine, call[0]);
+  return make_list(call.machine, call.machine.elements(call[0]));
+}
+
+Value index_method(const Call& call) {
+  Interpreter& machine = call.machine;
+  const std::vector<Value> items = all_items(machine, call[0]);
+  Scalar position = integer(-1);
+  for (std::int64_t i = std::ssize(items); i-- > 0;) {
+    position = machine.select(equals(machine, items[i], call[1]), integer(i), position);
+  }
+  machine.check(machine.compare(">=", position, integer(0)), ErrorKind::invalid_argument,
+                "the value is not in the list");
+  return position;
+}
+
+Value get_method(const Call& call) {
+  require_kind(call, call[0].kind == Kind::dict, "a dict");
+  return call.machine.branch(
+      contains(call.machine, call[0], call[1]), [&] { return get_item(call.machine, call[0], call[1]); },
+      [&] { return call.get(2, none()); });
+}
+
+Value dict_part(const Call& call, std::vector<Value> Object::*part) {
+  require_kind(call, call[0].kind == Kind::dict, "a dict");
+  return tuple(call.machine.object(call[0].id).*part);
+}
+
+// clang-format off
+constexpr auto of_sequences = std::to_array<Builtin>({
+    {"len", 1, 1, len_builtin},
+    {"range", 1, 3, range_builtin},
+    {"zip", 1, Builtin::any_number, zip_builtin, "strict"},
+    {"enumerate", 1, 2, [](const Call& c) {
+       return Value(Kind::iterator, {indexable(c, c[0]), c.get(1, integer(0))}, "enumerate"); }, "start"},
+    {"reversed", 1, 1, [](const Call& c) { return Value(Kind::iterator, {c[0]}, "reversed"); }},
+    {"list", 0, 1, [](const Call& c) { return make_list(c.machine, c.machine.elements(c.get(0, tuple({})))); }},
+    {"tuple", 0, 1, [](const Call& c) { return tuple(c.machine.elements(c.get(0, tuple({})))); }},
+    {"dict", 1, 1, dict_builtin},
+    {"numpy.array", 1, 1, [](const Call& c) { return local_ndarray(c.machine, c[0]); }},
+    {"min", 1, Builtin::any_number, [](const Call& c) { return extreme(c, "<"); }, "key default"},
+    {"max", 1, Builtin::any_number, [](const Call& c) { return extreme(c, ">"); }, "key default"},
+    {"sum .sum", 1, 2, sum_builtin, "start"},
+    {"any", 1, 1, [](const Call& c) -> Value { return finds(c, true); }},
+    {"all", 1, 1, [](const Call& c) -> Value { return c.machine.negation(finds(c, false)); }},
+    {"isinstance", 2, 2, isinstance_builtin},
+    {"super", 2, 2, super_builtin},
+    {"object.__init__", 0, 0, [](const Call&) { return none(); }},
+    {"types.MethodType", 2, 2, [](const Call& c) { return Value(Kind::method, c.values); }},
+    {".append", 2, 2, [](const Call& c) { return extend_list(c, {c[1]}); }},
+    {".extend", 2, 2, [](const Call& c) { return extend_list(c, c.machine.elements(c[1])); }},
+    {".pop", 1, 2, pop_method},
+    {".insert", 3, 3, insert_method},
+    {".copy", 1, 1, copy_method},
+    {".index", 2, 2, index_method},
+    {".get", 2, 3, get_method},
+    {".keys", 1, 1, [](const Call& c) { return dict_part(c, &Object::keys); }},
+    {".values", 1, 1, [](const Call& c) { return dict_part(c, &Object::items); }},
+    {".items", 1, 1, [](const Call& c) {
+       return Value(Kind::iterator, {dict_part(c, &Object::keys), dict_part(c, &Object::items)}, "zip"); }},
+});
+// clang-format on
+
+}  // namespace
+
+std::span<const Builtin> sequence_builtins() { return of_sequences; }
+
+}  // namespace hotloop::formula::detail

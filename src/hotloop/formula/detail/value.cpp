@@ -1,0 +1,102 @@
+#include "hotloop/formula/detail/value.hpp"
+
+#include <algorithm>
+
+namespace hotloop::formula::detail {
+
+Value::Value(Kind of_kind, std::vector<Value> items, std::string with_text)
+    : kind(of_kind), text(std::move(with_text)) {
+  for (const Value& item : items) newest_in_items_ = std::max(newest_in_items_, item.newest_variable());
+  if (!items.empty()) items_ = std::make_shared<const std::vector<Value>>(std::move(items));
+}
+
+const std::vector<Value>& Value::items() const {
+  static const std::vector<Value> nothing;
+  return items_ ? *items_ : nothing;
+}
+
+Value Value::with_items(std::vector<Value> items) const {
+  Value result(kind, std::move(items), text);
+  result.scalar = scalar;
+  result.id = id;
+  result.node = node;
+  result.scope = scope;
+  return result;
+}
+
+bool alike(const Value& a, const Value& b) {
+  if (a.is_number() && b.is_number())
+    return (a.fits_variable() && b.fits_variable()) || same(a.scalar, b.scalar);
+  if (a.kind != b.kind || a.id != b.id || a.node != b.node || a.scope != b.scope || a.text != b.text ||
+      a.items().size() != b.items().size()) {
+    return false;
+  }
+  // Extents and methods are needed as constants.
+  if (a.kind == Kind::table) {
+    return std::equal(a.items().begin() + 1, a.items().end(), b.items().begin() + 1,
+                      [](const Value& x, const Value& y) { return same(x, y); });
+  }
+  return a.kind != Kind::method || alike(a[0], b[0]);
+}
+
+bool same(const Value& a, const Value& b) {
+  if (a.kind != b.kind || !alike(a, b) || !same(a.scalar, b.scalar)) return false;
+  return &a.items() == &b.items() || std::equal(a.items().begin(), a.items().end(), b.items().begin(),
+                                                [](const Value& x, const Value& y) { return same(x, y); });
+}
+
+std::span<const Value> alternatives(const Value& value) {
+  return value.kind == Kind::choice ? std::span(value.items()) : std::span(&value, 1);
+}
+
+std::string type_name(const Value& value) {
+  switch (value.kind) {
+    case Kind::unbound: return "a variable without a value";
+    case Kind::none: return "None";
+    case Kind::scalar:
+      return value.is(Type::real) ? "a float" : value.is(Type::integer) ? "an int" : "a bool";
+    case Kind::mixed: return "a number";
+    case Kind::string: return "a string";
+    case Kind::tuple: return value.text.empty() ? "a tuple" : value.text == "list" ? "a list" : "an array";
+    case Kind::table: return "an array";
+    case Kind::range: return "a range";
+    case Kind::iterator:
+    case Kind::generator: return "an iterator";
+    case Kind::list: return value.text.empty() ? "a list" : "an array";
+    case Kind::dict: return "a dict";
+    case Kind::instance:
+    case Kind::super: return "an instance of " + value.node->text;
+    case Kind::function:
+    case Kind::builtin:
+    case Kind::method: return "a function";
+    case Kind::class_: return "the class " + value.node->text;
+    case Kind::module: return "the module " + value.node->text;
+    case Kind::opaque: return "a value that cannot be used (" + value.text + ")";
+    case Kind::choice: return type_name(value[0]) + " on one path and " + type_name(value[1]) + " on another";
+  }
+  return "a value";
+}
+
+std::optional<std::size_t> Object::find(const Value& key) const {
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    if (keys[i].text == key.text && alike(keys[i], key) && keys[i].scalar.constant == key.scalar.constant) {
+      return i;
+    }
+  }
+  return std::nullopt;
+}
+
+bool Object::has_keys_of(const Object& other) const {
+  return std::ranges::equal(keys, other.keys, [](const Value& x, const Value& y) { return same(x, y); });
+}
+
+void Object::set(const Value& key, Value value) {
+  if (const auto position = find(key)) {
+    items[*position] = std::move(value);
+  } else {
+    keys.push_back(key);
+    items.push_back(std::move(value));
+  }
+}
+
+}  // namespace hotloop::formula::detail

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "hotloop/formula/detail/code.hpp"
+#include "hotloop/formula/tree.hpp"
+
+namespace hotloop::formula::detail {
+
+enum class Kind {
+  unbound,    // a variable that has not been set
+  none,       //
+  scalar,     // a bool, int or float
+  mixed,      // an int on some paths and a float on others: (is an int, as int, as float)
+  string,     // `text`
+  tuple,      // the items; `text` is "list" or "array" if read-only, and `node` the class of a named tuple
+  table,      // a lookup array or a part of it: table `id`, and (offset, extent...)
+  range,      // (start, stop, step)
+  iterator,   // `text` is "enumerate", "zip" or "reversed", over the items
+  generator,  // comprehension `node` in frame `id`, and (its first iterable)
+  list,       // object `id`; `text` is "array" for a NumPy array of floats
+  dict,       // object `id`
+  instance,   // object `id`, of class `node`
+  function,   // `node`, defined in frame `id` of closure `scope`, with the items as its defaults
+  builtin,    // `text`
+  method,     // (function, self)
+  class_,     // `node`
+  super,      // (self), seen past class `node`
+  module,     // `node`
+  opaque,     // a captured item that may be passed along but not used; `text` says why
+  choice,     // the item at position `scalar`; no two items are alike
+};
+
+/// What the compiler knows of a Python value: its structure, with scalars at the leaves.
+class Value {
+ public:
+  Kind kind = Kind::unbound;
+  Scalar scalar;
+  int id = -1;
+  std::string text;
+  const Node* node = nullptr;
+  const Node* scope = nullptr;
+
+  Value() = default;
+  Value(const Scalar& number) : kind(Kind::scalar), scalar(number) {}  // NOLINT(*-explicit-*)
+  explicit Value(Kind of_kind, std::vector<Value> items = {}, std::string with_text = {});
+
+  const std::vector<Value>& items() const;
+  const Value& operator[](std::size_t item) const { return items().at(item); }
+  Value with_items(std::vector<Value> items) const;
+
+  bool is_number() const { return kind == Kind::scalar || kind == Kind::mixed; }
+  bool fits_variable() const { return is_number() && !scalar.is_huge(); }
+  bool is(Type type) const { return kind == Kind::scalar && scalar.type == type; }
+  bool is_object() const { return kind == Kind::list || kind == Kind::dict || kind == Kind::instance; }
+
+  /// The highest variable inside, or -1 for a constant.
+  int newest_variable() const { return std::max(scalar.variable, newest_in_items_); }
+
+ private:
+  std::shared_ptr<const std::vector<Value>> items_;
+  int newest_in_items_ = -1;
+};
+
+/// Whether two values differ at most in their items or scalars, so that one can stand for both.
+bool alike(const Value& a, const Value& b);
+bool same(const Value& a, const Value& b);
+
+/// A choice's items, or else the value itself.
+std::span<const Value> alternatives(const Value& value);
+
+/// "an int", "a list" and so on.
+std::string type_name(const Value& value);
+
+/// Something that can change: a list, dict or instance, or the variables of a call.
+struct Object {
+  std::vector<Value> items;
+  std::vector<Value> keys;  // constants, one for each item; a list has none
+  bool is_list = false;
+  bool has_fixed_keys = false;  // a dict, whose keys must not depend on the path taken
+  bool captured = false;        // it outlives the call, and is shared by all elements
+  bool conflicted = false;      // paths disagree on its length or keys
+
+  // A long list that meets a computed index moves into local arrays: one, or three for mixed numbers.
+  std::vector<int> arrays;
+
+  bool is_running = false;      // a frame whose call has not returned
+  int parent = -1;              // a frame's enclosing frame
+  const Node* scope = nullptr;  // a frame's closure
+
+  std::optional<std::size_t> find(const Value& key) const;
+  bool has_keys_of(const Object& other) const;
+  void set(const Value& key, Value value);
+};
+
+/// The objects at one point of the program. Copies share those that have not changed.
+using State = std::map<int, std::shared_ptr<Object>>;
+
+inline Value string(std::string text) { return Value(Kind::string, {}, std::move(text)); }
+inline Value tuple(std::vector<Value> items) { return Value(Kind::tuple, std::move(items)); }
+inline Value none() { return Value(Kind::none); }
+
+}  // namespace hotloop::formula::detail

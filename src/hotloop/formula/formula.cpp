@@ -1,0 +1,242 @@
+#include "hotloop/formula/formula.hpp"
+
+#include <bit>
+#include <list>
+#include <mutex>
+
+#include "hotloop/array/detail/plan.hpp"
+#include "hotloop/core/progress.hpp"
+#include "hotloop/formula/compiler.hpp"
+#include "hotloop/formula/detail/analysis.hpp"
+#include "hotloop/formula/detail/emit.hpp"
+#include "hotloop/formula/detail/interrupt.hpp"
+#include "hotloop/formula/detail/launch.hpp"
+#include "hotloop/formula/detail/unit.hpp"
+#include "hotloop/formula/parse.hpp"
+
+namespace hotloop::formula {
+
+using detail::Pattern;
+using detail::Signature;
+using hotloop::detail::common_shape;
+
+/// A function for one signature. It is compiled when it first runs.
+struct Kernel {
+  Signature signature;
+  Results results;
+  std::string source;
+  std::vector<detail::Fault> faults;
+  bool has_loops = false;
+  std::vector<std::int64_t> table_words;
+  std::atomic<detail::Entry*> entry = nullptr;
+
+  Kernel(const Program& program, Signature wanted) : signature(std::move(wanted)) {
+    const detail::Code code = detail::lower(program, signature);
+    if (code.faults.size() >> detail::fault_bits != 0)
+      fail(ErrorKind::unsupported, "the function is too large");
+    results = {output_dtypes(code, signature), code.returns_tuple};
+    source = translation_unit(code, signature);
+    if (has_action(code.body, detail::Action::check)) faults = code.faults;
+    has_loops = has_action(code.body, detail::Action::loop);
+    table_words = packed_tables(code);
+  }
+};
+
+namespace {
+
+DType precision_of(const Arrays& arguments) {
+  for (const bool arrays_only : {true, false}) {
+    const auto has = [&](DType dtype) {
+      return std::ranges::any_of(
+          arguments, [&](const Array& x) { return x.dtype() == dtype && (x.rank() > 0 || !arrays_only); });
+    };
+    if (has(DType::float64)) return DType::float64;
+    if (has(DType::float32)) return DType::float32;
+  }
+  return DType::float64;
+}
+
+}  // namespace
+
+class Function::Kernels {
+ public:
+  explicit Kernels(Program program) : program_(std::move(program)) {}
+
+  const Program& program() const { return program_; }
+
+  Kernel& find(Pattern pattern, Memory memory, Arrays arguments, const Arrays& initial = {}) {
+    arguments.insert(arguments.begin(), initial.begin(), initial.end());
+    require(arguments.size() == program_.parameters.size(), "the function has ", program_.parameters.size(),
+            " parameters, but there are ", arguments.size(), " inputs");
+    Signature signature{pattern, memory, precision_of(arguments), initial.size(), {}};
+    for (const Array& argument : arguments) {
+      require(static_cast<bool>(argument), "there is no array for ",
+              program_.parameters[signature.inputs.size()]);
+      signature.inputs.push_back(
+          {argument.dtype(), argument.rank() > 0 || signature.inputs.size() < initial.size()});
+    }
+    const std::lock_guard lock(mutex_);
+    const auto found = std::ranges::find(kernels_, signature, &Kernel::signature);
+    return found != kernels_.end() ? *found : kernels_.emplace_back(program_, std::move(signature));
+  }
+
+ private:
+  Program program_;
+  std::mutex mutex_;
+  std::list<Kernel> kernels_;
+};
+
+namespace {
+
+Arrays outputs_for(const Kernel& kernel, const Arrays& given, const Shape& shape) {
+  const std::vector<DType>& dtypes = kernel.results.dtypes;
+  require(given.empty() || given.size() == dtypes.size(), "the function has ", dtypes.size(),
+          " results, but there are ", given.size(), " outputs");
+  Arrays outputs = given;
+  outputs.resize(dtypes.size());
+  for (std::size_t i = 0; i < dtypes.size(); ++i) {
+    if (!outputs[i]) outputs[i] = Array::empty(dtypes[i], shape, kernel.signature.memory);
+    const DType dtype = outputs[i].dtype();
+    if (dtype != dtypes[i] && dtypes[i] != DType::boolean && !is_floating(dtype)) {
+      fail(ErrorKind::wrong_type, "an output holds ", dtype, ", which cannot take a result of ", dtypes[i]);
+    }
+  }
+  return outputs;
+}
+
+[[noreturn]] void report_fault(const Kernel& kernel, std::int64_t key, const Shape& shape,
+                               const Shape& origin) {
+  const detail::Fault& fault = kernel.faults.at(key & ((1 << detail::fault_bits) - 1));
+  if (shape.empty()) fail(fault.kind, fault.message);
+  std::string element;
+  Index rest = key >> detail::fault_bits;
+  for (int axis = shape.size() - 1; axis >= 0; rest /= shape[axis--]) {
+    element.insert(
+        0, concat(axis > 0 ? ", " : "", rest % shape[axis] + (axis < origin.size() ? origin[axis] : 0)));
+  }
+  fail(fault.kind, "element [", element, "]: ", fault.message);
+}
+
+void call_entry(Kernel& kernel, detail::Launch& launch) {
+  if (kernel.entry == nullptr) {
+    const Uses uses = kernel.signature.memory == Memory::host ? Uses::host_only : Uses::kokkos;
+    kernel.entry =
+        reinterpret_cast<detail::Entry*>(compile_symbol(kernel.source, detail::entry_symbol, uses));
+  }
+  launch.interrupted = detail::InterruptWatch::flag();
+  if (!kernel.has_loops) return kernel.entry.load()(launch);
+  const detail::InterruptWatch watch;
+  kernel.entry.load()(launch);
+  if (*launch.interrupted == 0) return;
+  Task("formula", 1).note("interrupted");  // gives the observer the chance to throw its own exception
+  fail(ErrorKind::cancelled, "interrupted");
+}
+
+/// `shape` is that of the elements, by which a fault is named.
+Arrays run(Kernel& kernel, detail::Launch launch, const Arrays& inputs, const Shape& shape,
+           const Shape& origin = {}) {
+  for (const Array& input : inputs) {
+    if (input.rank() > 0) {
+      launch.inputs.push_back(input);
+    } else if (is_floating(input.dtype())) {
+      launch.numbers.push_back(std::bit_cast<std::int64_t>(input.to_vector<double>()[0]));
+    } else {
+      launch.numbers.push_back(input.to_vector<std::int64_t>()[0]);
+    }
+  }
+  const Memory memory = kernel.signature.memory;
+  const Array tables = kernel.table_words.empty() ? Array() : Array(kernel.table_words).to(memory);
+  const Array first_fault = kernel.faults.empty() ? Array() : Array::scalar(detail::no_fault).to(memory);
+  launch.tables = static_cast<const std::int64_t*>(tables.raw());
+  launch.first_fault = static_cast<std::int64_t*>(first_fault.raw());
+
+  // A fault leaves any number behind, which can make a sum overflow: then the fault is the cause.
+  const auto check_elements = [&] {
+    if (launch.executor->is_device() && (tables || first_fault)) launch.executor->fence();
+    const std::int64_t key = first_fault ? first_fault.to_vector<std::int64_t>()[0] : detail::no_fault;
+    if (key != detail::no_fault) report_fault(kernel, key, shape, origin);
+  };
+  try {
+    call_entry(kernel, launch);
+  } catch (const Error& error) {
+    if (error.kind() == ErrorKind::overflow) check_elements();
+    throw;
+  }
+  check_elements();
+  return std::move(launch.outputs);
+}
+
+detail::Launch launch_of(const Executor& executor, Arrays outputs, const Shape& axes = {}) {
+  detail::Launch launch;
+  launch.executor = &executor;
+  launch.outputs = std::move(outputs);
+  launch.axes = axes;
+  return launch;
+}
+
+}  // namespace
+
+Function::Function(std::string_view text) : Function(parse(text)) {}
+Function::Function(Program program) : kernels_(std::make_shared<Kernels>(std::move(program))) {}
+
+const Program& Function::program() const { return kernels_->program(); }
+
+Results results_of(const Function& function, const Arrays& inputs) {
+  return function.kernels().find(Pattern::map, Memory::host, inputs).results;
+}
+
+Arrays map(const Executor& executor, const Function& function, const Arrays& inputs, const Arrays& outputs,
+           const MapOptions& options) {
+  Kernel& kernel = function.kernels().find(Pattern::map, executor.memory(), inputs);
+  const Shape shape = common_shape(outputs, common_shape(inputs));
+  return run(kernel, launch_of(executor, outputs_for(kernel, outputs, shape)), inputs, shape, options.origin);
+}
+
+Arrays sweep(const Executor& executor, const Function& function, const Arrays& inputs, const Arrays& outputs,
+             const MapOptions& options) {
+  return map(executor, function, hotloop::detail::spread_over_grid(inputs), outputs, options);
+}
+
+Arrays accumulate(const Executor& executor, const Function& function, const Arrays& inputs,
+                  const Arrays& outputs, const AxisOptions& options) {
+  Kernel& kernel = function.kernels().find(Pattern::accumulate, executor.memory(), inputs);
+  const Shape shape = common_shape(outputs, common_shape(inputs));
+  const Shape axes{normalize_axis(options.axis, shape.size())};
+  return run(kernel, launch_of(executor, outputs_for(kernel, outputs, shape), axes), inputs, shape,
+             options.origin);
+}
+
+Arrays scan(const Executor& executor, const Function& function, const Arrays& initial, const Arrays& inputs,
+            const Arrays& outputs, const AxisOptions& options) {
+  require(!initial.empty(), "a scan needs an initial state");
+  Kernel& kernel = function.kernels().find(Pattern::scan, executor.memory(), inputs, initial);
+  Shape shape = common_shape(outputs, common_shape(inputs));
+  const int axis = normalize_axis(options.axis, shape.size());
+  const Index steps = shape[axis];
+  shape.erase(axis);
+  const Shape cells = common_shape(initial, shape);
+  require(cells.size() == shape.size(), "the initial state has the shape ", common_shape(initial),
+          "; expected one that broadcasts with ", shape, ", the inputs' shape without the axis");
+  shape = cells;
+  shape.insert(axis, steps);
+  detail::Launch launch = launch_of(executor, outputs_for(kernel, outputs, shape), {axis});
+  launch.initial = initial;
+  return run(kernel, std::move(launch), inputs, shape, options.origin);
+}
+
+Arrays sum(const Executor& executor, const Function& function, const Arrays& inputs, const Arrays& outputs,
+           const SumOptions& options) {
+  Kernel& kernel = function.kernels().find(Pattern::sum, executor.memory(), inputs);
+  const Shape shape = common_shape(inputs);
+  Shape summed;
+  Shape kept;
+  for (const Index axis : options.axes.value_or(Shape{}))
+    summed.push_back(normalize_axis(axis, shape.size()));
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (!options.axes) summed.push_back(axis);
+    if (std::ranges::find(summed, axis) == summed.end()) kept.push_back(shape[axis]);
+  }
+  return run(kernel, launch_of(executor, outputs_for(kernel, outputs, kept), summed), inputs, shape);
+}
+
+}  // namespace hotloop::formula

@@ -1,0 +1,86 @@
+#pragma once
+
+// A user's own scalar function, compiled to a functor at run time and run through the patterns of array/.
+//
+//   const formula::Function rate("max(0, 1/z/(1+exp(-x*(t-y))))");  // its parameters are z, x, t, y
+//   formula::accumulate(exec, rate, {z, x, t, y}, {index});
+//
+// There is one input for each parameter, and they broadcast as in NumPy. One of rank 0 stays scalar. Floats
+// are float32 if there is a float32 array and no float64 one, and else float64; integers are int64.
+// Each call returns its outputs, and makes them in the executor's memory if none are given.
+#include <memory>
+#include <optional>
+
+#include "hotloop/core/array.hpp"
+#include "hotloop/core/executor.hpp"
+#include "hotloop/formula/tree.hpp"
+
+namespace hotloop::formula {
+
+using Arrays = std::vector<Array>;
+
+/// A cheap handle, safe to share between threads. It compiles once for each mix of types that it meets.
+class Function {
+ public:
+  /// From text, as parse.hpp describes it.
+  explicit Function(std::string_view text);
+  explicit Function(Program program);
+
+  const Program& program() const;
+  const std::vector<std::string>& parameters() const { return program().parameters; }
+
+  class Kernels;
+  Kernels& kernels() const { return *kernels_; }
+
+ private:
+  std::shared_ptr<Kernels> kernels_;
+};
+
+struct Results {
+  std::vector<DType> dtypes;
+  bool is_tuple = false;
+};
+
+/// What `map` gives for inputs of these types and ranks. It throws if the function cannot be compiled.
+Results results_of(const Function& function, const Arrays& inputs);
+
+struct MapOptions {
+  /// Where these elements lie in a larger array, for naming one that fails.
+  Shape origin = {};
+};
+
+Arrays map(const Executor& executor, const Function& function, const Arrays& inputs,
+           const Arrays& outputs = {}, const MapOptions& options = {});
+
+/// At every point of a grid: each input of rank 1 is an axis, in order, and one of rank 0 is held fixed.
+Arrays sweep(const Executor& executor, const Function& function, const Arrays& inputs,
+             const Arrays& outputs = {}, const MapOptions& options = {});
+
+struct AxisOptions {
+  Index axis = 0;
+  Shape origin = {};  // as in MapOptions
+};
+
+/// The running sum of the function along an axis.
+Arrays accumulate(const Executor& executor, const Function& function, const Arrays& inputs,
+                  const Arrays& outputs = {}, const AxisOptions& options = {});
+
+/// state = function(state..., inputs...) at each step along an axis; the outputs are the states after each.
+/// The first parameters take the state, which starts as `initial`. That broadcasts without the axis.
+Arrays scan(const Executor& executor, const Function& function, const Arrays& initial, const Arrays& inputs,
+            const Arrays& outputs = {}, const AxisOptions& options = {});
+
+struct SumOptions {
+  std::optional<Shape> axes = {};  // all, if none are named
+};
+
+/// The compensated sum of the function, whose values are never stored.
+Arrays sum(const Executor& executor, const Function& function, const Arrays& inputs,
+           const Arrays& outputs = {}, const SumOptions& options = {});
+
+/// C++ text that defines `struct name`, for use in a kernel that compiler.hpp then compiles. Its call
+/// operator takes Lanes<T, N> for each parameter and returns Lanes<T, N>, where T is `precision` and N is up
+/// to 64. The function must return one number. An element that would raise an error gives NaN.
+std::string functor_source(const Program& program, const std::string& name, DType precision);
+
+}  // namespace hotloop::formula

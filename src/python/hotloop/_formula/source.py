@@ -1,0 +1,116 @@
+"""Finds the text that a code object was compiled from."""
+
+import __future__
+
+import ast
+import dis
+import functools
+import linecache
+import re
+import sys
+import warnings
+from collections.abc import Iterator
+from types import CodeType
+from typing import Any
+
+Definition = ast.FunctionDef | ast.Lambda
+
+# Instructions that depend on the code around a function, and not on the function.
+_INCIDENTAL = frozenset({"EXTENDED_ARG", "NOP", "PUSH_NULL", "COPY_FREE_VARS"})
+_ANNOTATIONS = __future__.annotations.compiler_flag
+_MANGLING = re.compile(r"^_[^_]\w*?(?=__\w)")
+
+
+class NoSourceError(Exception):
+    """The message says why, and what to do."""
+
+
+def find_definition(code: CodeType, namespace: dict[str, Any]) -> tuple[Definition, str]:
+    """The `def` or `lambda` that gave `code`, and the text of its whole file."""
+    found_text = False
+    for text in _texts(code.co_filename, namespace):
+        found_text = found_text or bool(text)
+        candidates = _definitions(text).get((code.co_name, code.co_firstlineno), [])
+        for candidate in candidates:
+            if _compiles_to(candidate, code):
+                return candidate, text
+    if found_text:
+        raise NoSourceError(
+            f"{code.co_filename} has changed since {code.co_name} was loaded from it; reload the module"
+        )
+    raise NoSourceError(
+        f"Python has kept no source text of {code.co_name}, from {code.co_filename}; "
+        "define it in a file, a notebook or IPython"
+    )
+
+
+def _texts(filename: str, namespace: dict[str, Any]) -> Iterator[str]:
+    yield "".join(linecache.getlines(filename, namespace))
+    linecache.checkcache(filename)
+    yield "".join(linecache.getlines(filename, namespace))
+    if filename == "<string>" and sys.argv[0] == "-c":
+        yield sys.orig_argv[-len(sys.argv)]
+
+
+@functools.lru_cache(maxsize=16)
+def _definitions(text: str) -> dict[tuple[str, int], list[Definition]]:
+    """The functions in a file, by name and first line."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            module = ast.parse(text)
+    except SyntaxError:
+        return {}
+    found: dict[tuple[str, int], list[Definition]] = {}
+    for node in ast.walk(module):
+        if isinstance(node, ast.Lambda):
+            found.setdefault(("<lambda>", node.lineno), []).append(node)
+        elif isinstance(node, ast.FunctionDef):
+            first_line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+            found.setdefault((node.name, first_line), []).append(node)
+    return found
+
+
+def _compiles_to(definition: Definition, code: CodeType) -> bool:
+    """Tells apart lambdas on one line, and notices a file that was edited after its import."""
+    if any(name.startswith("@py") for name in code.co_varnames):
+        return True  # pytest has rewritten its assertions
+    module = ast.parse(f"def outer({', '.join(code.co_freevars)}): pass")
+    outer = module.body[0]
+    assert isinstance(outer, ast.FunctionDef)
+    if isinstance(definition, ast.Lambda):
+        outer.body = [ast.copy_location(ast.Return(definition), definition)]
+    elif definition.name in code.co_freevars:
+        outer.body = [definition]
+    else:
+        outer.body = [ast.copy_location(ast.Global([definition.name]), definition), definition]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        compiled = compile(module, code.co_filename, "exec", code.co_flags & _ANNOTATIONS, dont_inherit=True)
+    wanted = _fingerprint(code)
+    return any(_fingerprint(inner) == wanted for outer in _nested(compiled) for inner in _nested(outer))
+
+
+def _nested(code: CodeType) -> list[CodeType]:
+    return [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+
+
+def _fingerprint(code: CodeType) -> list[object]:
+    arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    steps: list[object] = [[_MANGLING.sub("", name) for name in arguments]]
+    instructions = [step for step in dis.get_instructions(code) if step.opname not in _INCIDENTAL]
+    offsets = [step.offset for step in instructions]
+    for step in instructions:
+        operand = step.argval
+        if isinstance(operand, CodeType):
+            operand = _fingerprint(operand)
+        elif step.opcode in dis.hasjrel or step.opcode in dis.hasjabs:
+            operand = sum(offset < operand for offset in offsets)
+        elif isinstance(operand, str):
+            # Qualified and private names depend on what encloses the function.
+            is_text = step.opcode in dis.hasconst
+            operand = operand.rpartition("<locals>.")[2] if is_text else _MANGLING.sub("", operand)
+        elif not isinstance(operand, frozenset):
+            operand = repr(operand)
+        steps.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), operand))
+    return steps

@@ -1,0 +1,237 @@
+"""Your own scalar functions, compiled and run over arrays and parameter grids."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import types
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ._arrays import AnyArray, Call, Device, Operand
+from ._formula import Slot, native_function, snapshot_of
+from ._native import native
+
+__all__ = ["Vectorized", "scan", "sweep", "vectorize"]
+
+# A Python function, or a formula as text.
+Formula = Callable[..., Any] | str
+
+_formula_of_text = functools.lru_cache(maxsize=64)(native.formula.Function)
+
+
+def _is_data(value: object) -> bool:
+    """Whether an argument is numbers to run over. Anything else is passed to every element as it is."""
+    if isinstance(value, int | float | list | range | np.ndarray):
+        return True
+    if isinstance(value, tuple):
+        return not hasattr(value, "_fields")
+    return not isinstance(value, str | type) and (hasattr(value, "__array__") or hasattr(value, "__dlpack__"))
+
+
+class _Application:
+    """A function with its arguments, ready for one of the library's patterns."""
+
+    def __init__(
+        self,
+        function: Any,
+        arguments: Sequence[object],
+        keywords: Mapping[str, object],
+        out: AnyArray,
+        device: Device,
+        state: object = None,
+    ) -> None:
+        self._data: list[tuple[str, object]] = []
+        self._out = () if out is None else out if isinstance(out, tuple) else (out,)
+        slots = [] if state is None else [self._state_slots(state)]
+        slots += [self._slot(f"argument {i + 1}", value) for i, value in enumerate(arguments)]
+        keyword_slots = {name: self._slot(name, value) for name, value in keywords.items()}
+        self._call = Call(*(value for _, value in self._data), *self._out, device=device)
+        self.device = self._call.device
+        self.inputs = [self._call.input(value, name) for name, value in self._data]
+        self.outputs = [None if array is None else self._call.output(array) for array in self._out]
+        # For a formula, the position of each of its parameters among the arguments.
+        self.order = range(len(self.inputs))
+        if isinstance(function, str):
+            self.function = _formula_of_text(function)
+            self.order = self._formula_order([*slots, *keyword_slots.values()], keywords)
+        else:
+            self.function = native_function(function, [name for name, _ in self._data], slots, keyword_slots)
+
+    def _slot(self, name: str, value: object) -> object:
+        if not _is_data(value):
+            return value
+        self._data.append((name, value))
+        return Slot(len(self._data) - 1)
+
+    def _state_slots(self, state: Any) -> object:
+        if not isinstance(state, tuple):
+            return self._slot("initial", state)
+        slots = [self._slot("initial", part) for part in state]
+        return state._make(slots) if hasattr(state, "_make") else tuple(slots)
+
+    def _formula_order(self, slots: list[object], keywords: Iterable[str]) -> Any:
+        parameters = self.function.parameters
+        given = [*parameters[: len(self._data) - len(list(keywords))], *keywords]
+        if (
+            sorted(given) != sorted(parameters)
+            or len(given) != len(self._data)
+            or not all(map(_has_slots, slots))
+        ):
+            raise TypeError(f"the formula takes numbers or arrays for {', '.join(parameters)}")
+        return [given.index(name) for name in parameters]
+
+    def in_order(self, inputs: Sequence[Operand] | None = None) -> list[Operand]:
+        return [(inputs or self.inputs)[position] for position in self.order]
+
+    def finish(
+        self, arrays: list[Operand], *, elementwise: bool = False, is_tuple: bool | None = None
+    ) -> AnyArray:
+        wrap = self._call.elementwise if elementwise else self._call.result
+        given = self._out or [None] * len(arrays)
+        results = tuple(wrap(array) if out is None else out for array, out in zip(arrays, given, strict=True))
+        if is_tuple is None:
+            is_tuple = len(results) > 1 or self.function.results(self.in_order())[1]
+        return results if is_tuple else results[0]
+
+
+def _has_slots(value: object) -> bool:
+    return isinstance(value, Slot) or (isinstance(value, tuple) and all(map(_has_slots, value)))
+
+
+class Vectorized:
+    """What `vectorize` returns. It pickles, with the values that the function refers to at that time."""
+
+    def __init__(self, function: Formula) -> None:
+        if isinstance(function, str):
+            _formula_of_text(function)
+        elif callable(function):
+            functools.update_wrapper(self, function, updated=())
+        else:
+            raise TypeError(f"vectorize got a {type(function).__name__}; expected a function or a formula")
+        self.__wrapped__: Any = function
+
+    def __call__(self, /, *args: Any, out: AnyArray = None, device: Device = None, **kwargs: Any) -> AnyArray:
+        """The function of each element. Arrays broadcast; several results come as a tuple."""
+        job = _Application(self.__wrapped__, args, kwargs, out, device)
+        return job.finish(
+            native.formula.map(job.device, job.function, job.in_order(), job.outputs), elementwise=True
+        )
+
+    def accumulate(
+        self, /, *args: Any, axis: int = 0, out: AnyArray = None, device: Device = None, **kwargs: Any
+    ) -> AnyArray:
+        """``numpy.cumsum(self(...), axis)``, in one pass.
+
+        >>> vectorize(lambda t: max(t - 10, 0)).accumulate([8.0, 12.0, 15.0])
+        array([0., 2., 7.])
+        """
+        job = _Application(self.__wrapped__, args, kwargs, out, device)
+        sums = native.formula.accumulate(
+            job.device, job.function, job.in_order(), job.outputs, operator.index(axis)
+        )
+        return job.finish(sums, elementwise=True)
+
+    def sum(
+        self,
+        /,
+        *args: Any,
+        axis: int | Sequence[int] | None = None,
+        out: AnyArray = None,
+        device: Device = None,
+        **kwargs: Any,
+    ) -> AnyArray:
+        """``hotloop.sum(self(...), axis)``, without storing the terms.
+
+        >>> float(vectorize(lambda x, y: (x - y) ** 2).sum([1.0, 2.0], [0.0, 4.0]))
+        5.0
+        """
+        axes = (
+            None
+            if axis is None
+            else tuple(map(operator.index, axis if isinstance(axis, Sequence) else [axis]))
+        )
+        job = _Application(self.__wrapped__, args, kwargs, out, device)
+        return job.finish(native.formula.sum(job.device, job.function, job.in_order(), job.outputs, axes))
+
+    def __get__(self, instance: object, owner: type | None = None) -> Vectorized:
+        return self if instance is None else Vectorized(types.MethodType(self.__wrapped__, instance))
+
+    def __getstate__(self) -> dict[str, Any]:
+        function = self.__wrapped__
+        names = {name: value for name, value in vars(self).items() if name in ("__name__", "__doc__")}
+        return names | {"__wrapped__": function if isinstance(function, str) else snapshot_of(function)}
+
+    def __repr__(self) -> str:
+        return f"hotloop.vectorize({getattr(self, '__name__', None) or repr(self.__wrapped__)})"
+
+
+def _plain(function: Formula) -> Any:
+    return function.__wrapped__ if isinstance(function, Vectorized) else function
+
+
+def vectorize(function: Formula) -> Vectorized:
+    """Compile a function of numbers into one of arrays. It also serves as a decorator.
+
+    The function is plain Python (docs/python-subset.md), or a formula as text. It is compiled at its first
+    call with each mix of types, and again whenever a global or helper that it uses has changed.
+
+    >>> @vectorize
+    ... def leaky(x, slope=0.01):
+    ...     return x if x > 0 else slope * x
+    >>> leaky([-100.0, 2.0])
+    array([-1.,  2.])
+    """
+    return Vectorized(_plain(function))
+
+
+def scan(
+    step: Formula,
+    initial: AnyArray,
+    /,
+    *args: Any,
+    axis: int = 0,
+    out: AnyArray = None,
+    device: Device = None,
+    **kwargs: Any,
+) -> AnyArray:
+    """The state after each ``state = step(state, ...)`` along `axis` of the broadcast arguments.
+
+    `initial` has their shape without that axis, or broadcasts to it. A tuple is a state of several values.
+
+    >>> scan(lambda level, rain: min(level + rain, 10), 0.0, [4.0, 4.0, 4.0])
+    array([ 4.,  8., 10.])
+    """
+    parts = initial if isinstance(initial, tuple) else (initial,)
+    if not parts or not all(map(_is_data, parts)):
+        raise TypeError("initial must be a number or an array, or a tuple of them")
+    job = _Application(_plain(step), args, kwargs, out, device, state=initial)
+    inputs = job.in_order()
+    states = native.formula.scan(
+        job.device,
+        job.function,
+        inputs[: len(parts)],
+        inputs[len(parts) :],
+        job.outputs,
+        operator.index(axis),
+    )
+    result = job.finish(states, elementwise=True, is_tuple=isinstance(initial, tuple))
+    return type(initial)(*result) if hasattr(initial, "_fields") else result
+
+
+def sweep(
+    function: Formula, /, *, out: AnyArray = None, device: Device = None, **parameters: Any
+) -> AnyArray:
+    """The function at every combination of the parameters' values.
+
+    Each list or array of values is an axis of the result, in the order given. Other parameters are fixed.
+
+    >>> sweep(lambda a, b, c: a * b + c, a=[1, 2], b=[10, 20, 30], c=1)
+    array([[11, 21, 31],
+           [21, 41, 61]])
+    """
+    job = _Application(_plain(function), (), parameters, out, device)
+    grid = native.formula.spread_over_grid(job.inputs)
+    return job.finish(native.formula.map(job.device, job.function, job.in_order(grid), job.outputs))

@@ -1,62 +1,9 @@
+#include "array/functors.hpp"
 #include "array/random_arrays.hpp"
 #include "hotloop/array/accumulate.hpp"
 #include "hotloop/array/reduce.hpp"
 
 namespace hotloop::testing::patterns {
-
-struct Mixed {
-  using Inputs = Types<float, std::int16_t>;
-  using Outputs = Types<double, bool, std::int64_t>;
-  static constexpr bool positional = true;
-  static constexpr int registers = 1;
-  double nanoseconds = 1;
-
-  template <int N>
-  HOTLOOP_INLINE void operator()(const Position<N>& at, const Lanes<float, N>& x,
-                                 const Lanes<std::int16_t, N>& k, Lanes<double, N>& product,
-                                 Lanes<std::uint8_t, N>& negative, Lanes<std::int64_t, N>& index) const {
-    product = cast<double>(x) * cast<double>(k);
-    negative = select(Mask<std::uint8_t, N>(x < 0), 1, 0);
-    index = Lanes<std::int64_t, N>::generate([&](int lane) { return at.index(lane); });
-  }
-};
-
-template <class T>
-struct Difference {
-  using Inputs = Types<T, T>;
-  using Outputs = Types<T>;
-  static constexpr int registers = 2;
-
-  template <class L>
-  HOTLOOP_INLINE L operator()(const L& a, const L& b) const {
-    return a - b;
-  }
-};
-
-struct Bucket {
-  using Cells = Types<float, float>;
-  using Inputs = Types<float>;
-  using Outputs = Types<float>;
-  using Finals = Types<float>;
-  static constexpr int registers = 1;
-  template <int N>
-  struct State {
-    Lanes<float, N> level, capacity;
-  };
-
-  template <int N, class L>
-  HOTLOOP_INLINE void start(State<N>& state, const L& level, const L& capacity) const {
-    state = {level, capacity};
-  }
-  template <int N, class L>
-  HOTLOOP_INLINE void step(State<N>& state, Index step, const L& rain, L& level) const {
-    level = state.level = min(state.level + rain + step % 3, state.capacity);
-  }
-  template <int N, class L>
-  HOTLOOP_INLINE void finish(const State<N>& state, L& level) const {
-    level = state.level;
-  }
-};
 
 #define ON_EACH_EXECUTOR(call) visit(executor, [&](const auto& exec) { call; })
 
@@ -68,10 +15,12 @@ std::vector<T> values_of(const Array& array, const Shape& shape) {
 TEST(Map, FollowsAnyShapeAndStrides) {
   for (const Executor& executor : all_executors()) {
     RandomArrays random(1);
-    const Memory memory = executor.memory();
-    for (int trial = 0; trial < 150; ++trial) {
+    const SmallPieces pieces;
+    for (int trial = 0; trial < 200; ++trial) {
+      const bool copied = trial % 4 == 3;
+      const Memory memory = copied ? Memory::host : executor.memory();
       const Shape shape = trial < 4 ? Shape{130, 150} : random.shape(trial % 5);
-      const Array x = random.array(DType::float32, random.narrowed(shape), memory);
+      const Array x = random.array(copied ? DType::float64 : DType::float32, random.narrowed(shape), memory);
       const Array k = random.array(DType::int16, random.narrowed(shape), memory);
       const Arrays out{random.array(DType::float64, shape, memory),
                        random.array(DType::boolean, shape, memory),
@@ -145,8 +94,10 @@ TEST(Sweep, GivesEachListAnAxis) {
 TEST(Scan, CarriesStateAlongAnyAxisAndAcrossBlocks) {
   for (const Executor& executor : all_executors()) {
     RandomArrays random(2);
-    const Memory memory = executor.memory();
-    for (int trial = 0; trial < 150; ++trial) {
+    const SmallPieces pieces;
+    for (int trial = 0; trial < 200; ++trial) {
+      const bool copied = trial % 3 == 2;
+      const Memory memory = copied ? Memory::host : executor.memory();
       const Shape shape = random.shape(1 + trial % 4, 100000);
       const int axis = static_cast<int>(random.below(shape.size()));
       const Index steps = shape[axis];
@@ -155,7 +106,7 @@ TEST(Scan, CarriesStateAlongAnyAxisAndAcrossBlocks) {
       const Array level = random.array(DType::float32, cells, memory);
       const Array capacity = random.array(DType::float32, random.narrowed(cells), memory);
       const Array rain = random.array(DType::float32, random.narrowed(shape), memory).broadcast_to(shape);
-      const Array out = random.array(DType::float32, shape, memory);
+      const Array out = random.array(copied ? DType::float64 : DType::float32, shape, memory);
 
       auto levels = level.to_vector<float>();
       const auto capacities = values_of<float>(capacity, cells);

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "array/random_arrays.hpp"
+#include "hotloop/array/detail/reduction_plan.hpp"
 #include "hotloop/array/running_reduction.hpp"
 
 namespace hotloop::testing::reductions {
@@ -100,6 +101,22 @@ TEST(Reductions, MatchAPlainLoopWholeAndInBlocks) {
             std::equal(values.begin(), values.end(), expected.begin(), expected.end(),
                        [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }));
       }
+    }
+  }
+}
+
+TEST(Reductions, TakeALargeInputInPieces) {
+  const SmallPieces pieces;
+  for (const Executor& executor : all_executors()) {
+    RandomArrays random(7);
+    for (int trial = 0; trial < 60; ++trial) {
+      const Reduction reduction = trial % 2 == 0 ? Reduction::sum : Reduction::argmin;
+      const Array x = random.array(DType::int32, trial < 4 ? Shape{200001} : random.shape(3), Memory::host);
+      const ReductionOptions options{random.axes(x.rank()), trial % 3 == 0};
+      const Array out = Array::empty(DType::int64, reduced_shape(x.shape(), options));
+      if (x.size() == 1) continue;
+      detail::reduce_in_pieces(executor, reduction, x, out, options);
+      ASSERT_EQ(out.to_vector<double>(), expected_of(reduction, x, *options.axes)) << x.shape();
     }
   }
 }

@@ -1,4 +1,4 @@
 hotloop_add_module(array
-  SOURCES reductions.cpp running_reduction.cpp detail/accumulate_plan.cpp detail/layout.cpp detail/plan.cpp
+  SOURCES reductions.cpp running_reduction.cpp detail/layout.cpp detail/pieces.cpp detail/plan.cpp
           detail/reduction_plan.cpp detail/tile_copy.cpp
-  KERNELS detail/reduction_kernels.cpp)
+  KERNELS detail/accumulate_plan.cpp detail/reduction_kernels.cpp)

@@ -65,7 +65,8 @@ struct RunningSum<Functor, N, Values<In...>, Values<Out...>> {
 
 }  // namespace detail
 
-// outputs = the running sum of functor(inputs) along an axis, added in order as numpy.cumsum does.
+// outputs = the running sum of functor(inputs) along an axis, added in order as numpy.cumsum does
+// (but for a few long series on a GPU: prefix_sum.hpp).
 // The functor is one for map (functor.hpp), whose outputs are float, double or int64_t.
 // An integer sum that overflows is an error.
 template <class Exec, class Functor>

@@ -25,9 +25,9 @@
 //   static constexpr bool positional   true to be given a Position<N> before the other arguments
 //
 // Arrays are Views or any other Array, with any strides, and broadcast as in NumPy. One of another type or
-// in another memory goes through a converted copy, as does an input that an output overlaps other than
-// element for element. An output that is `Array()` is not stored. On a GPU the work may still be running
-// when a pattern returns.
+// in another memory goes through a converted copy, in pieces if it is large. So does an input that an output
+// overlaps other than element for element. An output that is `Array()` is not stored. On a GPU the work may
+// still be running when a pattern returns.
 #include <vector>
 
 #include "hotloop/array/detail/tile.hpp"
@@ -55,7 +55,7 @@ struct Position {
   }
   // The element's place in the broadcast shape, counted in C order. It is slow: meant for error reports.
   [[nodiscard]] HOTLOOP_FUNCTION Index index(int lane) const {
-    return order.offset(table, row, column + (lane < count ? lane : 0));
+    return table.first_index + order.offset(table, row, column + (lane < count ? lane : 0));
   }
 
   const detail::Table& table;

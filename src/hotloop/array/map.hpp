@@ -61,10 +61,13 @@ template <class Exec, class Functor>
 void map(const Exec& exec, const Functor& functor, const Arrays& inputs, const Arrays& outputs,
          const char* label = "hotloop::array::map") {
   constexpr int lanes = detail::map_lanes<Exec, Functor>;
-  const detail::Plan plan =
-      detail::plan_map({memory_of<Exec>, Target<Exec>::is_gpu, lanes, detail::nanoseconds_of(functor)},
-                       {inputs, Functor::Inputs::dtypes}, {outputs, Functor::Outputs::dtypes});
-  detail::run_plan<detail::MapKernel<Functor, lanes>>(exec, label, plan, functor);
+  const detail::KernelTraits traits{memory_of<Exec>, Target<Exec>::is_gpu, lanes,
+                                    detail::nanoseconds_of(functor)};
+  const auto plan_from = [&](Index start) {
+    return detail::plan_map(traits, {inputs, Functor::Inputs::dtypes}, {outputs, Functor::Outputs::dtypes},
+                            start);
+  };
+  detail::run_plans<detail::MapKernel<Functor, lanes>>(exec, label, plan_from, functor);
 }
 
 // The functor at every point of a grid. Each parameter of rank 1 is an axis of the outputs, in order, and

@@ -2,7 +2,9 @@
 
 #include <limits>
 
+#include "hotloop/array/detail/pieces.hpp"
 #include "hotloop/array/detail/reduction_plan.hpp"
+#include "hotloop/array/running_reduction.hpp"
 
 namespace hotloop {
 namespace detail {
@@ -35,6 +37,38 @@ KernelTraits stored_terms_traits(Memory memory, DType dtype) {
   return {memory, on_gpu, reducer_lanes(on_gpu), 0.02 * static_cast<double>(size_of(dtype))};
 }
 
+void reduce_in_pieces(const Executor& executor, Reduction reduction, Array input, const Array& output,
+                      const ReductionOptions& options) {
+  const Shape shape = reduced_shape(input.shape(), options);
+  check_outputs({&output, 1}, shape);
+  const Shape is_reduced = reduced_axes(input.rank(), options);
+  const bool as_flat = output.size() == 1 && input.is_contiguous();
+  if (as_flat) input = input.reshape({input.size()});
+  Shape axes = long_axes(input.shape());
+  sort_axes(axes, input.strides());
+  const int axis = static_cast<int>(axes[axes.size() - 1]);
+  Index length = std::max<Index>(input.extent(axis) / whole_pieces(input.bytes(), piece_bytes()), 1);
+  if (as_flat) length = whole_multiple(length, reduction_chunk);
+
+  std::optional<RunningReduction> running;
+  if (as_flat || is_reduced[axis] != 0)
+    running.emplace(reduction, input.dtype(), input.shape(), as_flat ? ReductionOptions{} : options);
+  Shape origin = input.shape();
+  std::fill(origin.begin(), origin.end(), 0);
+  for (Index& begin = origin[axis]; begin < input.extent(axis); begin += length) {
+    const Index end = std::min(begin + length, input.extent(axis));
+    if (running) {
+      running->add(executor, input.slice(axis, begin, end), origin);
+    } else {
+      const auto dropped =
+          options.keep_dims ? 0 : std::count(is_reduced.begin(), is_reduced.begin() + axis, 1);
+      reduce(executor, reduction, input.slice(axis, begin, end),
+             output.slice(axis - static_cast<int>(dropped), begin, end), options);
+    }
+  }
+  if (running) output.assign(running->result(executor));
+}
+
 }  // namespace detail
 
 Reduction reduction_named(std::string_view name) {
@@ -57,6 +91,8 @@ void reduce(const Executor& executor, Reduction reduction, const Array& input, c
             const ReductionOptions& options) {
   require(static_cast<bool>(output), "the output array is missing");
   if (output.may_overlap(input)) return reduce(executor, reduction, input.copy(), output, options);
+  if (input.memory() != executor.memory() && input.bytes() > detail::piece_bytes())
+    return detail::reduce_in_pieces(executor, reduction, input, output, options);
   const DType dtype = input.dtype();
   detail::ReductionJob job(detail::stored_terms_traits(executor.memory(), dtype), reduction, dtype, false,
                            {{&input, 1}, {&dtype, 1}}, output, options);

@@ -58,7 +58,7 @@ struct ReductionOptions {
 
 Shape reduced_shape(const Shape& shape, const ReductionOptions& options);
 
-// An input in another memory than the executor's is copied there.
+// An input in another memory than the executor's is copied there, in pieces if it is large.
 Array reduce(const Executor& executor, Reduction reduction, const Array& input,
              const ReductionOptions& options = {});
 void reduce(const Executor& executor, Reduction reduction, const Array& input, const Array& output,

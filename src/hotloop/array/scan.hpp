@@ -39,10 +39,8 @@ struct ScanOptions {
 
 namespace detail {
 
-template <class Exec, class Functor>
+template <class Functor, int N, bool OnGpu>
 struct ScanKernel {
-  static constexpr int N = lanes_for<Exec, Functor, typename Functor::Cells, typename Functor::Inputs,
-                                     typename Functor::Outputs, typename Functor::Finals>();
   using Cells = ValuesOf<typename Functor::Cells, N>;
   using In = ValuesOf<typename Functor::Inputs, N>;
   using Out = ValuesOf<typename Functor::Outputs, N>;
@@ -51,7 +49,7 @@ struct ScanKernel {
   // A CPU takes each step across as many cells as have room in its first-level cache, so that it reads
   // memory in long rows. A GPU thread keeps one state in its registers.
   static constexpr int packs =
-      tuned<Exec>(std::clamp(static_cast<int>(24 * 1024 / sizeof(State)), 1, 2048 / N), 1);
+      OnGpu ? 1 : std::clamp(static_cast<int>(24 * 1024 / sizeof(State)), 1, 2048 / N);
 
   Layout<Cells::size + In::size + Out::size + Finals::size> layout;
   Functor functor;
@@ -175,12 +173,18 @@ struct ScanKernel {
 template <class Exec, class Functor>
 void scan(const Exec& exec, const Functor& functor, const ScanArrays& arrays,
           const ScanOptions& options = {}) {
-  using Kernel = detail::ScanKernel<Exec, Functor>;
-  const detail::Plan plan = detail::plan_scan(
-      {memory_of<Exec>, Target<Exec>::is_gpu, Kernel::N, detail::nanoseconds_of(functor), Kernel::packs},
-      {arrays.cells, Functor::Cells::dtypes}, {arrays.inputs, Functor::Inputs::dtypes},
-      {arrays.outputs, Functor::Outputs::dtypes}, {arrays.finals, Functor::Finals::dtypes}, options.axis);
-  detail::run_plan<Kernel>(exec, options.label, plan, functor, options.first_step);
+  constexpr int lanes = detail::lanes_for<Exec, Functor, typename Functor::Cells, typename Functor::Inputs,
+                                          typename Functor::Outputs, typename Functor::Finals>();
+  using Kernel = detail::ScanKernel<Functor, lanes, Target<Exec>::is_gpu>;
+  const detail::KernelTraits traits{memory_of<Exec>, Target<Exec>::is_gpu, lanes,
+                                    detail::nanoseconds_of(functor), Kernel::packs};
+  const auto plan_from = [&](Index start) {
+    return detail::plan_scan(traits, {arrays.cells, Functor::Cells::dtypes},
+                             {arrays.inputs, Functor::Inputs::dtypes},
+                             {arrays.outputs, Functor::Outputs::dtypes},
+                             {arrays.finals, Functor::Finals::dtypes}, options.axis, start);
+  };
+  detail::run_plans<Kernel>(exec, options.label, plan_from, functor, options.first_step);
 }
 
 }  // namespace hotloop

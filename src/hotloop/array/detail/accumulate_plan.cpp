@@ -1,7 +1,8 @@
 #include "hotloop/array/detail/accumulate_plan.hpp"
 
+#include "hotloop/array/detail/flag.hpp"
 #include "hotloop/array/detail/layout.hpp"
-#include "hotloop/core/executor.hpp"
+#include "hotloop/array/detail/prefix_sum.hpp"
 
 namespace hotloop::detail {
 namespace {
@@ -26,7 +27,7 @@ bool add_along(T* term, Index stride, Index steps, T& carried) {
 }
 
 // The steps go in blocks, so that cells which share cache lines are read from memory once.
-template <class T>
+template <class T, class Device = DeviceExec>
 bool add_in_place(const Array& terms, int axis, const Array& initial) {
   constexpr Index block = 1024;
   Shape cell_shape = terms.shape();
@@ -37,6 +38,17 @@ bool add_in_place(const Array& terms, int axis, const Array& initial) {
   const AxisOrder order{long_axes(cells_alone), {axis}};
   const Table table = make_table(terms.shape(), order);
   const Operand operand = make_operand(table, order, terms.strides());
+  if constexpr (Target<Device>::is_gpu) {
+    if (terms.memory() == Memory::device) {
+      Flag overflow;
+      int* const address = overflow.address_in(Memory::device);
+      for (Index cell = 0; cell < table.columns; ++cell) {
+        T* const first = terms.data<T>() + operand.offset(table, 0, cell);
+        prefix_sum(Device(), table.rows, PrefixSum<T>{first, terms.stride(axis), totals[cell], address});
+      }
+      return overflow.is_set();
+    }
+  }
   bool overflowed = false;
   for (Index step = 0; step < table.rows; step += block) {
     for (Index cell = 0; cell < table.columns; ++cell) {
@@ -51,23 +63,25 @@ bool add_in_place(const Array& terms, int axis, const Array& initial) {
 
 AccumulatePlan::AccumulatePlan(Memory memory, int lanes, const Arrays& terms_from, const Arguments& sums,
                                const Arrays& initial, Index step_axis)
-    : inputs(terms_from), axis(step_axis) {
+    : inputs(terms_from), outputs(sums.arrays.begin(), sums.arrays.end()), axis(step_axis) {
   const Shape shape = common_shape(sums.arrays, common_shape(inputs));
   step_axis_ = normalize_axis(step_axis, shape.size());
-  outputs = admit_outputs(stand_ins_, memory, sums, shape);
+
   for (const DType dtype : sums.dtypes) cells.push_back(nothing_yet(dtype));
   require(initial.empty() || initial.size() == cells.size(), "there are ", initial.size(),
           " initial values for ", cells.size(), " outputs");
   const Index steps = shape[step_axis_];
-  const bool few_cells = memory == Memory::host && steps >= 16 && shape.size() < max_rank &&
-                         shape.product() > 0 && shape.product() / steps * 4 < lanes;
-  if (!few_cells) {
+  const Index cell_count = steps == 0 ? 0 : shape.product() / steps;
+  // On a GPU each cell then costs a launch, which is worth a thousand steps.
+  const bool few_cells =
+      memory == Memory::host ? steps >= 16 && 4 * cell_count < lanes : 1000 * cell_count < steps;
+  if (!few_cells || cell_count == 0 || shape.size() == max_rank) {
     if (!initial.empty()) cells = initial;
     return;
   }
   initial_ = initial.empty() ? cells : initial;
   for (Array& start : initial_) start = start.copy();  // an output may be about to overwrite it
-  unsummed_ = outputs;
+  unsummed_ = outputs = admit_outputs(stand_ins_, memory, sums, shape);
   axis = 0;
   for (Array& input : inputs) input = input.broadcast_to(shape).with_new_axis(0);
   for (Array& output : outputs) output = output ? output.with_new_axis(0) : output;

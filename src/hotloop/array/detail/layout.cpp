@@ -37,6 +37,12 @@ Walk make_walk(const Table& table, const Operand& operand, int first_axis, int e
 
 }  // namespace
 
+void check_outputs(std::span<const Array> outputs, const Shape& shape) {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i]) check_output(outputs[i], shape, outputs.first(i));
+  }
+}
+
 Arrays admit_inputs(Plan& plan, Memory memory, const Arguments& inputs) {
   check_count(inputs, "inputs");
   Arrays admitted(inputs.arrays.begin(), inputs.arrays.end());
@@ -53,11 +59,12 @@ Arrays admit_inputs(Plan& plan, Memory memory, const Arguments& inputs) {
 Arrays admit_outputs(Plan& plan, Memory memory, const Arguments& outputs, const Shape& shape) {
   if (outputs.arrays.empty()) return Arrays(outputs.dtypes.size());
   check_count(outputs, "outputs");
+  check_outputs(outputs.arrays, shape);
   Arrays admitted(outputs.arrays.begin(), outputs.arrays.end());
   for (std::size_t i = 0; i < admitted.size(); ++i) {
     Array& output = admitted[i];
     if (!output) continue;
-    check_output(output, shape, outputs.arrays.first(i));
+
     if (output.dtype() == outputs.dtypes[i] && output.memory() == memory) continue;
     check_conversion(outputs.dtypes[i], output.dtype(), "an output");
     output = plan.stand_ins.emplace_back(output, Array::empty(outputs.dtypes[i], shape, memory)).second;
@@ -72,6 +79,11 @@ Arrays apart_from(Arrays inputs, const Arguments& outputs) {
     if (std::any_of(outputs.arrays.begin(), outputs.arrays.end(), overlaps)) input = input.copy();
   }
   return inputs;
+}
+
+bool coincide(const Array& a, const Array& b) {
+  return a.raw() == b.raw() && a.shape() == b.shape() && a.strides() == b.strides() &&
+         size_of(a.dtype()) == size_of(b.dtype());
 }
 
 Shape long_axes(const Shape& shape) {
@@ -102,7 +114,7 @@ const Array& leading_array(std::span<const Array> arrays) {
 }
 
 Table make_table(const Shape& shape, const AxisOrder& order) {
-  Table table{{}, 1, 1};
+  Table table{{}, 1, 1, 0};
   int place = 0;
   for (const Index axis : order.along) table.columns *= table.extent[place++] = shape[static_cast<int>(axis)];
   for (const Index axis : order.down) table.rows *= table.extent[place++] = shape[static_cast<int>(axis)];

@@ -15,9 +15,13 @@ struct AxisOrder {
   Shape along, down;
 };
 
+void check_outputs(std::span<const Array> outputs, const Shape& shape);
 // Checks the arguments, and gives them in the kernel's types and memory. `plan` keeps any copies.
 Arrays admit_inputs(Plan& plan, Memory memory, const Arguments& inputs);
 Arrays admit_outputs(Plan& plan, Memory memory, const Arguments& outputs, const Shape& shape);
+
+// Whether two arrays are the same memory, element for element.
+bool coincide(const Array& a, const Array& b);
 
 // The axes of `shape` longer than 1, last first.
 Shape long_axes(const Shape& shape);

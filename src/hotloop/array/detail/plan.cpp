@@ -1,6 +1,6 @@
 #include <functional>
 
-#include "hotloop/array/detail/layout.hpp"
+#include "hotloop/array/detail/pieces.hpp"
 
 namespace hotloop::detail {
 namespace {
@@ -20,10 +20,7 @@ void broadcast_all(Arrays& arrays, const Shape& shape) {
 void protect(Plan& plan, Arrays& inputs, const Arrays& outputs, bool in_step) {
   for (Array& input : inputs) {
     const bool at_risk = std::any_of(outputs.begin(), outputs.end(), [&](const Array& output) {
-      const bool coincides = in_step && input.raw() == output.raw() && input.shape() == output.shape() &&
-                             input.strides() == output.strides() &&
-                             size_of(input.dtype()) == size_of(output.dtype());
-      return output && !coincides && input.may_overlap(output);
+      return input.may_overlap(output) && !(in_step && coincide(input, output));
     });
     if (at_risk) input = plan.kept_alive.emplace_back(input.copy());
   }
@@ -144,18 +141,23 @@ Shape common_shape(std::span<const Array> arrays, Shape shape) {
   return shape;
 }
 
-Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Arguments& outputs) {
+Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Arguments& outputs,
+              Index piece_start) {
   Plan plan;
-  const Shape shape = common_shape(outputs.arrays, common_shape(inputs.arrays));
-  Arrays read = admit_inputs(plan, kernel.memory, inputs);
-  const Arrays written = admit_outputs(plan, kernel.memory, outputs, shape);
+  const Shape whole = common_shape(outputs.arrays, common_shape(inputs.arrays));
+  const Piece piece(kernel.memory, whole, piece_start, {inputs}, {outputs});
+  if (!piece.is_whole()) check_outputs(outputs.arrays, whole);
+  const Shape shape = piece.shape();
+  Arrays read = admit_inputs(plan, kernel.memory, {piece.of(inputs.arrays), inputs.dtypes});
+  const Arrays written =
+      admit_outputs(plan, kernel.memory, {piece.of(outputs.arrays), outputs.dtypes}, shape);
   if (shape.product() == 0) return plan;
   protect(plan, read, written, true);
   broadcast_all(read, shape);
 
   const AxisOrder order = map_axes(shape, joined(written, read));
   plan.table = make_table(shape, order);
-  plan.order = make_operand(plan.table, order, contiguous_strides(shape));
+  piece.place(plan, order);
   add_operands(plan, order, read, false);
   if (kernel.on_gpu) stage_all(plan.operands);
   add_operands(plan, order, written, true);
@@ -168,22 +170,30 @@ Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Argumen
 }
 
 Plan plan_scan(const KernelTraits& kernel, const Arguments& cells, const Arguments& inputs,
-               const Arguments& outputs, const Arguments& finals, Index step_axis) {
+               const Arguments& outputs, const Arguments& finals, Index step_axis, Index piece_start) {
   Plan plan;
   Shape stepped_shape = common_shape(outputs.arrays, common_shape(inputs.arrays));
   const int axis = normalize_axis(step_axis, stepped_shape.size());
   const Index steps = stepped_shape[axis];
   stepped_shape.erase(axis);
-  const Shape cell_shape = common_shape(finals.arrays, common_shape(cells.arrays, stepped_shape));
+  Shape cell_shape = common_shape(finals.arrays, common_shape(cells.arrays, stepped_shape));
   require(cell_shape.size() == stepped_shape.size(), "the values for each cell have the shape ", cell_shape,
           "; expected ", stepped_shape);
-  Shape shape = cell_shape;
-  shape.insert(axis, steps);
+  Shape whole = cell_shape;
+  whole.insert(axis, steps);
+  const Piece piece(kernel.memory, whole, piece_start, {cells, inputs}, {outputs, finals}, axis);
+  const Shape shape = piece.shape();
+  if (!piece.is_whole()) {
+    check_outputs(outputs.arrays, whole);
+    check_outputs(finals.arrays, std::exchange(cell_shape, shape));
+    cell_shape.erase(axis);
+  }
 
-  Arrays first = admit_inputs(plan, kernel.memory, cells);
-  Arrays read = admit_inputs(plan, kernel.memory, inputs);
-  const Arrays written = admit_outputs(plan, kernel.memory, outputs, shape);
-  Arrays last = admit_outputs(plan, kernel.memory, finals, cell_shape);
+  const Memory memory = kernel.memory;
+  Arrays first = admit_inputs(plan, memory, {piece.of(cells.arrays, false), cells.dtypes});
+  Arrays read = admit_inputs(plan, memory, {piece.of(inputs.arrays), inputs.dtypes});
+  const Arrays written = admit_outputs(plan, memory, {piece.of(outputs.arrays), outputs.dtypes}, shape);
+  Arrays last = admit_outputs(plan, memory, {piece.of(finals.arrays, false), finals.dtypes}, cell_shape);
   if (cell_shape.product() == 0) return plan;
   protect(plan, first, written, false);
   protect(plan, first, last, true);
@@ -199,7 +209,7 @@ Plan plan_scan(const KernelTraits& kernel, const Arguments& cells, const Argumen
   const Arrays all = joined(joined(written, read), joined(last, first));
   if (order.along.size() > 1) sort_axes(order.along, leading_array(all).strides());
   plan.table = make_table(shape, order);
-  plan.order = make_operand(plan.table, order, contiguous_strides(shape));
+  piece.place(plan, order);
   add_operands(plan, order, first, false);
   add_operands(plan, order, read, false);
   if (kernel.on_gpu) stage_all(std::span(plan.operands).subspan(first.size()));

@@ -36,7 +36,8 @@ struct Plan {
   Index items = 0;
   double item_nanoseconds = 0;
   Index scratch_bytes = 0;
-  int threads = 1;  // in a group
+  int threads = 1;       // in a group
+  Index next_piece = 0;  // where to plan from next, or 0 if this is the last of the work
 
   // Copies of inputs, and pairs of an output and its stand-in.
   Arrays kept_alive;
@@ -50,11 +51,12 @@ struct Plan {
   void deliver() const;
 };
 
-Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Arguments& outputs);
+Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Arguments& outputs,
+              Index piece_start);
 
 // The rows are the steps, and an item is a tile of columns with all its rows.
 Plan plan_scan(const KernelTraits& kernel, const Arguments& cells, const Arguments& inputs,
-               const Arguments& outputs, const Arguments& finals, Index axis);
+               const Arguments& outputs, const Arguments& finals, Index axis, Index piece_start);
 
 // The inputs, with a copy in place of each that an output may overlap.
 Arrays apart_from(Arrays inputs, const Arguments& outputs);

@@ -85,6 +85,10 @@ void launch_reduction(const Executor& executor, const ReductionJob& job, const H
 void merge_partials(const Executor& executor, const Outcome& outcome, const Array& partials,
                     const Array& output, bool to_results);
 
+// For an input too large to copy to the executor's memory at once.
+void reduce_in_pieces(const Executor& executor, Reduction reduction, Array input, const Array& output,
+                      const ReductionOptions& options);
+
 // For each axis, 1 if it is reduced.
 Shape reduced_axes(int rank, const ReductionOptions& options);
 [[noreturn]] void fail_reduction(Reduction reduction, DType dtype);

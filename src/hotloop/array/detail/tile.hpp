@@ -13,6 +13,7 @@ namespace hotloop::detail {
 struct Table {
   Index extent[max_rank];  // the columns' axes, fastest first, then the rows'
   Index rows, columns;
+  Index first_index;  // of the first element, if the table holds a piece of the arrays
 };
 
 struct Tile {

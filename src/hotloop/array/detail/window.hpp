@@ -239,14 +239,19 @@ void launch_groups(const Exec& exec, const char* label, Index count, const Kerne
   }
 }
 
-template <class Kernel, class Exec, class... Members>
-void run_plan(const Exec& exec, const char* label, const Plan& plan, const Members&... members) {
-  if (plan.items == 0) return;
-  launch_groups(exec, label, plan.items, Kernel{decltype(Kernel::layout)(plan), members...},
-                {plan.item_nanoseconds, plan.scratch_bytes, plan.threads});
-  if (!plan.has_copies()) return;
-  if constexpr (Target<Exec>::is_gpu) exec.fence();
-  plan.deliver();
+// plan_from(start) plans each piece of the work; most work is one piece.
+template <class Kernel, class Exec, class Planner, class... Members>
+void run_plans(const Exec& exec, const char* label, const Planner& plan_from, const Members&... members) {
+  Index start = 0;
+  do {
+    const Plan plan = plan_from(start);
+    if (plan.items == 0) return;
+    launch_groups(exec, label, plan.items, Kernel{decltype(Kernel::layout)(plan), members...},
+                  {plan.item_nanoseconds, plan.scratch_bytes, plan.threads});
+    if (Target<Exec>::is_gpu && plan.has_copies()) exec.fence();
+    plan.deliver();
+    start = plan.next_piece;
+  } while (start != 0);
 }
 
 }  // namespace hotloop::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+// Arrays in another memory or of another type than the kernel's go through copies. Large ones do so a piece
+// at a time, so that a GPU can work on host data that it could not hold.
+#include "hotloop/array/detail/layout.hpp"
+
+namespace hotloop::detail {
+
+// The most that the copies of one piece take, where the shape allows. Tests lower it.
+Index& piece_bytes();
+
+// A range of one axis of the broadcast shape, or all of it.
+class Piece {
+ public:
+  // The piece that starts at `begin`. The `step_axis` of a scan is never cut.
+  Piece(Memory memory, const Shape& shape, Index begin, std::initializer_list<Arguments> inputs,
+        std::initializer_list<Arguments> outputs, int step_axis = -1);
+
+  [[nodiscard]] bool is_whole() const { return axis_ < 0; }
+  // The piece's share of arrays that broadcast to the shape, or to the shape without the step axis.
+  [[nodiscard]] Arrays of(std::span<const Array> arrays, bool stepped = true) const;
+  [[nodiscard]] Shape shape() const;
+
+  // Makes the plan count elements, and go on, as part of the whole.
+  void place(Plan& plan, const AxisOrder& order) const;
+
+ private:
+  Shape whole_;
+  int step_axis_;
+  int axis_ = -1;
+  Index begin_, end_ = 0;
+};
+
+}  // namespace hotloop::detail

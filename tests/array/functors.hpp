@@ -1,0 +1,61 @@
+#pragma once
+
+#include "hotloop/array/functor.hpp"
+
+namespace hotloop::testing::patterns {
+
+struct Mixed {
+  using Inputs = Types<float, std::int16_t>;
+  using Outputs = Types<double, bool, std::int64_t>;
+  static constexpr bool positional = true;
+  static constexpr int registers = 1;
+  double nanoseconds = 1;
+
+  template <int N>
+  HOTLOOP_INLINE void operator()(const Position<N>& at, const Lanes<float, N>& x,
+                                 const Lanes<std::int16_t, N>& k, Lanes<double, N>& product,
+                                 Lanes<std::uint8_t, N>& negative, Lanes<std::int64_t, N>& index) const {
+    product = cast<double>(x) * cast<double>(k);
+    negative = select(Mask<std::uint8_t, N>(x < 0), 1, 0);
+    index = Lanes<std::int64_t, N>::generate([&](int lane) { return at.index(lane); });
+  }
+};
+
+template <class T>
+struct Difference {
+  using Inputs = Types<T, T>;
+  using Outputs = Types<T>;
+  static constexpr int registers = 2;
+
+  template <class L>
+  HOTLOOP_INLINE L operator()(const L& a, const L& b) const {
+    return a - b;
+  }
+};
+
+struct Bucket {
+  using Cells = Types<float, float>;
+  using Inputs = Types<float>;
+  using Outputs = Types<float>;
+  using Finals = Types<float>;
+  static constexpr int registers = 1;
+  template <int N>
+  struct State {
+    Lanes<float, N> level, capacity;
+  };
+
+  template <int N, class L>
+  HOTLOOP_INLINE void start(State<N>& state, const L& level, const L& capacity) const {
+    state = {level, capacity};
+  }
+  template <int N, class L>
+  HOTLOOP_INLINE void step(State<N>& state, Index step, const L& rain, L& level) const {
+    level = state.level = min(state.level + rain + step % 3, state.capacity);
+  }
+  template <int N, class L>
+  HOTLOOP_INLINE void finish(const State<N>& state, L& level) const {
+    level = state.level;
+  }
+};
+
+}  // namespace hotloop::testing::patterns

@@ -28,9 +28,10 @@ import hotloop as hl
 from .harness import Race, row
 
 GOAL = 0.773
-MOST_EPOCHS = 30
-# Of those tried, the steps that reach the goal soonest.
-LIBMF_SETTINGS = {32: ["-l2", "0.025", "-r", "0.1"], 128: ["-l2", "0.035", "-r", "0.1"]}
+MOST_EPOCHS = 20
+LIBMF_PENALTIES = {32: 0.025, 128: 0.035}
+# The largest step that reaches the goal at all is the quickest. 0.15 overfits first, and 0.1 does in some runs.
+LIBMF_STEPS = (0.1, 0.07)
 
 
 class Triples(NamedTuple):
@@ -99,16 +100,20 @@ def libmf_lines(*arguments: object) -> Iterator[tuple[float, list[str]]]:
             process.kill()
 
 
+def libmf_iterations(settings: list[Any]) -> int | None:
+    files = "-p", f"{prefix()}.test.txt", f"{prefix()}.train.txt"
+    for _, words in libmf_lines(*settings, "-t", MOST_EPOCHS, *files):
+        if words and words[0].isdigit() and float(words[2]) <= GOAL:
+            return int(words[0]) + 1
+    return None
+
+
 @functools.cache
 def libmf_seconds(rank: int) -> tuple[float, float, int]:
     """The time to the goal without reading and writing, the time with them, and the iterations."""
-    train, test = (f"{prefix()}.{name}.txt" for name in ("train", "test"))
-    settings = ["-k", rank, *LIBMF_SETTINGS[rank]]
-    scored = libmf_lines(*settings, "-t", MOST_EPOCHS, "-p", test, train)
-    iterations = next(
-        int(words[0]) + 1 for _, words in scored if words[0].isdigit() and float(words[2]) <= GOAL
-    )
-    del scored
+    train = f"{prefix()}.train.txt"
+    candidates = (["-k", rank, "-l2", LIBMF_PENALTIES[rank], "-r", step] for step in LIBMF_STEPS)
+    settings, iterations = next((tried, count) for tried in candidates if (count := libmf_iterations(tried)))
     *_, (trained, _), (finished, _) = libmf_lines(*settings, "-t", iterations, train)
     # Given as the validation set beside a single rating, the file is read and hardly used.
     (scratch() / "one.txt").write_text("0 0 1\n", "ascii")

@@ -1,4 +1,5 @@
 // For a batch of users at a time: a tiled matrix product scores every item, then each user picks the best.
+// The product is written on lanes because KokkosBlas::gemm, without a vendor BLAS, is ten times slower.
 #include <bit>
 #include <cmath>
 
@@ -168,6 +169,7 @@ struct PickBest {
     for (Index i = 0; i < size; ++i) best.scores[i] = best.items[i] < 0 ? NAN : best.scores[i] + offset;
   }
 
+  /// Of a mask that is not empty. A GPU has no std::countr_zero, and only two lanes here.
   HOTLOOP_INLINE static int trailing_zeros(std::uint64_t bits) {
     if constexpr (Target<Exec>::is_gpu) {
       return (bits & 1) == 0 ? 1 : 0;

@@ -139,9 +139,10 @@ struct Descend {
     const Entry<T>* next = entries.data() + (begin - first_entry);
     const Entry<T>* const last = entries.data() + (end - first_entry);
 
+    // Far enough to hide main memory, where the user rows of a large set lie.
+    const Index ahead = width <= 32 ? 48 : 24;
     Tally tally{.trained = static_cast<double>(end - begin - probed), .probed = static_cast<double>(probed)};
     for (const Entry<T>* const probe = last - probed; next < probe; ++next) {
-      constexpr Index ahead = 12;
       if (last - next > ahead) {
         const Index user = next[ahead].user;
         for (Index k = 0; k < width; k += 64 / sizeof(T)) prefetch(all_p + user * width + k);

@@ -58,6 +58,7 @@ TEST(SumCommand, RefusesWithTheCause) {
   EXPECT_THAT(folder.run("sum a.csv -c x --axis 1"), is_refused_with("axis 1"));
   EXPECT_THAT(folder.run("sum a.csv -c x --axis 0,-1"), is_refused_with("twice"));
   EXPECT_THAT(folder.run("sum a.csv -c x -o ./a.csv"), is_refused_with("would replace the input a.csv"));
+  EXPECT_THAT(folder.run("sum a.csv -c x -o a.xlsx"), is_refused_with("cannot write this result as .xlsx"));
   EXPECT_THAT(folder.run("sum b.csv"), is_refused_with("cannot open b.csv: No such file"));
   EXPECT_THAT(folder.run("sum"), is_refused_with("FILE is required"));
 }

@@ -97,6 +97,7 @@ TEST(Table, SaysWhatIsAmbiguous) {
               fails_with("line 2, column 'b': '1.234' may have a decimal mark"));
   EXPECT_THAT(reading("a,b\n1,\"1,234\"\n"), fails_with("--decimal"));
   EXPECT_THAT(reading("x\n1,5\n2,25\n"), fails_with("line 2: the comma may be a decimal mark"));
+  EXPECT_THAT(reading("x\n1 234\n12 345\n"), fails_with("one number in groups of thousands"));
   EXPECT_THAT(reading("0,1\n0.5,1.5\n2.5,3.5\n"), fails_with("--header"));
   EXPECT_THAT(reading("place,2019,2020\nOslo,4,5\n"), fails_with("--header"));
   EXPECT_THAT(reading("name,x\na,1\nb,2\nTotal,3\n"),

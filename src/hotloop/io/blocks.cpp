@@ -109,8 +109,8 @@ BlockWriter::BlockWriter(const std::string& path, DType dtype, const Shape& shap
     state.header = npy_header_text(dtype, shape, options.order);
     state.data_offset = std::ssize(state.header);
     if (state.shared) state.header.clear();
-  } else if (!options.column_names.empty()) {
-    CsvWriter(*state.file).header(options.column_names);
+  } else if (CsvWriter csv(*state.file); !options.column_names.empty()) {
+    csv.header(options.column_names);
   }
 }
 

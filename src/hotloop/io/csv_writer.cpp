@@ -27,7 +27,12 @@ std::string format_cells(std::span<const T> values, Index first, Index width, ch
 }  // namespace
 
 CsvWriter::CsvWriter(OutputFile& file)
-    : file_(file), separator_(has_extension(file.name(), ".tsv") ? '\t' : ',') {}
+    : file_(file), separator_(has_extension(file.name(), ".tsv") ? '\t' : ',') {
+  for (const char* binary : {".npy", ".npz", ".nc", ".h5", ".xlsx", ".xls", ".parquet", ".gz", ".zip"}) {
+    require(!has_extension(file.name(), binary), "cannot write this result as ", binary,
+            "; name the output .csv instead of ", file.name());
+  }
+}
 
 CsvWriter& CsvWriter::raw_cell(std::string_view text) {
   if (row_started_) file_.write({&separator_, 1});

@@ -134,16 +134,18 @@ class HeaderSearch {
 };
 
 // "value" over "1,5" and "2,25" is one column with decimal commas, or a title over two columns.
-void check_single_column_with_commas(const TableSample& sample, std::size_t first_data_row) {
+void check_for_split_numbers(const TableSample& sample, std::size_t first_data_row) {
   const auto data = std::span(sample.rows).subspan(first_data_row);
   const bool all_numbers = std::all_of(data.begin(), data.end(), [](const SampleRow& row) {
     return is_number(trimmed({row.begin, static_cast<std::size_t>(row.end - row.begin)}));
   });
-  if (sample.separator.symbol == ',' && sample.width == 2 && first_data_row > 0 && all_numbers) {
-    throw TableFault{
-        data.front().line,
-        "the comma may be a decimal mark or separate two columns; pass --decimal , or --separator ,"};
-  }
+  if (sample.width < 2 || first_data_row == 0 || !all_numbers) return;
+  throw TableFault{
+      data.front().line,
+      sample.separator.symbol == ',' && sample.width == 2
+          ? "the comma may be a decimal mark or separate two columns; pass --decimal , or --separator ,"
+          : "this may be one number in groups of thousands or several columns; pass --separator tab "
+            "for one number, or else the separator"};
 }
 
 void take_names(const SampleRow& row, std::vector<std::string>& names) {
@@ -235,7 +237,7 @@ TableLayout find_layout(std::string_view text, const TableOptions& options) {
   const HeaderSearch search(sample, chosen);
   auto [header, first_data_row] = search.find();
   if (header == nullptr && chosen.separator.empty() && chosen.decimal == 0) {
-    check_single_column_with_commas(sample, first_data_row);
+    check_for_split_numbers(sample, first_data_row);
   }
   const auto data = std::span(sample.rows).subspan(first_data_row);
   layout.separator = sample.separator;

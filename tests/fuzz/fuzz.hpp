@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "hotloop/core/dtype.hpp"
 #include "hotloop/core/error.hpp"
 
 namespace hotloop::fuzz {

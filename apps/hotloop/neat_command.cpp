@@ -242,14 +242,14 @@ class NeatOutputs {
 
   /// All ranks write their own rows into one file.
   void write_npy() {
-    std::optional<io::BlockWriter> writer;
-    std::string shared;
-    if (mpi::is_root()) writer.emplace(context_.output, data_.dtype(), shape_);
-    if (mpi::is_root() && mpi::size() > 1) shared = writer->share();
+    std::unique_ptr<io::BlockWriter> writer;
+    const auto open = [&](const io::BlockWriterOptions& options) {
+      writer = std::make_unique<io::BlockWriter>(context_.output, data_.dtype(), shape_, options);
+    };
+    if (mpi::is_root()) open({});
+    const std::string shared = writer && mpi::size() > 1 ? writer->share() : "";
     const std::vector<char> path = mpi::all_gather(std::span<const char>(shared));
-    if (!writer)
-      writer.emplace(context_.output, data_.dtype(), shape_,
-                     io::BlockWriterOptions{.shared_path = {path.begin(), path.end()}});
+    if (!writer) open({.shared_path = {path.begin(), path.end()}});
     data_.for_each(neat_blocks(neat_share(population_, data_.rows(), 1), length_),
                    [&](mpi::Range rows, const NeatBlock& block) {
                      const auto box =
@@ -267,9 +267,8 @@ class NeatOutputs {
     require(data_.axis() == 0, "the outputs for a batch of sequences need -o FILE.npy or --json");
     std::optional<io::OutputFile> file;
     if (mpi::is_root()) file.emplace(context_.output);
-    std::vector<std::string> names;
-    for (Index i = 0; i < shape_[0] * shape_[2]; ++i)
-      names.push_back(concat("n", i / shape_[2], "_o", i % shape_[2]));
+    std::vector<std::string> names(shape_[0] * shape_[2]);
+    for (Index i = 0; i < std::ssize(names); ++i) names[i] = concat("n", i / shape_[2], "_o", i % shape_[2]);
     if (file) io::CsvWriter(*file).header(names);
     in_order([&](mpi::Range /*rows*/, const Array& outputs) { io::CsvWriter(*file).rows(outputs); });
     if (file) file->commit();

@@ -70,8 +70,7 @@ void neat_all_functions(benchmark::State& state) {
 HOTLOOP_BENCHMARK(neat_all_functions);
 
 void neat_giant(benchmark::State& state) {
-  std::mt19937 random(1);
-  measure_mse<float>(state, {neat::synthetic::connected(random, neat_inputs, 10'000, 40'000)}, 1, 16'384);
+  measure_mse<float>(state, {neat::synthetic::connected(neat_inputs, 10'000, 40'000)}, 1, 16'384);
 }
 HOTLOOP_BENCHMARK(neat_giant);
 

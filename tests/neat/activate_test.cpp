@@ -56,6 +56,20 @@ TEST(NeatActivate, LayoutAndPositionChangeNoBit) {
   EXPECT_EQ(outputs.to_vector<double>(), expected);
 }
 
+TEST(NeatActivate, AnOutlierChangesNoOtherRow) {
+  const auto networks = synthetic::population(3, 3, 6, 14);
+  const Array inputs = normal_array({600, 3});
+  const auto before = outputs_of(Population(networks), inputs);
+  for (const double outlier : {40.0, -1e3, 1e300, double{INFINITY}, double{NAN}}) {
+    *inputs.data<double>() = outlier;
+    auto after = outputs_of(Population(networks), inputs);
+    EXPECT_TRUE(
+        agree({after[0], after[600], after[1200]}, expected_outputs(networks, inputs.slice(0, 0, 1)), 1e-13));
+    for (const int row : {0, 600, 1200}) after[row] = before[row];
+    EXPECT_EQ(after, before);
+  }
+}
+
 TEST(NeatActivate, TermsThatCancelLeaveNothingForInv) {
   Network network = one_node(Aggregation::sum, 2, Activation::inv);
   network.connections = {{-1, 0, 0.3}, {-2, 0, -0.3}};
@@ -92,9 +106,8 @@ TEST(NeatActivate, EachReleaseHasItsRuleForOrphans) {
 }
 
 TEST(NeatActivate, AGiantGenomeAmongSmallOnes) {
-  std::mt19937 random(3);
   auto networks = synthetic::population(2, 4, 5, 12);
-  networks.insert(networks.begin() + 1, synthetic::connected(random, 4, 10'000, 30'000));
+  networks.insert(networks.begin() + 1, synthetic::connected(4, 10'000, 30'000));
   const Array inputs = normal_array({2, 4});
   for (const Executor& executor : all_executors()) {
     EXPECT_TRUE(agree(outputs_of(Population(networks), inputs, {}, executor),
@@ -124,6 +137,19 @@ TEST(NeatRecurrent, SequencesAndBatchesMatchTheReference) {
           agree(outputs_of(Population(genomes), inputs.as(DType::float32), {}, executor), expected, 1e-3))
           << shape;
     }
+  }
+}
+
+TEST(NeatRecurrent, ASequenceAloneHasTheBitsThatItHasInABatch) {
+  auto genomes = tangled_genomes(40, false);
+  genomes.push_back(synthetic::population(1, 3, 40, 100)[0]);
+  genomes.back().output_keys.push_back(1);
+  for (Network& genome : genomes) genome.recurrent = true;
+  const Population population(genomes);
+  for (const DType dtype : {DType::float32, DType::float64}) {
+    const Array inputs = normal_array({2, 12, 3}).as(dtype);
+    const Array batch = Array(outputs_of(population, inputs)).reshape({41, 2, 12, 2});
+    EXPECT_TRUE(agree(outputs_of(population, inputs.at(0, 1)), batch.at(1, 1).to_vector<double>(), 0));
   }
 }
 

@@ -73,6 +73,7 @@ class Evaluator {
     for (std::size_t j = 0; j < row.size(); ++j) values_[network_.input_keys[j]] = row[j];
     network_.recurrent ? update_all_at_once() : evaluate_what_is_ready();
     std::vector<double> outputs;
+    outputs.reserve(network_.output_keys.size());
     for (const auto key : network_.output_keys) outputs.push_back(values_[key]);
     return outputs;
   }

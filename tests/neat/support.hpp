@@ -74,8 +74,8 @@ inline Network pass_through(int columns) {
 }
 
 /// Genomes of three inputs and two outputs, with every function, disabled links, orphans and some cycles.
-inline std::vector<Network> tangled_genomes(int count, bool recurrent) {
-  std::mt19937 random(5);
+inline std::vector<Network> tangled_genomes(int count, bool recurrent, unsigned seed = 5) {
+  std::mt19937 random(seed);
   std::normal_distribution<double> normal(0, 0.6);
   const auto below = [&](int n) { return static_cast<int>(random() % n); };
   // Over many steps, the steep activations would turn rounding into chaos.

@@ -18,7 +18,8 @@ inline Network unconnected(int inputs, int outputs) {
 }
 
 /// A tanh network of `nodes` nodes and about `links` links, all of which lead to its one output.
-inline Network connected(std::mt19937& random, int inputs, int nodes, int links) {
+inline Network connected(int inputs, int nodes, int links, unsigned seed = 1) {
+  std::mt19937 random(seed);
   const auto below = [&](int n) { return static_cast<int>(random() % n); };
   std::vector<std::set<int>> sources(nodes);
   for (int j = 0; j < nodes; ++j) sources[j].insert(below(inputs + j));
@@ -46,8 +47,8 @@ inline std::vector<Network> population(int networks, int inputs, int nodes, int 
   std::vector<Network> all;
   for (int i = 0; i < networks; ++i) {
     const double scale = std::max(0.3, size(random));
-    all.push_back(connected(random, inputs, static_cast<int>(std::lround(scale * nodes)),
-                            static_cast<int>(std::lround(scale * links))));
+    all.push_back(connected(inputs, static_cast<int>(std::lround(scale * nodes)),
+                            static_cast<int>(std::lround(scale * links)), random()));
   }
   return all;
 }

@@ -1,6 +1,7 @@
 """Run with ``PYTHONPATH=build/openmp/python pytest tests/python``, or against an installed package."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -76,3 +77,14 @@ def lazily():
             return function(*arguments, **options)
 
     return call
+
+
+@pytest.fixture(scope="session")
+def mpirun():
+    """``mpirun(3)`` is the start of a command line for three ranks on this machine; skips without MPI."""
+    if not shutil.which("mpirun"):
+        pytest.skip("needs MPI")
+    settings = "btl=self,vader pml=ob1 oob_tcp_if_include=lo rmaps_base_oversubscribe=1 mpi_yield_when_idle=1"
+    variables = [f"OMPI_MCA_{setting}" for setting in settings.split()]
+    variables += ["OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"]
+    return lambda ranks: ("env", *variables, "mpirun", "-n", ranks)

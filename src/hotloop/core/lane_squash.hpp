@@ -1,8 +1,8 @@
 #pragma once
 
 // The cheapest S-curves: one division each, and an argument in powers of two, so that a caller can fold
-// log2(e) into its own constants. They take three quarters of the operations of tanh in lane_math.hpp.
-// Both read NaN as +infinity.
+// log2(e) into its own constants. They take about half the operations of tanh in lane_math.hpp.
+// Their argument must be within `squash_limit`.
 #include "hotloop/core/lane_math.hpp"
 
 namespace hotloop {
@@ -65,26 +65,28 @@ struct Exp2Ratio {
   }
 };
 
-// 60 log2(e): both curves are flat by then, and nothing is subnormal.
-template <class T, int N>
-HOTLOOP_INLINE Exp2Ratio<T, N> saturated_exp2(const Lanes<T, N>& x) {
-  constexpr T limit = static_cast<T>(86.5617024533378);
-  return Exp2Ratio<T, N>(max(min(x, limit), -limit));
-}
-
 }  // namespace detail
 
-// 1 / (1 + 2^-x), within 4 ULP down to e^-60, where it stays.
+// 60 log2(e). Both curves are flat by then, and nothing is subnormal yet.
+inline constexpr double squash_limit = 86.5617024533378;
+
+// Brings any x into the range that the curves take. NaN goes to the upper end.
+template <class T, int N>
+HOTLOOP_INLINE Lanes<T, N> squash_range(const Lanes<T, N>& x) {
+  return max(min(x, squash_limit), -squash_limit);
+}
+
+// 1 / (1 + 2^-x), within 4 ULP.
 template <class T, int N>
 HOTLOOP_INLINE Lanes<T, N> logistic_base2(const Lanes<T, N>& x) {
-  const auto power = detail::saturated_exp2(x);
+  const detail::Exp2Ratio<T, N> power(x);
   return power.over_sum(power.above);
 }
 
 // (2^x - 1) / (2^x + 1), which is tanh(x ln(2) / 2). The error is absolute: within 1.5 ULP of 1.
 template <class T, int N>
 HOTLOOP_INLINE Lanes<T, N> tanh_base2(const Lanes<T, N>& x) {
-  const auto power = detail::saturated_exp2(x);
+  const detail::Exp2Ratio<T, N> power(x);
   return power.over_sum(power.above - power.below);
 }
 

@@ -10,7 +10,7 @@
 namespace hotloop::neat {
 
 /// neat-python's activations. Values from `first_custom` on are the user's own.
-enum class Activation : std::uint16_t {
+enum class Activation : std::uint16_t {  // NOLINT(performance-enum-size)
   sigmoid,
   tanh,
   sin,

@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.hpp"
+#include "hotloop/formula/compiler.hpp"
 #include "hotloop/io/networks.hpp"
 
 namespace hotloop::python {
@@ -38,11 +39,13 @@ Population population_from_tuples(const std::vector<NetworkTuple>& tuples) {
 NetworkTuple network_as_tuple(const Population& population, std::size_t position) {
   const Network& network = population.networks().at(position);
   std::vector<NodeTuple> nodes;
+  nodes.reserve(network.nodes.size());
   for (const neat::Node& node : network.nodes) {
     nodes.emplace_back(node.key, node.bias, node.response, static_cast<std::uint16_t>(node.activation),
                        static_cast<std::uint8_t>(node.aggregation));
   }
   std::vector<LinkTuple> links;
+  links.reserve(network.connections.size());
   for (const neat::Connection& link : network.connections)
     links.emplace_back(link.from, link.to, link.weight, link.enabled);
   return {network.name,
@@ -126,6 +129,14 @@ Population population_from_genomes(const nb::list& genomes, const std::vector<st
   return Population(std::move(networks));
 }
 
+// The source comes from hotloop/neat/_custom.py.
+neat::CustomKernel compile_neat_kernel(const std::string& source) {
+  neat::CustomKernel kernel;
+  reinterpret_cast<void (*)(neat::CustomKernel*)>(formula::compile_symbol(source, "hotloop_neat_kernel"))(
+      &kernel);
+  return kernel;
+}
+
 template <std::size_t N>
 std::vector<std::string_view> as_list(const std::array<std::string_view, N>& names) {
   return {names.begin(), names.end()};
@@ -168,6 +179,7 @@ const Bindings neat_bindings("neat", [](nb::module_& module) {
   nb::class_<neat::Dataset>(module, "Dataset")
       .def(nb::init<const Executor&, const Population&, const Array&, const Array&, const neat::Options&>(),
            Work());
+  module.def("compile_kernel", compile_neat_kernel, Work());
   module.def("activate", neat::activate, Work());
   module.def("loss",
              nb::overload_cast<const Executor&, const Population&, const Array&, const Array&, const Array&,

@@ -86,6 +86,11 @@ class Expression {
     auto order = sources.post_order(outputs_, &Edge::from);
     std::erase_if(order, [&](std::int32_t vertex) { return vertex < inputs_; });
 
+    if (network_.recurrent) {
+      std::ranges::stable_sort(order, {}, [&](std::int32_t vertex) {
+        return vertex < listed_ ? network_.nodes[vertex - inputs_].activation : Activation::identity;
+      });
+    }
     std::vector<std::int32_t> place(keys_.size());
     for (std::int32_t input = 0; input < inputs_; ++input) place[input] = ~input;
     for (std::size_t i = 0; i < order.size(); ++i) place[order[i]] = static_cast<std::int32_t>(i);

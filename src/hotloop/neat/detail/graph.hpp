@@ -15,7 +15,7 @@ struct Graph {
     double weight;
   };
 
-  /// Depth first from the outputs, which keeps few values alive. Without cycles, sources come first.
+  /// Feed-forward: sources first, depth first, which keeps few values alive. Recurrent: by activation.
   /// A node that neat-python leaves at 0 is here a constant 0.
   std::vector<Node> nodes;
   std::vector<std::size_t> first_term{0};

@@ -32,6 +32,7 @@ struct Tiling {
 struct Piece {
   Tiling tiling;
   Array records{};
+  Array largest_inputs{};  ///< The largest magnitude in each tile, or NaN; where the kernel uses it.
 };
 
 /// The caller's rows, as (lanes, steps, columns) in any memory. Targets and weights may be absent.

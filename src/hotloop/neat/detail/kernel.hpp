@@ -25,6 +25,7 @@ struct Evaluate {
   ViewOf<Exec, const Link<T>> links;
   ViewOf<Exec, const std::int32_t, 2> output_slots;
   ViewOf<Exec, const T> records;
+  ViewOf<Exec, const T> largest_inputs;
   ViewOf<Exec, T, 2> state;
   ViewOf<Exec, T, 4, Kokkos::LayoutStride> outputs;
   ViewOf<Exec, double, 2> sums;
@@ -64,6 +65,7 @@ struct Evaluate {
     const Index lane = tile * tiling.width + first_lane;
     const Index left = tiling.lanes - lane;
     const int count = left < Size::lanes_per_thread ? static_cast<int>(left) : Size::lanes_per_thread;
+    const bool alone = Size::is_unaligned && tiling.recurrent && tiling.lanes == 1;
     const Index stride = tiling.stride;
     T* const values = slots + (copies_inputs ? tiling.inputs * stride : 0);
     T* const previous = values + (tiling.recurrent ? routine.values * stride : 0);
@@ -71,24 +73,31 @@ struct Evaluate {
               .sources = previous,
               .values = values,
               .spare = previous + routine.values * stride,
-              .stride = tiling.stride,
-              .lanes = static_cast<int>(round_up(count, Cell::size))};
+              .stride = alone ? 1 : tiling.stride,
+              .lanes = static_cast<int>(round_up(count, Cell::size)),
+              .largest_input = largest_inputs.size() > 0 ? largest_inputs(tile) : T(NAN)};
 
     const auto each_state = [&](const auto& move) {
-      for (int node = 0; tiling.recurrent && node < routine.values; ++node) {
+      for (int node = 0; tiling.recurrent && node < routine.steps; ++node) {
         T* const kept = &state(routine.first_step + node, lane);
-        work.each_cell([&](int at) { move(work.sources + node * stride + at, kept + at, count - at); });
+        work.each_cell(
+            [&](int at) { move(work.sources + Index{node} * work.stride + at, kept + at, count - at); });
       }
     };
     each_state([](T* slot, T* kept, int n) { Work::put(slot, Cell::load(kept, n)); });
     for (Index step = 0; step < tiling.steps; ++step) {
       const T* const record = &records((tile * tiling.steps + step) * tiling.record + first_lane);
-      if (copies_inputs) {
+      if (copies_inputs && !alone) {
         copy_inputs(work, record, slots);
       } else {
         work.inputs = record;
       }
-      work.evaluate(steps.data() + routine.first_step, routine.steps, links.data() + routine.first_link);
+      const Step<T>* const nodes = steps.data() + routine.first_step;
+      if (alone) {
+        work.evaluate_across_nodes(nodes, routine.steps, links.data() + routine.first_link);
+      } else {
+        work.evaluate(nodes, routine.steps, links.data() + routine.first_link);
+      }
       if (sums.size() > 0) {
         add_losses(work, routine.network, record, totals);
       } else {
@@ -190,6 +199,7 @@ void launch_routines(const Exec& exec, const Job& job, Index begin, Index end) {
       .links = elements_of<Link<T>>(exec, job.link_bytes),
       .output_slots = view_of<const std::int32_t, 2>(exec, job.output_slots),
       .records = view_of<const T>(exec, job.piece.records),
+      .largest_inputs = view_of<const T>(exec, job.piece.largest_inputs),
       .state = view_of<T, 2>(exec, job.state),
       .outputs = view_of<T, 4, Kokkos::LayoutStride>(exec, job.outputs),
       .sums = view_of<double, 2>(exec, job.sums),

@@ -10,7 +10,7 @@ template <class Output, class Target, class Error>
 HOTLOOP_INLINE auto mean_error(int n, const Output& output, const Target& target, const Error& error) {
   auto sum = error(output(0), target(0));
   for (int k = 1; k < n; ++k) sum += error(output(k), target(k));
-  return n == 1 ? sum : sum / n;
+  return sum / n;
 }
 
 template <class L>
@@ -56,6 +56,8 @@ HOTLOOP_INLINE auto is_correct(int n, const Output& output, const Target& target
 template <class L, class Custom, class Apply>
 HOTLOOP_INLINE void with_loss(Loss loss, int n, const Apply& apply) {
   const auto apply_mean = [&](const auto& error) {
+    if (n == 1)
+      return apply([&](const auto& output, const auto& target) { return error(output(0), target(0)); });
     apply([&](const auto& output, const auto& target) { return mean_error(n, output, target, error); });
   };
   switch (loss) {

@@ -10,6 +10,16 @@ namespace {
 enum Flaw : std::uint8_t { bad_weight, missing_target, bad_probability, bad_class, flaw_kinds };
 constexpr std::uint64_t no_flaw = std::numeric_limits<std::uint64_t>::max();
 
+/// Compared as integers, magnitudes keep their order and NaN is the largest.
+template <class T>
+HOTLOOP_INLINE T largest_magnitude(const T* values, Index count) {
+  using Bits = std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t>;
+  Bits largest = 0;
+  for (Index i = 0; i < count; ++i)
+    largest = std::max(largest, hotloop::detail::reinterpret<Bits>(std::abs(values[i])));
+  return hotloop::detail::reinterpret<T>(largest);
+}
+
 /// One work item is one step of one tile.
 template <class Exec, class T>
 struct PackRows {
@@ -19,6 +29,7 @@ struct PackRows {
   Source targets;
   Source weights;
   ViewOf<Exec, T> records;
+  ViewOf<Exec, T> largest_inputs;
   ViewOf<Exec, std::uint64_t> first_flaw;  ///< (lane * steps + step) * flaw_kinds + flaw
   Tiling tiling;
   bool numbered_classes;
@@ -35,43 +46,55 @@ struct PackRows {
       T* const to = &records(item * tiling.record + Index{column} * tiling.width);
       for (int i = group.rank(); i < count; i += group.size()) to[i] = value(i);
       for (int i = count + group.rank(); i < length; i += group.size()) to[i] = 0;
+      return to;
     };
     const auto column_of = [&](const Source& source, int k) {
       return [from = &source(first, step, k), apart = static_cast<Index>(source.stride(0))](int i) {
         return from[i * apart];
       };
     };
+    // Finding that all is well vectorises; saying where it is not comes second.
+    const auto check = [&](Flaw flaw, const auto& is_wrong) {
+      int wrong = 0;
+      for (int i = group.rank(); i < count; i += group.size()) wrong |= static_cast<int>(is_wrong(i));
+      for (int i = group.rank(); wrong != 0 && i < count; i += group.size()) {
+        const auto place = static_cast<std::uint64_t>((first + i) * tiling.steps + step);
+        if (is_wrong(i)) Kokkos::atomic_fetch_min(first_flaw.data(), place * flaw_kinds + flaw);
+      }
+    };
 
     for (int k = 0; k < tiling.inputs; ++k) fill(k, tiling.width, column_of(inputs, k));
-    if (tiling.targets == 0) return;
-    for (int k = 0; k < tiling.targets; ++k) {
-      const auto target = column_of(targets, numbered_classes ? 0 : k);
-      fill(tiling.inputs + k, tiling.width,
-           [&](int i) { return numbered_classes ? T(target(i) == k) : target(i); });
+    if (largest_inputs.size() > 0) {
+      largest_inputs(item) =
+          largest_magnitude(&records(item * tiling.record), Index{tiling.inputs} * tiling.width);
     }
-    fill(tiling.inputs + tiling.targets, tiling.stride,
-         [&](int i) { return checked_weight(first + i, step); });
-  }
-
- private:
-  [[nodiscard]] HOTLOOP_INLINE T checked_weight(Index lane, Index step) const {
-    const auto report = [&](Flaw flaw) {
-      Kokkos::atomic_fetch_min(first_flaw.data(),
-                               static_cast<std::uint64_t>((lane * tiling.steps + step) * flaw_kinds + flaw));
+    if (tiling.targets == 0) return;
+    const int last = tiling.inputs + tiling.targets;
+    const T* const weight = weights.size() > 0 ? fill(last, tiling.stride, column_of(weights, 0))
+                                               : fill(last, tiling.stride, [](int) { return T{1}; });
+    const auto outside = [](T value, T low, T high) {
+      return static_cast<int>(!(value >= low)) | static_cast<int>(value > high);
     };
-    const T weight = weights.data() != nullptr ? weights(lane, step, 0) : 1;
-    if (!(weight >= 0 && weight <= std::numeric_limits<T>::max())) report(bad_weight);
-    for (std::size_t k = 0; k < targets.extent(2) && weight > 0 && !allows_nan; ++k) {
-      const T target = targets(lane, step, k);
-      if (!(std::abs(target) <= std::numeric_limits<T>::max())) {
-        report(missing_target);
-      } else if (numbered_classes) {
-        if (target < 0 || target >= tiling.targets || target != std::floor(target)) report(bad_class);
-      } else if (probabilities && (target < 0 || target > 1)) {
-        report(bad_probability);
+    constexpr T largest = std::numeric_limits<T>::max();
+    check(bad_weight, [&](int i) { return outside(weight[i], 0, largest); });
+
+    for (int k = 0; k < tiling.targets; ++k) {
+      const auto given = column_of(targets, numbered_classes ? 0 : k);
+      const T* const target =
+          numbered_classes ? fill(tiling.inputs + k, tiling.width, [&](int i) { return T(given(i) == k); })
+                           : fill(tiling.inputs + k, tiling.width, given);
+      if (numbered_classes && k == 0) {
+        check(bad_class, [&](int i) {
+          return weight[i] > 0 &&
+                 (outside(given(i), 0, tiling.targets - 1) || given(i) != std::floor(given(i)));
+        });
+      } else if (!numbered_classes && !allows_nan) {
+        const T low = probabilities ? 0 : -largest;
+        const T high = probabilities ? 1 : largest;
+        check(probabilities ? bad_probability : missing_target,
+              [&](int i) { return static_cast<int>(weight[i] > 0) & outside(target[i], low, high); });
       }
     }
-    return weight;
   }
 };
 
@@ -127,8 +150,11 @@ Piece pack_in(const Exec& exec, const Rows& rows, int outputs, Loss loss) {
   const Tiling tiling = tiling_for<Exec, T>(rows, outputs);
   const Shape length{tiling.tiles * tiling.steps * tiling.record};
   const bool has_gaps = rows.recurrent && outputs == 0;
-  const Piece piece{tiling, has_gaps ? Array::zeros(dtype_of<T>, length, memory)
-                                     : Array::empty(dtype_of<T>, length, memory)};
+  const bool tracks_range = TileSize<Exec, T>::tracks_range && !rows.recurrent;
+  const Piece piece{
+      tiling,
+      has_gaps ? Array::zeros(dtype_of<T>, length, memory) : Array::empty(dtype_of<T>, length, memory),
+      tracks_range ? Array::empty(dtype_of<T>, Shape{tiling.tiles}, memory) : Array()};
   const Array first_flaw = Array::scalar(no_flaw).to(memory);
 
   const bool classes = loss == Loss::cross_entropy || loss == Loss::accuracy;
@@ -136,6 +162,7 @@ Piece pack_in(const Exec& exec, const Rows& rows, int outputs, Loss loss) {
                                   .targets = view_of<const T, 3, Kokkos::LayoutStride>(exec, targets),
                                   .weights = view_of<const T, 3, Kokkos::LayoutStride>(exec, weights),
                                   .records = view_of<T>(exec, piece.records),
+                                  .largest_inputs = view_of<T>(exec, piece.largest_inputs),
                                   .first_flaw = view_of<std::uint64_t>(exec, first_flaw),
                                   .tiling = tiling,
                                   .numbered_classes = targets && targets.extent(2) != outputs,

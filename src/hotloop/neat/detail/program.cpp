@@ -56,22 +56,43 @@ std::vector<std::int32_t> own_slots(const Graph& graph) {
   return slots;
 }
 
+bool squashes(const Node& node) {
+  return node.activation == Activation::tanh || node.activation == Activation::sigmoid;
+}
+
+Form form_of(const Node& node, std::size_t terms) {
+  const bool is_sum = node.aggregation == Aggregation::sum || node.aggregation == Aggregation::mean;
+  if (!is_sum || terms == 0 || !std::isfinite(node.response)) return Form::literal;
+  return squashes(node) ? Form::squashed : Form::folded;
+}
+
+/// The largest input that cannot push a feed-forward node's scaled sum out of range. Negative or NaN if none.
+double safe_input_of(const Graph& graph, std::size_t node, double bias, double scale) {
+  constexpr double limit = 86;  // Leaves room for rounding below squash_limit.
+  double from_nodes = std::abs(bias);
+  double from_inputs = 1e-6;  // Not 0, so that the answer is finite.
+  for (const auto& [source, weight] : graph.terms_of(node)) {
+    if (source >= 0 && !squashes(graph.nodes[source])) return -1;
+    (source < 0 ? from_inputs : from_nodes) += std::abs(scale * weight);
+  }
+  return from_inputs < 1e30 ? (limit - from_nodes) / from_inputs : -1;
+}
+
 template <class T>
-void emit(const Graph& graph, const std::vector<std::int32_t>& slots, Code<T>& code) {
+void emit(const Graph& graph, const std::vector<std::int32_t>& slots, bool recurrent, Code<T>& code) {
   const bool may_fold = std::ranges::none_of(graph.nodes, magnifies_rounding);
   for (std::size_t i = 0; i < slots.size(); ++i) {
     const Node& node = graph.nodes[i];
     const auto terms = graph.terms_of(i);
-    const bool is_mean = node.aggregation == Aggregation::mean && !terms.empty();
-    const bool folded =
-        may_fold && std::isfinite(node.response) && (is_mean || node.aggregation == Aggregation::sum);
-    const bool squashes = node.activation == Activation::tanh || node.activation == Activation::sigmoid;
-    const Form form = !folded ? Form::literal : squashes && !terms.empty() ? Form::squashed : Form::folded;
+    const Form form = may_fold ? form_of(node, terms.size()) : Form::literal;
     const double gain = gain_of(node.activation, form);
-    const double scale = folded ? gain * node.response / static_cast<double>(is_mean ? terms.size() : 1) : 1;
-    code.steps.push_back({.bias = static_cast<T>(folded ? gain * node.bias : node.bias),
+    const double divisor = node.aggregation == Aggregation::mean ? static_cast<double>(terms.size()) : 1;
+    const double scale = form == Form::literal ? 1 : gain * node.response / divisor;
+    const double bias = form == Form::literal ? node.bias : gain * node.bias;
+    code.steps.push_back({.bias = static_cast<T>(bias),
                           .response = static_cast<T>(node.response),
                           .gain = static_cast<T>(gain),
+                          .safe_input = static_cast<T>(recurrent ? -1 : safe_input_of(graph, i, bias, scale)),
                           .links = static_cast<std::int32_t>(terms.size()),
                           .slot = slots[i],
                           .activation = node.activation,
@@ -87,7 +108,8 @@ void emit(const Graph& graph, const std::vector<std::int32_t>& slots, Code<T>& c
 
 void Program::append(const Graph& graph) {
   const auto slots = recurrent ? own_slots(graph) : reuse_slots(graph);
-  const std::int32_t values = std::ranges::max(slots) + 1;
+  // A recurrent network has a slot more, for the cell that reaches past its last value.
+  const std::int32_t values = std::ranges::max(slots) + (recurrent ? 2 : 1);
   std::int32_t widest_median = 0;
   for (std::size_t i = 0; i < slots.size(); ++i) {
     const Node& node = graph.nodes[i];
@@ -104,8 +126,8 @@ void Program::append(const Graph& graph) {
                       .values = values,
                       .slots = (recurrent ? 2 * values : values) + widest_median});
   for (const std::int32_t output : graph.outputs) output_slots.push_back(slots[output]);
-  emit(graph, slots, in_float);
-  emit(graph, slots, in_double);
+  emit(graph, slots, recurrent, in_float);
+  emit(graph, slots, recurrent, in_double);
 }
 
 }  // namespace hotloop::neat::detail

@@ -24,7 +24,8 @@ template <class T>
 struct alignas(8) Step {
   T bias;
   T response;
-  T gain;  ///< The factor that neat-python's activation applies first, such as 2.5 for tanh.
+  T gain;        ///< The factor that neat-python's activation applies first, such as 2.5 for tanh.
+  T safe_input;  ///< While no input is larger than this, a squashed step's sum needs no clamping.
   std::int32_t links;
   std::int32_t slot;
   Activation activation;

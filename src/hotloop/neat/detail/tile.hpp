@@ -17,6 +17,11 @@ struct TileSize {
   static constexpr int run_cells = tuned<Exec>(2 * Target<Exec>::registers, 1);
   using Run = Lanes<T, Cell::size * run_cells>;
 
+  /// Whether it pays to know a tile's largest input, so as to leave out clamps that cannot act.
+  static constexpr bool tracks_range = tuned<Exec>(true, false);
+  /// Whether a cell may start at any element.
+  static constexpr bool is_unaligned = tuned<Exec>(true, false);
+
   static constexpr int threads = tuned<Exec>(1, 128);
   static constexpr int lanes_per_thread = Cell::size * tuned<Exec>(16, 1);
   static constexpr int lanes = threads * lanes_per_thread;
@@ -35,57 +40,114 @@ struct Tile {
   T* spare;
   int stride;  ///< From one slot or input to the next.
   int lanes;   ///< In use, in whole cells.
+  T largest_input;
 
   HOTLOOP_INLINE void evaluate(const Step<T>* steps, int count, const Link<T>* links) const {
     for (const Step<T>* next = steps; next != steps + count; ++next) {
-      const Step<T> step = *next;
+      const Step<T>& step = *next;
       T* const slot = values + Index{step.slot} * stride;
-      int lane = 0;
-      if constexpr (Size::run_cells > 1) {
-        for (; lane + Run::size <= lanes; lane += Run::size)
-          combine<Run>(step, links, lane).store(slot + lane);
+      if (step.form != Form::squashed) {
+        each_run([&](int lane, auto width) {
+          argument<typename decltype(width)::type>(step, links, lane).store_aligned(slot + lane);
+        });
+        activate(step.activation, slot, lanes);
+      } else if (step.activation == Activation::tanh) {
+        squash(step, links, slot, [](const auto& z) { return tanh_base2(z); });
+      } else {
+        squash(step, links, slot, [](const auto& z) { return logistic_base2(z); });
       }
-      for (; lane < lanes; lane += Cell::size) put(slot + lane, combine<Cell>(step, links, lane));
-      if (step.form != Form::squashed) activate(step.activation, slot);
       links += step.links;
+    }
+  }
+
+  /// One step of a lone sequence, whose slots are single numbers. It has no rows to fill lanes with, so
+  /// neighbouring nodes with the same activation do. Cells reach past the last slot.
+  HOTLOOP_INLINE void evaluate_across_nodes(const Step<T>* steps, int count, const Link<T>* links) const {
+    for (int first = 0, end = 0; first < count; first = end) {
+      const Activation activation = steps[first].activation;
+      const bool squashed = steps[first].form == Form::squashed;
+      for (; end < count && steps[end].activation == activation &&
+             (steps[end].form == Form::squashed) == squashed;
+           ++end) {
+        values[end] = argument<Lanes<T, 1>>(steps[end], links, 0)[0];
+        links += steps[end].links;
+      }
+      put(values + end, 0);
+      if (!squashed) activate(activation, values + first, end - first);
+      for (int node = first; squashed && node < end; node += Cell::size) {
+        const Cell z = squash_range(get(values + node));
+        put(values + node, activation == Activation::tanh ? tanh_base2(z) : logistic_base2(z));
+      }
     }
   }
 
   /// Calls body(lane) at the start of each cell.
   template <class Body>
-  HOTLOOP_INLINE void each_cell(const Body& body) const {
+  HOTLOOP_INLINE static void each_cell(int count, const Body& body) {
     if constexpr (Size::lanes_per_thread == Cell::size) {
       body(0);
     } else {
-      for (int lane = 0; lane < lanes; lane += Cell::size) body(lane);
+      for (int lane = 0; lane < count; lane += Cell::size) body(lane);
     }
+  }
+  template <class Body>
+  HOTLOOP_INLINE void each_cell(const Body& body) const {
+    each_cell(lanes, body);
   }
 
   HOTLOOP_INLINE static Cell get(const T* cell) { return Cell::load_aligned(cell); }
   HOTLOOP_INLINE static void put(T* cell, const Cell& value) { value.store_aligned(cell); }
 
  private:
-  template <class L>
-  [[nodiscard]] HOTLOOP_INLINE L source(const Link<T>& link, int lane) const {
-    const bool is_input = link.source < 0;
-    return L::load_aligned((is_input ? inputs : sources) +
-                           Index{is_input ? ~link.source : link.source} * stride + lane);
+  /// Calls body(lane, lane type) for each whole run, then for each cell that is left.
+  template <class Body>
+  HOTLOOP_INLINE void each_run(const Body& body) const {
+    if constexpr (Size::run_cells == 1) {
+      body(0, std::type_identity<Cell>());
+    } else {
+      int lane = 0;
+      for (; lane + Run::size <= lanes; lane += Run::size) body(lane, std::type_identity<Run>());
+      for (; lane < lanes; lane += Cell::size) body(lane, std::type_identity<Cell>());
+    }
   }
 
-  /// The argument of the activation, or for a squashed step already its result.
   template <class L>
-  [[nodiscard]] HOTLOOP_INLINE L combine(const Step<T>& step, const Link<T>* links, int lane) const {
-    if (step.form == Form::literal) {
-      return step.gain * (step.bias + step.response * aggregate<L>(step, links, lane));
-    }
-    if (step.links == 0) return step.bias;
+  [[nodiscard]] HOTLOOP_INLINE L source(const Link<T>& link, int lane) const {
+    const std::int32_t sign = link.source >> 31;  // A branch would be mispredicted.
+    return L::load_aligned((sign != 0 ? inputs : sources) + Index{link.source ^ sign} * stride + lane);
+  }
+
+  template <class L>
+  [[nodiscard]] HOTLOOP_INLINE L folded_sum(const Step<T>& step, const Link<T>* links, int lane) const {
     L sum = fma(source<L>(links[0], lane), links[0].weight, step.bias);
     for (int k = 1; k < step.links; ++k) {
       const Link<T> link = links[k];
       sum = fma(source<L>(link, lane), link.weight, sum);
     }
-    if (step.form == Form::folded) return sum;
-    return step.activation == Activation::tanh ? tanh_base2(sum) : logistic_base2(sum);
+    return sum;
+  }
+
+  /// The common nodes never leave the registers. Two cells at a time mix the instructions best.
+  template <class Curve>
+  HOTLOOP_INLINE void squash(const Step<T>& step, const Link<T>* links, T* slot, const Curve& curve) const {
+    const bool in_range = Size::tracks_range && largest_input <= step.safe_input;
+    each_run([&](int lane, auto width) {
+      using L = typename decltype(width)::type;
+      L sum = folded_sum<L>(step, links, lane);
+      if (!in_range) sum = squash_range(sum);
+      T sums[L::size];
+      sum.store(sums);
+      using Part = Lanes<T, std::min(L::size, 2 * Cell::size)>;
+      HOTLOOP_UNROLL for (int i = 0; i < L::size; i += Part::size) {
+        curve(Part::load(sums + i)).store_aligned(slot + lane + i);
+      }
+    });
+  }
+
+  template <class L>
+  [[nodiscard]] HOTLOOP_INLINE L argument(const Step<T>& step, const Link<T>* links, int lane) const {
+    if (step.form != Form::literal) return folded_sum<L>(step, links, lane);
+    return step.gain * (step.bias + step.response * aggregate<L>(step, links, lane));
   }
 
   template <class L>
@@ -106,7 +168,7 @@ struct Tile {
         return fold([](const L& term, const L& best) { return select(abs(term) > abs(best), term, best); });
       case Aggregation::median:
         if (step.links <= 2) break;
-        for (int at = lane; at < lane + L::size; at += Cell::size) median(links, step.links, at);
+        for (int at = lane; at < lane + L::size; at += Cell::size) median(*this, links, step.links, at);
         return L::load_aligned(spare + lane);
       default: break;
     }
@@ -114,17 +176,18 @@ struct Tile {
     return step.aggregation == Aggregation::sum ? result : result / step.links;
   }
 
-  /// Leaves one cell's median in the first spare slot.
-  HOTLOOP_FUNCTION void median(const Link<T>* links, int n, int lane) const {
-    const auto term = [first = spare + lane, step = Index{stride}](int k) { return first + k * step; };
+  /// Leaves one cell's median in the first spare slot. The copy lets the caller's tile stay in registers.
+  HOTLOOP_FUNCTION static void median(Tile tile, const Link<T>* links, int n, int lane) {
+    const Index apart = tile.stride < Cell::size ? Cell::size : tile.stride;
+    const auto term = [&](int k) { return tile.spare + k * apart + lane; };
     typename Cell::mask_type unordered = false;
     for (int k = 0; k < n; ++k) {
-      const Cell value = source<Cell>(links[k], lane) * links[k].weight;
+      const Cell value = tile.source<Cell>(links[k], lane) * links[k].weight;
       unordered |= isnan(value);
       put(term(k), value);
     }
     if (any(unordered)) {
-      for (int i = 0; i < Cell::size; ++i) sort_as_python(term(0) + i, stride, n);
+      for (int i = 0; i < Cell::size; ++i) sort_as_python(term(0) + i, apart, n);
     } else {
       sorting_network(n, [&](int i, int j) {
         const Cell a = get(term(i));
@@ -137,9 +200,9 @@ struct Tile {
     put(term(0), n % 2 == 1 ? upper : (get(term(n / 2 - 1)) + upper) / 2);
   }
 
-  HOTLOOP_INLINE void activate(Activation activation, T* slot) const {
+  HOTLOOP_FUNCTION static void activate(Activation activation, T* slot, int count) {
     const auto apply = [&](const auto& function) {
-      each_cell([&](int lane) { put(slot + lane, function(get(slot + lane))); });
+      each_cell(count, [&](int lane) { put(slot + lane, function(get(slot + lane))); });
     };
     if constexpr (Custom::activations > 0) {
       const int index = static_cast<int>(activation) - static_cast<int>(Activation::first_custom);

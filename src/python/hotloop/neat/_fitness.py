@@ -51,7 +51,7 @@ class Fitness:
         self._resident = self._resident or self._move_in(population)
         device, dtype, dataset = self._resident
         losses = np.empty(len(population))
-        options = population._options(device, dtype, self._loss, None, None)
+        options = population._options(dtype, self._loss, None, None)
         native.neat.dataset_loss(device, population._flat, dataset, losses, options)
         self.losses = losses
         for genome, score in zip(genomes, self._scores(losses).tolist(), strict=True):
@@ -63,7 +63,7 @@ class Fitness:
         inputs = call.input(X, "X")
         dtype = precision_of(inputs)
         options = like._options(
-            call.device, dtype, self._loss, None if weights is None else call.input(weights, "weights"), None
+            dtype, self._loss, None if weights is None else call.input(weights, "weights"), None
         )
         return (
             call.device,

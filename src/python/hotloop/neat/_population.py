@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from .._arrays import AnyArray, Call, Device, Operand
 from .._native import native
 from ._custom import custom_kernel
-from ._sources import Function, flatten_genomes, flatten_networks
+from ._sources import Custom, Function, flatten_genomes, flatten_networks
 
 LOSSES: list[str] = native.neat.loss_names
 
@@ -51,9 +51,9 @@ class Population:
     (sequences, steps, inputs) is a batch. float32 is computed in float32, and all else in float64.
     """
 
-    def __init__(self, flat: Any, activations: Mapping[str, Function]) -> None:
+    def __init__(self, flat: Any, activations: Custom) -> None:
         self._flat = flat
-        self._activations = dict(activations)
+        self._activations = activations
 
     @classmethod
     def from_genomes(cls, genomes: Any, config: Any) -> Population:
@@ -69,7 +69,7 @@ class Population:
     def from_json(cls, export: Any, activations: Mapping[str, Function] | None = None) -> Population:
         """From the text of neat-python's export, or from what ``json.loads`` makes of it. See `load`."""
         text = export if isinstance(export, str) else json.dumps(export)
-        return cls(native.neat.parse(text, list(activations or ())), activations or {})
+        return cls(native.neat.parse(text, list(activations or ())), _numbered(activations))
 
     @property
     def inputs(self) -> int:
@@ -164,23 +164,25 @@ class Population:
             call.device,
             self._flat,
             *arrays,
-            self._options(call.device, precision_of(inputs), loss, weights, values),
+            self._options(precision_of(inputs), loss, weights, values),
         )
         if state is not None:
             state._values = values
 
-    def _options(
-        self, device: str, dtype: np.dtype[Any], loss: str | Function, weights: Operand, state: Operand
-    ) -> Any:
-        kernel = custom_kernel(self._activations, loss if callable(loss) else None, dtype, device)
+    def _options(self, dtype: np.dtype[Any], loss: str | Function, weights: Operand, state: Operand) -> Any:
+        kernel = custom_kernel(self._activations, loss if callable(loss) else None, dtype)
         return native.neat.Options(loss_number(loss), weights, state, kernel)
 
     def _tuples(self, positions: Any) -> list[Any]:
         return [self._flat.as_tuple(position) for position in positions]
 
 
-def _from_tuples(tuples: list[Any], activations: Mapping[str, Function]) -> Population:
+def _from_tuples(tuples: list[Any], activations: Custom) -> Population:
     return Population(native.neat.from_tuples(tuples), activations)
+
+
+def _numbered(activations: Mapping[str, Function] | None) -> Custom:
+    return dict(enumerate((activations or {}).items()))
 
 
 def load(path: str | os.PathLike[str], activations: Mapping[str, Function] | None = None) -> Population:
@@ -188,4 +190,4 @@ def load(path: str | os.PathLike[str], activations: Mapping[str, Function] | Non
 
     The file holds only the names of custom activations; `activations` gives the function for each.
     """
-    return Population(native.neat.read(os.fsencode(path), list(activations or ())), activations or {})
+    return Population(native.neat.read(os.fsencode(path), list(activations or ())), _numbered(activations))

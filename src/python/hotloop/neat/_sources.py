@@ -10,6 +10,8 @@ from typing import Any
 from .._native import native
 
 Function = Callable[..., Any]
+# The name and function of each custom activation in use, by its index.
+Custom = dict[int, tuple[str, Function]]
 
 ACTIVATIONS: list[str] = native.neat.activation_names
 AGGREGATIONS: list[str] = native.neat.aggregation_names
@@ -45,9 +47,12 @@ class Numbering(dict[Any, int | str]):
     """Maps a name or function to its number in the kernel, or to the reason why it is refused."""
 
     def __init__(self, kind: str, registered: Mapping[str, Function] | None = None) -> None:
-        self.custom: dict[str, Function] = {}
+        self.custom: Custom = {}
         self._kind = kind
+        self._names = ACTIVATIONS if kind == "activation" else AGGREGATIONS
         self._registered = registered
+        # Numbers in the config's order stay the same between generations, and so does the compiled kernel.
+        self._customs = [f for f in (registered or {}).values() if _built_in(f, kind, self._names) is None]
 
     def __missing__(self, key: Any) -> int | str:
         self[key] = self._number(key)
@@ -60,19 +65,19 @@ class Numbering(dict[Any, int | str]):
             name, function = key, self._registered[key]
         else:
             return f"unknown {self._kind} {key!r}; the config has {', '.join(self._registered)}"
-        is_activation = self._kind == "activation"
-        if (
-            number := _built_in(function, self._kind, ACTIVATIONS if is_activation else AGGREGATIONS)
-        ) is not None:
+        if (number := _built_in(function, self._kind, self._names)) is not None:
             return number
-        if not is_activation:
+        if self._names is AGGREGATIONS:
             return f"{name!r} is a custom aggregation; only the built-in ones are supported"
-        self.custom[f"{name} ({len(self.custom)})" if name in self.custom else name] = function
-        return len(ACTIVATIONS) + len(self.custom) - 1
+        if function not in self._customs:
+            self._customs.append(function)
+        index = self._customs.index(function)
+        self.custom[index] = name, function
+        return len(ACTIVATIONS) + index
 
 
-def flatten_genomes(genomes: Any, config: Any) -> tuple[Any, dict[str, Function]]:
-    """The native population, and the custom activations that it uses, in the order of their numbers."""
+def flatten_genomes(genomes: Any, config: Any) -> tuple[Any, Custom]:
+    """The native population, and the custom activations that it uses."""
     if isinstance(genomes, Mapping):
         genomes = genomes.values()
     elif hasattr(genomes, "connections"):
@@ -109,7 +114,7 @@ def _is_recurrent(network: Any, position: int) -> bool:
     return "RecurrentNetwork" in kinds
 
 
-def flatten_networks(networks: Any) -> tuple[Any, dict[str, Function]]:
+def flatten_networks(networks: Any) -> tuple[Any, Custom]:
     activations, aggregations = Numbering("activation"), Numbering("aggregation")
     tuples = []
     for position, network in enumerate(networks if isinstance(networks, Iterable) else [networks]):

@@ -30,7 +30,7 @@ from .harness import Race, row
 GOAL = 0.773
 MOST_EPOCHS = 20
 LIBMF_PENALTIES = {32: 0.025, 128: 0.035}
-# The largest step that reaches the goal at all is the quickest. 0.15 overfits first, and 0.1 does in some runs.
+# The largest step that reaches the goal is the quickest. 0.15 overfits first, and 0.1 does in some runs.
 LIBMF_STEPS = (0.1, 0.07)
 
 

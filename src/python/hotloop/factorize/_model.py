@@ -62,6 +62,7 @@ class MatrixFactorization:
         self.history: list[Epoch] = []
         self.best_epoch: int | None = None  # The one that the model is from, counted from 1.
         self._model: Any = None
+        self._item_ids: NDArray[Any] | None = None  # Listing text ids takes longer than recommending.
 
     def fit(
         self, users: AnyArray, items: AnyArray = None, ratings: AnyArray = None, *, validation: Any = None
@@ -92,7 +93,7 @@ class MatrixFactorization:
             validation=validation,
             validation_share=share,
         )
-        self._model, self.best_epoch = fit.model, fit.epoch
+        self._model, self._item_ids, self.best_epoch = fit.model, None, fit.epoch
         self.history = [Epoch(epoch.training_rmse, epoch.validation_rmse) for epoch in fit.history]
         return self
 
@@ -163,7 +164,10 @@ class MatrixFactorization:
     @property
     def items(self) -> NDArray[Any]:
         """The ids, in the order of the rows of `item_factors` and `item_biases`."""
-        return _id_array(self._fitted.items.ids)
+        if self._item_ids is None:
+            self._item_ids = _id_array(self._fitted.items.ids)
+            self._item_ids.flags.writeable = False
+        return self._item_ids
 
     @property
     def mean(self) -> float:
@@ -192,7 +196,7 @@ class MatrixFactorization:
         return self._model
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_model": None if self._model is None else _library.to_bytes(self._model)}
+        return self.__dict__ | {"_model": self._model and _library.to_bytes(self._model), "_item_ids": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = state | {"_model": state["_model"] and _library.from_bytes(state["_model"])}

@@ -84,6 +84,15 @@ def test_the_defaults_match_surprise_tuned_on_the_test_set(top, users, noise):
     assert hl.MatrixFactorization().fit(scaled[2500:]).rmse(scaled[:2500]) * 6 / top <= 1.01 * best
 
 
+def test_the_defaults_keep_factors_that_are_weak_but_real():
+    rng = np.random.default_rng(0)
+    p, q = rng.normal(size=(3000, 16)) / np.arange(1, 17) ** 0.8, rng.normal(size=(1000, 16))
+    u, i = np.divmod(rng.choice(3_000_000, 300_000, replace=False), 1000)
+    r = (p[u] * q[i]).sum(1) + rng.normal(0, 0.4, len(u))
+    model = hl.MatrixFactorization().fit(u[30_000:], i[30_000:], r[30_000:])
+    assert model.rmse(u[:30_000], i[:30_000], r[:30_000]) < 1.25 * 0.4
+
+
 def test_every_form_of_input_gives_the_same_model():
     pd, sparse = pytest.importorskip("pandas"), pytest.importorskip("scipy.sparse")
     u, i, r = planted()

@@ -71,7 +71,7 @@ void Tuner::read_probe(const Tally& tally) {
   if (epoch_ > 0) {
     const double usual_stretch = 0.2 * std::sqrt(noise_);
     const double stretch = (tally.probe_alignment - usual_stretch * tally.probe_energy) / evidence;
-    caution_ = std::clamp(caution_ * std::exp(-std::clamp(0.7 * stretch, -0.1, 0.1)), 0.4, 1.2);
+    caution_ = std::clamp(caution_ * std::exp(-std::clamp(0.7 * stretch, -0.1, 0.1)), 0.35, 1.2);
   }
   strength_ = caution_ * noise_ + 0.1 * std::sqrt(noise_);
 }
@@ -87,7 +87,8 @@ void Tuner::reweigh_factors(const std::array<Survey, 2>& surveys) {
     sum += energy[k];
     sum_of_squares += energy[k] * energy[k];
   }
-  const double exponent = settings_.regularization ? 0 : 2 * explained_share_;
+  // A steeper rule feeds on itself, and prunes factors that are weak but real.
+  const double exponent = settings_.regularization ? 0 : std::min(2 * explained_share_, 0.45);
   for (std::size_t k = 0; k < energy.size(); ++k) {
     weights_[k] = energy[k] < faintest_energy
                       ? 0

@@ -266,7 +266,8 @@ def flatten(race: Race) -> None:
     networks, _, _ = workload(150, 1, np.float32)
     genomes, config = as_genomes(networks)
     links = sum(len(genome.connections) for genome in genomes)
-    race.ours(lambda: hl.neat.Population.from_genomes(genomes, config), check=lambda p: p.links == links)
+    race.check(lambda population: population.links == links)
+    race.ours(lambda: hl.neat.Population.from_genomes(genomes, config))
     race.peer(
         "neat-python",
         lambda: [neat.nn.FeedForwardNetwork.create(genome, config) for genome in genomes],

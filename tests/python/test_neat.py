@@ -289,7 +289,8 @@ def test_own_activation_and_loss_compile():
     exports = [json.loads(neat.export.export_network_json(network)) for network in built(genomes, config)]
     with pytest.raises(ValueError, match="'tanh' is a custom activation"):
         hl.neat.Population.from_json(exports)
-    assert_close(hl.neat.Population.from_json(exports, {"tanh": tanh_activation}).loss(X, Y, huber), expected)
+    population = hl.neat.Population.from_json(exports, {"tanh": lambda z: tanh_activation(z)})  # noqa: PLW0108
+    assert_close(pickle.loads(pickle.dumps(population)).loss(X, Y, huber), expected)
 
     genomes[0].nodes[0].activation = "unused"
     with pytest.raises(ValueError, match="the activation 'unused' cannot be compiled"):

@@ -23,12 +23,16 @@ struct Exp2Ratio {
       return;
     }
 #elif HOTLOOP_X86_BYTES >= 64
-    if constexpr (L::width * sizeof(T) == 64) {
+    // scalef takes the floor of x by itself, so for floats a [3/2] fit on [0, 1) saves an operation.
+    if constexpr (L::width * sizeof(T) == 64 && sizeof(T) == 4) {
       L r;
-      HOTLOOP_UNROLL for (int i = 0; i < L::registers; ++i) {
-        if constexpr (sizeof(T) == 4) r.part[i] = _mm512_reduce_ps(x.part[i], 8);
-        if constexpr (sizeof(T) == 8) r.part[i] = _mm512_reduce_pd(x.part[i], 8);
-      }
+      HOTLOOP_UNROLL for (int i = 0; i < L::registers; ++i) r.part[i] = _mm512_reduce_ps(x.part[i], 9);
+      above = scale(polynomial(r, 0.327053387F, 3.76377264F, 20.5381923F, 47.7545777F), x);
+      below = fma(r - 12.5627797F, r, 47.7545777F);
+      return;
+    } else if constexpr (L::width * sizeof(T) == 64) {
+      L r;
+      HOTLOOP_UNROLL for (int i = 0; i < L::registers; ++i) r.part[i] = _mm512_reduce_pd(x.part[i], 8);
       set_fraction(r);
       above = scale(above, x - r);
       return;
@@ -57,8 +61,8 @@ struct Exp2Ratio {
     if constexpr (sizeof(T) == 4) {
       q = polynomial(r * r, -0.000921113521F, 0.11552416F, 2.88539009F);
     } else {
-      q = polynomial(r * r, 1.5281487752255911e-09, -1.271021888694399e-07, 1.0582188496594394e-05,
-                     -0.0009250684777172445, 0.11552453009332359, 2.8853900817779268);
+      q = polynomial(r * r, -1.2605151410450664e-07, 1.0581925805249106e-05, -0.0009250684489821922,
+                     0.11552453009204057, 2.8853900817779428);
     }
     above = q + r;
     below = q - r;

@@ -50,6 +50,13 @@ def _naming(what: str) -> Iterator[None]:
         raise ValueError(f"{what} cannot be compiled: {error}") from error
 
 
+def portable(function: Any) -> Any:
+    """A function as it stands now, in a form that pickles even if it is a lambda or a closure."""
+    from .._formula import snapshot_of
+
+    return snapshot_of(function)
+
+
 def custom_kernel(activations: Custom, loss: Function | None, dtype: np.dtype[Any]) -> Any:
     """The functions are read anew on each call, as Python would, and compiled only when they have changed."""
     if not activations and loss is None:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._arrays import AnyArray, Call, Device, Operand
 from .._native import native
-from ._custom import custom_kernel
+from ._custom import custom_kernel, portable
 from ._sources import Custom, Function, flatten_genomes, flatten_networks
 
 LOSSES: list[str] = native.neat.loss_names
@@ -107,7 +107,8 @@ class Population:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_tuples, (self._tuples(range(len(self))), self._activations)
+        activations = {i: (name, portable(function)) for i, (name, function) in self._activations.items()}
+        return _from_tuples, (self._tuples(range(len(self))), activations)
 
     def __repr__(self) -> str:
         kind = "recurrent" if self.recurrent else "feed-forward"

@@ -71,6 +71,9 @@ std::unique_ptr<io::CropSink> crop_sink_of(const io::CropJob& job, const std::st
     return io::crop_netcdf(job, path, fields);
   if (io::has_extension(path, ".npy")) return io::crop_npy(job, path, fields);
   if (io::has_extension(path, ".svg")) return io::crop_svg(job, path);
+  const std::string extension = io::ascii_lower(std::filesystem::path(path).extension().string());
+  require(extension.empty() || extension == ".csv" || extension == ".tsv" || extension == ".txt", "-o is ",
+          path, "; expected a name that ends in .nc, .npy, .csv, .json or .svg");
   return io::crop_csv(job, path, fields);
 }
 
@@ -79,6 +82,8 @@ void run_crop(const CropArguments& arguments, const Context& context) {
   const bool summary_only = output.empty() || io::has_extension(output, ".json");
   require(arguments.save.empty() || !(summary_only || io::has_extension(output, ".svg")),
           "--save chooses what goes into a .nc, .npy or .csv file; name one with -o");
+  require(arguments.plot.empty() || io::has_extension(arguments.plot, ".svg"), "--plot is ", arguments.plot,
+          "; expected a name that ends in .svg");
   const io::CropJob job = crop_job_of(arguments);
   for (const std::string& warning : job.weather.warnings) context.note(warning);
 

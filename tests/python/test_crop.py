@@ -94,6 +94,9 @@ def test_pandas_keeps_its_labels_and_must_not_skip_days():
     frame = pd.DataFrame(temperatures(200, 2), pd.date_range("2001-05-01", periods=200), ["north", "south"])
     result = hl.crop.develop(frame)
     assert result.index.index.equals(frame.index) and list(result.first_day.index) == ["north", "south"]
+    np.testing.assert_array_equal(result.first_day, hl.crop.develop(frame.values).first_day + 120)
+    with pytest.raises(ValueError, match="more than a year"):
+        hl.crop.develop(pd.Series(20.0, pd.date_range("2001-01-01", periods=730)))
     with pytest.raises(ValueError, match="from 2001-05-03 to 2001-05-05"):
         hl.crop.develop(frame.drop(frame.index[3]))
 

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -41,8 +42,8 @@ def crop(tmp_path, monkeypatch):
 
 
 def grid(days=500, calendar="standard", lats=5, lons=4, first="2003-01-01"):
-    time = xr.date_range(first, periods=days, calendar=calendar)
-    coords = {"time": time, "lat": np.linspace(45, 30, lats), "lon": np.arange(float(lons))}
+    dates = xr.date_range(first, periods=days, calendar=calendar)
+    coords = {"time": dates, "lat": np.linspace(45, 30, lats), "lon": np.arange(float(lons))}
     values = np.random.default_rng(0).uniform(278, 303, (days, lats, lons)).round(1)
     values[150, 0, 0] = np.nan
     return xr.DataArray(values, coords, attrs={"units": "K"}, name="tas")
@@ -292,6 +293,22 @@ def test_missing_and_repeated_rows_are_found(crop):
     assert crop("fill.csv", "--missing=-99")["stations"][0]["first_day"] == -2
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (("-o", "map.png"), "ends in .nc, .npy"),
+        (("--plot", "notes.txt"), "ends in .svg"),
+        (("--save", "final"), "name one with -o"),
+        (("--save", "index,final", "-o", "out.npy"), "can hold one of"),
+        (("--start", "13-01"), "not a month and day"),
+        (("--base", "5"), "no parameter base"),
+        (("--variable", "rain"), "rain"),
+    ],
+)
+def test_bad_options_are_refused(crop, tmp_path, arguments, cause):
+    assert cause in crop(SAMPLE, *arguments, refused=True) and not os.listdir(tmp_path)
+
+
 def test_drawings_are_xml_with_their_labels(crop):
     def texts(path):
         return {element.text for element in ElementTree.parse(path).iter()}
@@ -304,14 +321,32 @@ def test_drawings_are_xml_with_their_labels(crop):
     assert {"2003", "2004", "lat", "lon", "never", "missing"} <= texts("map.svg")
 
 
-@pytest.mark.parametrize("chunks", [None, (1, 400, 500), (365, 20, 20)])
-def test_memory_does_not_grow_with_the_file(crop, chunks):
-    with netCDF4.Dataset("in.nc", "w") as file:  # Unwritten values take no room, and read as missing.
-        for name, size in {"time": 365, "y": 400, "x": 500}.items():
+def write_unwritten_grid(rows, chunks):
+    """A large grid whose values take no room, and read as missing."""
+    with netCDF4.Dataset("in.nc", "w") as file:
+        for name, size in {"time": 365, "y": rows, "x": 500}.items():
             file.createDimension(name, size)
         file.createVariable("time", "i4", ("time",)).units = "days since 2001-01-01"
         file["time"][:] = np.arange(365)
         file.createVariable("tas", "f4", ("time", "y", "x"), chunksizes=chunks)
+
+
+@pytest.mark.usefixtures("crop")
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_run_leaves_the_earlier_output_whole(tmp_path, stop):
+    write_unwritten_grid(400_000, (365, 20, 20))
+    Path("out.nc").write_text("earlier")
+    with subprocess.Popen([PROGRAM, "crop", "in.nc", "-o", "out.nc", "--quiet"]) as process:
+        while process.poll() is None and max(path.stat().st_size for path in tmp_path.iterdir()) < 100_000:
+            time.sleep(0.01)
+        process.send_signal(stop)
+    assert process.returncode in (-stop, 128 + stop) and Path("out.nc").read_text() == "earlier"
+    assert stop == signal.SIGKILL or sorted(os.listdir(tmp_path)) == ["in.nc", "out.nc"]
+
+
+@pytest.mark.parametrize("chunks", [None, (1, 400, 500), (365, 20, 20), (365, 400, 500)])
+def test_memory_does_not_grow_with_the_file(crop, chunks):
+    write_unwritten_grid(400, chunks)
     measure = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
     measure += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
     summary = crop("in.nc", "--quiet", "--threads", 2, launcher=(sys.executable, "-S", "-c", measure))
@@ -319,32 +354,29 @@ def test_memory_does_not_grow_with_the_file(crop, chunks):
     assert int(summary["messages"]) < 150_000  # kilobytes, of 292,000
 
 
-@pytest.mark.skipif(not shutil.which("mpirun"), reason="needs MPI")
-@pytest.mark.parametrize(("ranks", "lats", "lons"), [(2, 5, 4), (3, 7, 2), (3, 1, 1)])
-def test_ranks_write_the_output_of_one_process(crop, ranks, lats, lons):
-    settings = {
-        "btl": "self,vader",
-        "pml": "ob1",
-        "oob_tcp_if_include": "lo",
-        "rmaps_base_oversubscribe": "1",
-    }
+def on_ranks(ranks):
+    if not shutil.which("mpirun") or b"libmpi" not in PROGRAM.read_bytes():
+        pytest.skip("needs MPI")
+    settings = {"btl": "self,vader", "pml": "ob1", "oob_tcp_if_include": "lo"}
+    settings |= {"rmaps_base_oversubscribe": "1", "mpi_yield_when_idle": "1"}
     environment = os.environ | {f"OMPI_MCA_{name}": value for name, value in settings.items()}
-    environment |= {
-        "OMPI_ALLOW_RUN_AS_ROOT": "1",
-        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-        "OMPI_MCA_mpi_yield_when_idle": "1",
-    }
+    environment |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
+    return {"launcher": ("mpirun", "-n", ranks), "env": environment}
+
+
+@pytest.mark.parametrize(("ranks", "lats", "lons"), [(1, 2, 2), (2, 5, 4), (3, 7, 2), (3, 1, 1)])
+def test_ranks_write_the_output_of_one_process(crop, ranks, lats, lons):
     grid(lats=lats, lons=lons).to_netcdf("in.nc")
     alone = crop("in.nc", "--model", "staged", "-o", "alone.nc", *ALL)
-    shared = crop(
-        "in.nc",
-        "--model",
-        "staged",
-        "-o",
-        "shared.nc",
-        *ALL,
-        launcher=("mpirun", "-n", ranks),
-        env=environment,
-    )
+    shared = crop("in.nc", "--model", "staged", "-o", "shared.nc", *ALL, **on_ranks(ranks))
     assert shared | {"messages": ""} == alone
     xr.testing.assert_identical(xr.load_dataset("shared.nc"), xr.load_dataset("alone.nc"))
+
+
+def test_a_bad_value_on_the_last_rank_ends_all_with_one_message(crop, tmp_path):
+    tas = grid()
+    tas[400, -1, -1] = -9999
+    tas.to_netcdf("in.nc")
+    message = crop("in.nc", "-o", "out.nc", refused=True, **on_ranks(2))
+    assert message.count("in.nc, season 2004: on day 35, -9999 kelvin") == 1
+    assert os.listdir(tmp_path) == ["in.nc"]

@@ -150,8 +150,9 @@ def _develop_array(
         raise np.exceptions.AxisError(axis, days.ndim, "tmean")
     axis %= days.ndim
     is_pandas = is_a(tmean, "pandas", "Series", "DataFrame")
-    if is_pandas:
-        _refuse_skipped_dates(tmean.axes[axis])
+    if is_pandas and is_a(dates := tmean.axes[axis], "pandas", "DatetimeIndex") and len(dates):
+        _check_one_season(dates)
+        day = day or dates[0].day_of_year - 1
     cells = days.shape[:axis] + days.shape[axis + 1 :]
     precision = np.float32 if days.dtype == np.float32 else np.float64
     values = [
@@ -210,10 +211,12 @@ def _resume(call: Call, after: Development, final: AnyArray, first_day: AnyArray
     return after.next_day
 
 
-def _refuse_skipped_dates(labels: Any) -> None:
-    if not is_a(labels, "pandas", "DatetimeIndex"):
-        return
-    days = labels.tz_localize(None).to_numpy().astype("datetime64[D]")
+def _check_one_season(dates: Any) -> None:
+    if len(dates) > 366:
+        raise ValueError(
+            "tmean spans more than a year; to_xarray() gives a season a year, to_numpy() one long one"
+        )
+    days = dates.tz_localize(None).to_numpy().astype("datetime64[D]")
     if (jumps := np.flatnonzero(np.diff(days) != np.timedelta64(1, "D"))).size:
         raise ValueError(
             f"tmean goes from {days[jumps[0]]} to {days[jumps[0] + 1]}; expected one row a day, in order. "

@@ -118,8 +118,10 @@ CropSummary::Rows CropSummary::season_rows() const {
 
 std::string CropSummary::text() const {
   const Weather& weather = job_.weather;
-  return concat(job_.describe(), ", on ", weather.fields.size() == 2 ? "the mean of " : "",
-                printable(listed(field_names(weather))), " in ", unit_name(weather.unit()),
+  std::vector<std::string> names = field_names(weather);
+  if (names.size() == 2 && names[0] == names[1]) names = {"the least", "the greatest " + names[0]};
+  return concat(job_.describe(), ", on ", names.size() == 2 ? "the mean of " : "", printable(listed(names)),
+                " in ", unit_name(weather.unit()),
                 stations_ ? "" : concat(", ", weather.cells().product(), " cells"), "\n\n",
                 aligned_columns(stations_ ? station_rows(*stations_) : season_rows()));
 }

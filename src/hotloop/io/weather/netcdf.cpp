@@ -279,6 +279,10 @@ NetcdfVariable NetcdfFile::define(const std::string& name, nc_type type,
     if (attempt(nc_inq_dimid, id_, dimension.name.c_str(), &id) != NC_NOERR) {
       call(nc_def_dim, dimension.name.c_str(), static_cast<std::size_t>(dimension.length), &id);
     }
+    std::size_t length = 0;
+    call(nc_inq_dimlen, id, &length);
+    require(static_cast<Index>(length) == dimension.length, name_, " would have two dimensions named ",
+            dimension.name);
   }
   NetcdfVariable variable{0, name, type, std::move(dimensions)};
   call(nc_def_var, name.c_str(), type, static_cast<int>(ids.size()), ids.data(), &variable.id);

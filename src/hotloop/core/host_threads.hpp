@@ -68,6 +68,7 @@ struct HostThreads {
   const Executor& executor;
 
   operator const Executor&() const { return executor; }  // NOLINT(*-explicit-*)
+  void fence() const {}
 };
 
 template <class Functor>

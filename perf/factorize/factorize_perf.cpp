@@ -1,4 +1,7 @@
+#include <sys/resource.h>
+
 #include <cmath>
+#include <cstdlib>
 
 #include "../../tests/factorize/reference.hpp"
 #include "../../tests/factorize/synthetic.hpp"
@@ -33,6 +36,19 @@ void factorize_fit(benchmark::State& state) {
   check(state, factorize::rmse(executor(), model, test.ratings()) < 1.5 * planted.noise, "the fit is poor");
 }
 HOTLOOP_BENCHMARK(factorize_fit)->Args({1, 32, 0})->Args({10, 32, 0})->Args({10, 128, 0})->Args({10, 32, 50});
+
+// It needs 3 GB, so it runs only if HOTLOOP_PERF_LARGE is set. The peak includes the input and the factors.
+void factorize_fit_large(benchmark::State& state) {
+  factorize_fit(state);
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  state.counters["peak_bytes_per_rating"] =
+      1024 * static_cast<double>(usage.ru_maxrss) / (1e6 * static_cast<double>(state.range(0)));
+}
+HOTLOOP_BENCHMARK(factorize_fit_large)
+    ->Name(std::getenv("HOTLOOP_PERF_LARGE") != nullptr ? "factorize_fit_large"
+                                                        : "DISABLED_factorize_fit_large")
+    ->Args({100, 32, 0});
 
 struct Trained {
   testing::Planted planted{20000, 10700};

@@ -99,6 +99,17 @@ def test_types_of_arguments_and_results():
     assert [result.tolist() for result in results] == [[1, 2], [10000, -10000], [False, True], [1, 1]]
 
 
+def test_an_argument_that_is_indexed_is_passed_whole():
+    def height(x, surface, weights, layers, colour):
+        parts = [x * weights[k] for k in range(layers)]
+        return sum(parts) + surface[-1][1] + (colour == "red")
+
+    surface, weights = [[0, 0], [20, 5.5]], np.array([1.0, 10.0, 100.0])
+    assert hl.vectorize(height)([1.0, 2.0, 3.0], surface, weights, 2, "red").tolist() == [17.5, 28.5, 39.5]
+    swept = hl.sweep(height, x=[1.0, 2.0], surface=surface, weights=weights, layers=2, colour="red")
+    assert swept.tolist() == [17.5, 28.5]
+
+
 def test_numbers_give_a_number():
     assert isinstance(line(2.0), np.float64)
     assert [line(2.0), line(3.0)] == [4.5, 6.5]

@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "hotloop/core/error.hpp"
+
 namespace hotloop::formula {
 
 /// The kinds of node, each with its text and (children). Operators are spelled as in Python.
@@ -81,6 +83,18 @@ struct Program {
   Node entry;  // a call, some of whose arguments are parameters
   std::vector<Node> definitions;
   std::vector<std::string> parameters;  // their names
+};
+
+/// The refusal of a program that indexes a parameter or loops over it. That argument was not meant to be
+/// taken an element at a time, and belongs in the program as a constant.
+class SequenceExpected : public Error {
+ public:
+  SequenceExpected(const std::string& message, int parameter)
+      : Error(ErrorKind::unsupported, message), parameter_(parameter) {}
+  [[nodiscard]] int parameter() const { return parameter_; }
+
+ private:
+  int parameter_;
 };
 
 /// A spot in the user's text.

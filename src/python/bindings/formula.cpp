@@ -45,6 +45,17 @@ const Bindings formula_bindings("formula", [](nb::module_& module) {
              formula::Results results = formula::results_of(function, inputs);
              return std::pair(std::move(results.dtypes), results.is_tuple);
            })
+      .def("parameter_used_as_sequence",
+           [](const Function& function, const Arrays& inputs) -> std::optional<int> {
+             try {
+               formula::results_of(function, inputs);
+             } catch (const formula::SequenceExpected& refusal) {
+               return refusal.parameter();
+             } catch (const Error&) {
+               return std::nullopt;
+             }
+             return std::nullopt;
+           })
       .def("functor_source", [](const Function& function, const std::string& name, DType precision) {
         return formula::functor_source(function.program(), name, precision);
       });

@@ -22,12 +22,19 @@ Formula = Callable[..., Any] | str
 _formula_of_text = functools.lru_cache(maxsize=64)(native.formula.Function)
 
 
+def _is_rectangular(values: Sequence[Any]) -> bool:
+    """Judges by the ends, which is enough to tell numbers from a record or a list of objects."""
+    ends = [values[0], values[-1]] if values else []
+    lengths = {len(end) if isinstance(end, list | tuple) else None for end in ends}
+    return len(lengths) <= 1 and all(map(_is_data, ends))
+
+
 def _is_data(value: object) -> bool:
     """Whether an argument is numbers to run over. Anything else is passed to every element as it is."""
-    if isinstance(value, int | float | list | range | np.ndarray):
+    if isinstance(value, int | float | range | np.ndarray):
         return True
-    if isinstance(value, tuple):
-        return not hasattr(value, "_fields")
+    if isinstance(value, list | tuple):
+        return not hasattr(value, "_fields") and _is_rectangular(value)
     return not isinstance(value, str | type) and (hasattr(value, "__array__") or hasattr(value, "__dlpack__"))
 
 
@@ -43,15 +50,35 @@ class _Application:
         device: Device,
         state: object = None,
     ) -> None:
-        self._data: list[tuple[str, object]] = []
         self._out = () if out is None else out if isinstance(out, tuple) else (out,)
+        self._constants: set[str] = set()
+        while True:
+            self._bind(function, arguments, keywords, device, state)
+            try:
+                self._is_tuple = self.function.results(self.in_order())[1]
+                break
+            except NotImplementedError:
+                if isinstance(function, str) or not (more := self._needed_as_constants()):
+                    raise
+                self._constants |= more
+        self.outputs = [None if array is None else self._call.output(array) for array in self._out]
+
+    def _bind(
+        self,
+        function: Any,
+        arguments: Sequence[object],
+        keywords: Mapping[str, object],
+        device: Device,
+        state: Any,
+    ) -> None:
+        self._data: list[tuple[str, object]] = []
         slots = [] if state is None else [self._state_slots(state)]
+        self._state_size = len(self._data)
         slots += [self._slot(f"argument {i + 1}", value) for i, value in enumerate(arguments)]
         keyword_slots = {name: self._slot(name, value) for name, value in keywords.items()}
         self._call = Call(*(value for _, value in self._data), *self._out, device=device)
         self.device = self._call.device
         self.inputs = [self._call.input(value, name) for name, value in self._data]
-        self.outputs = [None if array is None else self._call.output(array) for array in self._out]
         # For a formula, the position of each of its parameters among the arguments.
         self.order = range(len(self.inputs))
         if isinstance(function, str):
@@ -60,16 +87,24 @@ class _Application:
         else:
             self.function = native_function(function, [name for name, _ in self._data], slots, keyword_slots)
 
+    def _needed_as_constants(self) -> set[str]:
+        """After a refusal: an array that the function indexes, or else the ints, which may set a length."""
+        position = self.function.parameter_used_as_sequence(self.inputs)
+        if position is not None:
+            is_array = position >= self._state_size and self.inputs[position].ndim > 0
+            return {self._data[position][0]} if is_array else set()
+        return {name for name, value in self._data[self._state_size :] if isinstance(value, int | np.integer)}
+
     def _slot(self, name: str, value: object) -> object:
-        if not _is_data(value):
+        if name in self._constants or not _is_data(value):
             return value
         self._data.append((name, value))
         return Slot(len(self._data) - 1)
 
     def _state_slots(self, state: Any) -> object:
         if not isinstance(state, tuple):
-            return self._slot("initial", state)
-        slots = [self._slot("initial", part) for part in state]
+            return self._slot("the initial state", state)
+        slots = [self._slot("the initial state", part) for part in state]
         return state._make(slots) if hasattr(state, "_make") else tuple(slots)
 
     def _formula_order(self, slots: list[object], keywords: Iterable[str]) -> Any:
@@ -92,9 +127,7 @@ class _Application:
         wrap = self._call.elementwise if elementwise else self._call.result
         given = self._out or [None] * len(arrays)
         results = tuple(wrap(array) if out is None else out for array, out in zip(arrays, given, strict=True))
-        if is_tuple is None:
-            is_tuple = len(results) > 1 or self.function.results(self.in_order())[1]
-        return results if is_tuple else results[0]
+        return results if (self._is_tuple if is_tuple is None else is_tuple) else results[0]
 
 
 def _has_slots(value: object) -> bool:

@@ -11,6 +11,7 @@ namespace hotloop::formula::detail {
 /// The program cannot be compiled. Only `lower` lets this out, as an Error.
 struct Refusal {
   std::string message;
+  int used_as_sequence = -1;  // the variable, if that is the cause
 };
 
 /// Thrown when the code that follows cannot be reached, and caught where another path begins.

@@ -80,6 +80,20 @@ Scalar key_position(Flow& flow, const Value& dict, const Value& key) {
   return position;
 }
 
+Value entry_of(Flow& flow, const Value& dict, const Value& key) {
+  const Scalar position = key_position(flow, dict, key);
+  Object entries = flow.object(dict.id);
+  // An entry whose key is of another kind cannot be the one, and must not widen the result.
+  const auto is_possible = [&](const Value& other) {
+    return std::ranges::any_of(alternatives(key), [&](const Value& option) { return alike(option, other); });
+  };
+  const auto some = std::ranges::find_if(entries.keys, is_possible);
+  for (std::size_t i = 0; some != entries.keys.end() && i < entries.keys.size(); ++i) {
+    if (!is_possible(entries.keys[i])) entries.items[i] = entries.items[some - entries.keys.begin()];
+  }
+  return flow.choose(position, entries.items);
+}
+
 /// If the choice is among sequences that all have the position, their items there can be chosen directly.
 std::optional<Value> item_of_each(Flow& flow, const Value& choice, const Value& index) {
   if (!index.is(Type::integer) || !index.scalar.is_constant()) return std::nullopt;
@@ -197,7 +211,9 @@ Scalar count(Flow& flow, const Value& iterable) {
     case Kind::choice: return flow.dispatch(iterable, [&](const Value& x) { return count(flow, x); }).scalar;
     case Kind::none: flow.fault(ErrorKind::wrong_type, "expected a sequence, but this is None");
     case Kind::iterator: break;
-    default: flow.refuse("expected a sequence, but this is " + type_name(iterable));
+    default:
+      throw Refusal{describe(flow.place, "expected a sequence, but this is " + type_name(iterable)),
+                    iterable.scalar.variable};
   }
   Scalar fewest = count(flow, iterable[0]);
   for (std::size_t i = 1; iterable.text == "zip" && i < iterable.items().size(); ++i) {
@@ -248,8 +264,7 @@ Value get_item(Flow& flow, const Value& container, const Value& index) {
     return flow.dispatch(container, [&](const Value& option) { return get_item(flow, option, index); });
   }
   if (container.kind == Kind::dict) {
-    const Scalar position = key_position(flow, container, index);
-    return flow.choose(position, flow.object(container.id).items);
+    return entry_of(flow, container, index);
   }
   if (index.kind == Kind::tuple && type_name(container) == "an array") {
     Value part = container;

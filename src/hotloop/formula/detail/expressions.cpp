@@ -180,7 +180,9 @@ Value Interpreter::evaluate_by_kind(const Node& node) {
   switch (node.kind) {
     case Syntax::name: return read(node.text);
     case Syntax::parameter: return parameters_.at(std::stoul(node.text));
-    case Syntax::reference: return captured(node);
+    case Syntax::reference:
+    case Syntax::record:
+    case Syntax::table: return captured(node);
     case Syntax::tuple: return tuple(evaluate_items(node));
     case Syntax::list: return make_list(*this, evaluate_items(node));
     case Syntax::dict: return make_dict(*this, evaluate_items(node));

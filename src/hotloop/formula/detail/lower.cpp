@@ -86,6 +86,10 @@ Code lower(const Program& program, std::vector<Parameter> parameters, std::size_
       assigned.insert(found.attribute);
       continue;
     } catch (const Refusal& refusal) {
+      // The arguments are the first variables.
+      const int variable = refusal.used_as_sequence;
+      if (variable >= 0 && variable < std::ssize(parameters))
+        throw SequenceExpected(refusal.message, variable);
       fail(ErrorKind::unsupported, refusal.message);
     } catch (const PathEnded&) {
       const Fault& fault = machine.last_fault();

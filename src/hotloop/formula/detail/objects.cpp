@@ -164,7 +164,9 @@ Value Interpreter::attribute(const Value& owner, const std::string& name) {
     if (const Node* field = find_keyword(fields, name)) return owner[field - fields.children.data()];
     return class_attribute(owner, *owner.node, name);
   }
-  if (type_name(owner) == "an array" && (name == "shape" || name == "size" || name == "ndim")) {
+  if ((type_name(owner) == "an array" || owner.is_number()) &&
+      (name == "shape" || name == "size" || name == "ndim")) {
+    count(*this, owner);  // refuses a number
     std::vector<Value> shape;
     Value size = integer(1);
     for (Value part = owner; is_sequence(part);

@@ -57,6 +57,7 @@ struct Field {
     }
     const auto of_cells = [&](auto value) {
       std::vector<double> all;
+      all.reserve(cells.size());
       for (const auto& cell : cells) all.push_back(value(cell));
       return Array(std::move(all));
     };

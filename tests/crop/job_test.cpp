@@ -21,7 +21,7 @@ struct CountedWeather {
     }
     weather.shape = {7, std::ssize(time.days), 11};
     std::vector<float> values(weather.shape.product());
-    std::mt19937 random(1);
+    std::mt19937 random(values.size());
     for (float& value : values) value = std::uniform_real_distribution<float>(5, 30)(random);
     temperature = Array(std::move(values)).reshape(weather.shape);
     reads = Array::zeros(DType::int64, {});

@@ -64,6 +64,17 @@ void launch_in_pieces(const Exec& exec, const char* label, Index count, double n
   }
 }
 
+// A functor travels as a kernel argument if it fits the 4 kB for those, with room for Kokkos's own part.
+// A larger one goes through constant memory: the hint would ask for a way that Kokkos 3.4 cannot compile.
+template <class Functor, class Policy>
+auto with_launch_hint(const Policy& policy) {
+  if constexpr (sizeof(Functor) < 3700) {
+    return Kokkos::Experimental::require(policy, Kokkos::Experimental::WorkItemProperty::HintLightWeight);
+  } else {
+    return policy;
+  }
+}
+
 template <class Exec, class Functor, bool WithinWarp>
 struct TeamFunctor {
   using Group = DeviceGroup<Exec, WithinWarp>;
@@ -100,19 +111,18 @@ void launch_teams(const Exec& exec, const char* label, Index count, const Functo
   const Index groups =
       WithinWarp ? std::clamp<Index>(fast_bytes / std::max<Index>(bytes, 1), 1, 128 / threads) : 1;
   const int level = bytes * groups <= fast_bytes ? 0 : 1;
-  launch_in_pieces(
-      exec, label, count, options.nanoseconds, (Index{1} << 30) / threads, [&](Index begin, Index end) {
-        // The bound keeps the compiler from giving a thread more registers than a block of this size can
-        // have.
-        using Policy = Kokkos::TeamPolicy<Exec, Kokkos::LaunchBounds<WithinWarp ? 128 : 256, 1>>;
-        Policy policy(exec, static_cast<int>(divide_up(end - begin, groups)),
-                      WithinWarp ? static_cast<int>(groups) : threads, WithinWarp ? threads : 1);
-        if (bytes > 0) policy.set_scratch_size(level, Kokkos::PerTeam(bytes * groups + 32));
-        Kokkos::parallel_for(
-            label,
-            Kokkos::Experimental::require(policy, Kokkos::Experimental::WorkItemProperty::HintLightWeight),
-            TeamFunctor<Exec, Functor, WithinWarp>{functor, begin, end, bytes, threads, level});
-      });
+  launch_in_pieces(exec, label, count, options.nanoseconds, (Index{1} << 30) / threads,
+                   [&](Index begin, Index end) {
+                     // The bound keeps the compiler from giving a thread more registers than a block of this
+                     // size can have.
+                     using Policy = Kokkos::TeamPolicy<Exec, Kokkos::LaunchBounds<WithinWarp ? 128 : 256, 1>>;
+                     Policy policy(exec, static_cast<int>(divide_up(end - begin, groups)),
+                                   WithinWarp ? static_cast<int>(groups) : threads, WithinWarp ? threads : 1);
+                     if (bytes > 0) policy.set_scratch_size(level, Kokkos::PerTeam(bytes * groups + 32));
+                     Kokkos::parallel_for(
+                         label, with_launch_hint<Functor>(policy),
+                         TeamFunctor<Exec, Functor, WithinWarp>{functor, begin, end, bytes, threads, level});
+                   });
 }
 
 }  // namespace detail
@@ -128,10 +138,7 @@ void for_each(const Exec& exec, const char* label, Index count, const Functor& f
     detail::launch_in_pieces(
         exec, label, count, options.nanoseconds, Index{1} << 30, [&](Index begin, Index end) {
           const Kokkos::RangePolicy<Exec, Kokkos::IndexType<Index>> policy(exec, begin, end);
-          Kokkos::parallel_for(
-              label,
-              Kokkos::Experimental::require(policy, Kokkos::Experimental::WorkItemProperty::HintLightWeight),
-              functor);
+          Kokkos::parallel_for(label, detail::with_launch_hint<Functor>(policy), functor);
         });
   } else {
     detail::run_on_host(exec, {label, count, options.nanoseconds, 0, &functor, detail::run_items<Functor>});

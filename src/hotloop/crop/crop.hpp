@@ -84,7 +84,7 @@ struct Options {
 // For code that treats all parameters alike.
 struct Parameter {
   std::string_view name;
-  PerCell Options::*member;
+  std::type_identity_t<PerCell Options::*> member;  // nvcc rewrites the plain form into one that GCC warns of
   std::string_view meaning;
 };
 std::span<const Parameter> parameters();

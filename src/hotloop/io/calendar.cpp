@@ -117,6 +117,7 @@ std::string iso_date(CalendarDate date) {
 
 CalendarDate parse_iso_date(Calendar calendar, const std::string& text) {
   CalendarDate date;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the field widths rule out overflow
   const int read = std::sscanf(text.c_str(), "%6d-%2d-%2d", &date.year, &date.month, &date.day);
   require(read == 3 && date_exists(calendar, date), "'", text, "' is not a date of the ",
           calendar_name(calendar), " calendar, written as 2000-05-01");
@@ -155,7 +156,8 @@ TimeAxis decode_times(const std::vector<double>& times, const std::string& units
   int minute = 0;
   double second = 0;
   // A time zone is passed over: a crop lives by the local day.
-  const int read = std::sscanf(ascii_lower(units).c_str(), "%15s since %15[-0-9]%*[ t]%2d:%2d:%lf",
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the field widths rule out overflow
+  const int read = std::sscanf(ascii_lower(units).c_str(), "%15s since %15[-0-9]%*[ t]%2d:%2d:%9lf",
                                unit.data(), date.data(), &hour, &minute, &second);
   require(read >= 2, "time is in '", units, "'; expected units such as 'days since 1900-01-01'");
   const double scale = seconds_in(unit.data(), units);

@@ -24,6 +24,7 @@ Index season_start(Calendar calendar, const SeasonRule& rule, int year) {
 MonthDay parse_month_day(const std::string& text) {
   MonthDay date;
   char rest = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the field widths rule out overflow
   const bool read = std::sscanf(text.c_str(), "%2d-%2d%c", &date.month, &date.day, &rest) == 2;
   const CalendarDate in_any_year{2000, date.month, date.day};
   require(

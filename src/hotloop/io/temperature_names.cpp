@@ -97,7 +97,7 @@ std::vector<std::size_t> choose_temperatures(const std::vector<Candidate>& candi
     }
     return positions;
   };
-  const auto means = all_of(Statistic::mean);
+  auto means = all_of(Statistic::mean);
   const auto minima = all_of(Statistic::minimum);
   const auto maxima = all_of(Statistic::maximum);
   if (means.size() == 1) return means;

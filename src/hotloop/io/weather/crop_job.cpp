@@ -167,7 +167,7 @@ class CropRun {
 
   // On rank 0, the arrays of all ranks that have a tile, as one flat array.
   [[nodiscard]] Array gathered(const Array& mine, DType dtype) const {
-    const Array flat = mine ? mine.to(Memory::host).reshape({mine.size()}) : Array::empty(dtype, {0});
+    Array flat = mine ? mine.to(Memory::host).reshape({mine.size()}) : Array::empty(dtype, {0});
     if (ranks_.size == 1) return flat;
     auto bytes = std::make_shared<std::vector<std::byte>>(
         ranks_.gather({static_cast<const std::byte*>(flat.raw()), static_cast<std::size_t>(flat.bytes())}));

@@ -44,11 +44,7 @@ class NetcdfSink : public CropSink {
     const Box box = job_.season_box(season, cells);
     if (final_) file_.write(*final_, box, final.raw());
     if (first_day_) file_.write(*first_day_, box, first_day.raw());
-    if (!first_date_) return;
-    const std::vector<std::int32_t>& dates = dates_of(season);
-    std::vector<std::int32_t> values = first_day.to_vector<std::int32_t>();
-    for (std::int32_t& day : values) day = day < 0 ? NC_FILL_INT : dates[day];
-    file_.write(*first_date_, box, values.data());
+    if (first_date_) file_.write(*first_date_, box, first_dates(season, first_day).data());
   }
 
   void finish() override { file_.close(); }
@@ -146,6 +142,7 @@ class NetcdfSink : public CropSink {
       chunk.insert(0, 1);
       const auto by_season = [&](const char* name, const char* meaning, auto member) {
         std::vector<std::int32_t> values;
+        values.reserve(job_.seasons.size());
         for (const Season& season : job_.seasons) values.push_back(static_cast<std::int32_t>(season.*member));
         const NetcdfVariable variable = file_.define(name, NC_INT, {dimensions[0]});
         file_.set(variable, "long_name", meaning);
@@ -177,6 +174,13 @@ class NetcdfSink : public CropSink {
       file_.set(*first_date_, "comment",
                 concat("as yyyymmdd, in the ", calendar_name(weather_.time->calendar), " calendar"));
     }
+  }
+
+  std::vector<std::int32_t> first_dates(Index season, const Array& first_day) {
+    const std::vector<std::int32_t>& dates = dates_of(season);
+    std::vector<std::int32_t> values = first_day.to_vector<std::int32_t>();
+    for (std::int32_t& day : values) day = day < 0 ? NC_FILL_INT : dates[day];
+    return values;
   }
 
   // What first_date holds for each day of a season.

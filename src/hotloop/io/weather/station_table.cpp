@@ -14,6 +14,7 @@ constexpr double no_value = std::numeric_limits<double>::quiet_NaN();
 
 std::vector<std::size_t> temperature_columns(const Table& table, const WeatherOptions& options) {
   std::vector<std::size_t> columns;
+  columns.reserve(options.variables.size());
   for (const auto& name : options.variables) columns.push_back(table.column(name));
   if (!columns.empty()) return columns;
 
@@ -46,8 +47,10 @@ RowDays days_from_parts(Table& table) {
   const auto year = table.find({"year", "yr", "yyyy"});
   const auto month = table.find({"month", "mo", "mon", "mm"});
   const auto day = month ? table.find({"day", "dy", "dd"}) : table.find({"doy", "yday", "day of year"});
-  require(year && day, table.name(), ": no dates were found among ", table.column_list(),
-          "; name their column with --date-column");
+  if (!year || !day) {
+    fail(ErrorKind::invalid_argument, table.name(), ": no dates were found among ", table.column_list(),
+         "; name their column with --date-column");
+  }
   const Column<Index> years = table.integers(*year);
   const Column<Index> months = month ? table.integers(*month) : Column<Index>();
   const Column<Index> days = table.integers(*day);

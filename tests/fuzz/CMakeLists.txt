@@ -35,3 +35,11 @@ foreach(source IN LISTS targets)
   add_executable(${name} ${source})
   target_link_libraries(${name} parsers)
 endforeach()
+
+# One unit compiles several times faster. The parts that run a compiler are left out.
+file(GLOB formula_parts ../../src/hotloop/formula/detail/*.cpp)
+list(FILTER formula_parts EXCLUDE REGEX "/(cache|interrupt|unit)[.]cpp$")
+add_library(formula STATIC ${formula_parts} ../../src/hotloop/formula/parse.cpp ../../src/hotloop/formula/tree.cpp)
+set_target_properties(formula PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(formula parsers)
+target_link_libraries(formula_fuzz formula)

@@ -83,7 +83,7 @@ def small_sum(race: Race) -> None:
     x = whole_numbers(10**4, "int64")
     race.expect(x.sum(), rtol=0)
     race.ours(lambda: hl.sum(x))
-    race.peer("NumPy", lambda: x.sum())
+    race.peer("NumPy", lambda: x.sum())  # noqa: PLW0108 (both sides pay for a lambda)
     race.target(1)
 
 

@@ -19,16 +19,24 @@ if(HOTLOOP_VARIANT_FLAGS MATCHES "-march=x86-64-v([0-9])")
 endif()
 set(gpu_capability 0)
 set(cuda_major 0)
+set(cuda_folder "")
 if(HOTLOOP_BACKEND STREQUAL "cuda")
   set(variant cuda)
   set(gpu_capability ${HOTLOOP_CUDA_SM})
   set(cuda_major ${CUDAToolkit_VERSION_MAJOR})
+  # Toolkits are often outside the loader's search path.
+  set(cuda_folder ${CUDAToolkit_LIBRARY_DIR})
+  set_property(TARGET hotloop_library APPEND PROPERTY INSTALL_RPATH ${cuda_folder})
 endif()
 
 set(site ${PROJECT_BINARY_DIR}/python)
 set(variant_folder ${site}/hotloop_variants/${variant})
-file(CONFIGURE OUTPUT ${variant_folder}/__init__.py
-     CONTENT "CPU_LEVEL = ${cpu_level}\nGPU_CAPABILITY = ${gpu_capability}\nCUDA_MAJOR = ${cuda_major}\n")
+file(CONFIGURE OUTPUT ${variant_folder}/__init__.py CONTENT
+"CPU_LEVEL = ${cpu_level}
+GPU_CAPABILITY = ${gpu_capability}
+CUDA_MAJOR = ${cuda_major}
+CUDA_FOLDER = \"${cuda_folder}\"
+")
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/hotloop ${site}/hotloop SYMBOLIC)
 file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${variant_folder}/bin SYMBOLIC)
 set_target_properties(hotloop_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${variant_folder}

@@ -49,3 +49,8 @@ def test_stub_lists_the_public_names():
     stub = ast.parse((Path(hl.__file__).parent / "__init__.pyi").read_text("utf-8"))
     typed = {name.asname for statement in stub.body for name in statement.names}
     assert typed == {*hl.__all__, "__version__"}
+
+
+@pytest.mark.parametrize("name", [name for name in hl.__all__ if name not in hl._SUBMODULES])
+def test_public_name_has_an_example(name):
+    assert ">>>" in getattr(hl, name).__doc__

@@ -19,7 +19,8 @@ PORTABLE = {"baseline": (1, 0), "avx2": (3, 0), "avx512": (4, 0), "cuda": (3, 90
 class Driver:
     """Answers the loader's questions as libcuda would."""
 
-    def __init__(self, status=0, gpus=1, version=13000, capability=(9, 0)):
+    def __init__(self, status=0, gpus=1, version=13000, capability=(9, 0), toolkit=True):
+        self.toolkit = toolkit
         self.cuInit = lambda flags: status
         self.cuDeviceGetCount = self.answer(lambda: gpus)
         self.cuDriverGetVersion = self.answer(lambda: version)
@@ -38,14 +39,14 @@ class Driver:
 def machine(monkeypatch):
     def pretend(level, driver=None, holding=PORTABLE):
         def load(name):
-            if driver is None:
+            if driver is None or ("cudart" in name and not driver.toolkit):
                 raise OSError(name)
             return driver
 
         for name in holding:
             cpu, gpu = PORTABLE[name]
             variant = SimpleNamespace(
-                name=name, CPU_LEVEL=cpu, GPU_CAPABILITY=gpu, CUDA_MAJOR=13, __spec__=None
+                name=name, CPU_LEVEL=cpu, GPU_CAPABILITY=gpu, CUDA_MAJOR=13, CUDA_FOLDER="", __spec__=None
             )
             monkeypatch.setitem(sys.modules, f"hotloop_variants.{name}", variant)
         monkeypatch.setattr(_variants.hotloop_variants, "NAMES", list(holding))
@@ -66,6 +67,7 @@ def machine(monkeypatch):
         (4, Driver(), "cuda"),
         (4, Driver(status=100), "avx512"),
         (4, Driver(gpus=0), "avx512"),
+        (4, Driver(toolkit=False), "avx512"),
         (4, Driver(version=12080), "avx512"),
         (4, Driver(capability=(8, 6)), "avx512"),
         (4, Driver(capability=(10, 0)), "avx512"),

@@ -202,8 +202,9 @@ Arrays accumulate(const Executor& executor, const Function& function, const Arra
   Kernel& kernel = function.kernels().find(Pattern::accumulate, executor.memory(), inputs);
   const Shape shape = common_shape(outputs, common_shape(inputs));
   const Shape axes{normalize_axis(options.axis, shape.size())};
-  return run(kernel, launch_of(executor, outputs_for(kernel, outputs, shape), axes), inputs, shape,
-             options.origin);
+  detail::Launch launch = launch_of(executor, outputs_for(kernel, outputs, shape), axes);
+  launch.initial = options.totals;
+  return run(kernel, std::move(launch), inputs, shape, options.origin);
 }
 
 Arrays scan(const Executor& executor, const Function& function, const Arrays& initial, const Arrays& inputs,

@@ -58,7 +58,8 @@ Arrays sweep(const Executor& executor, const Function& function, const Arrays& i
 
 struct AxisOptions {
   Index axis = 0;
-  Shape origin = {};  // as in MapOptions
+  Shape origin = {};   // as in MapOptions
+  Arrays totals = {};  // for accumulate to go on from: the last sums of an earlier block of steps
 };
 
 /// The running sum of the function along an axis.

@@ -70,7 +70,9 @@ const Bindings formula_bindings("formula", [](nb::module_& module) {
   module.def(
       "accumulate",
       [](const Executor& executor, const Function& function, const Arrays& inputs, const Arrays& outputs,
-         Index axis) { return formula::accumulate(executor, function, inputs, outputs, {axis}); },
+         Index axis, const Arrays& totals) {
+        return formula::accumulate(executor, function, inputs, outputs, {.axis = axis, .totals = totals});
+      },
       Work());
   module.def(
       "scan",

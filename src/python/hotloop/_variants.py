@@ -69,4 +69,10 @@ def _gpu_obstacle(variant: ModuleType) -> str | None:
     wanted_major, wanted_minor = divmod(variant.GPU_CAPABILITY, 10)
     if major != wanted_major or minor < wanted_minor:
         return f"is built for sm_{variant.GPU_CAPABILITY}, and this GPU is sm_{major}{minor}"
+    runtime = f"libcudart.so.{variant.CUDA_MAJOR}"
+    if not os.path.exists(os.path.join(variant.CUDA_FOLDER, runtime)):
+        try:
+            ctypes.CDLL(runtime)
+        except OSError:
+            return f"needs the CUDA toolkit's {runtime}, which is not on the library path"
     return None

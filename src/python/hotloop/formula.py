@@ -12,6 +12,7 @@ import numpy as np
 
 from ._arrays import AnyArray, Call, Device, Operand
 from ._formula import Slot, native_function, snapshot_of
+from ._lazy import any_lazy_or_labelled, is_xarray
 from ._native import native
 
 __all__ = ["Vectorized", "scan", "sweep", "vectorize"]
@@ -118,6 +119,10 @@ class _Application:
             raise TypeError(f"the formula takes numbers or arrays for {', '.join(parameters)}")
         return [given.index(name) for name in parameters]
 
+    def passes_whole(self, place: int | str) -> bool:
+        """Whether the argument at this position or keyword is a constant although it is numbers."""
+        return (place if isinstance(place, str) else f"argument {place + 1}") in self._constants
+
     def in_order(self, inputs: Sequence[Operand] | None = None) -> list[Operand]:
         return [(inputs or self.inputs)[position] for position in self.order]
 
@@ -148,22 +153,39 @@ class Vectorized:
 
     def __call__(self, /, *args: Any, out: AnyArray = None, device: Device = None, **kwargs: Any) -> AnyArray:
         """The function of each element. Arrays broadcast; several results come as a tuple."""
+        if any_lazy_or_labelled((*args, *kwargs.values())):
+            return _run_indirectly("map", self, None, args, kwargs, None, out, device)
         job = _Application(self.__wrapped__, args, kwargs, out, device)
         return job.finish(
             native.formula.map(job.device, job.function, job.in_order(), job.outputs), elementwise=True
         )
 
     def accumulate(
-        self, /, *args: Any, axis: int = 0, out: AnyArray = None, device: Device = None, **kwargs: Any
+        self, /, *args: Any, axis: int | str = 0, out: AnyArray = None, device: Device = None, **kwargs: Any
     ) -> AnyArray:
         """``numpy.cumsum(self(...), axis)``, in one pass.
 
         >>> vectorize(lambda t: max(t - 10, 0)).accumulate([8.0, 12.0, 15.0])
         array([0., 2., 7.])
         """
+        if any_lazy_or_labelled((*args, *kwargs.values())):
+            return _run_indirectly("accumulate", self, None, args, kwargs, axis, out, device)
+        return self._accumulate(args, kwargs, axis, out, device)
+
+    def _accumulate(
+        self,
+        args: Sequence[object],
+        kwargs: Mapping[str, object],
+        axis: Any,
+        out: AnyArray,
+        device: Device,
+        totals: Sequence[AnyArray] = (),
+    ) -> AnyArray:
+        """The same, going on from the `totals` of the steps before."""
         job = _Application(self.__wrapped__, args, kwargs, out, device)
+        initial = [job._call.input(total, "totals") for total in totals]
         sums = native.formula.accumulate(
-            job.device, job.function, job.in_order(), job.outputs, operator.index(axis)
+            job.device, job.function, job.in_order(), job.outputs, operator.index(axis), initial
         )
         return job.finish(sums, elementwise=True)
 
@@ -171,7 +193,7 @@ class Vectorized:
         self,
         /,
         *args: Any,
-        axis: int | Sequence[int] | None = None,
+        axis: Any = None,
         out: AnyArray = None,
         device: Device = None,
         **kwargs: Any,
@@ -181,6 +203,8 @@ class Vectorized:
         >>> float(vectorize(lambda x, y: (x - y) ** 2).sum([1.0, 2.0], [0.0, 4.0]))
         5.0
         """
+        if any_lazy_or_labelled((*args, *kwargs.values())):
+            return _run_indirectly("sum", self, None, args, kwargs, axis, out, device)
         axes = (
             None
             if axis is None
@@ -225,7 +249,7 @@ def scan(
     initial: AnyArray,
     /,
     *args: Any,
-    axis: int = 0,
+    axis: Any = 0,
     out: AnyArray = None,
     device: Device = None,
     **kwargs: Any,
@@ -237,9 +261,11 @@ def scan(
     >>> scan(lambda level, rain: min(level + rain, 10), 0.0, [4.0, 4.0, 4.0])
     array([ 4.,  8., 10.])
     """
-    parts = initial if isinstance(initial, tuple) else (initial,)
+    parts = _parts_of(initial)
     if not parts or not all(map(_is_data, parts)):
         raise TypeError("initial must be a number or an array, or a tuple of them")
+    if any_lazy_or_labelled((*parts, *args, *kwargs.values())):
+        return _run_indirectly("scan", vectorize(step), initial, args, kwargs, axis, out, device)
     job = _Application(_plain(step), args, kwargs, out, device, state=initial)
     inputs = job.in_order()
     states = native.formula.scan(
@@ -252,6 +278,38 @@ def scan(
     )
     result = job.finish(states, elementwise=True, is_tuple=isinstance(initial, tuple))
     return type(initial)(*result) if hasattr(initial, "_fields") else result
+
+
+def _parts_of(initial: Any) -> tuple[Any, ...]:
+    return () if initial is None else initial if isinstance(initial, tuple) else (initial,)
+
+
+def _like_initial(initial: Any, parts: Sequence[Any]) -> Any:
+    """`parts` in the form that `initial` has: alone, a tuple or a named tuple."""
+    if not isinstance(initial, tuple):
+        return parts[0] if parts else None
+    return initial._make(parts) if hasattr(initial, "_make") else tuple(parts)
+
+
+def _run_indirectly(
+    pattern: str,
+    function: Vectorized,
+    initial: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    axis: Any,
+    out: AnyArray,
+    device: Device,
+) -> AnyArray:
+    """For xarray arguments, whose names come off and go back on, and Dask arrays, which stay lazy."""
+    if out is not None:
+        raise TypeError("out cannot be used with Dask or xarray arguments")
+    if any(map(is_xarray, (*_parts_of(initial), *args, *kwargs.values()))):
+        from ._lazy.labels import run_labelled as run
+    else:
+        from ._lazy.formula import run_lazily as run
+    result = run(pattern, function, initial, args, kwargs, axis, device)
+    return _like_initial(initial, result) if isinstance(initial, tuple) else result
 
 
 def sweep(

@@ -158,7 +158,8 @@ class UnitWriter {
       case Pattern::map:
         return "map(exec, Generated(launch), launch.inputs, launch.outputs, \"hotloop::formula::map\")";
       case Pattern::accumulate:
-        return "accumulate(exec, Generated(launch), launch.inputs, launch.outputs, {.axis = launch.axes[0]})";
+        return "accumulate(exec, Generated(launch), launch.inputs, launch.outputs, "
+               "{.axis = launch.axes[0], .initial = launch.initial})";
       case Pattern::sum:
         return "reduce(exec, Generated(launch), launch.inputs, launch.outputs, {.axes = launch.axes})";
       case Pattern::scan: break;

@@ -25,6 +25,7 @@ class Results(NamedTuple):
 
     series: Sequence[AnyArray]
     cells: Sequence[AnyArray] = ()
+    is_tuple: bool = False  # whether the user is given even one of the series in a tuple
 
 
 # step(series, cells, first, before): blocks of the arguments, the place of their first element along the
@@ -57,7 +58,7 @@ def over_blocks(
     constants = [None if is_dask(value) else value for value in arguments]
     columns = list(itertools.product(*(range(len(chunks[other])) for other in cell_axes)))
     task = _Task(step, constants, list(placed), len(series), len(columns))
-    likes = task(0, None, *(_probe(array, axis is None) for array, _ in placed.values()))
+    likes = task(0, None, *(_probe(array, rank == 0) for array, _ in placed.values()))
 
     # The name is new each time: a function's meaning can change, with its globals, while its pickle does not.
     name = f"hotloop-{label}-{uuid.uuid4().hex}"
@@ -69,11 +70,11 @@ def over_blocks(
             blocks = (_key_at(array, axes, place) for array, axes in placed.values())
             layer[name, *place] = (task, first, before, *blocks)
             before = (f"{name}-state", *place)
-            layer[before] = (operator.itemgetter(1), (name, *place))
+            layer[before] = (operator.attrgetter("cells"), (name, *place))
     graph = HighLevelGraph.from_collections(name, layer, [array for array, _ in placed.values()])
 
-    def gather(part: int, number: int, axes: tuple[int, ...]) -> da.Array | None:
-        if (like := likes[part][number]) is None:
+    def gather(part: str, number: int, axes: tuple[int, ...]) -> da.Array | None:
+        if (like := getattr(likes, part)[number]) is None:
             return None
         own = f"{name}-{part}-{number}"
         tasks = {}
@@ -86,8 +87,9 @@ def over_blocks(
         )
 
     return Results(
-        [gather(0, number, all_axes) for number in range(len(likes.series))],
-        [gather(1, number, cell_axes) for number in range(len(likes.cells))],
+        [gather("series", number, all_axes) for number in range(len(likes.series))],
+        [gather("cells", number, cell_axes) for number in range(len(likes.cells))],
+        likes.is_tuple,
     )
 
 
@@ -106,11 +108,16 @@ class _Task:
         for place, block in zip(self.places, blocks, strict=True):
             arguments[place] = block
         with share_of_cores(self.parallel_tasks):
-            return self.step(arguments[: self.series], arguments[self.series :], first, before)
+            try:
+                return self.step(arguments[: self.series], arguments[self.series :], first, before)
+            except (ArithmeticError, IndexError, ValueError) as error:
+                if all(np.size(block) for block in blocks):
+                    error.add_note("Any position is counted within one block of the Dask arrays.")
+                raise
 
 
-def _pick(part: int, number: int, results: Results) -> AnyArray:
-    return results[part][number]
+def _pick(part: str, number: int, results: Results) -> AnyArray:
+    return getattr(results, part)[number]
 
 
 def _chunked(value: AnyArray) -> AnyArray:
@@ -145,6 +152,6 @@ def _key_at(array: da.Array, axes: tuple[int, ...], place: tuple[int, ...]) -> t
     return array.name, *(place[axis] % blocks for axis, blocks in zip(axes, array.numblocks, strict=True))
 
 
-def _probe(array: da.Array, may_add_axis: bool) -> AnyArray:
+def _probe(array: da.Array, add_axis: bool) -> AnyArray:
     """A block without elements, which shows the results' types and any error in the other arguments."""
-    return np.ones_like(da.utils.meta_from_array(array), shape=(0,) * max(array.ndim, may_add_axis))
+    return np.ones_like(da.utils.meta_from_array(array), shape=(0,) * max(array.ndim, add_axis))

@@ -30,7 +30,7 @@ def develop_lazily(
         day, resumed = after.next_day, (after.final, after.first_day)
     settings |= {"outputs": {*outputs, "final"}, "axis": axis}
     step = functools.partial(_develop_block, list(parameters), day, settings)
-    (index,), (final, first_day) = over_blocks(
+    (index,), (final, first_day), _ = over_blocks(
         "develop", step, [tmean], [*parameters.values(), *resumed], axis
     )
     final = final if "final" in outputs or after else None

@@ -1,47 +1,73 @@
-"""Takes the names off xarray arguments, so that they broadcast by position, and puts them back on results."""
+"""A user's function over xarray objects, which broadcast by the names of their dimensions."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import xarray as xr
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from .._arrays import AnyArray, Device
+from ..formula import Vectorized, _like_initial, _parts_of, scan
 
 
-class Labels:
-    """The dimensions and coordinates that some arguments share. They must agree: nothing is realigned."""
+def run_labelled(
+    pattern: str,
+    function: Vectorized,
+    initial: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    axis: Any,
+    device: Device,
+) -> AnyArray:
+    """As `run_lazily`. Coordinates must agree, since realigning them would drop or invent elements."""
+    given = [*args, *kwargs.values(), *_parts_of(initial)]
+    if any(isinstance(value, xr.Dataset) for value in given):
+        raise TypeError("an argument is a Dataset; pass one of its variables, or use its map method")
+    labelled = sorted((value for value in given if isinstance(value, xr.DataArray)), key=lambda a: -a.ndim)
+    xr.align(*labelled, join="exact", copy=False)
+    dims = tuple(dict.fromkeys(dim for array in labelled for dim in array.dims))
+    axes = _positions(axis, dims) if pattern != "map" else ()
+    other_dims = tuple(dim for place, dim in enumerate(dims) if place not in axes)
 
-    def __init__(self, arguments: Sequence[Any]) -> None:
-        labelled = sorted((a for a in arguments if isinstance(a, xr.DataArray)), key=lambda a: -a.ndim)
-        xr.align(*labelled, join="exact", copy=False)
-        self.dims = tuple(dict.fromkeys(dim for array in labelled for dim in array.dims))
-        self._coords = labelled[0].coords
-        for array in labelled[1:]:
-            self._coords = self._coords.merge(array.coords).coords
+    args = [_bare(value, dims) for value in args]
+    kwargs = {name: _bare(value, dims) for name, value in kwargs.items()}
+    if pattern == "map":
+        result = function(*args, device=device, **kwargs)
+    elif pattern == "sum":
+        result, dims = function.sum(*args, axis=axes, device=device, **kwargs), other_dims
+    elif pattern == "accumulate":
+        result = function.accumulate(*args, axis=_only(axes), device=device, **kwargs)
+    else:
+        initial = _like_initial(initial, [_bare(part, other_dims) for part in _parts_of(initial)])
+        result = scan(function, initial, *args, axis=_only(axes), device=device, **kwargs)
 
-    def axis(self, axis: Any) -> Any:
-        """Dimension names turned into positions; one, a tuple of them, or None."""
-        if isinstance(axis, (tuple, list)):
-            return tuple(self.axis(one) for one in axis)
-        if not isinstance(axis, str):
-            return axis
-        if axis not in self.dims:
-            raise ValueError(f"axis is {axis!r}; expected one of {self.dims}")
-        return self.dims.index(axis)
+    merged = xr.merge([array.coords.to_dataset() for array in labelled], compat="minimal", join="exact")
+    coords = merged.drop_dims(set(merged.dims) - set(dims)).coords
 
-    def off(self, argument: Any, without: Sequence[int] = ()) -> Any:
-        """The data of `argument`, with the shared dimensions in order, less the axes `without`."""
-        if not isinstance(argument, xr.DataArray):
-            return argument
-        return argument.variable.set_dims(self._dims(without)).data
+    def with_labels(array: AnyArray) -> AnyArray:
+        return xr.DataArray(xr.Variable(dims, array), coords)
 
-    def on(self, result: Any, without: Sequence[int] = (), keepdims: bool = False) -> Any:
-        """`result` as a DataArray; the axes `without` lose their coordinates, and are gone unless kept."""
-        dims = self._dims(without)
-        lost = [name for name, coord in self._coords.items() if not set(coord.dims) <= set(dims)]
-        coords = self._coords.to_dataset().drop_vars(lost).coords
-        return xr.DataArray(result, coords, self.dims if keepdims else dims)
+    return tuple(map(with_labels, result)) if isinstance(result, tuple) else with_labels(result)
 
-    def _dims(self, without: Sequence[int]) -> tuple[Hashable, ...]:
-        gone = [self.dims[axis] for axis in without]
-        return tuple(dim for dim in self.dims if dim not in gone)
+
+def _positions(axis: Any, dims: tuple[Hashable, ...]) -> tuple[int, ...]:
+    given = range(len(dims)) if axis is None else axis if isinstance(axis, (tuple, list)) else [axis]
+    if any(isinstance(one, str) and one not in dims for one in given):
+        raise ValueError(f"axis is {axis!r}; the dimensions are {dims}")
+    return normalize_axis_tuple(
+        [dims.index(one) if isinstance(one, str) else one for one in given], len(dims)
+    )
+
+
+def _only(axes: tuple[int, ...]) -> int:
+    if len(axes) != 1:
+        raise ValueError(f"axis names {len(axes)} dimensions; expected one")
+    return axes[0]
+
+
+def _bare(value: Any, dims: tuple[Hashable, ...]) -> Any:
+    if not isinstance(value, xr.DataArray):
+        return value
+    return value.variable.set_dims(dims).data if value.ndim else value.data

@@ -75,7 +75,7 @@ def _merged(name: str, stored: np.dtype[Any], nested: Any) -> tuple[Any, tuple[i
     kept, count = partials[0].kept, sum(partial.count for partial in partials)
     running = native.reductions.Running(name, stored, (*kept, count), (len(kept),), False)
     for partial in partials:
-        running.merge(partial.state)
+        running.merge(np.require(partial.state, requirements="A"))  # Off the wire it may be unaligned.
     return running, kept, count
 
 

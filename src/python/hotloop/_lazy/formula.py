@@ -1,0 +1,89 @@
+"""A user's function over Dask arrays. It is captured when it is called, and compiled once for all blocks."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._arrays import AnyArray, Device
+from .._reductions import reduce
+from ..formula import Vectorized, _Application, _is_data, _like_initial, _parts_of, scan
+from . import is_dask
+from .blocks import Results, over_blocks
+
+
+def run_lazily(
+    pattern: str,
+    function: Vectorized,
+    initial: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    axis: Any,
+    device: Device,
+) -> AnyArray:
+    """`pattern` is "map", "sum", "accumulate" or "scan"; `initial` is None but for a scan."""
+    given = dict(enumerate(args)) | dict(kwargs)
+    whole = _passed_whole(function, initial, args, kwargs)
+    data = {place: value for place, value in given.items() if _is_data(value) and place not in whole}
+    others = {place: None if place in data else value for place, value in given.items()}
+    along = axis if pattern in ("accumulate", "scan") else None
+    step = _Step(pattern, copy.copy(function), others, list(data), _emptied(initial), along, device)
+    results = over_blocks(pattern, step, list(data.values()), _parts_of(initial), along)
+    arrays = [reduce("sum", a, axis, False, device) if pattern == "sum" else a for a in results.series]
+    return tuple(arrays) if results.is_tuple else arrays[0]
+
+
+def _passed_whole(
+    function: Vectorized, initial: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> set[int | str]:
+    """The positions and keywords of the arguments that the function indexes, which must not be cut up."""
+
+    def stand_in(value: Any) -> Any:
+        return np.ones([min(8, n) for n in value.shape], value.dtype) if is_dask(value) else value
+
+    state = _like_initial(initial, [*map(stand_in, _parts_of(initial))])
+    keywords = {name: stand_in(value) for name, value in kwargs.items()}
+    job = _Application(function.__wrapped__, [*map(stand_in, args)], keywords, None, "cpu", state)
+    given = dict(enumerate(args)) | dict(kwargs)
+    whole = {place for place in given if job.passes_whole(place)}
+    if any(is_dask(given[place]) for place in whole):
+        raise TypeError("the function indexes a Dask array; compute that argument first")
+    return whole
+
+
+def _emptied(initial: Any) -> Any:
+    return _like_initial(initial, [None] * len(initial)) if isinstance(initial, tuple) else None
+
+
+@dataclass(eq=False)
+class _Step:
+    pattern: str
+    function: Vectorized
+    arguments: dict[Any, Any]  # by position or keyword, with None at the `places` of the blocks
+    places: list[Any]
+    initial: Any  # only its form matters
+    axis: int | None
+    device: Device
+
+    def __call__(
+        self, series: Sequence[AnyArray], cells: Sequence[AnyArray], _: int, before: Sequence[AnyArray] | None
+    ) -> Results:
+        arguments = self.arguments | dict(zip(self.places, series, strict=True))
+        args = [value for place, value in arguments.items() if isinstance(place, int)]
+        kwargs = {place: value for place, value in arguments.items() if isinstance(place, str)}
+        if self.axis is None:
+            result = self.function(*args, device=self.device, **kwargs)
+        elif self.pattern == "accumulate":
+            result = self.function._accumulate(args, kwargs, self.axis, None, self.device, before or ())
+        else:
+            initial = _like_initial(self.initial, before or cells)
+            result = scan(self.function, initial, *args, axis=self.axis, device=self.device, **kwargs)
+        arrays = tuple(result) if isinstance(result, tuple) else (result,)
+        axis = self.axis
+        # Taking copies, so that the state does not keep its whole block alive.
+        last = [] if axis is None else [np.take(a, -1, axis) if a.shape[axis] else None for a in arrays]
+        return Results(arrays, last, isinstance(result, tuple))

@@ -26,6 +26,7 @@ std::string entries_of(const RatingsFile& file) {
   return text;
 }
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long files take two lines
 TEST(RatingsFile, ReadsEveryForm) {
   for (const char* text : {
            "userId,movieId,rating,timestamp\n1,10,4.5,964982703\n2,10,3,964982704\n2,31,1,964982705\n",
@@ -50,6 +51,8 @@ TEST(RatingsFile, ReadsEveryForm) {
     });
   }
 }
+
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 TEST(RatingsFile, KeepsTextIds) {
   EXPECT_EQ(entries_of(ratings_in("7;034545104X;0\n8;0155061224;5\n8;caf\xE9;1\n")),

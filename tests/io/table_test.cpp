@@ -28,6 +28,7 @@ auto reading(std::string text) {
   return [text = std::move(text)] { last_column(text); };
 }
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long files take two lines
 TEST(Table, ReadsTheSameFromEveryWayOfSaving) {
   const std::vector<std::string> files = {
       "place,date,temp_max\nOslo,2024-01-30,1.5\nBern,2024-01-31,-1234.25\n",
@@ -71,6 +72,8 @@ TEST(Table, ReadsTheSameFromEveryWayOfSaving) {
     });
   }
 }
+
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 TEST(Table, LosesNoRowOfAFileWithoutAHeader) {
   for (const char* file : {"1\n2\n", "a,1\nb,2\n", "7 8 1\n9 9 2", "#a,5,1\n#b,6,2\n", "NA,1\n3,2\n",

@@ -31,7 +31,7 @@ class CommandFolder : public TemporaryFolder {
     const TemporaryFolder streams;
     const std::string whole = "cd '" + path() + "' && PATH='" HOTLOOP_COMMAND_FOLDER "':$PATH && (" + script +
                               "\n) </dev/null >'" + streams.path("out") + "' 2>'" + streams.path("err") + "'";
-    const int status = std::system(whole.c_str());
+    const int status = std::system(whole.c_str());  // NOLINT(bugprone-command-processor)
     return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), streams.read("out"),
             streams.read("err")};
   }

@@ -72,7 +72,13 @@ void TableBody::measure(Chunk& chunk) const {
     }
   }
   chunk.lines = count_line_ends(chunk.text());
-  contents_.release(chunk.text());
+  release_until_parsed(chunk);
+}
+
+// Mapping the pages a second time costs more than a file of moderate size is worth.
+void TableBody::release_until_parsed(const Chunk& chunk) const {
+  constexpr std::size_t max_resident_bytes = std::size_t{128} << 20;
+  if (layout_.body.size() > max_resident_bytes) contents_.release(chunk.text());
 }
 
 void TableBody::cut_into_chunks() {
@@ -91,7 +97,7 @@ void TableBody::cut_into_chunks() {
       break;
     }
     chunk.end = std::min(scanner.position(), body_end);
-    contents_.release(chunk.text());
+    release_until_parsed(chunk);
   }
   const std::vector<Chunk> guessed = chunks_;
   parallel_tasks("hotloop::io::count_lines", std::ssize(chunks_),

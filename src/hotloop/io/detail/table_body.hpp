@@ -44,6 +44,7 @@ class TableBody {
 
   void cut_into_chunks();
   void measure(Chunk& chunk) const;
+  void release_until_parsed(const Chunk& chunk) const;
   void parse(const Chunk& chunk, Readers readers, char decimal, ParsedChunk& parsed) const;
   bool is_row(std::span<const Cell> cells, RecordScanner::Counts counts, std::int64_t line,
               ParsedChunk& parsed) const;

@@ -84,11 +84,13 @@ TEST(CropJob, BlocksOfAHugeGridStaySmallInAnyChunking) {
   const Shape shape{14610, 585, 1386};
   for (const Shape& chunk : {Shape{}, Shape{1, 585, 1386}, Shape{14610, 4, 4}, Shape{14610, 1, 1},
                              Shape{61, 98, 231}, Shape{365, 585, 100}}) {
-    const Shape block = plan_block(shape, chunk, 0, 1 << 20);
-    EXPECT_LE(block.product(), most_chunk_values) << chunk;
+    const Shape block = plan_block(shape, chunk, 0, 1 << 20, 1 << 23);
+    EXPECT_LE(block.product(), 1 << 23) << chunk;
+    EXPECT_GE(block[0], 8) << chunk;
     EXPECT_GT(block.product(), 1 << 18) << chunk;
   }
-  EXPECT_GE((Tiling{{100, 50}, without_axis(plan_block({365, 100, 50}, {}, 0, 1 << 22, 3), 0)}).size(), 3);
+  EXPECT_GE(
+      (Tiling{{100, 50}, without_axis(plan_block({365, 100, 50}, {}, 0, 1 << 22, 1 << 22, 3), 0)}).size(), 3);
 }
 
 }  // namespace

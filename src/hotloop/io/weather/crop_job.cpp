@@ -8,6 +8,7 @@
 namespace hotloop::io {
 namespace {
 
+constexpr Index most_buffer_bytes = Index{320} << 20;
 // Rank 0 holds a block of every rank at once.
 constexpr Index most_gathered_bytes = Index{64} << 20;
 
@@ -248,10 +249,14 @@ CropJob::CropJob(Weather weather_files, crop::Options crop_model, CropJobOptions
   const int ranks = options.ranks.size;
   const Index values =
       std::min(options.block_bytes, most_gathered_bytes / ranks) / size_of(weather.precision);
+  // A value may be in two buffers of each field, the means, the index and two buffers of its writer.
+  Index bytes_a_value = 4 * size_of(weather.precision);
+  for (const auto& field : weather.fields) bytes_a_value += 2 * size_of(field.dtype);
+  const Index most_values = most_buffer_bytes / bytes_a_value / ranks;
   block = weather.order == Order::fortran
               ? reversed(plan_block(reversed(weather.shape), {}, weather.shape.size() - 1 - weather.time_axis,
-                                    values, ranks))
-              : plan_block(weather.shape, weather.chunk, weather.time_axis, values, ranks);
+                                    values, most_values, ranks))
+              : plan_block(weather.shape, weather.chunk, weather.time_axis, values, most_values, ranks);
 }
 
 void CropJob::run(const Executor& executor, std::span<CropSink* const> sinks, bool with_index) const {

@@ -296,16 +296,27 @@ Shape match_grid(const Weather& weather, const Series& first, const Series& othe
   return axes;
 }
 
-// Widens `joint`, the piece that blocks are made of, to hold the chunks of `series` too, if that is
-// affordable.
-void fit_chunks(const Series& series, const Shape& axes, Shape& joint) {
-  const Shape own = series.file->chunk_shape(series.variable);
-  if (own.empty()) return;
-  const bool is_large = own.product() > most_chunk_values;
+// The pieces in which a variable is best read, with its cache set to suit them.
+Shape reading_piece(const Series& series) {
+  Shape piece = series.file->chunk_shape(series.variable);
+  if (piece.empty()) return piece;
+  // Without a cache, HDF5 reads each row of a plain chunk straight into its place: good only for long rows.
+  constexpr Index long_row = 1024;
+  constexpr Index part_values = Index{1} << 20;
+  const bool is_large = piece.product() > most_chunk_values;
   const bool is_filtered = series.file->is_filtered(series.variable);
-  series.file->cache_chunks(series.variable, is_large && is_filtered ? own.product() : 0);
-  if (is_large && !is_filtered) return;
+  const bool cached = is_filtered ? is_large : !is_large && piece[piece.size() - 1] < long_row;
+  series.file->cache_chunks(series.variable, cached ? piece.product() : 0);
+  for (int axis = 0; is_large && !is_filtered && axis < piece.size(); ++axis) {
+    piece[axis] = std::clamp<Index>(part_values / (piece.product() / piece[axis]), 1, piece[axis]);
+  }
+  return piece;
+}
 
+// Widens `joint`, the piece that blocks are made of, to hold those of `series` too, if that is affordable.
+void fit_chunks(const Series& series, const Shape& axes, Shape& joint) {
+  const Shape own = reading_piece(series);
+  if (own.empty()) return;
   Shape wider = joint.empty() ? own : joint;
   for (int i = 0; i < axes.size(); ++i) {
     const int axis = static_cast<int>(axes[i]);

@@ -42,17 +42,21 @@ Box Tiling::operator[](Index number) const {
   return box;
 }
 
-Shape plan_block(const Shape& shape, const Shape& chunk, int time_axis, Index elements, int parts) {
+Shape plan_block(const Shape& shape, const Shape& chunk, int time_axis, Index elements, Index most_elements,
+                 int parts) {
   const int rank = shape.size();
   Shape unit = shape;
   std::fill(unit.begin(), unit.end(), 1);
   if (!chunk.empty()) {
     for (int axis = 0; axis < rank; ++axis) unit[axis] = std::min(chunk[axis], shape[axis]);
-    if (unit.product() > most_chunk_values) {
-      unit[time_axis] = std::clamp<Index>(elements / (unit.product() / unit[time_axis]), 1, unit[time_axis]);
+    if (unit.product() > most_chunk_values && unit[time_axis] > 1) {
+      unit[time_axis] = std::clamp<Index>(
+          std::max(elements, most_elements / 4) / (unit.product() / unit[time_axis]), 1, unit[time_axis]);
       return unit;
     }
-    elements = std::min(elements, unit.product() * most_block_chunks);
+    const Index enough = unit.product() / unit[time_axis] * fewest_block_days / 2;
+    elements =
+        std::min(std::max(elements, std::min(enough, most_elements)), unit.product() * most_block_chunks);
   }
 
   Shape block = unit;

@@ -23,6 +23,8 @@ inline constexpr Index most_chunk_values = Index{1} << 22;
 // The shape of the blocks in which to work through a daily series that is stored in `chunk`s.
 // A block holds whole chunks, so that none is unpacked twice, and about `elements` values. The
 // cells are cut into at least `parts` tiles where the chunks allow it.
-Shape plan_block(const Shape& shape, const Shape& chunk, int time_axis, Index elements, int parts = 1);
+// Where chunks are whole maps, a block takes up to `most_elements` so as to hold enough days.
+Shape plan_block(const Shape& shape, const Shape& chunk, int time_axis, Index elements, Index most_elements,
+                 int parts = 1);
 
 }  // namespace hotloop::io

@@ -3,7 +3,10 @@
 import functools
 import importlib.util
 import math
+import os
 import pickle
+import pty
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -148,6 +151,12 @@ def test_scan_with_a_state_of_several_values():
         hl.scan(lambda state, x: (state, x), 0.0, rain)
 
 
+@pytest.mark.parametrize("cells", [(), (40,)])
+def test_scan_of_one_series_and_of_many(cells):
+    x = RNG.integers(-9, 9, (500, *cells))
+    assert_array_equal(hl.scan("max(best, x)", -9, x), np.maximum.accumulate(x), strict=True)
+
+
 def test_sweep_has_its_axes_in_the_order_given():
     got = hl.sweep("a - 10 * b + c", b=[1, 2, 3], c=100, a=range(2))
     assert_array_equal(got, [[90, 91], [80, 81], [70, 71]])
@@ -232,6 +241,23 @@ def test_functions_typed_into_a_notebook(fresh_python):
     ]
     script = f"import IPython\nfor cell in {cells}: IPython.InteractiveShell.instance().run_cell(cell, True)"
     assert fresh_python(script).stdout.endswith("[2.]\n")
+
+
+def test_functions_typed_at_the_prompt(tmp_path):
+    pytest.importorskip("readline")
+    keyboard, terminal = pty.openpty()
+    typed = "import hotloop as hl\n@hl.vectorize\ndef f(x):\n  return x * 7\n\nexit(int(f([4.0])[0]))\n"
+    os.write(keyboard, typed.encode())
+    options = {
+        "stdin": terminal,
+        "stdout": terminal,
+        "env": os.environ | {"HOME": str(tmp_path)},
+        "timeout": 120,
+    }
+    status = subprocess.call([sys.executable, "-q"], **options)
+    os.close(keyboard)
+    os.close(terminal)
+    assert status == 28
 
 
 def test_pickles_without_its_source(fresh_python, tmp_path):

@@ -103,6 +103,7 @@ def test_integer_arithmetic():
         lambda a, b: a // 4 + a % 8 - (a >> 2) + (~a & b | 5 ^ a),
         lambda a, b: (a % 7 - 3) ** (b % 20),
         lambda a, b: 2 ** (a % 9 - 4),
+        lambda a, b: int(math.log(10 ** (a % 19), 10)) + 100 * int(math.log10(10 ** (b % 19))),
         lambda a, b: round(a, -1) + round(b % 9 / 2),
         lambda a, b: divmod(a, -7)[1] + math.gcd(a, b) + math.isqrt(abs(a)),
         lambda a, b: math.comb(a % 60, b % 40) + math.factorial(b % 15),

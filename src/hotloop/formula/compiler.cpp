@@ -56,9 +56,9 @@ fs::path find_compiler(bool nvcc) {
 std::vector<std::string> compile_options(bool nvcc) {
   std::vector<std::string> options = toolchain().flags;
   if (built_with_nvcc() && !nvcc) {
-    // Those for the language, the code, the machine, warnings and macros are g++'s.
+    // Those for the language, the code, the machine and macros are g++'s.
     std::erase_if(options,
-                  [](const std::string& flag) { return flag.find_first_of("sfmWD") != 1 || flag[0] != '-'; });
+                  [](const std::string& flag) { return flag.find_first_of("sfmD") != 1 || flag[0] != '-'; });
   }
   options.insert(options.end(), {"-O2", "-shared", "-w"});
   if (!nvcc) options.insert(options.end(), {"-pipe", "-fvisibility-inlines-hidden"});

@@ -64,11 +64,12 @@ class Function::Kernels {
 
   const Program& program() const { return program_; }
 
-  Kernel& find(Pattern pattern, Memory memory, Arrays arguments, const Arrays& initial = {}) {
+  Kernel& find(Pattern pattern, Memory memory, Arrays arguments, const Arrays& initial = {},
+               int most_lanes = 64) {
     arguments.insert(arguments.begin(), initial.begin(), initial.end());
     require(arguments.size() == program_.parameters.size(), "the function has ", program_.parameters.size(),
             " parameters, but there are ", arguments.size(), " inputs");
-    Signature signature{pattern, memory, precision_of(arguments), initial.size(), {}};
+    Signature signature{pattern, memory, precision_of(arguments), initial.size(), most_lanes, {}};
     for (const Array& argument : arguments) {
       require(static_cast<bool>(argument), "there is no array for ",
               program_.parameters[signature.inputs.size()]);
@@ -210,7 +211,6 @@ Arrays accumulate(const Executor& executor, const Function& function, const Arra
 Arrays scan(const Executor& executor, const Function& function, const Arrays& initial, const Arrays& inputs,
             const Arrays& outputs, const AxisOptions& options) {
   require(!initial.empty(), "a scan needs an initial state");
-  Kernel& kernel = function.kernels().find(Pattern::scan, executor.memory(), inputs, initial);
   Shape shape = common_shape(outputs, common_shape(inputs));
   const int axis = normalize_axis(options.axis, shape.size());
   const Index steps = shape[axis];
@@ -220,6 +220,8 @@ Arrays scan(const Executor& executor, const Function& function, const Arrays& in
           "; expected one that broadcasts with ", shape, ", the inputs' shape without the axis");
   shape = cells;
   shape.insert(axis, steps);
+  const int most_lanes = cells.product() <= 1 ? 1 : cells.product() <= 8 ? 4 : 64;
+  Kernel& kernel = function.kernels().find(Pattern::scan, executor.memory(), inputs, initial, most_lanes);
   detail::Launch launch = launch_of(executor, outputs_for(kernel, outputs, shape), {axis});
   launch.initial = initial;
   return run(kernel, std::move(launch), inputs, shape, options.origin);

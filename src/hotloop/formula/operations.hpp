@@ -4,6 +4,8 @@
 // anything, so no operation here may trap, loop for long or read out of bounds, whatever it is given.
 #include "hotloop/core/lane_math.hpp"
 
+#define HOTLOOP_RARE __attribute__((noinline, cold)) HOTLOOP_FUNCTION
+
 namespace hotloop::formula::op {
 
 using hotloop::abs, hotloop::sqrt, hotloop::cbrt, hotloop::pow, hotloop::hypot, hotloop::copysign;
@@ -51,20 +53,31 @@ HOTLOOP_BY_LANE(remainder)
 HOTLOOP_BY_LANE(nextafter)
 #undef HOTLOOP_BY_LANE
 
+// With the C library's bits, as people take the whole part of this to count digits.
+template <class T, int N>
+HOTLOOP_FUNCTION Lanes<T, N> log_to_base(const Lanes<T, N>& x, const Lanes<T, N>& base) {
+  return Lanes<T, N>::generate([&](int lane) { return std::log(x[lane]) / std::log(base[lane]); });
+}
+
+template <class T, int N>
+HOTLOOP_RARE Lanes<T, N> fmod_by_lane(Lanes<T, N> a, Lanes<T, N> b) {
+  return Lanes<T, N>::generate([&](int lane) { return std::fmod(a[lane], b[lane]); });
+}
+
 // Exact. While the quotient is a whole number that T can hold, one fma gives what is left.
 template <class T, int N>
-HOTLOOP_FUNCTION Lanes<T, N> fmod(const Lanes<T, N>& a, const Lanes<T, N>& b) {
+HOTLOOP_INLINE Lanes<T, N> fmod(const Lanes<T, N>& a, const Lanes<T, N>& b) {
   constexpr T largest_quotient = sizeof(T) == 4 ? 0x1p23 : 0x1p52;
   const Lanes<T, N> quotient = trunc(a / b);
   if (!hotloop::detail::has_fma || any(((abs(quotient) >= largest_quotient) & (b != 0)) | isinf(b))) {
-    return Lanes<T, N>::generate([&](int lane) { return std::fmod(a[lane], b[lane]); });
+    return fmod_by_lane(a, b);
   }
   const Lanes<T, N> rest = fma(-abs(quotient), abs(b), abs(a));
   return copysign(select(rest < 0, rest + abs(b), rest), a);
 }
 
 template <class T, int N>
-HOTLOOP_FUNCTION Lanes<T, N> modulo(const Lanes<T, N>& a, const Lanes<T, N>& b) {
+HOTLOOP_INLINE Lanes<T, N> modulo(const Lanes<T, N>& a, const Lanes<T, N>& b) {
   const Lanes<T, N> rest = fmod(a, b);
   return copysign(select((rest != 0) & ((rest < 0) ^ (b < 0)), rest + b, rest), b);
 }
@@ -147,15 +160,21 @@ HOTLOOP_INLINE Integer floor_divide(Integer a, Integer b) {
   return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
 }
 
+template <int N>
+HOTLOOP_RARE Integers<N> floor_divide_by_lane(Integers<N> a, Integers<N> b) {
+  return Integers<N>::generate([&](int lane) { return floor_divide(a[lane], b[lane]); });
+}
+
 // CPUs cannot divide vectors of integers, but below 2^52 the division of doubles floors to the same.
 template <int N>
-HOTLOOP_FUNCTION Integers<N> floor_divide(const Integers<N>& a, const Integers<N>& b) {
-  if constexpr (Integers<N>::width > 1) {
+HOTLOOP_INLINE Integers<N> floor_divide(const Integers<N>& a, const Integers<N>& b) {
+  if constexpr (N == 1) {
+    return floor_divide(a[0], b[0]);
+  } else {
     const Lanes<double, N> dividend = cast<double>(a);
-    if (all(abs(dividend) < 0x1p52))
-      return cast<Integer>(floor(dividend / cast<double>(select(b == 0, 1, b))));
+    if (!all(abs(dividend) < 0x1p52)) return floor_divide_by_lane(a, b);
+    return cast<Integer>(floor(dividend / cast<double>(select(b == 0, 1, b))));
   }
-  return Integers<N>::generate([&](int lane) { return floor_divide(a[lane], b[lane]); });
 }
 
 template <int N>

@@ -22,13 +22,15 @@ const auto unary_math = std::to_array<MathFunction<double(double)>>(
      {"atanh", ::atanh}, {"erf", ::erf},     {"erfc", ::erfc},   {"tgamma", ::tgamma}, {"lgamma", ::lgamma},
      {"abs", ::fabs},    {"floor", ::floor}, {"ceil", ::ceil},   {"trunc", ::trunc},   {"rint", ::rint}});
 
-const auto binary_math = std::to_array<MathFunction<double(double, double)>>({{"pow", ::pow},
-                                                                              {"atan2", ::atan2},
-                                                                              {"hypot", ::hypot},
-                                                                              {"fmod", ::fmod},
-                                                                              {"remainder", ::remainder},
-                                                                              {"nextafter", ::nextafter},
-                                                                              {"copysign", ::copysign}});
+const auto binary_math = std::to_array<MathFunction<double(double, double)>>(
+    {{"pow", ::pow},
+     {"log_to_base", [](double x, double base) { return std::log(x) / std::log(base); }},
+     {"atan2", ::atan2},
+     {"hypot", ::hypot},
+     {"fmod", ::fmod},
+     {"remainder", ::remainder},
+     {"nextafter", ::nextafter},
+     {"copysign", ::copysign}});
 
 template <class Functions>
 const typename Functions::value_type* find_function(const Functions& functions, std::string_view name) {

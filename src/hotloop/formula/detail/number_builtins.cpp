@@ -43,9 +43,9 @@ Value round_builtin(const Call& call) {
 }
 
 Value log_builtin(const Call& call) {
-  const Scalar natural = of_reals(call, "log", {real_argument(call)});
-  return call.has(1) ? of_reals(call, "/", {natural, of_reals(call, "log", {real_argument(call, 1)})})
-                     : natural;
+  const Scalar x = real_argument(call);
+  return call.has(1) ? of_reals(call, "log_to_base", {x, real_argument(call, 1)})
+                     : of_reals(call, "log", {x});
 }
 
 Value hypot_builtin(const Call& call) {

@@ -26,9 +26,7 @@ struct FunctorBase {
   HOTLOOP_INLINE double real_number(int i) const { return hotloop::detail::reinterpret<double>(numbers[i]); }
 
   template <int N>
-  __attribute__((noinline, cold)) HOTLOOP_FUNCTION static void report(std::int64_t* first,
-                                                                      Position<N> position,
-                                                                      std::uint64_t lanes, int fault) {
+  HOTLOOP_RARE static void report(std::int64_t* first, Position<N> position, std::uint64_t lanes, int fault) {
     for (int lane = 0; lane < position.count; ++lane) {
       if (((lanes >> lane) & 1U) == 0) continue;
       const std::int64_t key = position.index(lane) << fault_bits | fault;

@@ -106,7 +106,8 @@ class UnitWriter {
     const std::string functor =
         concat("struct Generated : FunctorBase<Space, ", numbers_, "> {\n  using FunctorBase::FunctorBase;\n",
                "  using Inputs = ", types_list(inputs_), ";\n  using Outputs = ", types_list(outputs_), ";\n",
-               "  static constexpr int lanes = ", lane_count(code_, signature_.precision), ";\n",
+               "  static constexpr int lanes = std::min(", signature_.most_lanes, ", ",
+               lane_count(code_, signature_.precision), ");\n",
                "  static constexpr double nanoseconds = ", nanoseconds(), ";\n\n",
                evaluate_member(code_, signature_.inputs.size(), ""), "\n",
                is_scan ? scan_members() : call_operator());

@@ -19,6 +19,7 @@ struct Signature {
   Memory memory = Memory::host;
   DType precision = DType::float64;
   std::size_t carried = 0;  // how many of the inputs are a scan's state
+  int most_lanes = 64;      // fewer for a scan of so few cells that most lanes would idle
   std::vector<Input> inputs;
 
   bool operator==(const Signature&) const = default;

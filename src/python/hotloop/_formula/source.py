@@ -27,14 +27,12 @@ class NoSourceError(Exception):
 
 def find_definition(code: CodeType, namespace: dict[str, Any]) -> tuple[Definition, str]:
     """The `def` or `lambda` that gave `code`, and the text of its whole file."""
-    found_text = False
-    for text in _texts(code.co_filename, namespace):
-        found_text = found_text or bool(text)
+    for text in _texts(code, namespace):
         candidates = _definitions(text).get((code.co_name, code.co_firstlineno), [])
         for candidate in candidates:
             if _compiles_to(candidate, code):
                 return candidate, text
-    if found_text:
+    if linecache.getlines(code.co_filename) and not code.co_filename.startswith("<"):
         raise NoSourceError(
             f"{code.co_filename} has changed since {code.co_name} was loaded from it; reload the module"
         )
@@ -44,12 +42,29 @@ def find_definition(code: CodeType, namespace: dict[str, Any]) -> tuple[Definiti
     )
 
 
-def _texts(filename: str, namespace: dict[str, Any]) -> Iterator[str]:
+def _texts(code: CodeType, namespace: dict[str, Any]) -> Iterator[str]:
+    filename = code.co_filename
     yield "".join(linecache.getlines(filename, namespace))
     linecache.checkcache(filename)
     yield "".join(linecache.getlines(filename, namespace))
     if filename == "<string>" and sys.argv[0] == "-c":
         yield sys.orig_argv[-len(sys.argv)]
+    if filename == "<stdin>" and "readline" in sys.modules:
+        yield from (text for text in _typed_statements() if code.co_name.strip("<>") in text)
+
+
+def _typed_statements() -> list[str]:
+    """What was typed at the plain prompt, which keeps only its history; the latest first."""
+    readline = sys.modules["readline"]
+    statements = [""]
+    for position in range(readline.get_current_history_length()):
+        line = readline.get_history_item(position + 1)
+        is_decorated = statements[-1].rpartition("\n")[2].startswith("@")
+        if line[:1] in " \t)]}" or is_decorated:
+            statements[-1] += f"\n{line}"
+        else:
+            statements.append(line)
+    return statements[::-1]
 
 
 @functools.lru_cache(maxsize=16)

@@ -125,7 +125,7 @@ __attribute__((noinline)) HOTLOOP_FUNCTION void write_slips(const Model& model, 
   const Outcome<V>& outcome = answer.outcome;
   const V m_alpha = least_m_alpha(model, trial, arc.only(outcome.ok()), outcome);
   for (int lane = 0; lane < trial.count; ++lane) {
-    Slip& slip = slips[lane] = {.status = static_cast<Status>(static_cast<int>(outcome.status[lane]))};
+    Slip& slip = slips[lane] = {.status = outcome.status_of(lane)};
     if (slip.status != Status::ok) continue;
     const bool leftward = outcome.direction[lane] > 0;
     slip.factor_of_safety = outcome.factor[lane];
@@ -163,7 +163,15 @@ HOTLOOP_INLINE Counts sum_over(const Group& group, const Counts& counts) {
 template <class Exec>
 struct SolveCircles {
   using V = typename Model<Exec>::V;
-  static constexpr Index per_group = 256;
+  static constexpr int lanes = Model<Exec>::lanes;
+  static constexpr int per_group = tuned<Exec>(2048, 512);
+  static constexpr int cells_per_axis = tuned<Exec>(8, 4);
+
+  struct Order {
+    std::uint16_t row[per_group];
+    std::uint16_t cell[per_group];
+    std::uint16_t start[cells_per_axis * cells_per_axis + 1];
+  };
 
   Model<Exec> model;
   ViewOf<Exec, const double, 2> circles;
@@ -172,20 +180,50 @@ struct SolveCircles {
 
   template <class Group>
   HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {
-    constexpr int lanes = Model<Exec>::lanes;
-    const auto size = static_cast<Index>(factors.extent(0));
-    const Index end = (item + 1) * per_group < size ? (item + 1) * per_group : size;
+    const Index first = item * per_group;
+    const Index rest = static_cast<Index>(factors.extent(0)) - first;
+    const int size = rest < per_group ? static_cast<int>(rest) : per_group;
+    Order& order = *group.template scratch<Order>();
+    if (group.rank() == 0) sort_by_likeness(&circles(first, 0), size, order);
+    group.barrier();
+
     Counts tally;
-    for (Index first = item * per_group + group.rank() * lanes; first < end; first += group.size() * lanes) {
-      const int used = end - first < lanes ? static_cast<int>(end - first) : lanes;
-      const auto column = [&](int j) { return V::load_strided(&circles(first, j), 3, used); };
+    for (int place = group.rank() * lanes; place < size; place += group.size() * lanes) {
+      const int used = size - place < lanes ? size - place : lanes;
+      const auto row = [&](int lane) { return first + order.row[place + (lane < used ? lane : 0)]; };
+      const auto column = [&](int j) { return V::generate([&](int lane) { return circles(row(lane), j); }); };
       const Outcome<V> outcome = solve_given(model, Trial{}, column(0), column(1), column(2)).outcome;
-      select(outcome.ok(), outcome.factor, V(Slip::none)).store(&factors(first), used);
-      for (int lane = 0; lane < used; ++lane)
-        count(static_cast<Status>(static_cast<int>(outcome.status[lane])), tally);
+      const V factor = select(outcome.ok(), outcome.factor, V(Slip::none));
+      for (int lane = 0; lane < used; ++lane) {
+        factors(row(lane)) = factor[lane];
+        count(outcome.status_of(lane), tally);
+      }
     }
     tally = sum_over(group, tally);
     if (group.rank() == 0) counts(item) = tally;
+  }
+
+ private:
+  // Lanes wait for each other in every panel, so circles go together whose lowest points are near.
+  static HOTLOOP_INLINE void sort_by_likeness(const double* rows, int size, Order& order) {
+    const auto lowest_point = [&](int i) { return Point{rows[3 * i], rows[3 * i + 1] - rows[3 * i + 2]}; };
+    Point low{far, far};
+    Point high{-far, -far};
+    for (int i = 0; i < size; ++i) {
+      const Point p = lowest_point(i);
+      low = {p.x < low.x ? p.x : low.x, p.y < low.y ? p.y : low.y};
+      high = {p.x > high.x ? p.x : high.x, p.y > high.y ? p.y : high.y};
+    }
+    const Point scale{cells_per_axis / (high.x - low.x), cells_per_axis / (high.y - low.y)};
+    const auto step = [](double at) { return at >= 0 && at < cells_per_axis ? static_cast<int>(at) : cells_per_axis - 1; };
+    for (std::uint16_t& start : order.start) start = 0;
+    for (int i = 0; i < size; ++i) {
+      const Point p = lowest_point(i);
+      order.cell[i] = step((p.y - low.y) * scale.y) * cells_per_axis + step((p.x - low.x) * scale.x);
+      ++order.start[order.cell[i] + 1];
+    }
+    for (int c = 1; c < cells_per_axis * cells_per_axis; ++c) order.start[c] += order.start[c - 1];
+    for (int i = 0; i < size; ++i) order.row[order.start[order.cell[i]]++] = i;
   }
 };
 

@@ -19,6 +19,7 @@ struct Outcome {
   V correction = 1.0;
 
   HOTLOOP_INLINE MaskOf<V> ok() const { return status == code(Status::ok); }
+  [[nodiscard]] HOTLOOP_INLINE Status status_of(int lane) const { return static_cast<Status>(static_cast<int>(status[lane])); }
   HOTLOOP_INLINE void reject(const MaskOf<V>& where, Status why) {
     status = select(where && ok(), V(code(why)), status);
   }
@@ -46,26 +47,36 @@ struct BaseLimits {
   }
 };
 
+template <class V>
+HOTLOOP_INLINE V strength_of(const Slice<V>& s, Method method) {
+  return fma(s.stress - s.pore_pressure, s.tan_phi, s.cohesion) * (is_janbu(method) ? s.length : s.width);
+}
+
 /// The sums that do not depend on F.
 template <class V>
 struct Totals {
   V moment = 0.0, gross_moment = 0.0, seismic_moment = 0.0;
   V push = 0.0, seismic = 0.0;               ///< Horizontal.
-  V resistance = 0.0, seismic_relief = 0.0;  ///< By the ordinary method.
+  V resistance = 0.0, seismic_relief = 0.0;  ///< For an iterated method, only a first guess.
 
+  template <bool Sideways>
   HOTLOOP_INLINE void add(const Slice<V>& s, Method method) {
     const V turning = s.stress * s.width * s.sin;
-    moment += turning + s.thrust_moment;
+    moment += turning;
     gross_moment += abs(turning);
-    seismic_moment += s.seismic_moment;
-    seismic_relief = fma(s.seismic * s.sin, s.tan_phi, seismic_relief);
-    V normal = (s.stress - s.pore_pressure) * s.width * s.cos;
-    if (method == Method::ordinary)
-      normal -= (s.pore_pressure * s.length * s.sin + s.thrust + s.side_thrust) * s.sin;
-    resistance += fma(normal, s.tan_phi, s.cohesion * s.length);
-    if (is_janbu(method)) {
-      push += fma(s.stress * s.length, s.sin, s.thrust);
+    if (is_ordinary(method)) {
+      V normal = (s.stress - s.pore_pressure) * s.width * s.cos;
+      if (method == Method::ordinary) normal -= (s.pore_pressure * s.length * s.sin + s.thrust + s.side_thrust) * s.sin;
+      resistance += fma(normal, s.tan_phi, s.cohesion * s.length);
+      seismic_relief = fma(s.seismic * s.sin, s.tan_phi, seismic_relief);
+    } else {
+      resistance += strength_of(s, method);
+    }
+    if (is_janbu(method)) push += fma(s.stress * s.length, s.sin, s.thrust);
+    if constexpr (Sideways) {
+      moment += s.thrust_moment;
       seismic += s.seismic;
+      seismic_moment += s.seismic_moment;
     }
   }
 };
@@ -76,8 +87,7 @@ struct SimplifiedTerms {
   V strength, cos, sin_tan_phi;
 
   static HOTLOOP_INLINE SimplifiedTerms of(const Slice<V>& s, Method method) {
-    const V strength = fma(s.stress - s.pore_pressure, s.tan_phi, s.cohesion);
-    return {strength * (is_janbu(method) ? s.length : s.width), s.cos, s.sin * s.tan_phi};
+    return {strength_of(s, method), s.cos, s.sin * s.tan_phi};
   }
 };
 
@@ -108,19 +118,14 @@ class SlicedMass {
 
   HOTLOOP_INLINE SlicedMass(const Model& model, const Trial& trial, const Arc<V>& arc, int slices)
       : model_(model), trial_(trial), arc_(arc), slicer_(model, trial, arc, slices) {
-    const Method method = model.method;
-    Totals<V> sums;
-    int count = 0;
     for_each_piece(model, trial, arc, [&](const Piece<V>& piece) {
       limits.add(piece, model.min_m_alpha);
-      slicer_.for_each_slice(piece, [&](const Slice<V>& slice) {
-        sums.add(slice, method);
-        if (count < Model::kept_slices) kept_[count] = Terms::of(slice, method);
-        ++count;
-      });
+      if (slicer_.pushes_sideways(piece) || is_ordinary(model.method) || is_janbu(model.method)) {
+        add<true>(piece, model.method);
+      } else {
+        add<false>(piece, Method::bishop);  // Spencer's sums are the same.
+      }
     });
-    totals = sums;
-    count_ = count;
   }
 
   template <class Visit>
@@ -130,20 +135,35 @@ class SlicedMass {
       return;
     }
     for_each_piece(model_, trial_, arc_, [&](const Piece<V>& piece) {
-      slicer_.for_each_slice(piece, [&](const Slice<V>& slice) { visit(Terms::of(slice, model_.method)); });
+      slicer_.template for_each_slice<true>(piece, [&](const Slice<V>& slice) { visit(Terms::of(slice, model_.method)); });
     });
   }
 
  private:
+  // Works on copies, which the compiler knows that the kept terms cannot overlap.
+  template <bool Sideways>
+  HOTLOOP_INLINE void add(const Piece<V> piece, Method method) {
+    const Slicer<V> slicer = slicer_;
+    Totals<V> sums = totals;
+    int count = count_;
+    slicer.template for_each_slice<Sideways>(piece, [&](const Slice<V>& slice) {
+      sums.template add<Sideways>(slice, method);
+      if (count < Model::kept_slices) kept_[count] = Terms::of(slice, method);
+      ++count;
+    });
+    totals = sums;
+    count_ = count;
+  }
+
   const Model& model_;
   const Trial& trial_;
   const Arc<V>& arc_;
   Slicer<V> slicer_;
-  int count_;
+  int count_ = 0;
   Terms kept_[Model::kept_slices > 0 ? Model::kept_slices : 1];
 };
 
-/// Newton's method on the reciprocal of the sum, which is nearly straight in F and concave. It never goes
+/// Halley's method on the reciprocal of the sum, which is nearly straight in F and concave. It never goes
 /// under `floor`, so it cannot reach the poles of 1 / m_alpha or the false roots between them.
 template <class V, class Mass>
 HOTLOOP_INLINE void solve_simplified(const Mass& mass, const V& drive, const V& floor, Outcome<V>& outcome) {
@@ -152,19 +172,27 @@ HOTLOOP_INLINE void solve_simplified(const Mass& mass, const V& drive, const V& 
   MaskOf<V> under_floor = pending && floor > 1e9;
   pending = pending && !under_floor;
   for (int pass = 0; pass < 40 && any(pending); ++pass) {
+    const V signed_factor = outcome.direction * factor;
     V sum = 0.0;
     V fall = 0.0;
+    V bend = 0.0;
     mass.for_each([&](const SimplifiedTerms<V>& terms) {
-      const V reciprocal = 1.0 / fma(outcome.direction, terms.sin_tan_phi, factor * terms.cos);
+      const V reciprocal = outcome.direction / fma(signed_factor, terms.cos, terms.sin_tan_phi);
       const V shear = terms.strength * reciprocal;
+      const V rate = terms.cos * reciprocal;
       sum += shear;
-      fall = fma(shear, terms.cos * reciprocal, fall);
+      fall += shear * rate;
+      bend = fma(shear * rate, rate, bend);
     });
+    const V newton = sum * (sum - drive) / (drive * fall);
+    const V curvature = newton * (fall * fall - sum * bend) / (sum * fall);  // Newton's error, over its step.
+    const V halley = newton / (1.0 + select(abs(curvature) < 0.5, curvature, V(0.0)));
     // Where pore pressure exceeds the weight, strengths are negative and the slope may point the wrong way.
-    const V step = select(sum > 0.0 && fall > 0.0, sum * (sum - drive) / (drive * fall),
-                          select(sum <= drive, -0.75 * factor, factor));
+    const MaskOf<V> regular = sum > 0.0 && fall > 0.0;
+    const V step = select(regular, halley, select(sum <= drive, -0.75 * factor, factor));
     const MaskOf<V> sinks = pending && factor <= floor && step < 0.0;
-    const MaskOf<V> settled = abs(step) <= convergence * factor;
+    const MaskOf<V> settled = regular && abs(newton * curvature) <= convergence * factor &&
+                              abs(newton) <= 0.01 * factor && factor + step >= floor;
     factor = select(pending, max(factor + step, max(floor, 0.1 * factor)), factor);
     under_floor = under_floor || sinks;
     pending = pending && !sinks && !settled;
@@ -275,7 +303,7 @@ __attribute__((noinline)) HOTLOOP_FUNCTION Outcome<V> solve_with(const Model& mo
   // Under level ground, the moments cancel to within the error of slicing.
   const double noise = 1e-9 + 10.0 / slices / slices / slices;
   outcome.reject(!(min(moment, drive) > noise * totals.gross_moment), Status::not_driven);
-  if (model.method == Method::ordinary || model.method == Method::ordinary_effective_weight) return outcome;
+  if (is_ordinary(model.method)) return outcome;
 
   const V floor = select(leftward, mass.limits.floor_leftward, mass.limits.floor_rightward);
   solve_simplified(mass, drive, floor, outcome);

@@ -26,6 +26,10 @@ HOTLOOP_INLINE Mask<double, N> operator||(const Mask<double, N>& a, const Mask<d
 
 HOTLOOP_INLINE constexpr double code(Status status) { return static_cast<int>(status); }
 
+HOTLOOP_INLINE constexpr bool is_ordinary(Method method) {
+  return method == Method::ordinary || method == Method::ordinary_effective_weight;
+}
+
 HOTLOOP_INLINE constexpr bool is_janbu(Method method) {
   return method == Method::janbu_simplified || method == Method::janbu_corrected;
 }

@@ -72,7 +72,7 @@ struct SurveyWindows : SearchState<Exec> {
     const V score = score_of(outcome, window.direction);
     for (int lane = 0; lane < Model<Exec>::lanes; ++lane) {
       this->scores(first + lane) = score[lane] < 1e30 ? static_cast<float>(score[lane]) : HUGE_VALF;
-      this->statuses(first + lane) = static_cast<Status>(static_cast<int>(outcome.status[lane]));
+      this->statuses(first + lane) = outcome.status_of(lane);
     }
   }
 };
@@ -240,7 +240,7 @@ struct Refine {
     const Outcome<V> outcome = solve_arc(model, trial, arc, model.slices);
     score_of(outcome, best.direction).store(&generation.score[first]);
     for (int lane = 0; lane < Model<Exec>::lanes; ++lane)
-      count(static_cast<Status>(static_cast<int>(outcome.status[lane])), tally);
+      count(outcome.status_of(lane), tally);
   }
 
   // Every thread of the group does the same here, which saves sharing the outcome. True if the generation is

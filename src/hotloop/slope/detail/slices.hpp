@@ -93,7 +93,8 @@ template <class V>
 struct Piece {
   Interval<V> t;
   const Panel& panel;
-  const Overburden<V>& overburden;
+  Overburden<V> overburden;
+  V centre;  ///< The x of the circle's, from the panel's left edge.
   V cohesion, tan_phi, surcharge;
 
   /// False for what rounding leaves of a soil that the arc only touches.
@@ -133,7 +134,7 @@ HOTLOOP_INLINE void for_each_piece(const Model& model, const Trial& trial, const
         const Interval<V> t =
             side == 0 ? Interval<V>{span.from, deeper.from} : Interval<V>{deeper.to, span.to};
         if (none(t.from < t.to)) continue;
-        visit(Piece<V>{t, panel, overburden, model.value(trial, ParameterRows::cohesion(cell.layer)),
+        visit(Piece<V>{t, panel, overburden, arc.xc - panel.left, model.value(trial, ParameterRows::cohesion(cell.layer)),
                        model.value(trial, ParameterRows::tan_phi(cell.layer)), surcharge});
       }
       span = deeper;
@@ -171,54 +172,65 @@ class Slicer {
         shaken_(any(kh_ > 0.0)),
         wet_(any(water_ > 0.0)) {}
 
-  template <class Visit>
+  [[nodiscard]] HOTLOOP_INLINE bool pushes_sideways(const Piece<V>& piece) const { return shaken_ || piece.panel.ponded; }
+
+  /// `Sideways` may be false for a piece with no horizontal force, which leaves a loop that fits in registers.
+  template <bool Sideways, class Visit>
   HOTLOOP_INLINE void for_each_slice(const Piece<V>& piece, const Visit& visit) const {
-    V from = piece.t.from;
+    const V& from = piece.t.from;
     V edge = max(fma(floor((from - t_first_) * per_step_) + 1.0, step_, t_first_), from);
-    for (MaskOf<V> live = from < piece.t.to; any(live); live = from < piece.t.to) {
-      const V to = min(edge, piece.t.to);
-      Slice<V> slice = cut(piece, select(live, 0.5 * (from + to), V(0.0)), to - from, live);
-      if (piece.panel.ponded)
-        slice.side_thrust = pond_on_side(piece.panel, from) - pond_on_side(piece.panel, to);
-      visit(slice);
-      from = to;
+    for (Base base = base_between(from, min(edge, piece.t.to), piece); any(base.live);) {
       edge += step_;
+      const Base next = base_between(base.t.to, min(edge, piece.t.to), piece);  // Ahead, to hide its division.
+      visit(cut<Sideways>(piece, base));
+      base = next;
     }
   }
 
  private:
-  HOTLOOP_INLINE Slice<V> cut(const Piece<V>& piece, const V& t, const V& dt, const MaskOf<V>& live) const {
-    const V two_cos2 = 2.0 / fma(t, t, V(1.0));
-    const V sin = t * two_cos2;
-    const V cos = max(two_cos2 - 1.0, V(1e-12));  // A sliver at a vertical end must not divide 0 by 0.
-    const V length = arc_.radius * dt * two_cos2;
-    const V x = fma(arc_.radius, sin, arc_.xc - piece.panel.left);
+  struct Base {
+    Interval<V> t;
+    V middle, two_cos2;  ///< tan(alpha / 2), and twice the square of cos(alpha / 2).
+    MaskOf<V> live;
+  };
+
+  static HOTLOOP_INLINE Base base_between(const V& from, const V& to, const Piece<V>& piece) {
+    const MaskOf<V> live = from < piece.t.to;
+    const V middle = select(live, 0.5 * (from + to), V(0.0));
+    return {{from, to}, middle, 2.0 / fma(middle, middle, V(1.0)), live};
+  }
+
+  template <bool Sideways>
+  [[nodiscard]] HOTLOOP_INLINE Slice<V> cut(const Piece<V>& piece, const Base& base) const {
+    const Panel& panel = piece.panel;
+    const V sin = base.middle * base.two_cos2;
+    const V cos = base.two_cos2 - (1 - 1e-15);  // Never 0, or a sliver at a vertical end would divide 0 by 0.
+    const V length = arc_.radius * (base.t.to - base.t.from) * base.two_cos2;
+    const V x = fma(arc_.radius, sin, piece.centre);
     const V drop = arc_.radius * cos;
     const V soil = piece.overburden.stress(x, drop);
-    Slice<V> slice{sin,
-                   cos,
-                   length,
-                   length * cos,
-                   piece.cohesion,
-                   select(live, piece.tan_phi, V(0.0)),
-                   soil + piece.surcharge,
-                   ru_ * soil};
-    if (shaken_) {
+    Slice<V> slice{sin, cos, length, length * cos, piece.cohesion, select(base.live, piece.tan_phi, V(0.0)),
+                   soil + piece.surcharge, ru_ * soil};
+    if (wet_) {
+      const Line& surface = panel.ponded ? panel.ground : panel.water;
+      slice.pore_pressure = water_ * max(drop - arc_.yc + fma(x, surface.slope, surface.y), V(0.0));
+    }
+    if (Sideways && shaken_) {
       slice.seismic = kh_ * slice.width * soil;
       slice.seismic_moment = kh_ * slice.width * piece.overburden.moment(x, drop) * per_radius_;
     }
-    if (wet_) add_water(piece.panel, x, drop, slice);
+    if (Sideways && panel.ponded) {
+      add_pond(panel, x, drop, slice);
+      slice.side_thrust = pond_on_side(panel, base.t.from) - pond_on_side(panel, base.t.to);
+    }
     return slice;
   }
 
   // A pond presses on the top, the sides and the base of a slice alike, and all that is left of that is a
   // sideways push where its depth changes. Summing the pressures themselves would be the same in theory, but
   // under deep water or on a thin slide their errors would swamp the weight of the soil.
-  HOTLOOP_INLINE void add_water(const Panel& panel, const V& x, const V& drop, Slice<V>& slice) const {
-    const Line& surface = panel.ponded ? panel.ground : panel.water;
-    const V surface_drop = arc_.yc - fma(x, V(surface.slope), V(surface.y));
-    slice.pore_pressure = water_ * max(drop - surface_drop, V(0.0));
-    if (!panel.ponded) return;
+  HOTLOOP_INLINE void add_pond(const Panel& panel, const V& x, const V& drop, Slice<V>& slice) const {
+    const V surface_drop = arc_.yc - fma(x, panel.ground.slope, panel.ground.y);
     const V change = water_ * (panel.water.slope - panel.ground.slope) * slice.width;
     const V rise = slice.width * panel.ground.slope;  // One slice can hold a whole steep face.
     slice.thrust = change * (drop - surface_drop);
@@ -234,7 +246,7 @@ class Slicer {
     return water_ * (level - ground) * (ground - arc_.yc + arc_.radius * (two_cos2 - 1.0));
   }
 
-  const Arc<V>& arc_;
+  Arc<V> arc_;
   V t_first_, step_, per_step_, per_radius_;
   V ru_, kh_, water_;
   bool shaken_, wet_;

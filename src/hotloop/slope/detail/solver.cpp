@@ -124,7 +124,7 @@ Counts solve_circles_on(const Exec& exec, const Batch& batch, const Array& circl
   constexpr Index packs = SolveCircles<Exec>::per_group / Model<Exec>::lanes;
   for_each_group(
       exec, "hotloop::slope::circles", groups, functor,
-      {.nanoseconds = packs * nanoseconds_for(batch.options, batch.options.slices), .gpu_threads = 32});
+      {.nanoseconds = packs * nanoseconds_for(batch.options, batch.options.slices), .scratch_bytes = sizeof(typename SolveCircles<Exec>::Order), .gpu_threads = 32});
   const Counts counts = total_of(workspace, functor.counts);
   if (!direct) factors.assign(output);
   return counts;

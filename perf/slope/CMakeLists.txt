@@ -1,0 +1,1 @@
+hotloop_add_benchmarks(slope SOURCES slope_perf.cpp)

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 
 #include "command.hpp"
 #include "hotloop/io/section_file.hpp"
@@ -38,6 +39,7 @@ std::vector<double> numbers_like(std::string_view form, std::string_view option,
   require(parts.size() == split_at_any(form, ",:").size(), option, " has ", io::quoted_text(text),
           "; expected ", form);
   std::vector<double> numbers;
+  numbers.reserve(parts.size());
   for (const std::string_view part : parts) numbers.push_back(parse_real(option, io::trimmed(part)));
   return numbers;
 }
@@ -101,11 +103,13 @@ class SlopeRun {
     }
     if (arguments.fixed_circle) slope::fix_critical_circle(context.executor(), section_, options_);
     if (!mpi::is_root()) return;
+    std::error_code absent;
+    require(!std::filesystem::equivalent(arguments.svg, arguments.section, absent), "--svg would replace the section, ", arguments.section);
     const bool draws = io::has_extension(context.output, ".svg");
     require(!draws || arguments.svg.empty(),
             "-o and --svg both name a picture; give -o a .csv or .json file");
-    output_.emplace(draws ? "" : context.output);
-    if (draws || !arguments.svg.empty()) picture_.emplace(draws ? context.output : arguments.svg);
+    output_ = std::make_unique<io::OutputFile>(draws ? "" : context.output);
+    if (draws || !arguments.svg.empty()) picture_ = std::make_unique<io::OutputFile>(draws ? context.output : arguments.svg);
   }
 
   void analyze() {
@@ -121,8 +125,8 @@ class SlopeRun {
   }
 
   void sweep() {
-    std::vector<slope::Axis> axes;
-    for (const std::string& text : arguments_.sweeps) axes.push_back(axis_from(text));
+    std::vector<slope::Axis> axes(arguments_.sweeps.size());
+    std::ranges::transform(arguments_.sweeps, axes.begin(), axis_from);
     if (picture_) io::check_drawable(axes);
     const slope::Trials trials = slope::grid_trials(axes);
     const slope::Study study = mpi::analyze_trials(context_.executor(), section_, trials, options_);
@@ -139,8 +143,8 @@ class SlopeRun {
   }
 
   void sample() {
-    std::vector<slope::RandomVariable> variables;
-    for (const std::string& text : arguments_.randoms) variables.push_back(variable_from(text));
+    std::vector<slope::RandomVariable> variables(arguments_.randoms.size());
+    std::ranges::transform(arguments_.randoms, variables.begin(), variable_from);
     const slope::Trials trials = slope::random_trials(
         variables, arguments_.samples.value_or(slope::default_samples), arguments_.seed.value_or(0));
     const slope::Study study = mpi::analyze_trials(context_.executor(), section_, trials, options_);
@@ -175,8 +179,8 @@ class SlopeRun {
   const Context& context_;
   slope::Section section_;
   slope::Options options_;
-  std::optional<io::OutputFile> output_;
-  std::optional<io::OutputFile> picture_;
+  std::unique_ptr<io::OutputFile> output_;
+  std::unique_ptr<io::OutputFile> picture_;
 };
 
 Action define_slope(Command& command) {

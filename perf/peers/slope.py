@@ -35,7 +35,7 @@ def valid_circles(count: int) -> Any:
 
 
 def numba_bishop() -> Callable[[Any], Any]:
-    """As an expert would write it for one dry soil: no trigonometry, loops that vectorize, Newton's method."""
+    """An expert's version for one dry soil: no trigonometry, loops that vectorize, Newton's method."""
     import numba
 
     @numba.njit(fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]

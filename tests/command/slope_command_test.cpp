@@ -52,6 +52,7 @@ TEST_F(SlopeCommand, RefusesBadInputAndKeepsEarlierOutput) {
   EXPECT_THAT(refusal("--sweep cohesion=0:20"), is_refused_with("FROM:TO:COUNT"));
   EXPECT_THAT(refusal("--sweep cohesion=-1,2"), is_refused_with("layers[0].cohesion is -1"));
   EXPECT_THAT(refusal("--random cohesion=gamma:1:2"), is_refused_with("normal, lognormal or uniform"));
+  EXPECT_THAT(refusal("--svg ./a.json"), is_refused_with("would replace the section"));
   EXPECT_THAT(refusal("--samples 10"), is_refused_with("need --random"));
   EXPECT_THAT(refusal("--circle 0,90,1"), is_refused_with("does not cut the ground"));
   EXPECT_THAT(refusal("--circle 0,90,1 --random ru=uniform:0:1"), is_refused_with("misses_ground"));

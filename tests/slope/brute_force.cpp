@@ -71,7 +71,7 @@ void add_random_layers(Random& random, Section& section, double highest) {
   section.layers = {random_soil(random)};
   double level = highest;
   for (std::int64_t i = random.below(4); i > 0; --i) {
-    level = std::lerp(level, *section.base_elevation, random.uniform(0.1, 0.7));
+    level = std::lerp(level, section.base_elevation.value_or(0), random.uniform(0.1, 0.7));
     Layer layer = random_soil(random);
     layer.top = random_line(random, section.ground, level, chance(random, 0.5) ? 0 : random.uniform(0, 5));
     const Polyline& above = section.layers.back().top;

@@ -130,7 +130,7 @@ TEST(SlopeSearch, MirrorImagesAndSurveyCoordinatesChangeNothing) {
   }
   Section far_away = uniform_slope(40, {20, 10, 25});
   for (Point& point : far_away.ground) point = {point.x + 5e6, point.y + 2e3};
-  *far_away.base_elevation += 2e3;
+  far_away.base_elevation = 2e3 - 10;
   EXPECT_NEAR(factor_of(far_away), factor_of(uniform_slope(40, {20, 10, 25})), 1e-5);
 }
 

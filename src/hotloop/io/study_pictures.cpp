@@ -77,8 +77,8 @@ void draw_factor_curve(svg::Document& document, const slope::Axis& axis, std::sp
   const double margin = 0.05 * (frame.y.to - frame.y.from);
   frame.y.from -= margin;
   frame.y.to += margin;
-  std::vector<svg::Point> points;
-  for (std::size_t i = 0; i < factors.size(); ++i) points.push_back(frame.at(axis.values[i], factors[i]));
+  std::vector<svg::Point> points(factors.size());
+  for (std::size_t i = 0; i < factors.size(); ++i) points[i] = frame.at(axis.values[i], factors[i]);
   std::ranges::sort(points, {}, &svg::Point::x);
   svg::draw_axes(document, frame, study_title(method), true);
   if (frame.y.from < 1 && 1 < frame.y.to) {

@@ -125,7 +125,8 @@ __attribute__((noinline)) HOTLOOP_FUNCTION void write_slips(const Model& model, 
   const Outcome<V>& outcome = answer.outcome;
   const V m_alpha = least_m_alpha(model, trial, arc.only(outcome.ok()), outcome);
   for (int lane = 0; lane < trial.count; ++lane) {
-    Slip& slip = slips[lane] = {.status = outcome.status_of(lane)};
+    Slip& slip = slips[lane] = Slip();
+    slip.status = outcome.status_of(lane);
     if (slip.status != Status::ok) continue;
     const bool leftward = outcome.direction[lane] > 0;
     slip.factor_of_safety = outcome.factor[lane];
@@ -215,7 +216,9 @@ struct SolveCircles {
       high = {p.x > high.x ? p.x : high.x, p.y > high.y ? p.y : high.y};
     }
     const Point scale{cells_per_axis / (high.x - low.x), cells_per_axis / (high.y - low.y)};
-    const auto step = [](double at) { return at >= 0 && at < cells_per_axis ? static_cast<int>(at) : cells_per_axis - 1; };
+    const auto step = [](double at) {
+      return at >= 0 && at < cells_per_axis ? static_cast<int>(at) : cells_per_axis - 1;
+    };
     for (std::uint16_t& start : order.start) start = 0;
     for (int i = 0; i < size; ++i) {
       const Point p = lowest_point(i);

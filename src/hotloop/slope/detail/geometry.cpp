@@ -44,9 +44,7 @@ Section section_in(const Frame& frame, Section section) {
     const double to = frame.x_in(load.x_to);
     load = {std::min(from, to), std::max(from, to), load.pressure};
   }
-  // No arc within the section is deeper than the section is wide.
-  const double width = section.ground.back().x;
-  section.base_elevation = section.base_elevation ? *section.base_elevation - frame.origin.y : -width;
+  if (section.base_elevation) *section.base_elevation -= frame.origin.y;
   return section;
 }
 
@@ -60,7 +58,7 @@ void add_panel(Geometry& geometry, double left, double right) {
     return [&, layer](double x) { return layer_top_at(section, layer, x); };
   };
 
-  Panel panel{.left = left, .right = right, .ground = across(top(0)), .water = {*section.base_elevation, 0}};
+  Panel panel{.left = left, .right = right, .ground = across(top(0)), .water = {geometry.base, 0}};
   if (!section.piezometric_line.empty()) {
     const auto water = [&](double x) { return height_at(section.piezometric_line, x); };
     panel.water = across(water);
@@ -107,7 +105,7 @@ const Corner& corner_before(std::span<const Corner> line, double value, double C
 Geometry::Geometry(const Section& section)
     : frame(frame_of(section.ground)), local(section_in(frame, section)) {
   const double width = local.ground.back().x;
-  const double base = *local.base_elevation;
+  base = local.base_elevation.value_or(-width);  // No arc is deeper than the section is wide.
   scale = std::max(std::ranges::max(local.ground, {}, &Point::y).y, 0.01 * std::min(width, -base));
 
   const std::vector<double> breaks = break_points(local);

@@ -54,13 +54,14 @@ struct Frame {
 /// The shape of a section, as the tables that kernels read. Soil and load values are kept apart.
 struct Geometry {
   Frame frame;
-  Section local;  ///< The section in that frame, with a base and without points that are no corners.
+  Section local;  ///< The section in that frame, without points that are no corners.
   std::vector<Panel> panels;
   std::vector<Cell> cells;
   std::vector<int> loads;  ///< Indices of the strip loads on each panel.
   std::vector<Corner> corners;
   std::vector<int>
       lines;         ///< Where in `corners` the ground, each layer top and the base start, then the end.
+  double base = 0;
   double scale = 1;  ///< The height of the slope, which tolerances are relative to.
 
   explicit Geometry(const Section& section);

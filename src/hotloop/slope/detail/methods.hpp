@@ -19,7 +19,9 @@ struct Outcome {
   V correction = 1.0;
 
   HOTLOOP_INLINE MaskOf<V> ok() const { return status == code(Status::ok); }
-  [[nodiscard]] HOTLOOP_INLINE Status status_of(int lane) const { return static_cast<Status>(static_cast<int>(status[lane])); }
+  [[nodiscard]] HOTLOOP_INLINE Status status_of(int lane) const {
+    return static_cast<Status>(static_cast<int>(status[lane]));
+  }
   HOTLOOP_INLINE void reject(const MaskOf<V>& where, Status why) {
     status = select(where && ok(), V(code(why)), status);
   }
@@ -66,7 +68,8 @@ struct Totals {
     gross_moment += abs(turning);
     if (is_ordinary(method)) {
       V normal = (s.stress - s.pore_pressure) * s.width * s.cos;
-      if (method == Method::ordinary) normal -= (s.pore_pressure * s.length * s.sin + s.thrust + s.side_thrust) * s.sin;
+      if (method == Method::ordinary)
+        normal -= (s.pore_pressure * s.length * s.sin + s.thrust + s.side_thrust) * s.sin;
       resistance += fma(normal, s.tan_phi, s.cohesion * s.length);
       seismic_relief = fma(s.seismic * s.sin, s.tan_phi, seismic_relief);
     } else {
@@ -135,7 +138,8 @@ class SlicedMass {
       return;
     }
     for_each_piece(model_, trial_, arc_, [&](const Piece<V>& piece) {
-      slicer_.template for_each_slice<true>(piece, [&](const Slice<V>& slice) { visit(Terms::of(slice, model_.method)); });
+      slicer_.template for_each_slice<true>(
+          piece, [&](const Slice<V>& slice) { visit(Terms::of(slice, model_.method)); });
     });
   }
 

@@ -118,7 +118,7 @@ class Workspace {
             table.trials(),
             geometry.frame,
             geometry.scale,
-            *geometry.local.base_elevation,
+            geometry.base,
             options.min_m_alpha,
             options.min_depth,
             options.slices,

@@ -239,8 +239,7 @@ struct Refine {
     const Arc<V> arc = arc_of(model, Candidate<V>{place[0], place[1], place[2], 1.0 * best.floor}, false);
     const Outcome<V> outcome = solve_arc(model, trial, arc, model.slices);
     score_of(outcome, best.direction).store(&generation.score[first]);
-    for (int lane = 0; lane < Model<Exec>::lanes; ++lane)
-      count(outcome.status_of(lane), tally);
+    for (int lane = 0; lane < Model<Exec>::lanes; ++lane) count(outcome.status_of(lane), tally);
   }
 
   // Every thread of the group does the same here, which saves sharing the outcome. True if the generation is
@@ -320,7 +319,8 @@ struct WriteCritical {
     if (best.factor == far) {
       const Status rejected =
           tally.low_m_alpha > tally.not_converged ? Status::low_m_alpha : Status::not_converged;
-      slips(item) = {.status = tally.low_m_alpha + tally.not_converged > 0 ? rejected : Status::not_driven};
+      slips(item) = Slip();
+      slips(item).status = tally.low_m_alpha + tally.not_converged > 0 ? rejected : Status::not_driven;
       return;
     }
     const Arc<V> arc =

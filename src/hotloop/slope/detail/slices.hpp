@@ -134,7 +134,8 @@ HOTLOOP_INLINE void for_each_piece(const Model& model, const Trial& trial, const
         const Interval<V> t =
             side == 0 ? Interval<V>{span.from, deeper.from} : Interval<V>{deeper.to, span.to};
         if (none(t.from < t.to)) continue;
-        visit(Piece<V>{t, panel, overburden, arc.xc - panel.left, model.value(trial, ParameterRows::cohesion(cell.layer)),
+        visit(Piece<V>{t, panel, overburden, arc.xc - panel.left,
+                       model.value(trial, ParameterRows::cohesion(cell.layer)),
                        model.value(trial, ParameterRows::tan_phi(cell.layer)), surcharge});
       }
       span = deeper;
@@ -172,16 +173,20 @@ class Slicer {
         shaken_(any(kh_ > 0.0)),
         wet_(any(water_ > 0.0)) {}
 
-  [[nodiscard]] HOTLOOP_INLINE bool pushes_sideways(const Piece<V>& piece) const { return shaken_ || piece.panel.ponded; }
+  [[nodiscard]] HOTLOOP_INLINE bool pushes_sideways(const Piece<V>& piece) const {
+    return shaken_ || piece.panel.ponded;
+  }
 
-  /// `Sideways` may be false for a piece with no horizontal force, which leaves a loop that fits in registers.
+  /// `Sideways` may be false for a piece with no horizontal force, which leaves a loop that fits in
+  /// registers.
   template <bool Sideways, class Visit>
   HOTLOOP_INLINE void for_each_slice(const Piece<V>& piece, const Visit& visit) const {
     const V& from = piece.t.from;
     V edge = max(fma(floor((from - t_first_) * per_step_) + 1.0, step_, t_first_), from);
     for (Base base = base_between(from, min(edge, piece.t.to), piece); any(base.live);) {
       edge += step_;
-      const Base next = base_between(base.t.to, min(edge, piece.t.to), piece);  // Ahead, to hide its division.
+      const Base next =
+          base_between(base.t.to, min(edge, piece.t.to), piece);  // Ahead, to hide its division.
       visit(cut<Sideways>(piece, base));
       base = next;
     }
@@ -209,8 +214,14 @@ class Slicer {
     const V x = fma(arc_.radius, sin, piece.centre);
     const V drop = arc_.radius * cos;
     const V soil = piece.overburden.stress(x, drop);
-    Slice<V> slice{sin, cos, length, length * cos, piece.cohesion, select(base.live, piece.tan_phi, V(0.0)),
-                   soil + piece.surcharge, ru_ * soil};
+    Slice<V> slice{sin,
+                   cos,
+                   length,
+                   length * cos,
+                   piece.cohesion,
+                   select(base.live, piece.tan_phi, V(0.0)),
+                   soil + piece.surcharge,
+                   ru_ * soil};
     if (wet_) {
       const Line& surface = panel.ponded ? panel.ground : panel.water;
       slice.pore_pressure = water_ * max(drop - arc_.yc + fma(x, surface.slope, surface.y), V(0.0));

@@ -122,9 +122,10 @@ Counts solve_circles_on(const Exec& exec, const Batch& batch, const Array& circl
                                    view_of<const double, 2>(exec, input), view_of<double>(exec, output),
                                    workspace.template make<Counts>(groups)};
   constexpr Index packs = SolveCircles<Exec>::per_group / Model<Exec>::lanes;
-  for_each_group(
-      exec, "hotloop::slope::circles", groups, functor,
-      {.nanoseconds = packs * nanoseconds_for(batch.options, batch.options.slices), .scratch_bytes = sizeof(typename SolveCircles<Exec>::Order), .gpu_threads = 32});
+  for_each_group(exec, "hotloop::slope::circles", groups, functor,
+                 {.nanoseconds = packs * nanoseconds_for(batch.options, batch.options.slices),
+                  .scratch_bytes = sizeof(typename SolveCircles<Exec>::Order),
+                  .gpu_threads = 32});
   const Counts counts = total_of(workspace, functor.counts);
   if (!direct) factors.assign(output);
   return counts;

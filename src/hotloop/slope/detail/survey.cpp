@@ -9,7 +9,7 @@
 namespace hotloop::slope::detail {
 namespace {
 
-constexpr double steps_per_window =
+constexpr int steps_per_window =
     5;  // At each level, windows are from this many steps long to twice as many.
 constexpr std::size_t stops_per_step = 3;
 constexpr int steps_per_range = 8;
@@ -27,7 +27,7 @@ double cover_at(const Geometry& geometry, const Panel& panel, double x) {
   const auto under = [&](const Line& line) {
     return panel.ground.y - line.y + (panel.ground.slope - line.slope) * (x - panel.left);
   };
-  double cover = under({*geometry.local.base_elevation, 0});
+  double cover = under({geometry.base, 0});
   const auto consider = [&](const Line& line) {
     if (under(line) > 1e-6 * geometry.scale) cover = std::min(cover, under(line));
   };
@@ -100,20 +100,20 @@ void keep_distinct(Values& values) {
   values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
-void add_level(const Geometry& geometry, std::span<const Feature> features, double steps,
-               std::vector<Window>& windows) {
+void add_level(const Geometry& geometry, std::span<const Feature> features, std::int64_t steps, std::vector<Window>& windows) {
   const double length = features.back().station;
-  const double step = length / steps;
+  const double step = length / static_cast<double>(steps);
   const double longest = 2 * steps_per_window * step;
   std::vector<double> wanted;
   std::vector<double> nodes;
-  double next = 0;
+  std::int64_t next = 0;
+  const auto station_of = [&](std::int64_t node) { return node == steps ? length : static_cast<double>(node) * step; };
   for (const Feature& feature : features) {
     if (feature.size > 1.5 * longest && longest < length) continue;
     wanted.push_back(feature.station);
-    next = std::max(next, std::floor((feature.station - longest) / step));
-    for (; next <= steps && next * step <= feature.station + longest; ++next) {
-      add_nodes(geometry, features, next == steps ? length : next * step, step, nodes);
+    next = std::max(next, static_cast<std::int64_t>((feature.station - longest) / step));
+    for (; next <= steps && station_of(next) <= feature.station + longest; ++next) {
+      add_nodes(geometry, features, station_of(next), step, nodes);
     }
   }
   keep_distinct(nodes);
@@ -190,12 +190,12 @@ Survey plan_survey(const Geometry& geometry, const Options& options) {
 
   std::vector<Window> windows;
   double longest = features.back().station;
-  double steps = 2 * steps_per_window;
+  std::int64_t steps = std::int64_t{2} * steps_per_window;
   do {
     add_level(geometry, features, steps, windows);
     longest /= 2;
     steps *= 2;
-  } while (1.5 * longest >= smallest && steps < 1e12);
+  } while (1.5 * longest >= smallest && steps < std::int64_t{1} << 40);
   add_smallest(geometry, features, shortest, windows);
 
   if (options.entry || options.exit) {

@@ -104,12 +104,14 @@ class SlopeRun {
     if (arguments.fixed_circle) slope::fix_critical_circle(context.executor(), section_, options_);
     if (!mpi::is_root()) return;
     std::error_code absent;
-    require(!std::filesystem::equivalent(arguments.svg, arguments.section, absent), "--svg would replace the section, ", arguments.section);
+    require(!std::filesystem::equivalent(arguments.svg, arguments.section, absent),
+            "--svg would replace the section, ", arguments.section);
     const bool draws = io::has_extension(context.output, ".svg");
     require(!draws || arguments.svg.empty(),
             "-o and --svg both name a picture; give -o a .csv or .json file");
     output_ = std::make_unique<io::OutputFile>(draws ? "" : context.output);
-    if (draws || !arguments.svg.empty()) picture_ = std::make_unique<io::OutputFile>(draws ? context.output : arguments.svg);
+    if (draws || !arguments.svg.empty())
+      picture_ = std::make_unique<io::OutputFile>(draws ? context.output : arguments.svg);
   }
 
   void analyze() {

@@ -38,7 +38,7 @@ def numba_bishop() -> Callable[[Any], Any]:
     """An expert's version for one dry soil: no trigonometry, loops that vectorize, Newton's method."""
     import numba
 
-    @numba.njit(fastmath=True, error_model="numpy")  # type: ignore[untyped-decorator]
+    @numba.njit(fastmath=True, error_model="numpy")
     def factors(circles: Any, ground: Any) -> Any:
         out = np.empty(len(circles))
         height, strength, cos, sin_tan = (

@@ -60,7 +60,7 @@ struct Geometry {
   std::vector<int> loads;  ///< Indices of the strip loads on each panel.
   std::vector<Corner> corners;
   std::vector<int>
-      lines;         ///< Where in `corners` the ground, each layer top and the base start, then the end.
+      lines;  ///< Where in `corners` the ground, each layer top and the base start, then the end.
   double base = 0;
   double scale = 1;  ///< The height of the slope, which tolerances are relative to.
 

@@ -9,8 +9,7 @@
 namespace hotloop::slope::detail {
 namespace {
 
-constexpr int steps_per_window =
-    5;  // At each level, windows are from this many steps long to twice as many.
+constexpr int steps_per_window = 5;  // At each level, windows are from this many steps long to twice as many.
 constexpr std::size_t stops_per_step = 3;
 constexpr int steps_per_range = 8;
 
@@ -100,14 +99,17 @@ void keep_distinct(Values& values) {
   values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
-void add_level(const Geometry& geometry, std::span<const Feature> features, std::int64_t steps, std::vector<Window>& windows) {
+void add_level(const Geometry& geometry, std::span<const Feature> features, std::int64_t steps,
+               std::vector<Window>& windows) {
   const double length = features.back().station;
   const double step = length / static_cast<double>(steps);
   const double longest = 2 * steps_per_window * step;
   std::vector<double> wanted;
   std::vector<double> nodes;
   std::int64_t next = 0;
-  const auto station_of = [&](std::int64_t node) { return node == steps ? length : static_cast<double>(node) * step; };
+  const auto station_of = [&](std::int64_t node) {
+    return node == steps ? length : static_cast<double>(node) * step;
+  };
   for (const Feature& feature : features) {
     if (feature.size > 1.5 * longest && longest < length) continue;
     wanted.push_back(feature.station);

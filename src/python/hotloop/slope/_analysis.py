@@ -125,7 +125,9 @@ def monte_carlo(
     if not 0 <= _integer(seed, "seed", 2**64) < 2**64:
         raise ValueError(f"seed is {seed}; expected 0 or more")
     study, draws, text = job.native.sample(job.device, laws, _integer(samples, "samples"), int(seed))
-    summary = {key: math.nan if value is None else value for key, value in json.loads(text).items()}
+    summary: dict[str, Any] = {
+        key: math.nan if value is None else value for key, value in json.loads(text).items()
+    }
     for key in ("method", "circles", "warnings"):
         del summary[key]
     drawn = dict(zip(named, draws.reshape(-1, len(named)).T, strict=True))

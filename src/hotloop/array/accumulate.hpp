@@ -27,6 +27,7 @@ struct RunningSum<Functor, N, Values<In...>, Values<Out...>> {
   template <int>
   using State = Values<Out...>;
   static constexpr int lanes = N;
+  static constexpr int gpu_blocks = gpu_blocks_for<Functor>();
   static constexpr bool positional = true;
   static constexpr bool has_integers = (std::is_integral_v<typename Out::Element> || ...);
   static_assert(((std::is_floating_point_v<typename Out::Element> ||

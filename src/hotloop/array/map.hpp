@@ -9,6 +9,7 @@ template <class Functor, int N>
 struct MapKernel {
   using In = ValuesOf<typename Functor::Inputs, N>;
   using Out = ValuesOf<typename Functor::Outputs, N>;
+  static constexpr int gpu_blocks = gpu_blocks_for<Functor>();
   Layout<In::size + Out::size> layout;
   Functor functor;
 

@@ -12,6 +12,7 @@ namespace detail {
 template <class Functor, int N>
 struct ComputedTerms {
   using Map = MapKernel<Functor, N>;
+  static constexpr int gpu_blocks = std::min(Map::gpu_blocks, 2);
   Map map;
   int output;
 

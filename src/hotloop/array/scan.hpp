@@ -51,6 +51,8 @@ struct ScanKernel {
   static constexpr int packs =
       OnGpu ? 1 : std::clamp(static_cast<int>(24 * 1024 / sizeof(State)), 1, 2048 / N);
 
+  static constexpr int gpu_blocks = gpu_blocks_for<Functor>();
+
   Layout<Cells::size + In::size + Out::size + Finals::size> layout;
   Functor functor;
   Index first_step;

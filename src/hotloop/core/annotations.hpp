@@ -16,3 +16,10 @@
 #else
 #define HOTLOOP_UNROLL _Pragma("GCC unroll 64")
 #endif
+
+// Keeps the next loop rolled on a GPU, where unrolling a rare path costs registers on the common one.
+#ifdef __CUDA_ARCH__
+#define HOTLOOP_ROLLED _Pragma("unroll 1")
+#else
+#define HOTLOOP_ROLLED
+#endif

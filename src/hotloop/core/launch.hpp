@@ -102,7 +102,8 @@ struct TeamFunctor {
   }
 };
 
-template <bool WithinWarp, class Exec, class Functor>
+// `Blocks` of the largest size must fit a multiprocessor at once, which caps the registers of a thread.
+template <bool WithinWarp, int Blocks = 1, class Exec, class Functor>
 void launch_teams(const Exec& exec, const char* label, Index count, const Functor& functor,
                   const GroupOptions& options) {
   constexpr Index fast_bytes = Target<Exec>::fast_scratch_bytes;
@@ -111,18 +112,18 @@ void launch_teams(const Exec& exec, const char* label, Index count, const Functo
   const Index groups =
       WithinWarp ? std::clamp<Index>(fast_bytes / std::max<Index>(bytes, 1), 1, 128 / threads) : 1;
   const int level = bytes * groups <= fast_bytes ? 0 : 1;
-  launch_in_pieces(exec, label, count, options.nanoseconds, (Index{1} << 30) / threads,
-                   [&](Index begin, Index end) {
-                     // The bound keeps the compiler from giving a thread more registers than a block of this
-                     // size can have.
-                     using Policy = Kokkos::TeamPolicy<Exec, Kokkos::LaunchBounds<WithinWarp ? 128 : 256, 1>>;
-                     Policy policy(exec, static_cast<int>(divide_up(end - begin, groups)),
-                                   WithinWarp ? static_cast<int>(groups) : threads, WithinWarp ? threads : 1);
-                     if (bytes > 0) policy.set_scratch_size(level, Kokkos::PerTeam(bytes * groups + 32));
-                     Kokkos::parallel_for(
-                         label, with_launch_hint<Functor>(policy),
-                         TeamFunctor<Exec, Functor, WithinWarp>{functor, begin, end, bytes, threads, level});
-                   });
+  launch_in_pieces(
+      exec, label, count, options.nanoseconds, (Index{1} << 30) / threads, [&](Index begin, Index end) {
+        // The bound keeps the compiler from giving a thread more registers than a block of this
+        // size can have.
+        using Policy = Kokkos::TeamPolicy<Exec, Kokkos::LaunchBounds<WithinWarp ? 128 : 256, Blocks>>;
+        Policy policy(exec, static_cast<int>(divide_up(end - begin, groups)),
+                      WithinWarp ? static_cast<int>(groups) : threads, WithinWarp ? threads : 1);
+        if (bytes > 0) policy.set_scratch_size(level, Kokkos::PerTeam(bytes * groups + 32));
+        Kokkos::parallel_for(
+            label, with_launch_hint<Functor>(policy),
+            TeamFunctor<Exec, Functor, WithinWarp>{functor, begin, end, bytes, threads, level});
+      });
 }
 
 }  // namespace detail

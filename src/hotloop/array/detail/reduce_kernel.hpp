@@ -18,14 +18,12 @@ HOTLOOP_FUNCTION void emit_row(const Group& group, const ReductionLayout& layout
   if (group.rank() != 0) return;
   if (layout.partials != nullptr)
     return total.store(layout.partials + chunk * layout.table.rows + row, layout.word_stride, 1);
-  const Operand& results = layout.results;
-  const Index offset = results.offset(layout.table, results.down, row) * results.element_bytes;
-  store_results<Kind>(layout.outcome, total, static_cast<std::byte*>(results.data) + offset, 1);
+  store_results<Kind>(layout.outcome, total, layout.results + row * layout.outcome.result_bytes, 1);
 }
 
 template <Family Kind, int N>
 HOTLOOP_FUNCTION void emit_columns(const ReductionLayout& layout, Totals<N>& lanes, Index chunk, Index column,
-                                   int count, void* results) {
+                                   int count) {
   if constexpr (Kind == Family::extreme) {
     lanes.word[1] += chunk * layout.chunk_length;
     if (layout.fold > 1 && layout.outcome.is_index) {
@@ -34,23 +32,15 @@ HOTLOOP_FUNCTION void emit_columns(const ReductionLayout& layout, Totals<N>& lan
                       Words<N>::generate([&](int lane) { return (static_cast<int>(column) + lane) / width; });
     }
   }
-  if (layout.partials == nullptr) return store_results<Kind>(layout.outcome, lanes, results, count);
+  if (layout.partials == nullptr)
+    return store_results<Kind>(layout.outcome, lanes, layout.results + column * layout.outcome.result_bytes,
+                               count);
   lanes.store(layout.partials + chunk * layout.table.columns + column, layout.word_stride, count);
-}
-
-template <class Group>
-HOTLOOP_FUNCTION void flush_results(const Group& group, const ReductionLayout& layout, const Tile& tile) {
-  group.barrier();
-  switch (layout.results.element_bytes) {
-    case 1: return copy_tile<true, std::int8_t>(group, layout.table, layout.results, tile);
-    case 2: return copy_tile<true, std::int16_t>(group, layout.table, layout.results, tile);
-    case 4: return copy_tile<true, std::int32_t>(group, layout.table, layout.results, tile);
-    default: return copy_tile<true, std::int64_t>(group, layout.table, layout.results, tile);
-  }
 }
 
 // Terms that are the elements of an array, or on a CPU those that a functor compiled elsewhere gives.
 struct StoredTerms {
+  static constexpr int gpu_blocks = 3;
   HostTerms computed;
 
   template <class T, class Group>
@@ -89,7 +79,8 @@ struct ReduceKernel {
       if constexpr (!OnGpu) prefetch_ahead<sizeof(Elements)>(first, ahead);
       reducer.add(state, reducer.terms(Elements::load(from)), place);
     }
-    for (int step = 0; step < partial; ++step, from += leap, place += stride, ahead += sizeof(Elements)) {
+    HOTLOOP_ROLLED for (int step = 0; step < partial;
+                        ++step, from += leap, place += stride, ahead += sizeof(Elements)) {
       if constexpr (!OnGpu) prefetch_ahead<sizeof(Elements)>(first, ahead);
       const auto terms = reducer.terms(Elements::load(from, count));
       reducer.add(state, select(decltype(terms)::mask_type::first(count), terms, Reducer::neutral()), place);
@@ -162,9 +153,6 @@ struct ReduceKernel {
       next += across ? block.rows : block.columns;
     }
 
-    const Tile results{0, tile.column, 1, tile.columns};
-    auto* const to =
-        static_cast<std::byte*>(across ? window_on(group, table, layout.results, results).data : nullptr);
     for (int slot = 0; slot < slots && slot < used; ++slot) {
       State state = Reducer::start();
       Reducer::copy(states[slot], state);
@@ -172,21 +160,19 @@ struct ReduceKernel {
       const int column = (group.rank() + slot) * N;
       if (across) {
         emit_columns<Reducer::family>(layout, totals, chunk, tile.column + column,
-                                      std::min(own_columns - slot * N, int{N}),
-                                      to + column * layout.results.element_bytes);
+                                      std::min(own_columns - slot * N, int{N}));
       } else {
         emit_row<Reducer::family>(group, layout, totals, chunk, tile.row + slot);
       }
     }
-    if (across) flush_results(group, layout, results);
   }
 };
 
 template <class Reducer, class Exec, class Source>
 void launch_reducer(const Exec& exec, const ReductionJob& job, const Source& source) {
-  launch_groups(exec, "hotloop::array::reduce", job.plan.items,
-                ReduceKernel<Target<Exec>::is_gpu, Reducer, Source>{job.layout, source},
-                {job.plan.item_nanoseconds, job.plan.scratch_bytes, job.plan.threads});
+  launch_groups<Source::gpu_blocks>(exec, "hotloop::array::reduce", job.plan.items,
+                                    ReduceKernel<Target<Exec>::is_gpu, Reducer, Source>{job.layout, source},
+                                    {job.plan.item_nanoseconds, job.plan.scratch_bytes, job.plan.threads});
 }
 
 }  // namespace hotloop::detail

@@ -35,10 +35,10 @@ void merge_into(const Exec& exec, const Outcome& outcome, const Array& partials,
                                   target.raw(),
                                   to_results && runs == 1};
   const int threads = tuned<Exec>(1, pieces > 128 ? 256 : 32);
-  launch_groups(exec, "hotloop::array::merge", runs * kernel.packs(), kernel,
-                {.nanoseconds = 3.0 * static_cast<double>(std::min(pieces, longest_run)),
-                 .scratch_bytes = tuned<Exec>(0, threads * lanes * words_per_total * 8),
-                 .gpu_threads = threads});
+  launch_groups<1>(exec, "hotloop::array::merge", runs * kernel.packs(), kernel,
+                   {.nanoseconds = 3.0 * static_cast<double>(std::min(pieces, longest_run)),
+                    .scratch_bytes = tuned<Exec>(0, threads * lanes * words_per_total * 8),
+                    .gpu_threads = threads});
   if (runs == 1) return;
   merge_into(exec, outcome, target, output, to_results);
   if constexpr (Target<Exec>::is_gpu) exec.fence();

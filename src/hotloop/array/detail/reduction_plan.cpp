@@ -148,25 +148,17 @@ void read_ahead(Operand& operand, const Plan& plan, bool across) {
   operand.prefetch_distance = across ? operand.down.stride * plan.tiling.rows : 4096 / operand.element_bytes;
 }
 
-// The output on the whole shape: it stands still along the reduced axes.
-Array spread_output(const Array& output, const Shape& shape, const Shape& is_reduced) {
-  Shape strides = output.strides();
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    if (is_reduced[axis] == 0) continue;
-    if (output.rank() < shape.size()) strides.insert(axis, 0);
-    strides[axis] = 0;
-  }
-  return {output.raw(), output.dtype(), shape, strides, output.memory()};
-}
-
-Array with_axes(const Array& array, const Shape& fastest_first) {
+// The output with the kept axes alone, in the order in which the table counts the results.
+Array in_table_order(const Array& output, const Shape& is_reduced, const Shape& kept) {
+  const bool keeps_dims = output.rank() == is_reduced.size();
   Shape shape;
   Shape strides;
-  for (const Index axis : fastest_first) {
-    shape.insert(0, array.extent(static_cast<int>(axis)));
-    strides.insert(0, array.stride(static_cast<int>(axis)));
+  for (const Index axis : kept) {
+    const auto dropped = keeps_dims ? 0 : std::count(is_reduced.begin(), is_reduced.begin() + axis, 1);
+    shape.insert(0, output.extent(static_cast<int>(axis - dropped)));
+    strides.insert(0, output.stride(static_cast<int>(axis - dropped)));
   }
-  return {array.raw(), array.dtype(), shape, strides, array.memory()};
+  return {output.raw(), output.dtype(), shape, strides, output.memory()};
 }
 
 // Terms that a functor computes exist only in their buffer.
@@ -250,19 +242,23 @@ ReductionJob::ReductionJob(const KernelTraits& kernel, Reduction reduction, DTyp
   layout.table = plan.table;
   layout.tiling = plan.tiling;
   layout.terms = plan.operands.back();
-  layout.results = {};
+  layout.results = nullptr;
   layout.partials = nullptr;
   if (layout.outcome.can_fail() && output) layout.outcome.failure = failure_.address_in(kernel.memory);
 
+  const Array ordered = output ? in_table_order(written, is_reduced, axes.kept) : Array();
   const Index pieces = plan.items / layout.result_tiles * layout.fold;
   if (pieces > 1 || !output) {
     partials = Array::empty(DType::int64, {words_per_total, pieces, axes.results}, kernel.memory);
     layout.partials = partials.data<std::int64_t>();
     layout.word_stride = pieces * axes.results;
-    if (output) output_ = with_axes(spread_output(written, shape, is_reduced), axes.kept);
+    output_ = ordered;
+  } else if (ordered.is_contiguous()) {
+    layout.results = static_cast<std::byte*>(ordered.raw());
   } else {
-    layout.results = make_operand(plan.table, order, spread_output(written, shape, is_reduced), true);
-    if (layout.across) assign_buffer(plan, layout.results);
+    const Array dense = Array::empty(ordered.dtype(), ordered.shape(), kernel.memory);
+    plan.stand_ins.emplace(plan.stand_ins.begin(), ordered, dense);
+    layout.results = static_cast<std::byte*>(dense.raw());
   }
   layout.totals_offset = plan.scratch_bytes;
   if (kernel.on_gpu != layout.across) {

@@ -37,7 +37,7 @@ struct Outcome {
 struct ReductionLayout {
   Table table;
   Tiling tiling;  // of the blocks in which terms are fetched
-  Operand terms, results;
+  Operand terms;
   Outcome outcome;
   bool across;
   Index result_tiles, chunk_length;
@@ -46,6 +46,7 @@ struct ReductionLayout {
   Index ragged_row, ragged_columns;
   // Of the shape (words_per_total, pieces, results), or null to store the results at once.
   std::int64_t* partials;
+  std::byte* results;  // dense, in the order of the table
   Index word_stride;
   Index totals_offset;  // in scratch memory: a CPU's states across, a GPU's totals along
 };

@@ -42,7 +42,6 @@ struct Operand {
   int element_bytes;
   // A tile whose rows are not contiguous goes through a buffer in the group's scratch memory.
   bool always_staged;
-  bool streamed;  // an output too large for the caches
   Index buffer_offset, buffer_pitch;
   Index prefetch_distance;  // in elements from the tile's first, or 0
   Copy copy_on_host;        // into the buffer for an input, out of it for an output
@@ -50,7 +49,7 @@ struct Operand {
   [[nodiscard]] HOTLOOP_INLINE Index offset(const Table& table, const Walk& walk, Index position) const {
     if (position < walk.run) return position * walk.stride;
     Index result = 0;
-    for (int axis = walk.first_axis; axis < walk.end_axis; ++axis) {
+    HOTLOOP_ROLLED for (int axis = walk.first_axis; axis < walk.end_axis; ++axis) {
       const Index rest = axis + 1 < walk.end_axis ? position / table.extent[axis] : 0;
       result += (position - rest * table.extent[axis]) * stride[axis];
       position = rest;

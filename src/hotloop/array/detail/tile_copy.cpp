@@ -24,18 +24,8 @@ struct TileCopy {
     }
   }
 
-  static void stream(T* to, const T* from, Index count) {
-    using Line = Lanes<T, 64 / sizeof(T)>;
-    const auto misalignment = static_cast<Index>(-reinterpret_cast<std::uintptr_t>(to) % 64 / sizeof(T));
-    Index i = std::min(misalignment, count);
-    Line::load(from, i).store(to, i);
-    for (; i + Line::size <= count; i += Line::size) Line::load(from + i).store_streaming(to + i);
-    Line::load(from + i, count - i).store(to + i, count - i);
-  }
-
-  static void copy_run(T* __restrict array, Index stride, T* __restrict buffer, Index count, bool streamed) {
+  static void copy_run(T* __restrict array, Index stride, T* __restrict buffer, Index count) {
     if (stride == 1) {
-      if (streamed) return stream(array, buffer, count);
       std::memcpy(Out ? array : buffer, Out ? buffer : array, count * sizeof(T));
     } else if (stride == 0 && !Out) {
       for (Index i = 0; i < count; ++i) move(array[0], buffer[i]);
@@ -55,11 +45,10 @@ struct TileCopy {
       T* const first = static_cast<T*>(operand.data) + operand.offset(table, along, column);
       for (Index row = 0; row < tile.rows; ++row) {
         copy_run(first + operand.offset(table, operand.down, tile.row + row), along.stride,
-                 buffer + row * operand.buffer_pitch + done, count, operand.streamed);
+                 buffer + row * operand.buffer_pitch + done, count);
       }
       done += count;
     }
-    if (operand.streamed) finish_streaming();
   }
 
   static void list_offsets(const Table& table, const Operand& operand, Index column, Index count,

@@ -79,7 +79,7 @@ HOTLOOP_INLINE Totals<1> merged_lanes(const Totals<N>& totals) {
 template <class Group, int N>
 HOTLOOP_INLINE void merge_over(const Group& group, Family family, Totals<N>& totals, std::int64_t* shared) {
   const Index stride = Index{N} * group.size();
-  for (int half = group.size() / 2; half > 0; half /= 2) {
+  HOTLOOP_ROLLED for (int half = group.size() / 2; half > 0; half /= 2) {
     const int rank = group.rank();
     if (rank >= half && rank < 2 * half) totals.store(shared + rank * N, stride, N);
     group.barrier();

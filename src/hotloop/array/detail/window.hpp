@@ -31,7 +31,7 @@ HOTLOOP_INLINE void copy_share(const Table& table, const Operand& operand, const
   if (share.walk.is_even(share.origin, share.end)) {
     array += operand.offset(table, share.walk, share.origin) + i * share.walk.stride;
     const Index leap = share.step * share.walk.stride;
-    for (; i < share.end; i += batch * share.step, array += batch * leap) {
+    HOTLOOP_ROLLED for (; i < share.end; i += batch * share.step, array += batch * leap) {
       T values[batch];
       HOTLOOP_UNROLL for (int j = 0; j < batch; ++j) {
         const int at = i + j * share.step;
@@ -44,7 +44,7 @@ HOTLOOP_INLINE void copy_share(const Table& table, const Operand& operand, const
     }
     return;
   }
-  for (; i < share.end; i += share.step) {
+  HOTLOOP_ROLLED for (; i < share.end; i += share.step) {
     T& element = array[operand.offset(table, share.walk, share.origin + i)];
     (Out ? element : buffer[i * share.pitch]) = Out ? buffer[i * share.pitch] : element;
   }
@@ -69,7 +69,7 @@ HOTLOOP_INLINE void copy_together(const Group& group, const Table& table, const 
   const bool batches_down = rows * along.step > columns * down.step;
   const Share slow = batches_down ? along : down;
   const Share fast = batches_down ? down : along;
-  for (int i = slow.first; i < slow.end; i += slow.step) {
+  HOTLOOP_ROLLED for (int i = slow.first; i < slow.end; i += slow.step) {
     T* const array = static_cast<T*>(operand.data) + operand.offset(table, slow.walk, slow.origin + i);
     copy_share<Out>(table, operand, fast, array, buffer + i * slow.pitch);
   }
@@ -215,6 +215,19 @@ double nanoseconds_of(const Functor& functor) {
   }
 }
 
+// The more a functor costs, the more it gains from registers and the less from other threads.
+template <class Functor>
+constexpr int gpu_blocks_for() {
+  if constexpr (requires { Functor::gpu_blocks; }) {
+    return Functor::gpu_blocks;
+  } else if constexpr (requires { typename std::bool_constant<(Functor::nanoseconds > 5)>; }) {
+    return Functor::nanoseconds > 5 ? 1 : 3;
+  } else {
+    return requires(Functor functor) { functor.nanoseconds; }
+    ? 2 : 3;
+  }
+}
+
 // The part of a plan that a kernel carries.
 template <int Count>
 struct Layout {
@@ -229,11 +242,12 @@ struct Layout {
 };
 
 // Groups are always whole teams here, which spares a GPU build a second copy of the kernel.
-template <class Exec, class Kernel>
+// Light kernels wait on memory, so they ask for several blocks on a multiprocessor at the cost of registers.
+template <int Blocks, class Exec, class Kernel>
 void launch_groups(const Exec& exec, const char* label, Index count, const Kernel& kernel,
                    const GroupOptions& options) {
   if constexpr (Target<Exec>::is_gpu) {
-    launch_teams<false>(exec, label, count, kernel, options);
+    launch_teams<false, Blocks>(exec, label, count, kernel, options);
   } else {
     for_each_group(exec, label, count, kernel, options);
   }
@@ -246,8 +260,9 @@ void run_plans(const Exec& exec, const char* label, const Planner& plan_from, co
   do {
     const Plan plan = plan_from(start);
     if (plan.items == 0) return;
-    launch_groups(exec, label, plan.items, Kernel{decltype(Kernel::layout)(plan), members...},
-                  {plan.item_nanoseconds, plan.scratch_bytes, plan.threads});
+    launch_groups<Kernel::gpu_blocks>(exec, label, plan.items,
+                                      Kernel{decltype(Kernel::layout)(plan), members...},
+                                      {plan.item_nanoseconds, plan.scratch_bytes, plan.threads});
     if (Target<Exec>::is_gpu && plan.has_copies()) exec.fence();
     plan.deliver();
     start = plan.next_piece;

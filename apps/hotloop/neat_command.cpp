@@ -58,6 +58,14 @@ class NeatData {
     return single ? DType::float32 : DType::float64;
   }
 
+  /// How many inputs of a table are NaN, as its empty cells are.
+  [[nodiscard]] Index missing_inputs() {
+    if (!files_.front().is_loaded()) return 0;
+    const Array all = files_.front().read();
+    const Array inputs = (inputs_.empty() ? all : pick(all, inputs_)).as(DType::float64).contiguous();
+    return std::ranges::count_if(inputs.span<const double>(), [](double value) { return std::isnan(value); });
+  }
+
   /// Rows that take about one block of memory, with `results` more numbers for each.
   [[nodiscard]] Index block_rows(Index results) const {
     const Index numbers = std::max<Index>(sequences(), 1) * (width(files_.front()) + results);
@@ -327,6 +335,11 @@ void run_neat(const NeatArguments& arguments, const Context& context) {
   require(!to_npy || !context.json, "--json does not write ", context.output, "; leave one of them out");
   const neat::Population population = load_population(arguments.networks);
   NeatData data(arguments, population);
+  if (const Index missing = data.missing_inputs(); missing > 0) {
+    context.note(concat(
+        arguments.data, ": ", missing,
+        " inputs are missing and count as NaN, which tanh and sigmoid turn into 1, as in neat-python"));
+  }
   if (has_targets)
     return score_networks(context, population, data, arguments.loss.empty() ? "mse" : arguments.loss);
   NeatOutputs outputs(context, population, data);

@@ -24,6 +24,12 @@ TEST(NeatActivate, AHandWorkedNetwork) {
   EXPECT_EQ(expected_outputs({network}, Array(std::vector{1.0, 4.0}).with_new_axis(0))[0], -23.5);
 }
 
+TEST(NeatActivate, APopulationWithoutAnyLink) {
+  Network network = synthetic::unconnected(1, 1);
+  network.nodes = {{.key = 0}};
+  EXPECT_EQ(one_output(network, {3}), 0.5);
+}
+
 TEST(NeatActivate, RandomGenomesMatchTheReference) {
   const auto genomes = tangled_genomes(120, false);
   const Array inputs = normal_array({141, 3});

@@ -97,6 +97,12 @@ def test_columns_of_one_table(neat):
     )
 
 
+def test_empty_cells_are_pointed_out(neat):
+    save_networks(1)
+    Path("data.csv").write_text("a,b,c\n1,,3\n4,5,6\n")
+    assert "1 inputs are missing" in neat("data.csv").stderr
+
+
 @pytest.mark.parametrize(
     ("kind", "shape"),
     [("feedforward", (9000, 1000)), ("recurrent", (9000, 1000)), ("recurrent", (2, 4500, 1000))],

@@ -31,6 +31,8 @@ class ArrayFile {
   [[nodiscard]] const Shape& shape() const { return npy_ ? npy_->header().shape : loaded_.shape(); }
   [[nodiscard]] int rank() const { return shape().size(); }
   [[nodiscard]] Order order() const { return npy_ ? npy_->header().order : Order::c; }
+  // Whether all of it is in memory, as a table is.
+  [[nodiscard]] bool is_loaded() const { return !npy_; }
   // Of the columns that were read, if the table has a header.
   [[nodiscard]] const std::vector<std::string>& column_names() const { return column_names_; }
 

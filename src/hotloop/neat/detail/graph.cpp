@@ -69,6 +69,7 @@ class Expression {
     vertex_of_.reserve(listed_);
     for (const auto key : network.input_keys) add_listed(key, "input_keys");
     for (const Node& node : network.nodes) add_listed(node.key, "nodes");
+    if (network.input_keys.empty()) refuse("input_keys is empty");
     if (network.output_keys.empty()) refuse("output_keys is empty");
     for (const auto key : network.output_keys) {
       outputs_.push_back(vertex(key));

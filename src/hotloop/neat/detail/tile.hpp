@@ -14,7 +14,7 @@ struct TileSize {
   /// The least that a thread works on: one register on a CPU, one 16-byte access on a GPU.
   using Cell = Pack<Exec, T, tuned<Exec, int>(1, 16 / sizeof(T))>;
   /// What a thread keeps in registers while it goes through a node's links.
-  static constexpr int run_cells = tuned<Exec>(2 * Target<Exec>::registers, 1);
+  static constexpr int run_cells = tuned<Exec>(8, 1);
   using Run = Lanes<T, Cell::size * run_cells>;
 
   /// Whether it pays to know a tile's largest input, so as to leave out clamps that cannot act.
@@ -23,7 +23,7 @@ struct TileSize {
   static constexpr bool is_unaligned = tuned<Exec>(true, false);
 
   static constexpr int threads = tuned<Exec>(1, 128);
-  static constexpr int lanes_per_thread = Cell::size * tuned<Exec>(16, 1);
+  static constexpr int lanes_per_thread = tuned<Exec, int>(1024 / sizeof(T), Cell::size);
   static constexpr int lanes = threads * lanes_per_thread;
 };
 

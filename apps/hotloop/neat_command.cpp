@@ -77,14 +77,16 @@ class NeatData {
                 const std::function<void(mpi::Range, const NeatBlock&)>& use) {
     std::array<std::array<Array, 3>, 2> storage;
     std::array<std::array<Array, 3>, 2> blocks;
+    const auto box = [&](std::size_t f, Index i) {
+      return io::Box::whole(files_[f].shape()).with_range(axis_, ranges[i].begin, ranges[i].end);
+    };
     const auto load = [&](Index i) {
-      for (std::size_t f = 0; f < files_.size(); ++f) {
-        const auto box = io::Box::whole(files_[f].shape()).with_range(axis_, ranges[i].begin, ranges[i].end);
-        blocks[i % 2][f] = files_[f].read(box, storage[i % 2][f]);
-      }
+      for (std::size_t f = 0; f < files_.size(); ++f)
+        blocks[i % 2][f] = files_[f].prepare(box(f, i), storage[i % 2][f]);
     };
     io::read_ahead(std::ssize(ranges), load, [&](Index i) {
-      const auto& block = blocks[i % 2];
+      auto& block = blocks[i % 2];
+      for (std::size_t f = 0; f < files_.size(); ++f) block[f] = files_[f].finish(box(f, i), block[f]);
       use(ranges[i], {.inputs = (inputs_.empty() ? block[0] : pick(block[0], inputs_)).as(dtype()),
                       .targets = target_file_ > 0 ? block[target_file_] : pick(block[0], targets_),
                       .weights = weight_file_ > 0 ? block[weight_file_] : pick(block[0], weights_)});

@@ -52,9 +52,9 @@ struct Tile {
         });
         activate(step.activation, slot, lanes);
       } else if (step.activation == Activation::tanh) {
-        squash(step, links, slot, [](const auto& z) { return tanh_base2(z); });
+        squash<Activation::tanh>(step, links, slot);
       } else {
-        squash(step, links, slot, [](const auto& z) { return logistic_base2(z); });
+        squash<Activation::sigmoid>(step, links, slot);
       }
       links += step.links;
     }
@@ -128,8 +128,8 @@ struct Tile {
   }
 
   /// The common nodes never leave the registers. Two cells at a time mix the instructions best.
-  template <class Curve>
-  HOTLOOP_INLINE void squash(const Step<T>& step, const Link<T>* links, T* slot, const Curve& curve) const {
+  template <Activation Curve>
+  HOTLOOP_INLINE void squash(const Step<T>& step, const Link<T>* links, T* slot) const {
     const bool in_range = Size::tracks_range && largest_input <= step.safe_input;
     each_run([&](int lane, auto width) {
       using L = typename decltype(width)::type;
@@ -139,7 +139,8 @@ struct Tile {
       sum.store(sums);
       using Part = Lanes<T, std::min(L::size, 2 * Cell::size)>;
       HOTLOOP_UNROLL for (int i = 0; i < L::size; i += Part::size) {
-        curve(Part::load(sums + i)).store_aligned(slot + lane + i);
+        const Part z = Part::load(sums + i);
+        (Curve == Activation::tanh ? tanh_base2(z) : logistic_base2(z)).store_aligned(slot + lane + i);
       }
     });
   }
@@ -200,7 +201,7 @@ struct Tile {
     put(term(0), n % 2 == 1 ? upper : (get(term(n / 2 - 1)) + upper) / 2);
   }
 
-  HOTLOOP_FUNCTION static void activate(Activation activation, T* slot, int count) {
+  __attribute__((flatten)) HOTLOOP_FUNCTION static void activate(Activation activation, T* slot, int count) {
     const auto apply = [&](const auto& function) {
       each_cell(count, [&](int lane) { put(slot + lane, function(get(slot + lane))); });
     };

@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -106,11 +108,15 @@ void InputFile::read_at(std::int64_t offset, std::span<std::byte> buffer) const 
 }
 
 void InputFile::prefetch(std::int64_t offset, std::int64_t count) const {
-  // Linux heeds no more than the device's read-ahead window at a time.
-  constexpr std::int64_t window = std::int64_t{128} << 10;
-  for (std::int64_t done = 0; size_ && done < count; done += window) {
-    ::posix_fadvise(*descriptor_, offset + done, std::min(window, count - done), POSIX_FADV_WILLNEED);
-  }
+  char byte = 0;
+  const iovec probe{&byte, 1};
+  const bool cached = !size_ || ::preadv2(*descriptor_, &probe, 1, offset + count - 1, RWF_NOWAIT) == 1;
+  if (cached) return;
+  // This reads without copying. POSIX_FADV_WILLNEED would fill the cache with small pages, which are
+  // three times slower to fetch and to read. A failure is left for the real read to report.
+  static const int nowhere = ::open("/dev/null", O_WRONLY | O_CLOEXEC);
+  off_t next = offset;
+  ::sendfile(nowhere, *descriptor_, &next, static_cast<std::size_t>(count));
 }
 
 FileContents InputFile::map() {

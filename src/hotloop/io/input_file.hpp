@@ -51,7 +51,7 @@ class InputFile {
   // Fills `buffer` from a regular file. Threads may call it at once.
   void read_at(std::int64_t offset, std::span<std::byte> buffer) const;
 
-  // Has the system start fetching these bytes of a regular file into its cache.
+  // Has the system fetch these bytes of a regular file into its cache.
   void prefetch(std::int64_t offset, std::int64_t count) const;
 
   // Everything not yet consumed; an error beyond `max_bytes`. A pipe is also given up as soon as it has

@@ -34,6 +34,19 @@ def valid_circles(count: int) -> Any:
     return circles[hl.slope.factors_of_safety(SECTION, circles) < 10][:count]
 
 
+def ends_of(xc: float, yc: float, radius: float, ground: Any) -> tuple[float, float]:
+    left, right = 1e30, -1e30
+    for k in range(len(ground) - 1):
+        slope = (ground[k + 1, 1] - ground[k, 1]) / (ground[k + 1, 0] - ground[k, 0])
+        drop = yc - ground[k, 1] - slope * (xc - ground[k, 0])
+        root = math.sqrt(max(radius * radius * (1 + slope * slope) - drop * drop, 0.0))
+        a = max(xc + (slope * drop - root) / (1 + slope * slope), ground[k, 0])
+        b = min(xc + (slope * drop + root) / (1 + slope * slope), ground[k + 1, 0])
+        if a < b:
+            left, right = min(left, a), max(right, b)
+    return left, right
+
+
 def numba_bishop() -> Callable[[Any], Any]:
     """An expert's version for one dry soil: no trigonometry, loops that vectorize, Newton's method."""
     import numba
@@ -49,15 +62,7 @@ def numba_bishop() -> Callable[[Any], Any]:
         )
         for c in range(len(circles)):
             xc, yc, radius = circles[c, 0], circles[c, 1], circles[c, 2]
-            left, right = 1e30, -1e30
-            for k in range(len(ground) - 1):
-                slope = (ground[k + 1, 1] - ground[k, 1]) / (ground[k + 1, 0] - ground[k, 0])
-                drop = yc - ground[k, 1] - slope * (xc - ground[k, 0])
-                root = math.sqrt(max(radius * radius * (1 + slope * slope) - drop * drop, 0.0))
-                a = max(xc + (slope * drop - root) / (1 + slope * slope), ground[k, 0])
-                b = min(xc + (slope * drop + root) / (1 + slope * slope), ground[k + 1, 0])
-                if a < b:
-                    left, right = min(left, a), max(right, b)
+            left, right = find_ends(xc, yc, radius, ground)
             width = (right - left) / SLICES
             height[:] = ground[0, 1] - yc
             for k in range(len(ground) - 1):
@@ -87,7 +92,37 @@ def numba_bishop() -> Callable[[Any], Any]:
             out[c] = factor
         return out
 
+    find_ends = numba.njit(fastmath=True, error_model="numpy", inline="always")(ends_of)
     return lambda circles: factors(circles, GROUND)
+
+
+def textbook_numba_bishop() -> Callable[[Any], Any]:
+    """The equations as printed, for the same one soil: angles, and substitution until F settles."""
+    import numba
+
+    @numba.njit(fastmath=True, error_model="numpy")
+    def factors(circles: Any, xs: Any, ys: Any) -> Any:
+        out = np.empty(len(circles))
+        for c in range(len(circles)):
+            xc, yc, radius = circles[c, 0], circles[c, 1], circles[c, 2]
+            left, right = find_ends(xc, yc, radius, GROUND)
+            width = (right - left) / SLICES
+            x = left + (np.arange(SLICES) + 0.5) * width
+            alpha = np.arcsin((x - xc) / radius)
+            sin, cos = np.sin(alpha), np.cos(alpha)
+            weight = UNIT_WEIGHT * width * (np.interp(x, xs, ys) - yc + radius * cos)
+            drive = (weight * sin).sum()
+            factor, before = 1.0, 0.0
+            while abs(factor - before) > 1e-6 * factor:
+                total = 0.0
+                for i in range(SLICES):
+                    total += (COHESION * width + weight[i] * TAN_PHI) / (cos[i] + sin[i] * TAN_PHI / factor)
+                factor, before = total / drive, factor
+            out[c] = factor
+        return out
+
+    find_ends = numba.njit(fastmath=True, error_model="numpy")(ends_of)
+    return lambda circles: factors(circles, *GROUND.T.copy())
 
 
 def pyslope_model() -> tuple[Any, Callable[[Any], Any]]:
@@ -110,7 +145,7 @@ def pyslope_factors(circles: Any) -> Any:
 def circles_on_one_core(race: Race) -> None:
     circles = valid_circles(100_000)
     expected = hl.slope.factors_of_safety(SECTION, circles, slices=500)
-    numba_factors = numba_bishop()
+    numba_factors, textbook_factors = numba_bishop(), textbook_numba_bishop()
 
     def ours() -> Any:
         with hl.threads(1):
@@ -118,10 +153,12 @@ def circles_on_one_core(race: Race) -> None:
 
     race.check(lambda factors: np.allclose(factors, expected[: len(factors)], rtol=5e-3))
     race.ours(ours)
-    race.peer("hand-written Numba", lambda: numba_factors(circles))
+    race.peer("expert Numba", lambda: numba_factors(circles))
+    race.peer("textbook Numba", lambda: textbook_factors(circles))
     race.peer("pyslope", lambda: pyslope_factors(circles[:500]), scale=len(circles) / 500, once=True)
     race.measured("2 M circles/s", len(circles) / 2e6, "limit")
-    race.target(2, "hand-written Numba")
+    race.target(2, "expert Numba")
+    race.target(2, "textbook Numba")
     race.target(1, "2 M circles/s")
 
 

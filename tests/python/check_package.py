@@ -104,10 +104,8 @@ def main():
         work = Path(folder)
         os.environ.pop("PYTHONPATH", None)
         os.environ.setdefault("CXX", "c++")  # As the presets spell it; the build back end would say g++.
-        cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-        os.environ.setdefault("HOTLOOP_DEPENDENCY_DIR", str(cache / "hotloop-dependencies"))
         os.environ.update(
-            TMPDIR=folder, XDG_CACHE_HOME=folder, CCACHE_BASEDIR=folder, SKBUILD_BUILD_DIR="build"
+            TMPDIR=folder, HOTLOOP_CACHE_DIR=folder, CCACHE_BASEDIR=folder, SKBUILD_BUILD_DIR="build"
         )
         os.environ["HOTLOOP_VARIANTS"] = "portable" if arguments.portable else "native"
         os.environ["HOTLOOP_CUDA"] = "ON" if arguments.cuda else "OFF"

@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <map>
 
@@ -77,6 +79,15 @@ std::unique_ptr<io::CropSink> crop_sink_of(const io::CropJob& job, const std::st
   return io::crop_csv(job, path, fields);
 }
 
+// HDF5 takes and frees a buffer for each chunk that it unpacks. If malloc hands those back to the system,
+// page faults add a fifth to the time.
+void keep_freed_buffers() {
+#ifdef M_MMAP_THRESHOLD
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+#endif
+}
+
 void run_crop(const CropArguments& arguments, const Context& context) {
   const std::string& output = context.output;
   const bool summary_only = output.empty() || io::has_extension(output, ".json");
@@ -84,6 +95,7 @@ void run_crop(const CropArguments& arguments, const Context& context) {
           "--save chooses what goes into a .nc, .npy or .csv file; name one with -o");
   require(arguments.plot.empty() || io::has_extension(arguments.plot, ".svg"), "--plot is ", arguments.plot,
           "; expected a name that ends in .svg");
+  keep_freed_buffers();
   const io::CropJob job = crop_job_of(arguments);
   for (const std::string& warning : job.weather.warnings) context.note(warning);
 

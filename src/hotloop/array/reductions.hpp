@@ -66,16 +66,13 @@ void reduce(const Executor& executor, Reduction reduction, const Array& input, c
 
 namespace detail {
 
-template <Reduction R, class T, DType Result = result_dtype(R, dtype_of<T>)>
-using ResultType = std::conditional_t<
-    Result == dtype_of<T>, T,
-    std::conditional_t<Result == DType::float64, double,
-                       std::conditional_t<Result == DType::uint64, std::uint64_t, std::int64_t>>>;
-
 template <Reduction R, class Values>
-ResultType<R, std::remove_const_t<typename Values::value_type>> reduce_to_number(const Executor& executor,
-                                                                                 const Values& values) {
-  ResultType<R, std::remove_const_t<typename Values::value_type>> result{};
+auto reduce_to_number(const Executor& executor, const Values& values) {
+  using T = std::remove_const_t<typename Values::value_type>;
+  constexpr DType dtype = result_dtype(R, dtype_of<T>);
+  using Integer = std::conditional_t<dtype == DType::uint64, std::uint64_t, std::int64_t>;
+  std::conditional_t<dtype == dtype_of<T>, T, std::conditional_t<dtype == DType::float64, double, Integer>>
+      result{};
   reduce(executor, R, values, Array(&result, Shape()));
   return result;
 }

@@ -77,7 +77,7 @@ function(hotloop_add_module name)
 endfunction()
 
 # A static library hotloop::<name> beside libhotloop, for code that needs a large outside library
-# (netcdf-c, MPI) which programs without a use for it, Python above all, should not have to load.
+# (netcdf-c, MPI) and that the Python package has no use for.
 function(hotloop_add_component name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LINK;DEFINE")
   add_library(hotloop_${name} STATIC ${arg_SOURCES})

@@ -20,9 +20,8 @@ elseif(HOTLOOP_VARIANTS STREQUAL "portable")
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
     list(APPEND variants avx2 avx512)
   endif()
-  # The command would not start on a machine that lacks the same build of either library.
+  # The command would not start on a machine that lacks the same build of MPI.
   set(HOTLOOP_MPI OFF CACHE STRING "")
-  set(HOTLOOP_NETCDF OFF CACHE STRING "")
 else()
   string(REPLACE "," ";" variants ${HOTLOOP_VARIANTS})
 endif()

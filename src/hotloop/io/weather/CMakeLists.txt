@@ -1,9 +1,9 @@
-# Beside libhotloop, so that only programs that read weather files load netcdf-c.
 set(sources crop_job.cpp crop_outputs.cpp crop_summary.cpp crop_svg.cpp daily_means.cpp
             station_table.cpp tiling.cpp weather.cpp)
 if(HOTLOOP_HAS_NETCDF)
-  hotloop_add_component(weather SOURCES ${sources} crop_netcdf.cpp netcdf.cpp netcdf_weather.cpp
-                        LINK netCDF::netcdf ${CMAKE_DL_LIBS})
+  hotloop_add_component(weather SOURCES ${sources} crop_netcdf.cpp netcdf.cpp netcdf_library.cpp netcdf_weather.cpp
+                        LINK ${CMAKE_DL_LIBS} DEFINE HOTLOOP_NETCDF_LIBRARY="$<TARGET_SONAME_FILE:netCDF::netcdf>")
+  target_include_directories(hotloop_weather SYSTEM PUBLIC $<BUILD_INTERFACE:${netCDF_INCLUDE_DIR}>)
 else()
   hotloop_add_component(weather SOURCES ${sources})
 endif()

@@ -202,7 +202,10 @@ def file_race(race: Race, packed: bool) -> None:
     race.peer("xarray and NumPy", with_numpy)
     race.peer("xclim", with_xclim, once=True)
     race.limit("only reading", only_read)
-    race.target(2)
+    if packed:  # Unpacking sets the pace for everyone.
+        race.target(1 / 1.2, "only reading")
+    else:
+        race.target(2)
 
 
 for _cells in (10_000, 250_000):

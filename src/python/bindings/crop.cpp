@@ -55,7 +55,7 @@ std::vector<std::size_t> choose_variables(std::vector<std::pair<std::string, Att
   return choose_temperatures(candidates, "the dataset", "pass the daily mean as a DataArray");
 }
 
-const Bindings crop_bindings("crop", [](nb::module_& module) {
+void bind_crop(nb::module_& module) {
   nb::list names;
   for (const auto& parameter : crop::parameters()) names.append(parameter.name);
   module.attr("parameters") = nb::tuple(names);
@@ -78,7 +78,9 @@ const Bindings crop_bindings("crop", [](nb::module_& module) {
   module.def("seasons", seasons_of_dates);
   module.def("choose_variables", choose_variables);
   module.def("unit_name", [](std::string_view text) { return unit_name(crop::parse_unit(text)); });
-});
+}
+
+const Bindings crop_bindings("crop", bind_crop);
 
 }  // namespace
 }  // namespace hotloop::python

@@ -39,6 +39,17 @@ def test_any_chunks_give_the_result_in_memory(name, lazily):
         np.testing.assert_array_equal(result.compute(), expected, strict=True)
 
 
+@pytest.mark.parametrize("chunks", [(1, 2), (-1, 2)])
+@pytest.mark.parametrize("name", ["mean", "nanmin", "argmax"])
+def test_many_blocks_along_the_axis_or_one(name, chunks):
+    x = np.random.default_rng(0).integers(0, 50, (40, 3)).astype(np.float32)
+    x[7] = math.nan if name == "nanmin" else 0
+    function = getattr(hl, name)
+    np.testing.assert_array_equal(
+        function(da.from_array(x, chunks), 0).compute(), function(x, 0), strict=True
+    )
+
+
 def test_blocks_are_neither_rounded_nor_wrapped():
     assert hl.sum(da.from_array(np.float32([2**30, 1, -(2**30), 1]), 2)).compute() == 2
     assert hl.sum(da.from_array(np.array([2**62] * 2 + [-(2**62)] * 2), 2)).compute() == 0

@@ -12,7 +12,7 @@ import numpy as np
 from dask.core import flatten
 from numpy.typing import NDArray
 
-from .._arrays import AnyArray, Call, Device
+from .._arrays import AnyArray, Call, Device, Operand
 from .._native import native
 from .._runtime import threads
 from .cores import share_of_cores
@@ -34,28 +34,56 @@ def reduce(name: str, x: da.Array, axes: tuple[int, ...], keepdims: bool, device
     like = da.utils.meta_from_array(x)
     stored = Call().input(np.empty(0, x.dtype), "x").dtype
     dtype = native.reductions.result_dtype(name, stored)
-    of_block = functools.partial(_of_block, name, axes, device, x.npartitions)
-    return da.reduction(
-        x.map_blocks(of_block, meta=like),
-        _unchanged,
-        functools.partial(_finish, name, stored, like),
-        combine=functools.partial(_merge, name, stored),
+    in_a_tree = functools.partial(
+        da.reduction,
         axis=axes,
         keepdims=keepdims,
         dtype=dtype,
-        concatenate=False,
+        split_every=16,
         name=f"hotloop-{name}",
         meta=da.utils.meta_from_array(like, x.ndim if keepdims else x.ndim - len(axes), dtype),
     )
+    # Plain results cost less than states, and serve if extremes are wanted or there is nothing to merge.
+    plainly = functools.partial(_plainly, device, x.npartitions)
+    if name.removeprefix("nan") in ("min", "max") and all(n > 0 for axis in axes for n in x.chunks[axis]):
+        return in_a_tree(x, functools.partial(plainly, name), functools.partial(plainly, name))
+    if all(x.numblocks[axis] == 1 for axis in axes):
+        return in_a_tree(x, functools.partial(plainly, name), _squeezed)
+    return in_a_tree(
+        x.map_blocks(functools.partial(_of_block, name, axes, device, x.npartitions), meta=like),
+        _unchanged,
+        functools.partial(_finish, name, stored, like),
+        combine=functools.partial(_merge, name, stored),
+        concatenate=False,
+    )
+
+
+def _values_of(call: Call, block: AnyArray) -> Operand:
+    values, mask = call.input_and_mask(block, "x")
+    if mask is not None:
+        raise ValueError("a Dask array that is not declared as masked has a masked block; see dask.array.ma")
+    return values
+
+
+def _plainly(
+    device: Device, blocks: int, name: str, block: AnyArray, axis: tuple[int, ...], keepdims: bool
+) -> AnyArray:
+    call = Call(block, device=device)
+    with share_of_cores(blocks):
+        return call.result(
+            native.reductions.reduce(call.device, name, _values_of(call, block), axis, keepdims)
+        )
+
+
+def _squeezed(result: AnyArray, axis: tuple[int, ...], keepdims: bool) -> AnyArray:
+    return result if keepdims else result.squeeze(axis)[()]
 
 
 def _of_block(
     name: str, axes: tuple[int, ...], device: Device, blocks: int, block: AnyArray, block_info: Any = None
 ) -> _Partial:
     call = Call(block, device=device)
-    values, mask = call.input_and_mask(block, "x")
-    if mask is not None:
-        raise ValueError("a Dask array that is not declared as masked has a masked block; see dask.array.ma")
+    values = _values_of(call, block)
     shape, origin = list(values.shape), [0] * values.ndim
     for axis in axes if "arg" in name else ():  # Only an index depends on where the block lies.
         shape[axis], origin[axis] = block_info[0]["shape"][axis], block_info[0]["array-location"][axis][0]

@@ -32,10 +32,10 @@ def numba_kernels() -> dict[str, Callable[..., Any]]:
 
     @fast
     def read(words):
-        """Touches one word in each cache line: all that memory can deliver."""
+        """The least work that still takes every byte from memory."""
         s = 0
-        for line in numba.prange(words.size // 8):
-            s += words[8 * line]
+        for i in numba.prange(words.size):
+            s += words[i]
         return s
 
     @fast

@@ -70,17 +70,17 @@ struct ReduceKernel {
 
   // Adds `whole` packs, `leap` elements apart, and then `partial` packs of `count` elements.
   HOTLOOP_INLINE static void add_packs(const Reducer& reducer, State& stored, const Element* from, Index leap,
-                                       Index ahead, int whole, int partial, int count, int place,
-                                       int stride) {
+                                       Index ahead, Index advance, int whole, int partial, int count,
+                                       int place, int stride) {
     State state = Reducer::start();
     Reducer::copy(stored, state);
     const Element* const first = from;
-    for (int step = 0; step < whole; ++step, from += leap, place += stride, ahead += sizeof(Elements)) {
+    for (int step = 0; step < whole; ++step, from += leap, place += stride, ahead += advance) {
       if constexpr (!OnGpu) prefetch_ahead<sizeof(Elements)>(first, ahead);
       reducer.add(state, reducer.terms(Elements::load(from)), place);
     }
     HOTLOOP_ROLLED for (int step = 0; step < partial;
-                        ++step, from += leap, place += stride, ahead += sizeof(Elements)) {
+                        ++step, from += leap, place += stride, ahead += advance) {
       if constexpr (!OnGpu) prefetch_ahead<sizeof(Elements)>(first, ahead);
       const auto terms = reducer.terms(Elements::load(from, count));
       reducer.add(state, select(decltype(terms)::mask_type::first(count), terms, Reducer::neutral()), place);
@@ -105,12 +105,10 @@ struct ReduceKernel {
       const int count = own_columns - (across ? slot * N : packs_along * stride);
       const int whole = across ? (count >= N ? rows : 0) : packs_along;
       const int partial = across ? rows - whole : (count > 0 ? 1 : 0);
-      // Memory is fastest when asked for in order, so the next block is prefetched by rows, not as it is
-      // used.
-      const int due = slot * rows;
-      const Index skip = across ? due / used * window.pitch + (due % used - slot) * N : 0;
-      add_packs(reducer, states[slot], from, across ? window.pitch : stride,
-                window.ahead + skip * Index{sizeof(Element)}, whole, partial, count, place,
+      const Index leap = across ? window.pitch : stride;
+      const Index skip = layout.prefetches_in_order ? Index{slot} * (rows - 1) * Index{sizeof(Elements)} : 0;
+      const Index advance = (layout.prefetches_in_order ? N : leap) * Index{sizeof(Element)};
+      add_packs(reducer, states[slot], from, leap, window.ahead + skip, advance, whole, partial, count, place,
                 across ? 1 : stride);
     }
   }

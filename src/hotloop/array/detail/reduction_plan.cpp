@@ -134,7 +134,7 @@ void tile_across(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel
   layout.chunk_length = std::min(whole_pieces(table.rows, chunks), most_chunk_rows);
 
   // A CPU follows a few long rows at once, and goes back to its states after each such block.
-  Index rows = kernel.on_gpu ? layout.chunk_length : std::max<Index>(width > 4096 ? 4 : 8, 4096 / width);
+  Index rows = kernel.on_gpu ? layout.chunk_length : std::max<Index>(8, 4096 / width);
   if (const Index staged = buffered_bytes(table, plan.operands, plan.tiling.segment); staged > 0)
     rows = std::max<Index>(tuning.buffer_bytes / staged / plan.tiling.columns, 1);
   plan.tiling.rows = rows >= layout.chunk_length ? layout.chunk_length : (rows < 16 ? rows : rows / 16 * 16);
@@ -142,10 +142,12 @@ void tile_across(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel
   plan.item_nanoseconds = static_cast<double>((layout.chunk_length + 4) * plan.tiling.columns);
 }
 
-// Reading ahead matters most where the processor cannot guess: in the next block of rows.
-void read_ahead(Operand& operand, const Plan& plan, bool across) {
-  if (operand.always_staged) return;
-  operand.prefetch_distance = across ? operand.down.stride * plan.tiling.rows : 4096 / operand.element_bytes;
+// A core reads fastest with 4 to 8 kB on the way: the next block if rows are short, else a bit of each row.
+Index prefetch_distance(const Operand& operand, const Plan& plan, const ReductionLayout& layout) {
+  if (operand.always_staged) return 0;
+  const Index block = operand.down.stride * plan.tiling.rows;
+  if (layout.across && (layout.prefetches_in_order || plan.tiling.columns < 512)) return block;
+  return (layout.across ? 1024 : 4096) / operand.element_bytes;
 }
 
 // The output with the kept axes alone, in the order in which the table counts the results.
@@ -235,9 +237,12 @@ ReductionJob::ReductionJob(const KernelTraits& kernel, Reduction reduction, DTyp
 
   (layout.across ? tile_across : tile_along)(layout, plan, kernel);
   plan.item_nanoseconds *= kernel.nanoseconds;
+  layout.prefetches_in_order = !kernel.on_gpu && layout.across &&
+                               plan.operands.back().down.stride == plan.table.columns &&
+                               plan.table.columns * size_of(terms) <= 4096;
   for (Operand& operand : plan.operands) {
     assign_buffer(plan, operand);
-    if (!kernel.on_gpu) read_ahead(operand, plan, layout.across);
+    if (!kernel.on_gpu) operand.prefetch_distance = prefetch_distance(operand, plan, layout);
   }
   layout.table = plan.table;
   layout.tiling = plan.tiling;

@@ -40,6 +40,9 @@ struct ReductionLayout {
   Operand terms;
   Outcome outcome;
   bool across;
+  // Memory is fastest when asked for in order. So a block of short rows without gaps is prefetched from its
+  // start to its end, not down its columns as it is used.
+  bool prefetches_in_order;
   Index result_tiles, chunk_length;
   // Across, `fold` short rows of a dense array may be read as one, and the last such row may be cut short.
   int fold;

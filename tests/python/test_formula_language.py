@@ -204,6 +204,15 @@ def optional(x, n):
     return {"none": 0, "low": 1, "high": 2}[kind] + (best or 0) + (kind in {"low", "other"})
 
 
+def histogram(x, n):
+    bins, links = [0] * 4000, {(0, 1): 1, (1, 0): 2}
+    for k in range(n * 50):
+        bins[int(abs(x) * k) % 4000] += 0.5
+        if k > 99:
+            links[1, 0] += 1
+    return max(bins) + bins[n] + links[0, 1] * 1000 + links[1, 0]
+
+
 def sentinel(x, n):
     lowest, fewest = 10**30, 2**64
     for k in range(n + 1):
@@ -243,6 +252,7 @@ def test_control_flow_and_containers():
         aliases,
         closures,
         optional,
+        histogram,
         sentinel,
         local_arrays,
         lookup,
@@ -413,6 +423,7 @@ def logging(x):
         (lambda x: KNOTS[x], "convert it with int()", "KNOTS[x]"),
         (lambda x: len(f"{x}"), "format the result afterwards", 'f"{x}"'),
         (lambda x: x + undefined, "'undefined' is not defined", "undefined,"),  # noqa: F821
+        (lambda x: ~np.isnan(x), "write 'not'", "~np"),
         (lambda x: "high", "must return numbers", "lambda x"),
     ],
 )

@@ -98,6 +98,7 @@ class Child {
  public:
   Child(std::vector<std::string> command, const fs::path& log) {
     std::vector<char*> arguments;
+    arguments.reserve(command.size() + 1);
     for (std::string& argument : command) arguments.push_back(argument.data());
     arguments.push_back(nullptr);
     posix_spawn_file_actions_t actions;

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <string>
 
 namespace hotloop::formula {
 
 /// A unit that includes no Kokkos header needs no nvcc, even in the CUDA variant.
-enum class Uses { kokkos, host_only };
+enum class Uses : std::uint8_t { kokkos, host_only };
 
 /// Compiles a translation unit against the loaded variant, or finds it in the cache, loads it for the rest
 /// of the process, and returns the address of one of its `extern "C"` symbols.

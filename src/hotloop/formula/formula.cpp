@@ -1,5 +1,6 @@
 #include "hotloop/formula/formula.hpp"
 
+#include <atomic>
 #include <bit>
 #include <list>
 #include <mutex>

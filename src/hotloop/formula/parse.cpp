@@ -15,7 +15,7 @@ namespace {
 constexpr int most_nesting = 100;
 constexpr int most_tokens = 2000;
 
-enum class TokenKind { end, number, word, symbol };
+enum class TokenKind : std::uint8_t { end, number, word, symbol };
 
 struct Token {
   TokenKind kind = TokenKind::end;
@@ -236,9 +236,9 @@ class Parser {
 
   Node number(const Token& at) const {
     double value = 0;
-    const char* end = at.text.data() + at.text.size();
-    const auto [stop, status] = std::from_chars(at.text.data(), end, value);
-    if (stop != end || status != std::errc{}) refuse(at, "this is not a number that float64 can hold");
+    const auto [stop, status] = std::from_chars(at.text.begin(), at.text.end(), value);
+    if (stop != at.text.end() || status != std::errc{})
+      refuse(at, "this is not a number that float64 can hold");
     const bool whole = std::all_of(at.text.begin(), at.text.end(), is_digit);
     return node(at, whole ? Syntax::integer : Syntax::real, at.text);
   }

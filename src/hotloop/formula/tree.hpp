@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,7 +10,7 @@
 namespace hotloop::formula {
 
 /// The kinds of node, each with its text and (children). Operators are spelled as in Python.
-enum class Syntax {
+enum class Syntax : std::uint8_t {
   // Literals. Numbers are decimal text.
   none,
   boolean,  // "0" or "1"

@@ -137,10 +137,17 @@ bool can_escape(const Statement& statement) {
   return statement.action == Action::when || statement.action == Action::check;
 }
 
+void for_each_statement(const Body& body, const std::function<void(const Statement&)>& visit) {
+  for (const Statement& statement : body) {
+    visit(statement);
+    for_each_statement(statement.body, visit);
+  }
+}
+
 bool has_action(const Body& body, Action action) {
-  return std::ranges::any_of(body, [&](const Statement& statement) {
-    return statement.action == action || has_action(statement.body, action);
-  });
+  bool found = false;
+  for_each_statement(body, [&](const Statement& statement) { found = found || statement.action == action; });
+  return found;
 }
 
 double weight_of(const Body& body, double rounds) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "hotloop/formula/detail/code.hpp"
 
 namespace hotloop::formula::detail {
@@ -13,6 +15,9 @@ void mark_varying(Code& code);
 
 /// Whether a lane that starts this statement may not go on to the next one.
 bool can_escape(const Statement& statement);
+
+/// At any depth.
+void for_each_statement(const Body& body, const std::function<void(const Statement&)>& visit);
 
 /// Whether the body has this action at any depth.
 bool has_action(const Body& body, Action action);

@@ -29,6 +29,15 @@ std::string_view math_function(std::string_view name, std::size_t arity);
 /// A rough count of the instructions in one statement, without its body.
 int weight_of(const Statement& statement);
 
+/// function(item) for each item, in order.
+template <class Items, class Function>
+auto mapped(const Items& items, const Function& function) {
+  std::vector<decltype(function(*items.begin()))> results;
+  results.reserve(items.size());
+  for (const auto& item : items) results.push_back(function(item));
+  return results;
+}
+
 /// Gives a variable another value until the end of a scope.
 template <class T>
 class Scoped {

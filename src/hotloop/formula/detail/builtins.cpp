@@ -58,8 +58,7 @@ Value call_math(Interpreter& machine, const std::string& name, const Arguments& 
   if (arguments.positional.size() != arity || !arguments.keywords.empty()) {
     machine.refuse(name + (arity == 1 ? "() takes one number" : "() takes two numbers"));
   }
-  std::vector<Scalar> operands;
-  for (const Value& argument : arguments.positional) operands.push_back(as_real(machine, argument));
+  auto operands = mapped(arguments.positional, [&](const Value& x) { return as_real(machine, x); });
   return machine.compute(math_function(function, arity), Type::real, std::move(operands));
 }
 

@@ -12,7 +12,7 @@
 // A variable is computed once, unless it is declared: then it receives moves where paths join.
 namespace hotloop::formula::detail {
 
-enum class Type { boolean, integer, real };
+enum class Type : std::uint8_t { boolean, integer, real };
 
 /// A variable, or a constant. A long double holds every int64 and every double exactly.
 struct Scalar {
@@ -32,7 +32,7 @@ inline Scalar boolean(bool value) { return {Type::boolean, -1, value ? 1.0L : 0.
 inline Scalar integer(std::int64_t value) { return {Type::integer, -1, static_cast<long double>(value)}; }
 inline Scalar real(double value) { return {Type::real, -1, value}; }
 
-enum class Action {
+enum class Action : std::uint8_t {
   argument,  // target = the argument at position `number`
   compute,   // target = operation(operands)
   look_up,   // target = table `number` at operands[0]

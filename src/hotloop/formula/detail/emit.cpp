@@ -34,16 +34,11 @@ std::string constant_text(const Scalar& value) {
   return concat("Real(", std::hexfloat, number, ")");
 }
 
-void collect_tables(const Body& body, std::set<int>& used) {
-  for (const Statement& statement : body) {
-    if (statement.action == Action::look_up) used.insert(statement.number);
-    collect_tables(statement.body, used);
-  }
-}
-
 std::set<int> used_tables(const Code& code) {
   std::set<int> used;
-  collect_tables(code.body, used);
+  for_each_statement(code.body, [&](const Statement& statement) {
+    if (statement.action == Action::look_up) used.insert(statement.number);
+  });
   return used;
 }
 

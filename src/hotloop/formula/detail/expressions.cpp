@@ -56,8 +56,8 @@ int Interpreter::frame_that_has(const std::string& name) const {
 
 Value Interpreter::read(const std::string& name) {
   if (const int frame = frame_that_has(name); frame >= 0) {
-    const Value value = object(frame).items[object(frame).find(string(name)).value()];
-    return without(Kind::unbound, value, "'" + name + "' is used before it has a value");
+    return without(Kind::unbound, object(frame).get(string(name)),
+                   "'" + name + "' is used before it has a value");
   }
   for (const Node& binding : (*context_.scope)[1].children) {
     if (binding.text == name) return captured(binding[0]);
@@ -140,6 +140,8 @@ Scalar Interpreter::relate(const std::string& relation, const Value& left, const
 Value Interpreter::evaluate_unary(const Node& node) {
   if (node.text == "not") return negation(test(node[0]));
   const Value operand = evaluate(node[0]);
+  if (node.text == "~" && operand.is(Type::boolean))
+    refuse("~ of a bool differs between Python and NumPy; write 'not'");
   if (node.text == "~") return arithmetic(*this, "^", as_integer(*this, operand), integer(-1));
   if (node.text == "+")
     return operand.is(Type::boolean) ? as_integer(*this, operand) : as_number(*this, operand);
@@ -150,7 +152,7 @@ Value Interpreter::evaluate_unary(const Node& node) {
 }
 
 Value Interpreter::evaluate_logical(const Node& node) {
-  const Value left = evaluate(node[0]);
+  Value left = evaluate(node[0]);
   const Scalar goes_on = node.text == "or" ? negation(truth(left)) : truth(left);
   return branch(
       goes_on, [&] { return evaluate(node[1]); }, [&] { return left; });

@@ -164,17 +164,12 @@ Value Flow::choose_alike(const Scalar& index, const std::vector<Value>& options)
   if (std::all_of(options.begin(), options.end(), is_like_first)) {
     Type type = Type::boolean;
     for (const Value& option : options) type = std::max(type, option.scalar.type);
-    std::vector<Scalar> scalars;
-    for (const Value& option : options) scalars.push_back(convert(option.scalar, type));
-    return pick(index, scalars);
+    return pick(index, mapped(options, [&](const Value& x) { return convert(x.scalar, type); }));
   }
-  std::vector<Value> rows;
-  for (const Value& option : options) rows.push_back(option.is_number() ? as_mixed(option) : option);
-  std::vector<Value> items;
-  for (std::size_t i = 0; i < rows[0].items().size(); ++i) {
-    std::vector<Value> column;
-    for (const Value& row : rows) column.push_back(row[i]);
-    items.push_back(choose(index, column));
+  const auto rows = mapped(options, [&](const Value& x) { return x.is_number() ? as_mixed(x) : x; });
+  std::vector<Value> items(rows[0].items().size());
+  for (std::size_t i = 0; i < items.size(); ++i) {
+    items[i] = choose(index, mapped(rows, [&](const Value& row) { return row[i]; }));
   }
   return rows[0].with_items(std::move(items));
 }
@@ -197,8 +192,7 @@ Value Flow::choose(const Scalar& index, const std::vector<Value>& options) {
     }
     group_of_option.push_back(pick(options[i].scalar, group_of_alternative));
   }
-  std::vector<Value> chosen;
-  for (const auto& members : groups) chosen.push_back(choose_alike(index, members));
+  auto chosen = mapped(groups, [&](const auto& members) { return choose_alike(index, members); });
   if (chosen.size() == 1) return chosen[0];
   Value choice(Kind::choice, std::move(chosen));
   std::int64_t expected = 0;
@@ -224,7 +218,7 @@ Value Flow::without(Kind kind, const Value& value, const std::string& message) {
   return choose(value.scalar, options);
 }
 
-const Value& Flow::hold(const Value& value) {
+Value Flow::hold(Value value) {
   if (!value.is_number()) held_.push_back(value);
   return value;
 }

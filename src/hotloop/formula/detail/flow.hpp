@@ -55,7 +55,7 @@ class Flow : public Builder {
 
   /// Values that the compiler itself is holding, such as the left operand while it evaluates the right, keep
   /// their objects. They are let go at the end of the innermost Holding.
-  const Value& hold(const Value& value);
+  Value hold(Value value);
   class Holding {
    public:
     explicit Holding(Flow& flow) : held_(flow.held_), size_(held_.size()) {}

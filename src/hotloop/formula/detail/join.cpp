@@ -10,11 +10,6 @@ std::size_t position_of_alike(std::span<const Value> options, const Value& value
   return static_cast<std::size_t>(std::find_if(options.begin(), options.end(), is_alike) - options.begin());
 }
 
-Value field(const Object& object, const Value& key) {
-  const auto position = object.find(key);
-  return position ? object.items[*position] : Value();
-}
-
 }  // namespace
 
 Scalar Flow::Join::own(Type type) {
@@ -59,8 +54,8 @@ Value Flow::Join::widen(const Value& a, const Value& b) {
   if (in_scope(a) && same(a, b)) return a;
   if (a.fits_variable() && b.fits_variable()) return widen_numbers(a, b);
   if (a.kind == Kind::choice || !alike(a, b)) return widen_choice(a, b);
-  std::vector<Value> items;
-  for (std::size_t i = 0; i < a.items().size(); ++i) items.push_back(widen(a[i], b[i]));
+  std::vector<Value> items = a.items();
+  for (std::size_t i = 0; i < items.size(); ++i) items[i] = widen(a[i], b[i]);
   return a.with_items(std::move(items));
 }
 
@@ -91,9 +86,9 @@ Object Flow::Join::widen(const Object& a, const Object& b) {
   } else if (a.is_list) {
     for (std::size_t i = 0; i < a.items.size(); ++i) wide.items[i] = widen(a.items[i], b.items[i]);
   } else {
-    for (const Value& key : b.keys) wide.set(key, field(a, key));
+    for (const Value& key : b.keys) wide.set(key, a.get(key));
     for (std::size_t i = 0; i < wide.keys.size(); ++i) {
-      wide.items[i] = widen(wide.items[i], field(b, wide.keys[i]));
+      wide.items[i] = widen(wide.items[i], b.get(wide.keys[i]));
     }
   }
   return wide;
@@ -143,7 +138,7 @@ void Flow::Join::assign(const Object& target, const Object& source) {
   if (target.conflicted) return;
   if (target.arrays != source.arrays) flow_.copy_items(source, target.arrays);
   for (std::size_t i = 0; i < target.items.size(); ++i) {
-    assign(target.items[i], target.is_list ? source.items[i] : field(source, target.keys[i]));
+    assign(target.items[i], target.is_list ? source.items[i] : source.get(target.keys[i]));
   }
 }
 

@@ -54,8 +54,7 @@ void Flow::copy_items(const Object& list, const std::vector<int>& arrays) {
   const auto is_in_bulk = [&](const Value& x) {
     return constant_filler ? x.newest_variable() < 0 : same(x, filler);
   };
-  std::vector<Value> bulk;
-  for (const Value& item : list.items) bulk.push_back(is_in_bulk(item) ? item : filler);
+  const auto bulk = mapped(list.items, [&](const Value& x) { return is_in_bulk(x) ? x : filler; });
   repeat(length(list),
          [&](const Scalar& i) { write_item(arrays, i, constant_filler ? choose(i, bulk) : filler); });
   for (std::int64_t i = 0; i < length(list); ++i) {

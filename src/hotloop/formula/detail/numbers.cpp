@@ -178,12 +178,9 @@ Value by_type(Flow& flow, const std::vector<Value>& values, const NumberRule& in
         flow.both(all_whole, number.kind == Kind::mixed ? number[0].scalar : boolean(!number.is(Type::real)));
   }
   const auto converted = [&](Type type) {
-    std::vector<Scalar> scalars;
-    for (const Value& number : numbers) {
-      scalars.push_back(number.kind == Kind::mixed ? number[type == Type::real ? 2 : 1].scalar
-                                                   : flow.convert(number.scalar, type));
-    }
-    return scalars;
+    return mapped(numbers, [&](const Value& x) {
+      return x.kind == Kind::mixed ? x[type == Type::real ? 2 : 1].scalar : flow.convert(x.scalar, type);
+    });
   };
   return flow.branch(
       all_whole, [&] { return integers(converted(Type::integer)); },

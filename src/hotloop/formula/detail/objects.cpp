@@ -85,6 +85,7 @@ Value Interpreter::captured_item(const Node& node) {
 
 Value Interpreter::definition(int index) {
   if (!definitions_.contains(index)) {
+    definitions_[index] = Value(Kind::opaque, {}, "a list that contains itself is not supported");
     Value value = captured(program_.definitions.at(index));
     definitions_[index] = std::move(value);
   }
@@ -129,8 +130,7 @@ std::optional<SharedAttribute> Interpreter::shared(const Value& instance, const 
 }
 
 Value Interpreter::instance_attribute(const Value& instance, const std::string& name) {
-  const auto position = object(instance.id).find(string(name));
-  const Value own = position ? object(instance.id).items[*position] : Value();
+  const Value own = object(instance.id).get(string(name));
   if (const auto slot = shared(instance, name)) {
     if (assigned_.contains(*slot)) {
       const std::string message = "'" + name +

@@ -93,8 +93,7 @@ std::optional<Value> Flow::Recycler::fused(const Value& value) {
       return is_unshared(option) && are_interchangeable(option, first);
     };
     if (std::ranges::count_if(items, belongs) < 2) continue;
-    std::vector<Value> members;
-    for (const Value& option : items) members.push_back(belongs(option) ? option : first);
+    const auto members = mapped(items, [&](const Value& x) { return belongs(x) ? x : first; });
     std::ranges::replace_if(items, belongs, fuse(value.scalar, members));
     return flow_.choose(value.scalar, items);
   }

@@ -45,7 +45,7 @@ Value extreme(const Call& call, const std::string& relation) {
   Interpreter& machine = call.machine;
   const std::size_t given = call.values.size() - 2;
   const auto keep_better = [&](const Value& so_far, const Value& item) {
-    const Value entry = tuple({item, call.has(given) ? machine.call(call[given], {{item}}) : item});
+    Value entry = tuple({item, call.has(given) ? machine.call(call[given], {{item}}) : item});
     return machine.dispatch(so_far, [&](const Value& best) {
       if (best.kind == Kind::none) return entry;
       const Scalar is_better = machine.relate(relation, entry[1], best[1]);

@@ -2,7 +2,9 @@
 #include "hotloop/formula/detail/unit.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <functional>
+#include <set>
 
 #include "hotloop/formula/detail/analysis.hpp"
 #include "hotloop/formula/detail/emit.hpp"
@@ -12,7 +14,8 @@ namespace hotloop::formula {
 namespace detail {
 namespace {
 
-constexpr double rounds_of_a_loop = 100;  // a guess, which only decides how work is shared out
+constexpr double rounds_of_a_loop = 100;                // a guess, which only decides how work is shared out
+constexpr std::uint64_t most_words_in_lists = 1 << 17;  // a megabyte of stack, over all lanes
 constexpr double nanoseconds_per_weight = 0.02;
 
 std::string cpp_type(DType dtype) {
@@ -51,24 +54,31 @@ std::string evaluate_member(const Code& code, std::size_t arguments, const std::
                 emit(code), "  }\n");
 }
 
-/// Enough lanes to hide the latency of a chain of arithmetic, unless the code is so long that it has
-/// independent work of its own and would only spill and be slow to compile.
-std::string lane_count(const Code& code, DType precision) {
+/// Enough lanes to hide the latency of a chain of arithmetic. Long code gets fewer, as it has independent
+/// work of its own and would only spill and be slow to compile. So does code whose lists would fill the
+/// stack.
+std::string lane_count(const Code& code, const Signature& signature) {
   bool has_integers = false;
-  const std::function<void(const Body&)> scan_body = [&](const Body& body) {
-    for (const Statement& statement : body) {
-      if (statement.target >= 0) {
-        const Variable& variable = code.variables[statement.target];
-        has_integers = has_integers || (variable.varying && variable.type == Type::integer);
-      }
-      scan_body(statement.body);
-    }
-  };
-  scan_body(code.body);
+  std::set<int> lists;
+  for_each_statement(code.body, [&](const Statement& statement) {
+    if (statement.action == Action::load) lists.insert(statement.number);
+    if (statement.target < 0) return;
+    const Variable& variable = code.variables[statement.target];
+    has_integers = has_integers || (variable.varying && variable.type == Type::integer);
+  });
+  std::uint64_t words = 1;
+  for (const int list : lists) words += code.arrays[list].length;
+  if (words > most_words_in_lists) {
+    fail(ErrorKind::unsupported, "the function's local lists and their copies have ", words,
+         " items; at most ", most_words_in_lists, " are supported");
+  }
+  const auto most_lanes =
+      std::min<std::uint64_t>(signature.most_lanes, std::bit_floor(most_words_in_lists / words));
   const double weight = weight_of(code.body, 1);
   const int registers = weight > 1500 ? 1 : weight > 400 ? 2 : 4;
-  return concat("Target<Exec>::lanes<", cpp_type(has_integers ? DType::float64 : precision), "> * std::min(",
-                registers, ", Target<Exec>::registers)");
+  return concat("std::min(", most_lanes, ", Target<Exec>::lanes<",
+                cpp_type(has_integers ? DType::float64 : signature.precision), "> * std::min(", registers,
+                ", Target<Exec>::registers))");
 }
 
 class UnitWriter {
@@ -106,8 +116,7 @@ class UnitWriter {
     const std::string functor =
         concat("struct Generated : FunctorBase<Space, ", numbers_, "> {\n  using FunctorBase::FunctorBase;\n",
                "  using Inputs = ", types_list(inputs_), ";\n  using Outputs = ", types_list(outputs_), ";\n",
-               "  static constexpr int lanes = std::min(", signature_.most_lanes, ", ",
-               lane_count(code_, signature_.precision), ");\n",
+               "  static constexpr int lanes = ", lane_count(code_, signature_), ";\n",
                "  static constexpr double nanoseconds = ", nanoseconds(), ";\n\n",
                evaluate_member(code_, signature_.inputs.size(), ""), "\n",
                is_scan ? scan_members() : call_operator());

@@ -5,7 +5,7 @@
 
 namespace hotloop::formula::detail {
 
-enum class Pattern { map, accumulate, sum, scan };
+enum class Pattern : std::uint8_t { map, accumulate, sum, scan };
 
 /// All that a compiled function is specialised for.
 struct Signature {

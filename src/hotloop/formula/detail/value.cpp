@@ -79,11 +79,14 @@ std::string type_name(const Value& value) {
 
 std::optional<std::size_t> Object::find(const Value& key) const {
   for (std::size_t i = 0; i < keys.size(); ++i) {
-    if (keys[i].text == key.text && alike(keys[i], key) && keys[i].scalar.constant == key.scalar.constant) {
-      return i;
-    }
+    if (keys[i].text == key.text && same(keys[i], key)) return i;
   }
   return std::nullopt;
+}
+
+Value Object::get(const Value& key) const {
+  const auto position = find(key);
+  return position ? items[*position] : Value();
 }
 
 bool Object::has_keys_of(const Object& other) const {

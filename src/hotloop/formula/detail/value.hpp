@@ -10,7 +10,7 @@
 
 namespace hotloop::formula::detail {
 
-enum class Kind {
+enum class Kind : std::uint8_t {
   unbound,    // a variable that has not been set
   none,       //
   scalar,     // a bool, int or float
@@ -92,6 +92,7 @@ struct Object {
   const Node* scope = nullptr;  // a frame's closure
 
   std::optional<std::size_t> find(const Value& key) const;
+  Value get(const Value& key) const;  // unbound if there is none
   bool has_keys_of(const Object& other) const;
   void set(const Value& key, Value value);
 };

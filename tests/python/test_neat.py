@@ -114,6 +114,23 @@ def test_state_is_kept_and_reset():
         population.activate(X, state=state)
 
 
+def test_a_state_serves_only_its_own_networks():
+    config = make_config(feed_forward=False)
+    population, state = hl.neat.Population.from_genomes(mutated(config), config), hl.neat.State()
+    population.activate(X[:9], state=state)
+    with pytest.raises(ValueError, match="values of other networks"):
+        population[::-1].activate(X, state=state)
+    resumed = population[:].activate(X[9:], state=pickle.loads(pickle.dumps(state)))
+    assert np.array_equal(resumed, population.activate(X)[:, 9:])
+
+
+def test_a_list_of_export_texts():
+    config = make_config()
+    genomes = mutated(config, rounds=3)
+    texts = [neat.export.export_network_json(network) for network in built(genomes, config)]
+    assert_close(hl.neat.Population.from_json(texts).activate(X), in_python(genomes, config))
+
+
 def test_medians_with_nan_are_pythons():
     activation, median = neat.activations.identity_activation, neat.aggregations.median_aggregation
     for n in range(2, 12):
@@ -203,6 +220,21 @@ def test_fitness_is_always_finite():
     assert math.isfinite(neat.math_util.stdev(scores))
     fitness([(0, genomes[0])], config)
     assert math.isfinite(genomes[0].fitness)
+
+
+@pytest.mark.parametrize("minimises", [False, True])
+@pytest.mark.parametrize(
+    "transform", [None, lambda loss: loss.mean() - loss, lambda loss: -np.fmin(loss, 99)]
+)
+def test_fitness_ranks_by_loss_in_the_direction_of_the_config(minimises, transform):
+    config, sign = make_config(), -1 if minimises else 1
+    config.is_better_fitness = lambda a, b: sign * a > sign * b  # As neat-python 2.1 has it.
+    genomes = mutated(config, rounds=0)
+    genomes[0].nodes[0].activation, genomes[0].nodes[0].bias = "identity", math.nan
+    fitness = hl.neat.fitness(X, Y, transform=transform and (lambda loss: sign * transform(loss)))
+    fitness(list(enumerate(genomes)), config)
+    best_first = np.argsort([-sign * genome.fitness for genome in genomes], kind="stable")
+    assert np.array_equal(best_first, np.argsort(fitness.losses, kind="stable"))
 
 
 def test_fitness_options():

@@ -54,7 +54,7 @@ class Fitness:
         options = population._options(dtype, self._loss, None, None)
         native.neat.dataset_loss(device, population._flat, dataset, losses, options)
         self.losses = losses
-        for genome, score in zip(genomes, self._scores(losses).tolist(), strict=True):
+        for genome, score in zip(genomes, self._scores(losses, _direction(config)).tolist(), strict=True):
             genome.fitness = score
 
     def _move_in(self, like: Population) -> tuple[str, np.dtype[Any], Any]:
@@ -71,23 +71,30 @@ class Fitness:
             native.neat.Dataset(call.device, like._flat, inputs, call.input(Y, "Y"), options),
         )
 
-    def _scores(self, losses: NDArray[np.float64]) -> NDArray[np.float64]:
+    def _scores(self, losses: NDArray[np.float64], direction: int) -> NDArray[np.float64]:
+        failed = ~np.isfinite(losses)
         if self._transform is None:
-            scores = losses.copy() if self._loss == "accuracy" else -losses
+            merits = losses if self._loss == "accuracy" else -losses
         else:
+            # One NaN would spoil a transform that compares the losses with each other.
+            finite = np.where(failed, 0 if failed.all() else losses[~failed].max(), losses)
             with np.errstate(all="ignore"):
-                scores = np.array(self._transform(losses.copy()), np.float64)
-            if scores.shape != losses.shape:
+                merits = direction * np.asarray(self._transform(finite), np.float64)
+            if merits.shape != losses.shape:
                 raise ValueError(
-                    f"transform gave the shape {scores.shape}; expected {losses.shape}, one a genome"
+                    f"transform gave the shape {merits.shape}; expected {losses.shape}, one a genome"
                 )
-        failed = ~(scores > -np.inf)
-        scores = np.clip(scores, -_LARGEST, _LARGEST)
+            failed |= ~(merits > -np.inf)
+        merits = np.clip(merits, -_LARGEST, _LARGEST)
         # Just below the rest: neat-python shares offspring out over the range of fitnesses, which a huge
         # penalty would flatten.
-        worst = -_LARGEST if failed.all() else scores[~failed].min()
-        scores[failed] = worst - max(1, abs(worst))
-        return scores
+        worst = -_LARGEST if failed.all() else merits[~failed].min()
+        return direction * np.where(failed, worst - max(1, abs(worst)), merits)
+
+
+def _direction(config: Any) -> int:
+    """-1 where a lower fitness is better: from neat-python 2.1, with ``fitness_criterion = min``."""
+    return -1 if hasattr(config, "is_better_fitness") and config.is_better_fitness(0, 1) else 1
 
 
 def fitness(
@@ -102,7 +109,8 @@ def fitness(
     """A fitness function for neat-python: ``population.run(hl.neat.fitness(X, Y), 100)``.
 
     A genome's fitness is minus its loss, or its accuracy, or what `transform` makes of the array of losses.
-    One whose loss is NaN or infinite ranks below all others, with a finite fitness.
+    Where neat-python minimises, the first two change sign.
+    One whose loss is NaN or infinite ranks behind all others, with a finite fitness.
     The data is copied to the device at the first generation and stays there.
     """
     return Fitness(X, Y, loss, weights, transform, device)

@@ -34,14 +34,19 @@ class State:
     """The values of a population's recurrent networks, kept from one call to the next. It starts at zero."""
 
     def __init__(self) -> None:
-        self._values: NDArray[np.float64] | None = None
+        self.reset()
 
     def reset(self) -> None:
         """Return to zero, ready for any population and number of sequences."""
-        self._values = None
+        self._kept: tuple[Population, NDArray[np.float64]] | None = None
 
-    def _values_for(self, nodes: int, sequences: int) -> NDArray[np.float64]:
-        return np.zeros((nodes, sequences)) if self._values is None else self._values
+    def _values_for(self, population: Population, sequences: int) -> NDArray[np.float64]:
+        if self._kept is None:
+            return np.zeros((population.nodes, sequences))
+        owner, values = self._kept
+        if owner is not population and owner._tuples() != population._tuples():
+            raise ValueError("the state holds the values of other networks; reset it, or use a new State")
+        return values
 
 
 class Population:
@@ -67,8 +72,10 @@ class Population:
 
     @classmethod
     def from_json(cls, export: Any, activations: Mapping[str, Function] | None = None) -> Population:
-        """From the text of neat-python's export, or from what ``json.loads`` makes of it. See `load`."""
-        text = export if isinstance(export, str) else json.dumps(export)
+        """From neat-python's export, or a list of them, as text or parsed. See `load`."""
+        parts = export if isinstance(export, (list, tuple)) else [export]
+        texts = [part if isinstance(part, str) else json.dumps(part) for part in parts]
+        text = f"[{','.join(texts)}]" if parts is export else texts[0]
         return cls(native.neat.parse(text, list(activations or ())), _numbered(activations))
 
     @property
@@ -108,7 +115,7 @@ class Population:
 
     def __reduce__(self) -> tuple[Any, ...]:
         activations = {i: (name, portable(function)) for i, (name, function) in self._activations.items()}
-        return _from_tuples, (self._tuples(range(len(self))), activations)
+        return _from_tuples, (self._tuples(), activations)
 
     def __repr__(self) -> str:
         kind = "recurrent" if self.recurrent else "feed-forward"
@@ -156,26 +163,20 @@ class Population:
         weights: Operand = None,
     ) -> None:
         inputs = arrays[0]
-        values = (
-            None
-            if state is None
-            else state._values_for(self.nodes, inputs.shape[0] if inputs.ndim == 3 else 1)
-        )
-        verb(
-            call.device,
-            self._flat,
-            *arrays,
-            self._options(precision_of(inputs), loss, weights, values),
-        )
-        if state is not None:
-            state._values = values
+        if state is None:
+            values = None
+        else:
+            values = state._values_for(self, inputs.shape[0] if inputs.ndim == 3 else 1)
+        verb(call.device, self._flat, *arrays, self._options(precision_of(inputs), loss, weights, values))
+        if state is not None and values is not None:
+            state._kept = self, values
 
     def _options(self, dtype: np.dtype[Any], loss: str | Function, weights: Operand, state: Operand) -> Any:
         kernel = custom_kernel(self._activations, loss if callable(loss) else None, dtype)
         return native.neat.Options(loss_number(loss), weights, state, kernel)
 
-    def _tuples(self, positions: Any) -> list[Any]:
-        return [self._flat.as_tuple(position) for position in positions]
+    def _tuples(self, positions: list[int] | None = None) -> list[Any]:
+        return [self._flat.as_tuple(i) for i in (range(len(self)) if positions is None else positions)]
 
 
 def _from_tuples(tuples: list[Any], activations: Custom) -> Population:

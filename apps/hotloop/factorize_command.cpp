@@ -53,8 +53,12 @@ void run_factorize(const Context& context, const FactorizeArguments& arguments) 
   const auto read_if_named = [&](const std::string& path,
                                  io::RatingsFile& file) -> std::optional<factorize::Ratings> {
     if (path.empty()) return std::nullopt;
-    file = read_rated(context, path, arguments.file);
-    return ratings_of(file, &id_types);
+    // The ratings that test a matrix are usually triples.
+    io::RatingsOptions beside = arguments.file;
+    beside.dense_if_unclear = beside.dense == true;
+    if (beside.dense_if_unclear) beside.dense.reset();
+    file = read_rated(context, path, beside);
+    return ratings_among(context, file, id_types);
   };
   io::RatingsFile validation_file;
   io::RatingsFile test_file;

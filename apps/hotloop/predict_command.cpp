@@ -33,7 +33,7 @@ void run_predict(const Context& context, const PredictArguments& arguments) {
   io::RatingsOptions options = arguments.file;
   options.need_ratings = false;
   const io::RatingsFile file = io::read_ratings(arguments.pairs, options);
-  const factorize::Ratings pairs = ratings_of(file, &model);
+  const factorize::Ratings pairs = ratings_among(context, file, model);
   std::vector<double> predictions(file.size());
   factorize::predict(context.executor(), model, pairs.users, pairs.items, predictions,
                      {.clip = !arguments.no_clip});

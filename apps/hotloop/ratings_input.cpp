@@ -68,6 +68,28 @@ factorize::Ratings ratings_of(const io::RatingsFile& file, const factorize::Mode
           std::span(file.ratings)};
 }
 
+void note_unseen(const Context& context, const factorize::IdColumn& column, const factorize::Ids& known,
+                 const std::string& what) {
+  const factorize::Ids ids = column.labels.value_or(factorize::Ids());
+  std::vector<std::int32_t> positions(ids.size());
+  known.find(ids.integers(), positions);
+  std::ranges::transform(ids.texts(), positions.begin(),
+                         [&](const std::string& id) { return known.find(id); });
+  const auto first = std::ranges::find(positions, factorize::Ids::absent);
+  if (first == positions.end()) return;
+  context.note(concat(std::ranges::count(positions, factorize::Ids::absent), " of ", ids.size(), " ", what,
+                      " are not in the training ratings, such as ",
+                      io::quoted_text(ids.spell(first - positions.begin()))));
+}
+
+factorize::Ratings ratings_among(const Context& context, const io::RatingsFile& file,
+                                 const factorize::Model& known) {
+  factorize::Ratings ratings = ratings_of(file, &known);
+  note_unseen(context, ratings.users, known.users.ids, "users in " + file.name);
+  note_unseen(context, ratings.items, known.items.ids, "items in " + file.name);
+  return ratings;
+}
+
 void ModelInput::declare(Command& command) {
   command.argument("MODEL", path, "A model that factorize wrote");
   command.option("--fold-in", fold_in, "Ratings by new users, to add for this run").value_name("FILE");

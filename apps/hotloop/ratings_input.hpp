@@ -19,6 +19,13 @@ factorize::IdColumn column_of(const io::Labels& labels, const std::string& sourc
                               const factorize::Ids* known = nullptr);
 factorize::Ratings ratings_of(const io::RatingsFile& file, const factorize::Model* known = nullptr);
 
+// Says how many ids the model has never seen, which is the only sign of a file that numbers them otherwise.
+void note_unseen(const Context& context, const factorize::IdColumn& column, const factorize::Ids& known,
+                 const std::string& what);
+// `ratings_of` with those notes.
+factorize::Ratings ratings_among(const Context& context, const io::RatingsFile& file,
+                                 const factorize::Model& known);
+
 // --fold-in, for the commands that use a model.
 struct ModelInput {
   std::string path;

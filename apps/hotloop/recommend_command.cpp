@@ -89,6 +89,7 @@ void run_recommend(const Context& context, const RecommendArguments& arguments) 
   if (!mpi::is_root()) return;
   const factorize::Model model = arguments.model.load(context, arguments.file);
   const factorize::IdColumn users = users_to_serve(arguments, model.users.ids);
+  note_unseen(context, users, model.users.ids, "users");
   const factorize::Ids labels = users.labels.value_or(factorize::Ids());
   RecommendationWriter writer(context, labels, model.items.ids);
 

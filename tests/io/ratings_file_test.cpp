@@ -41,6 +41,8 @@ TEST(RatingsFile, ReadsEveryForm) {
            "10:\n1,4.5,2005-09-06\n2,3,2005-05-13\n17:\n31:\n2,1,2004-02-01\n",
            "user,10,20,31\n1,4.5,,0\n2,3,NaN,1\n3,,,\n",
            ",10,31\n1,4.5,\n2,3,1\n",
+           "index,a,b,c\n0,1,10,4.5\n1,2,10,3\n2,2,31,1\n",
+           "1.00e+00 1.00e+01 4.50e+00\n2.00e+00 1.00e+01 3.00e+00\n2.00e+00 3.10e+01 1.00e+00\n",
        }) {
     SCOPED_TRACE(text);
     EXPECT_NO_THROW({
@@ -80,6 +82,10 @@ TEST(RatingsFile, ReadsMatrices) {
   const hotloop::testing::TemporaryFolder folder;
   write_npy(folder.path("r.npy"), Array(std::vector<double>{5, NAN, 0, 2}).reshape({2, 2}));
   EXPECT_EQ(entries_of(read_ratings(folder.path("r.npy"))), "0 0 5;1 1 2;");
+  write_npy(folder.path("r.npy"), Array(std::vector<double>{7, 31, 4}).reshape({1, 3}));
+  EXPECT_THAT([&] { read_ratings(folder.path("r.npy")); }, fails_with("looks like rows of user"));
+  EXPECT_EQ(read_ratings(folder.path("r.npy"), {.dense = true}).size(), 3);
+  EXPECT_EQ(entries_of(ratings_in("user,31,10\n1,5,\n", {.dense = true})), "1 31 5;");
 }
 
 TEST(RatingsFile, NamesTheLineOfAFault) {
@@ -92,6 +98,9 @@ TEST(RatingsFile, NamesTheLineOfAFault) {
   refuses("user,item,timestamp\n1,2,964982703\n", "no column for the rating");
   refuses("5,3,0,1,2\n4,0,0,1,1\n", "--dense");
   refuses("5,3,0,1\n4,0,0,1\n1,1,0,5\n1,0,0,4\n0,1,5,4\n", "--dense");
+  refuses("0,51,70,4\n1,52,70,3\n", "name the columns");
+  refuses(",0,1,2\n0,51,70,4\n1,52,70,3\n", "looks like rows of user");
+  refuses("user,item,created,grade\n1,2,964982703,4\n", "pass --rating-column");
   refuses(banner + "2 2 99999999999\n1 1 5\n", "line 2: promises 99999999999 entries, and the file holds 1");
   refuses(banner + "2 2 2\n1 1 5\n0 1 5\n", "line 4, column 1: found 0, expected 1 to 2");
   refuses("%%MatrixMarket matrix coordinate pattern general\n1 1 1\n1 1\n",

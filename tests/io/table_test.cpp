@@ -169,6 +169,9 @@ TEST(Table, KeepsIdsAsWritten) {
   const Labels numbers = table_of("id\n10\n9007199254740993\n-3\n9\n10.0\n").labels(0);
   EXPECT_THAT(numbers.integers, ElementsAre(-3, 9, 10, 9007199254740993));
   EXPECT_THAT(numbers.codes, ElementsAre(2, 3, 0, 1, 2));
+  EXPECT_THAT(table_of("id\n1.200000000000000000e+01\n1e+05\n0.000000\n").labels(0).integers,
+              ElementsAre(0, 12, 100000));
+  EXPECT_THAT(table_of("id\n7\n1e5\n").labels(0).names, ElementsAre("1e5", "7"));
   EXPECT_THAT([] { table_of("id,x\na,1\n,2\n").labels(0); },
               fails_with("line 3, column 'id': found an empty cell"));
 }

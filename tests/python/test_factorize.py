@@ -103,6 +103,7 @@ def test_every_form_of_input_gives_the_same_model():
     dense[u, i] = r
     names = [f"u{user:02}" for user in u]
     frame = pd.DataFrame({"movieId": i, "time": 0, "Rating": r, "User-ID": names})
+    titles = {n: f"A{n:02}" for n in range(39)} | {39: "Book"}
     forms = [
         (u.tolist(), i.astype(float), r),
         (np.array(names), i.astype(np.uint8), r),
@@ -113,6 +114,8 @@ def test_every_form_of_input_gives_the_same_model():
         (frame.astype({"User-ID": "category"}),),
         (pd.DataFrame({"a": u, "b": i, "c": r}),),
         (frame.pivot(index="User-ID", columns="movieId", values="Rating"),),
+        (pd.DataFrame({"Unnamed: 0": 0, "user": u, "b": i, "c": r, "timestamp": 0}),),
+        (frame.pivot(index="User-ID", columns="movieId", values="Rating").rename(columns=titles),),
         (sparse.csr_array((r, (u, i))),),
         (dense,),
         (np.ma.masked_invalid(dense),),
@@ -131,13 +134,31 @@ def test_every_form_of_input_gives_the_same_model():
         (([1, 2], [1, 2], [3, np.inf]), "index 1 is inf"),
         (([1, 2], [1], [3, 4]), "three of one length"),
         (([], [], []), "no ratings"),
-        ((np.eye(5),), "mostly 0"),
+        (([[5, 3, 0], [4, 0, 1]],), "holds 0 but no NaN"),
+        (([[1, 50, 90], [2, 70, np.nan]],), "rows of user, item and rating"),
+        (([[1, 2, 3, 4, 5, 6], [50, 51, 52, 53, 54, 55], [1, 2, 3, 4, 5, 5]],), "rows of user, item"),
         ((np.array([[1, 50, 3], [2, 70, 4]]),), "rows of user, item and rating"),
     ],
 )
 def test_bad_ratings_are_named(arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         hl.MatrixFactorization().fit(*arguments)
+
+
+def test_a_frame_is_never_taken_for_something_else():
+    pd = pytest.importorskip("pandas")
+    for columns, message in [
+        ({"user": [1, 2], "item": [1, 2], "timestamp": [964982703, 964982704]}, "is the rating"),
+        ({"a": [1, np.nan], "b": [1, 2], "c": [3, 4]}, "user id at index 1 is nan"),
+        ({0: [1, 2], 1: [50, 70], 2: [3, np.nan], 3: 964982703}, "rows of user, item and rating"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            hl.MatrixFactorization().fit(pd.DataFrame(columns))
+
+
+def test_the_padding_of_sparse_blocks_is_no_rating():
+    sparse = pytest.importorskip("scipy.sparse")
+    assert hl.MatrixFactorization().fit(sparse.bsr_array([[4, 0], [0, 2]], blocksize=(2, 2))).mean == 3
 
 
 def test_divergence_names_the_setting_and_keeps_the_earlier_model():

@@ -53,6 +53,30 @@ def test_every_form_of_file_gives_the_model_of_its_triples(command, tmp_path, fo
     assert np.array_equal(hl.MatrixFactorization.load(tmp_path / "m").item_factors, expected.item_factors)
 
 
+def test_ids_that_are_not_utf8_work_from_python(command, tmp_path):
+    (tmp_path / "in").write_bytes(FORMS["books"].encode("latin-1"))
+    command("factorize", tmp_path / "in", "-o", tmp_path / "m")
+    model = hl.MatrixFactorization.load(tmp_path / "m")
+    items, scores = model.recommend(1, 3, include_rated=True)
+    assert items[0].encode(errors="surrogateescape").endswith(b"\xe9")
+    np.testing.assert_allclose(model.predict(1, items, clip=False), scores, atol=1e-5)
+
+
+def test_a_matrix_is_tested_on_triples_or_a_matrix(command, tmp_path):
+    (tmp_path / "matrix").write_text(FORMS["dense"])
+    (tmp_path / "triples").write_text(lines("{} {} {}", [(u - 1, i - 1, r) for u, i, r in TRIPLES]))
+    expected = hl.MatrixFactorization().fit(TRIPLES).rmse(TRIPLES)
+    for test in ("matrix", "triples"):
+        done = command("factorize", tmp_path / "matrix", "--dense", "--test", tmp_path / test, "--json")
+        assert json.loads(done.stdout)["test_rmse"] == pytest.approx(expected)
+
+
+def test_unseen_ids_are_counted(command, trained):
+    assert "1 of 2 items" in command("predict", "m", "-", input="user,item\n3,2\n3,77\n").stderr
+    assert "such as '99'" in command("recommend", "m", "-u", 99).stderr
+    assert not command("recommend", "m").stderr
+
+
 def test_movielens(command, reference_dir):
     folder = reference_dir / "ratings"
     done = command("factorize", folder / "train.csv", "--test", folder / "test.csv", "--json")

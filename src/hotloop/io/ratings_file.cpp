@@ -15,6 +15,17 @@ namespace {
 using SharedTable = std::shared_ptr<Table>;
 using RatingColumns = std::array<std::optional<std::size_t>, 3>;  // user, item, rating
 
+bool expects_matrix(const RatingsOptions& options) {
+  return options.dense.value_or(options.dense_if_unclear);
+}
+
+void refuse_triples(const Array& matrix, const std::string& name, const RatingsOptions& options) {
+  require(
+      expects_matrix(options) || !looks_like_triples(matrix), name,
+      " looks like rows of user, item and rating: save those as a table with these names, or pass --dense "
+      "if it is a matrix of users by items");
+}
+
 // Codes ids that came from elsewhere than a column, by the rules of one.
 Labels labels_from(const std::vector<std::string>& ids, const std::string& file_name) {
   if (ids.empty()) return {};
@@ -75,21 +86,23 @@ RatingsFile from_matrix(const std::string& name, std::span<const float> matrix, 
   return {name, std::move(users), std::move(items), std::move(ratings), [name](Index) { return name; }};
 }
 
-RatingsFile from_npy(InputFile file) {
+RatingsFile from_npy(InputFile file, const RatingsOptions& options) {
   const std::string name = file.name();
   const Array matrix = NpyFile(std::move(file)).read();
   require(matrix.rank() == 2 && matrix.size() > 0, name, " has shape ", matrix.shape(),
           ", expected a matrix of users by items");
+  refuse_triples(matrix, name, options);
   return from_matrix(name, matrix.as(DType::float32).contiguous().span<const float>(),
                      counted_labels(matrix.extent(0)), counted_labels(matrix.extent(1)));
 }
 
 // With a header, the first column holds the users and the header the items, as in a pivot table.
-RatingsFile from_dense_table(Table& table) {
+RatingsFile from_dense_table(Table& table, const RatingsOptions& options) {
   const std::size_t first = table.has_header() ? 1 : 0;
   std::vector<std::size_t> columns(table.columns() - first);
   std::iota(columns.begin(), columns.end(), first);
   const Column<float> matrix = table.matrix<float>(columns);
+  refuse_triples(Array(matrix.data(), {table.rows(), std::ssize(columns)}), table.name(), options);
   if (!table.has_header())
     return from_matrix(table.name(), matrix, counted_labels(table.rows()),
                        counted_labels(std::ssize(columns)));
@@ -221,50 +234,54 @@ RatingColumns named_rating_columns(const Table& table, const RatingsOptions& opt
 // Roles without a name take the unclaimed columns in order, passing over those that cannot be meant.
 void complete_rating_columns(const Table& table, bool need_ratings, RatingColumns& columns) {
   constexpr std::array roles = {"user", "item", "rating"};
-  const auto is_spare = [&](std::size_t column) {
-    const std::string key = name_key(table.names()[column]);
-    const bool aside = (column == 0 && key.empty()) || key == "timestamp" || key == "time" || key == "date";
-    return !(table.has_header() && aside) &&
-           std::find(columns.begin(), columns.end(), column) == columns.end();
-  };
-  std::size_t next = 0;
+  std::vector<std::size_t> spare;
+  for (std::size_t column = 0; column < table.columns(); ++column) {
+    const std::string& name = table.names()[column];
+    const bool aside = table.has_header() && (name.empty() ? column == 0 : is_beside_ratings(name));
+    if (!aside && std::ranges::find(columns, column) == columns.end()) spare.push_back(column);
+  }
+  const auto unnamed = std::ranges::count(columns, std::optional<std::size_t>());
+  // Once a header names the ids, its order says nothing about the rating.
+  const bool ambiguous = table.has_header() && unnamed == 1 && spare.size() > 1;
+  auto next = spare.begin();
   for (std::size_t role = 0; role < 3; ++role) {
     if (columns[role]) continue;
-    while (next < table.columns() && !is_spare(next)) ++next;
     if (role == 2 && !need_ratings &&
-        (next == table.columns() || table.has_header() || !table.holds_numbers(next)))
+        (next == spare.end() || table.has_header() || !table.holds_numbers(*next)))
       return;
-    require(next < table.columns(), table.name(), " has no column for the ", roles[role],
-            "; its columns are ", table.column_list());
-    columns[role] = next;
+    require(next != spare.end(), table.name(), " has no column for the ", roles[role], "; its columns are ",
+            table.column_list());
+    require(!ambiguous, table.name(), ": cannot tell which of ", table.column_list(), " is the ", roles[role],
+            "; pass --", roles[role], "-column");
+    columns[role] = *next++;
   }
 }
 
-// "user,10,31" or ",10,31", as pandas heads a pivot table of numbered items.
-bool is_pivot_header(const std::vector<std::string>& names) {
-  const std::vector<std::string>& user_names = usual_rating_names()[0];
-  const bool corner =
-      names[0].empty() || std::count(user_names.begin(), user_names.end(), name_key(names[0])) > 0;
+// "user,10,31" or ",10,31", as pandas heads a pivot table of numbered items. Unless the table is known to be
+// a matrix, they must be in order.
+bool is_pivot_header(const std::vector<std::string>& names, bool dense) {
+  const bool named = std::ranges::count(usual_rating_names()[0], name_key(names[0])) > 0;
+  if (named && dense) return true;
   std::optional<std::int64_t> previous;
-  return corner && names.size() > 2 &&
+  return (named || names[0].empty()) && names.size() > 2 &&
          std::all_of(names.begin() + 1, names.end(), [&](const std::string& name) {
            const std::optional<std::int64_t> item = detail::parse_integer(name);
            return std::exchange(previous, item) < item;
          });
 }
 
-// Four columns are triples with a time, unless every cell could be a rating.
-bool may_be_dense(Table& table, std::size_t file_bytes) {
-  constexpr std::size_t small_file_bytes = std::size_t{1} << 20;
-  constexpr std::array<std::size_t, 4> columns = {0, 1, 2, 3};
-  if (table.columns() != columns.size() || file_bytes > small_file_bytes)
-    return table.columns() > columns.size();
-  if (!std::all_of(columns.begin(), columns.end(), [&](std::size_t i) { return table.holds_numbers(i); }))
-    return false;
-  const Column<double> times = table.numbers(3);
-  if (std::any_of(times.begin(), times.end(), [](double time) { return time > 10; })) return false;
-  const Column<double> cells = table.matrix<double>(columns);
-  return std::none_of(cells.begin(), cells.end(), [](double cell) { return cell > 10; });
+// Four columns are triples with a time, unless the last could hold ratings: then they may be a matrix, or
+// triples after a row number.
+bool is_unclear(const Table& table, std::string_view text, TableOptions options) {
+  if (table.columns() != 4) return table.columns() > 4;
+  const auto& names = table.names();
+  if (table.has_header() && (is_beside_ratings(names[0]) || is_beside_ratings(names[3]))) return false;
+  if (!table.holds_numbers(3)) return false;
+  constexpr std::size_t sample_bytes = std::size_t{1} << 16;
+  options.header = table.has_header();
+  Table sample(FileContents(std::string(text.substr(0, text.find_first_of("\r\n", sample_bytes)))),
+               table.name(), options);
+  return std::ranges::none_of(sample.numbers(3), [](double time) { return time > 100; });
 }
 
 bool starts_with_item_line(std::string_view text) {
@@ -286,8 +303,20 @@ const std::array<std::vector<std::string>, 3>& usual_rating_names() {
   return names;
 }
 
+bool is_beside_ratings(std::string_view name) {
+  constexpr std::array keys = {"", "unnamed0", "index", "timestamp", "time", "date"};
+  return std::ranges::count(keys, name_key(name)) > 0;
+}
+
+bool looks_like_triples(const Array& matrix) {
+  if (matrix.rank() != 2 || matrix.extent(1) < 3 || matrix.extent(1) > 5) return false;
+  const std::vector<double> ids = matrix.slice(1, 0, 2).to_vector<double>();
+  return std::ranges::all_of(ids, [](double id) { return id == std::floor(id); }) &&
+         std::ranges::any_of(ids, [](double id) { return id > 10; });
+}
+
 RatingsFile read_ratings(InputFile file, const RatingsOptions& options) {
-  if (is_npy(file)) return from_npy(std::move(file));
+  if (is_npy(file)) return from_npy(std::move(file), options);
   const FileContents contents = file.contents(INT64_MAX, max_table_line_bytes);
   if (ascii_lower(contents.text().substr(0, 14)) == "%%matrixmarket")
     return from_matrix_market(contents, file.name(), options);
@@ -303,18 +332,24 @@ RatingsFile read_ratings(InputFile file, const RatingsOptions& options) {
   if (!table_options.header) {
     TableOptions headed = table_options;
     headed.header = true;
-    if (is_pivot_header(Table(contents, file.name(), headed).names())) table_options.header = true;
+    if (is_pivot_header(Table(contents, file.name(), headed).names(), expects_matrix(options)))
+      table_options.header = true;
   }
   const SharedTable table = std::make_shared<Table>(contents, file.name(), table_options);
   if (table_options.group_lines) return from_item_groups(table, options.need_ratings);
 
   RatingColumns columns = named_rating_columns(*table, options);
-  const bool named = columns[2] || (columns[0] && columns[1]);
-  if (options.dense.value_or(is_pivot_header(table->names()))) return from_dense_table(*table);
-  require(named || options.dense == false || !may_be_dense(*table, contents.text().size()), table->name(),
-          " has ", table->columns(),
-          " columns and none is named as a rating: pass --dense if it is a matrix of users by items, or name "
-          "the columns");
+  if (options.dense.value_or(is_pivot_header(table->names(), false)))
+    return from_dense_table(*table, options);
+  const bool named =
+      columns[2] || (columns[0] && columns[1]) || (!table->has_header() && (columns[0] || columns[1]));
+  if (!named && !options.dense && is_unclear(*table, contents.text(), table_options)) {
+    require(
+        options.dense_if_unclear, table->name(), " has ", table->columns(),
+        " columns and none is named as a rating: pass --dense if it is a matrix of users by items, or name "
+        "the columns");
+    return from_dense_table(*table, options);
+  }
   complete_rating_columns(*table, options.need_ratings, columns);
   return from_columns(table, columns);
 }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "hotloop/core/array.hpp"
 #include "hotloop/io/table.hpp"
 
 namespace hotloop::io {
@@ -15,8 +16,10 @@ struct RatingsOptions {
   std::string item_column{};
   std::string rating_column{};
   // Whether a table has a row for each user and a column for each item, with 0 or NaN for no rating.
-  // A matrix in a .npy file always has. Unset, a table that may be either is refused.
+  // Unset, a table or .npy file that may be either is refused.
   std::optional<bool> dense{};
+  // Instead of that refusal, take it as a matrix: for a file that goes with one.
+  bool dense_if_unclear = false;
   // If not, a file of pairs will do, as for predicting.
   bool need_ratings = true;
   TableOptions table{};
@@ -37,6 +40,13 @@ struct RatingsFile {
 
 // What the user, item and rating columns are often called, in lower case and without punctuation.
 const std::array<std::vector<std::string>, 3>& usual_rating_names();
+
+// Whether a column of this name holds times or row numbers, and so none of the three.
+bool is_beside_ratings(std::string_view name);
+
+// Whether a matrix is more likely rows of user, item, rating and perhaps more than users by items: it is
+// narrow, and its first two columns are whole numbers, none missing, that go beyond any small rating scale.
+bool looks_like_triples(const Array& matrix);
 
 // Reads a table of triples with any separator, a MatrixMarket coordinate file, the Netflix Prize's "item:"
 // groups, or a dense matrix in a table or .npy file. Ids are as written; a bare matrix counts from 0.

@@ -15,17 +15,29 @@ namespace {
 
 void bind_ratings(nb::module_& module) {
   using namespace factorize;  // NOLINT(google-build-using-namespace)
+  // Text ids cross as bytes, as those from a file need not be UTF-8.
   nb::class_<Ids>(module, "Ids")
-      .def_static("of_text", [](std::vector<std::string> texts) { return Ids(std::move(texts)); })
-      .def_static("of_integers",
-                  [](const Array& integers) { return Ids(integers.to_vector<std::int64_t>()); })
+      .def_static("of_bytes",
+                  [](const std::vector<nb::bytes>& ids) {
+                    std::vector<std::string> texts;
+                    texts.reserve(ids.size());
+                    for (const nb::bytes& id : ids) texts.emplace_back(id.c_str(), id.size());
+                    return Ids(std::move(texts));
+                  })
       .def_prop_ro("are_text", &Ids::are_text)
       .def("__len__", &Ids::size)
-      .def("texts", &Ids::texts)
+      .def("bytes",
+           [](const Ids& ids) {
+             nb::list texts;
+             for (const std::string& text : ids.texts()) texts.append(nb::bytes(text.data(), text.size()));
+             return texts;
+           })
       .def("integers", [](const Ids& ids) { return Array(ids.integers()).copy(); });
   nb::class_<IdColumn>(module, "IdColumn").def(nb::init<Array>()).def(nb::init<Array, Ids>());
   nb::class_<Ratings>(module, "Ratings").def(nb::init<IdColumn, IdColumn, Array>());
   module.def("usual_names", io::usual_rating_names);
+  module.def("is_beside_ratings", io::is_beside_ratings);
+  module.def("looks_like_triples", io::looks_like_triples);
 }
 
 void bind_model(nb::module_& module) {

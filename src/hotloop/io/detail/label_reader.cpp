@@ -1,4 +1,5 @@
 #include <atomic>
+#include <cmath>
 #include <map>
 #include <mutex>
 #include <thread>
@@ -72,9 +73,16 @@ class LabelDictionary {
   std::size_t count_ = 0;
 };
 
-// The integer that a label spells in the one plain way. "12.0", as pandas writes ids, counts too.
+// The integer that a label spells in the one plain way. Ids that went through floats count too: pandas writes
+// "12.0", numpy.savetxt "1.200000000000000000e+01", and R "1e+05".
 std::optional<std::int64_t> label_as_integer(std::string_view name) {
-  if (name.ends_with(".0") || name.ends_with(",0")) name.remove_suffix(2);
+  if (name.find("e+") != std::string_view::npos) {
+    const double value = parse_number(name, '.').value_or(NAN);
+    if (std::abs(value) < 0x1p53 && value == std::floor(value)) return static_cast<std::int64_t>(value);
+  }
+  const std::size_t mark = name.find_last_not_of('0');
+  if (name.ends_with(",0") || (name.ends_with('0') && mark < name.size() && name[mark] == '.'))
+    name = name.substr(0, mark);
   const std::optional<std::int64_t> value = parse_integer(name);
   return value && std::to_string(*value) == name ? value : std::nullopt;
 }

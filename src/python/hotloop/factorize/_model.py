@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._arrays import AnyArray, Call, Device
 from .._native import native
-from ._ratings import id_column, ratings_from
+from ._ratings import id_array, id_column, ratings_from
 
 _library = native.factorize
 
@@ -159,13 +159,13 @@ class MatrixFactorization:
     @property
     def users(self) -> NDArray[Any]:
         """The ids, in the order of the rows of `user_factors` and `user_biases`."""
-        return _id_array(self._fitted.users.ids)
+        return id_array(self._fitted.users.ids)
 
     @property
     def items(self) -> NDArray[Any]:
         """The ids, in the order of the rows of `item_factors` and `item_biases`."""
         if self._item_ids is None:
-            self._item_ids = _id_array(self._fitted.items.ids)
+            self._item_ids = id_array(self._fitted.items.ids)
             self._item_ids.flags.writeable = False
         return self._item_ids
 
@@ -200,10 +200,6 @@ class MatrixFactorization:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__ = state | {"_model": state["_model"] and _library.from_bytes(state["_model"])}
-
-
-def _id_array(ids: Any) -> NDArray[Any]:
-    return np.array(ids.texts(), dtype=object) if ids.are_text else np.asarray(ids.integers())
 
 
 def _count(name: str, value: Any, bits: int) -> int:

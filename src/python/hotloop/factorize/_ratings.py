@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import numbers
 import re
+import reprlib
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._arrays import AnyArray, Call, Operand, to_numpy
 from .._kinds import is_a, kind_of
 from .._native import native
 
 _ROLES = ("user", "item", "rating")
+# Ids from a file in another encoding keep their bytes.
+_ENCODING = ("utf-8", "surrogateescape")
 
 
 class Column(NamedTuple):
@@ -31,6 +35,12 @@ class Column(NamedTuple):
     def broadcast_to(self, shape: tuple[int, ...]) -> Column:
         same = tuple(self.values.shape) == shape and len(shape) == 1
         return self if same else Column(np.broadcast_to(to_numpy(self.values), shape), self.labels)
+
+
+def id_array(ids: Any) -> NDArray[Any]:
+    if ids.are_text:
+        return np.array([text.decode(*_ENCODING) for text in ids.bytes()], dtype=object)
+    return np.asarray(ids.integers())
 
 
 def id_column(call: Call, ids: AnyArray, role: str) -> Column:
@@ -56,7 +66,8 @@ def _object_column(array: Any, role: str) -> Column:
     if ids and all(issubclass(kind, str) for kind in types):
         positions = {name: position for position, name in enumerate(sorted(set(ids)))}
         codes = np.fromiter(map(positions.__getitem__, ids), np.int32, len(ids))
-        return Column(codes.reshape(array.shape), native.factorize.Ids.of_text(list(positions)))
+        labels = native.factorize.Ids.of_bytes([name.encode(*_ENCODING) for name in positions])
+        return Column(codes.reshape(array.shape), labels)
     if not all(issubclass(kind, numbers.Real) for kind in types):
         found = " and ".join(sorted(kind.__name__ for kind in types))
         raise TypeError(f"the {role} ids are {found}; expected all integers or all str")
@@ -89,7 +100,8 @@ def ratings_from(call: Call, data: AnyArray, items: AnyArray = None, ratings: An
         return _from_frame(call, data)
     if hasattr(data, "tocoo"):
         entries = data.tocoo(copy=False)
-        return _from_triples(call, entries.row, entries.col, entries.data)
+        rated = entries.data != 0 if data.format == "bsr" else slice(None)  # Its blocks are padded with 0.
+        return _from_triples(call, entries.row[rated], entries.col[rated], entries.data[rated])
     if isinstance(data, (tuple, list)) and data and isinstance(data[0], tuple) and len(data[0]) == 3:
         return _from_triples(call, *zip(*data, strict=True))
     if (
@@ -125,21 +137,32 @@ def _from_frame(call: Call, frame: Any) -> Any:
         next((plain.index(name) for name in names if name in plain), None)
         for names in native.factorize.usual_names()
     ]
-    if any(column is not None for column in named):
-        unnamed = [column for column in range(len(plain)) if column not in named]
-        if None in named and len(unnamed) != named.count(None):
-            raise ValueError(
-                f"cannot tell which of {list(frame.columns)} is the {_ROLES[named.index(None)]}; "
-                "pass the user, item and rating columns as three arguments"
-            )
-        chosen = [unnamed.pop(0) if column is None else column for column in named]
-    elif len(plain) == 3 and frame.columns.name is None and frame.iloc[:, :2].notna().all(axis=None):
-        chosen = [0, 1, 2]
-    else:
+    if None in named and _is_pivot_table(frame, named):
         return _from_matrix(
             call, frame, id_column(call, frame.index, "user"), id_column(call, frame.columns, "item")
         )
-    return _from_triples(call, *(frame.iloc[:, column] for column in chosen))
+    spare = [
+        column
+        for column, name in enumerate(plain)
+        if column not in named and not native.factorize.is_beside_ratings(name)
+    ]
+    if None in named and len(spare) != named.count(None):
+        raise ValueError(
+            f"cannot tell which of {reprlib.repr(list(frame.columns))} is the {_ROLES[named.index(None)]}; "
+            "pass the user, item and rating columns as three arguments"
+        )
+    return _from_triples(call, *(frame.iloc[:, spare.pop(0) if at is None else at] for at in named))
+
+
+def _is_pivot_table(frame: Any, named: list[int | None]) -> bool:
+    if frame.columns.name is not None and frame.index.name is not None:
+        return True  # Even with a film called "Book".
+    if any(column is not None for column in named):
+        return False
+    if frame.shape[1] != 3 or frame.columns.name is not None:
+        return True
+    labelled = frame.index.name is not None or frame.index.dtype.kind not in "iu"
+    return labelled and not frame.iloc[:, :2].notna().all(axis=None)
 
 
 def _from_matrix(call: Call, data: AnyArray, users: Column | None = None, items: Column | None = None) -> Any:
@@ -149,29 +172,19 @@ def _from_matrix(call: Call, data: AnyArray, users: Column | None = None, items:
             f"the ratings have the shape {matrix.shape}; expected a matrix, or users, items and ratings"
         )
     rated = ~np.isnan(matrix)
-    if matrix.size and rated.all():
-        _refuse_other_forms(matrix)
+    # Fitting either of these as a matrix would fail silently.
+    looks_like_triples = native.factorize.looks_like_triples
+    pivoted = users is not None and data.columns.name is not None
+    if not pivoted and (looks_like_triples(matrix) or (rated.all() and looks_like_triples(matrix.T))):
+        raise ValueError("the matrix looks like rows of user, item and rating; pass those as three arguments")
+    if rated.all() and not matrix.all():
+        raise ValueError(
+            "the matrix holds 0 but no NaN. If 0 means not rated, pass np.where(R == 0, np.nan, R); "
+            "if it is a rating, pass users, items and ratings"
+        )
     rows, columns = np.nonzero(rated)
     return _joined(
         Column(rows) if users is None else users.pick(rows),
         Column(columns) if items is None else items.pick(columns),
         matrix[rated],
     )
-
-
-def _refuse_other_forms(matrix: Any) -> None:
-    """A matrix with nothing missing is most likely something else, and fitting it would fail silently."""
-    if 2 * np.count_nonzero(matrix) < matrix.size:
-        raise ValueError(
-            "the matrix has no NaN and is mostly 0. If 0 means not rated, pass np.where(R == 0, np.nan, R); "
-            "if it is a rating, pass users, items and ratings"
-        )
-    ids = matrix[:, :2]
-    if (
-        matrix.shape[1] in (3, 4)
-        and (ids == np.rint(ids)).all()
-        and ids.max() > 2 * np.abs(matrix[:, 2]).max()
-    ):
-        raise ValueError(
-            "the matrix looks like rows of user, item and rating; pass those columns as three arguments"
-        )

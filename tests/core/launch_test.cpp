@@ -76,8 +76,8 @@ TEST(Launch, VisitsEveryItemOnce) {
 
 TEST(Launch, GroupsShareScratchAndSums) {
   for (const Executor& executor : testing::all_executors()) {
-    for (const int threads : {1, 8, 32, 128}) {
-      for (const Index bytes : {1200, 100000}) {
+    for (const int threads : {1, 8, 32, 128, 256}) {
+      for (const Index bytes : {1200, 46 * 1024, 100000}) {
         const std::vector<double> sums = group_sums(executor, threads, bytes);
         for (int item = 0; item < 37; ++item) ASSERT_EQ(sums[item], 299 * 150 + 300 * item);
       }

@@ -155,6 +155,11 @@ void Array::assign(const Array& source) const {
   if (memory_ != from.memory_) from = source.contiguous().to(memory_).broadcast_to(shape_);
   const ProgressScope whole_or_not_at_all(nullptr);
   visit(Executor(memory_), [&]<class Exec>(const Exec& exec) {
+    if constexpr (Target<Exec>::is_gpu) {
+      // The arrays may be in use on another stream than the default instance's.
+      const auto lock = lock_kokkos();
+      Kokkos::fence();
+    }
     const CopyLayout layout = plan_copy(*this, from, tuned<Exec>(4096, 1));
     for_each(exec, "hotloop::core::copy", layout.tiles,
              CopyTiles{layout, data_, from.data_, dtype_, from.dtype_},

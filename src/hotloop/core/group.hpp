@@ -38,6 +38,8 @@ class DeviceGroup {
 #endif
     } else {
       member_.team_reduce(Kokkos::Sum<T>(value));
+      // Kokkos 3.4 lets a warp start on the next sum while others still read this one.
+      member_.team_barrier();
     }
     return value;
   }

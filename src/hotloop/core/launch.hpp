@@ -111,14 +111,19 @@ void launch_teams(const Exec& exec, const char* label, Index count, const Functo
   const Index bytes = round_up(options.scratch_bytes, 16);
   const Index groups =
       WithinWarp ? std::clamp<Index>(fast_bytes / std::max<Index>(bytes, 1), 1, 128 / threads) : 1;
-  const int level = bytes * groups <= fast_bytes ? 0 : 1;
+  const int team_size = WithinWarp ? static_cast<int>(groups) : threads;
+  // Kokkos adds 8 bytes for each of a team, and throws unless `Blocks` teams fit a multiprocessor.
+  const auto& device = exec.cuda_device_prop();
+  const auto shared_bytes =
+      static_cast<Index>(std::min(device.sharedMemPerBlock, device.sharedMemPerMultiprocessor / Blocks));
+  const int level = bytes * groups <= std::min(fast_bytes, shared_bytes - 8 * team_size - 256) ? 0 : 1;
   launch_in_pieces(
       exec, label, count, options.nanoseconds, (Index{1} << 30) / threads, [&](Index begin, Index end) {
         // The bound keeps the compiler from giving a thread more registers than a block of this
         // size can have.
         using Policy = Kokkos::TeamPolicy<Exec, Kokkos::LaunchBounds<WithinWarp ? 128 : 256, Blocks>>;
-        Policy policy(exec, static_cast<int>(divide_up(end - begin, groups)),
-                      WithinWarp ? static_cast<int>(groups) : threads, WithinWarp ? threads : 1);
+        Policy policy(exec, static_cast<int>(divide_up(end - begin, groups)), team_size,
+                      WithinWarp ? threads : 1);
         if (bytes > 0) policy.set_scratch_size(level, Kokkos::PerTeam(bytes * groups + 32));
         Kokkos::parallel_for(
             label, with_launch_hint<Functor>(policy),

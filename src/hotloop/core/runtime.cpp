@@ -56,6 +56,14 @@ void finalize_at_exit() {
   if (has_device() || Kokkos::Profiling::profileLibraryLoaded()) finalize();
 }
 
+// CUDA starts every thread on GPU 0, and older releases of Kokkos select their GPU only on the first.
+void select_device_once() {
+#ifdef KOKKOS_ENABLE_CUDA
+  thread_local bool selected = false;
+  if (!std::exchange(selected, true) && !runtime().forked) cudaSetDevice(DeviceExec().cuda_device());
+#endif
+}
+
 void start(const Settings& settings) {
   RuntimeState& state = runtime();
   if (state.finalized) fail(ErrorKind::runtime, "hotloop was used after it was finalized");
@@ -67,6 +75,7 @@ void start(const Settings& settings) {
   }
   if (!state.entered.exchange(true)) pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
   detail::adopt_calling_thread();
+  select_device_once();
 }
 
 }  // namespace
@@ -132,7 +141,9 @@ int Executor::concurrency() const {
 }
 
 void Executor::fence() const {
-  if (is_device()) instance<DeviceExec>().fence();
+  if (!is_device()) return;
+  detail::enter();
+  instance<DeviceExec>().fence();
 }
 
 #ifdef KOKKOS_ENABLE_CUDA

@@ -165,10 +165,12 @@ Side solve_users(const Executor& executor, const Model& model, const Ids& users,
                           penalties.factor,
                           penalties.factor_per_rating};
     const Index work = rank * rank * (rank + items.size() / users.size()) / 8;
+    // Kokkos sets aside slow scratch memory for all the groups that a GPU can hold, so large ones are few.
+    const bool spills = Functor::scratch_bytes(rank) > Target<Exec>::fast_scratch_bytes;
     for_each_group(exec, "hotloop::factorize::fold_in", users.size(), functor,
                    {.nanoseconds = static_cast<double>(work),
                     .scratch_bytes = Functor::scratch_bytes(rank),
-                    .gpu_threads = Target<Exec>::coalescing});
+                    .gpu_threads = spills ? 256 : Target<Exec>::coalescing});
   });
   executor.fence();
   return side;

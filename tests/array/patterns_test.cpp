@@ -157,6 +157,17 @@ TEST(Accumulate, AddsInOrderWithFewCellsOrMany) {
   }
 }
 
+TEST(Accumulate, WritesAnOutputLargerThanTheCaches) {
+  const Executor executor = Executor::host();
+  const Array padded = Array::empty(DType::float32, {90, 100000});
+  for (const Index first : {0, 1}) {
+    padded.assign(Array::scalar(0));
+    const Arrays terms{Array::scalar(3.0F), Array::scalar(1.0F)};
+    ON_EACH_EXECUTOR(accumulate(exec, Difference<float>{}, terms, {padded.slice(1, first, first + 99990)}));
+    EXPECT_EQ(sum(executor, padded, {Shape{1}}).to_vector<double>()[9], 20 * 99990);
+  }
+}
+
 TEST(Accumulate, RefusesToWrap) {
   for (const Executor& executor : all_executors()) {
     for (const Shape& shape : {Shape{40}, Shape{40, 100}}) {

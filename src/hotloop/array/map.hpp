@@ -47,6 +47,7 @@ struct MapKernel {
     typename Out::Windows out;
     Out::open(group, layout.table, layout.operands + In::size, tile, out);
     fill(group, tile, out);
+    Out::close(out);
     Out::template copy<true>(group, layout.table, layout.operands + In::size, tile);
   }
 };

@@ -137,6 +137,7 @@ struct ScanKernel {
       }
     }
     group.barrier();
+    Out::close(out);
     Out::template copy<true>(group, layout.table, written, tile);
   }
 

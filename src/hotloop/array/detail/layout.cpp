@@ -5,6 +5,8 @@
 namespace hotloop::detail {
 namespace {
 
+constexpr Index cache_bytes = Index{32} << 20;
+
 void check_count(const Arguments& arguments, const char* role) {
   require(arguments.arrays.size() == arguments.dtypes.size(), "the functor has ", arguments.dtypes.size(),
           " ", role, ", but ", arguments.arrays.size(), " arrays were given");
@@ -138,6 +140,8 @@ Operand make_operand(const Table& table, const AxisOrder& order, const Array& ar
   operand.data = array.raw();
   operand.element_bytes = static_cast<int>(size_of(array.dtype()));
   operand.always_staged = operand.along.stride != 1;
+  operand.streams = is_output && array.memory() == Memory::host && is_floating(array.dtype()) &&
+                    array.bytes() > cache_bytes;
   operand.copy_on_host = host_tile_copy(operand.element_bytes, is_output);
   return operand;
 }

@@ -10,7 +10,6 @@ constexpr double tile_nanoseconds = 10e3;
 constexpr Index first_level_bytes = Index{24} << 10;
 constexpr Index second_level_bytes = Index{256} << 10;
 constexpr Index gpu_buffer_bytes = Index{20} << 10;
-constexpr Index uncached_bytes = Index{4} << 20;
 
 void broadcast_all(Arrays& arrays, const Shape& shape) {
   for (Array& array : arrays) array = array.broadcast_to(shape);
@@ -112,7 +111,7 @@ void tile_scan(Plan& plan, const KernelTraits& kernel, std::span<Operand> steppe
     if (fit < plan.tiling.rows) plan.tiling.rows = fit < 16 ? fit : fit / 16 * 16;
   }
   for (Operand& operand : stepped) {
-    if (!kernel.on_gpu && table.rows * table.columns * operand.element_bytes > uncached_bytes / 8)
+    if (!kernel.on_gpu && table.rows * table.columns * operand.element_bytes > 2 * second_level_bytes)
       set_prefetch(operand, table, plan.tiling);
   }
 }
@@ -164,6 +163,10 @@ Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Argumen
 
   tile_map(plan, kernel);
   for (Operand& operand : plan.operands) assign_buffer(plan, operand);
+  for (Operand& input : std::span(plan.operands).first(kernel.on_gpu ? 0 : read.size())) {
+    if (!input.always_staged && input.along.run * input.element_bytes > second_level_bytes)
+      input.prefetch_distance = 4096 / input.element_bytes;
+  }
   plan.items = plan.tiling.column_tiles * whole_pieces(plan.table.rows, plan.tiling.rows);
   plan.item_nanoseconds = kernel.nanoseconds * static_cast<double>(plan.tiling.rows * plan.tiling.columns);
   return plan;

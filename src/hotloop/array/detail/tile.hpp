@@ -42,6 +42,7 @@ struct Operand {
   int element_bytes;
   // A tile whose rows are not contiguous goes through a buffer in the group's scratch memory.
   bool always_staged;
+  bool streams;  // an output too large to stay in cache, so not worth reading before it is written
   Index buffer_offset, buffer_pitch;
   Index prefetch_distance;  // in elements from the tile's first, or 0
   Copy copy_on_host;        // into the buffer for an input, out of it for an output
@@ -74,6 +75,7 @@ struct Window {
   void* data;
   Index pitch;
   Index ahead;  // bytes from an element to one that is worth prefetching
+  bool streams = false;
 };
 
 template <int Bytes>

@@ -97,7 +97,11 @@ HOTLOOP_FUNCTION Window window_on(const Group& group, const Table& table, const 
   if (staged && ahead == 0) return {buffer, operand.buffer_pitch, 0};
   std::byte* const first = static_cast<std::byte*>(operand.data) +
                            operand.offset(table, tile.row, tile.column) * operand.element_bytes;
-  if (!staged) return {first, operand.down.stride, ahead};
+  if (!staged) {
+    const auto row_bytes = static_cast<std::uintptr_t>(operand.down.stride * operand.element_bytes);
+    const bool streams = operand.streams && (reinterpret_cast<std::uintptr_t>(first) | row_bytes) % 64 == 0;
+    return {first, operand.down.stride, streams ? 0 : ahead, streams};
+  }
   const auto distance = reinterpret_cast<std::intptr_t>(first) - reinterpret_cast<std::intptr_t>(buffer);
   return {buffer, operand.buffer_pitch, distance + ahead};
 }
@@ -121,7 +125,11 @@ struct Slot {
     }
   }
   HOTLOOP_INLINE void store(const Window* windows, Index row, Index column, int count) const {
-    if (windows[I].data != nullptr) lanes.store(address(windows, row, column), count);
+    if (windows[I].data == nullptr) return;
+    if constexpr (std::is_floating_point_v<T> && sizeof(lanes) % 64 == 0) {
+      if (windows[I].streams && count == N) return lanes.store_streaming(address(windows, row, column));
+    }
+    lanes.store(address(windows, row, column), count);
   }
   HOTLOOP_INLINE static void prefetch(const Window* windows, Index row, Index column) {
     if (windows[I].ahead != 0) prefetch_ahead<N * sizeof(T)>(address(windows, row, column), windows[I].ahead);
@@ -151,6 +159,9 @@ struct Values : Slots... {
   HOTLOOP_INLINE static void open(const Group& group, const Table& table, const Operand* operands,
                                   const Tile& tile, Windows& windows) {
     HOTLOOP_UNROLL for (int i = 0; i < size; ++i) windows[i] = window_on(group, table, operands[i], tile);
+  }
+  HOTLOOP_INLINE static void close([[maybe_unused]] const Windows& windows) {
+    if ((windows[Slots::index].streams || ...)) finish_streaming();
   }
   // The group must pass a barrier between using a window and this, either way round.
   template <bool Out, class Group>

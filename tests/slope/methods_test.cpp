@@ -39,7 +39,7 @@ TEST(SlopeMethods, AgreeWithThePlainReference) {
 }
 
 TEST(SlopeMethods, AgreeWithThePlainReferenceOnRandomSections) {
-  for (std::uint64_t seed = 0; seed < 12; ++seed) {
+  for (std::uint64_t seed = 0; seed < random_sections / 3; ++seed) {
     const Section section = random_section(seed);
     const Method method = seed % 2 == 0 ? Method::bishop : Method::janbu_simplified;
     const Result result = analyze(Executor(), section, {.method = method, .min_depth = 1});

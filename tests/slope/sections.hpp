@@ -16,6 +16,13 @@ inline constexpr std::array all_methods{Method::ordinary,        Method::ordinar
                                         Method::bishop,          Method::janbu_simplified,
                                         Method::janbu_corrected, Method::spencer};
 
+// Sanitizers slow the lanes twentyfold, and need no statistics.
+#ifdef __SANITIZE_ADDRESS__
+inline constexpr std::uint64_t random_sections = 3;
+#else
+inline constexpr std::uint64_t random_sections = 30;
+#endif
+
 inline double tan_deg(double degrees) { return std::tan(degrees * std::numbers::pi / 180); }
 
 /// 10 high, with its toe at (30, 0).

@@ -66,7 +66,7 @@ struct Study {
 std::vector<std::string> warnings_for(const Section& section, std::span<const Slip> slips);
 
 /// Gives a section its critical circle, and drops the limits of that search. Trials on one circle are
-/// thousands of times quicker, but miss every weaker circle that their values bring.
+/// far quicker, but miss every weaker circle that their values bring.
 void fix_critical_circle(const Executor& executor, Section& section, Options& options);
 
 /// What `analyze` gives for each trial, to the bit: a search of its own, unless the section names a circle.

@@ -110,7 +110,7 @@ void bind_slope_job(nb::module_& module) {
       .def("sample", sample_slope, Work());
 }
 
-const Bindings slope_bindings("slope", [](nb::module_& module) {
+void bind_slope(nb::module_& module) {
   bind_slope_job(module);
   module.attr("default_samples") = slope::default_samples;
   module.def("status_name", [](int status) { return slope::name_of(static_cast<slope::Status>(status)); });
@@ -132,7 +132,9 @@ const Bindings slope_bindings("slope", [](nb::module_& module) {
   module.def("samples_svg", [](const Array& factors, std::string_view method) {
     return io::samples_svg(factors.to_vector<double>(), slope::method_named(method));
   });
-});
+}
+
+const Bindings slope_bindings("slope", bind_slope);
 
 }  // namespace
 }  // namespace hotloop::python

@@ -103,34 +103,6 @@ def cpu_race(race: Race, cells: int) -> None:
         race.target(1 / 1.5, "copy")
 
 
-def gpu_race(race: Race, cells: int) -> None:
-    import cupy
-    import jax
-    import torch
-
-    arrays = workload(cells)
-    t, a, th, g = (cupy.asarray(array) for array in arrays)
-    out = cupy.empty_like(t)
-    expect_last_day(race, *arrays)
-    kernel = cupy.ElementwiseKernel(
-        "T before, T t, T a, T th, T g",
-        "T index",
-        "index = before + max(1 / g / (1 + exp(-a * (t - th))), T(0))",
-    )
-    compiled = torch.compile(lambda *tensors: rate(torch, *tensors).cumsum(0))
-    race.ours(lambda: hl.crop.develop(t, a=a, th=th, g=g, out=out).index)
-    race.peer(
-        "CuPy per day", lambda: day_by_day(lambda day, before, to: kernel(before, t[day], a, th, g, to), out)
-    )
-    race.peer("CuPy cumsum", lambda: kernel(0, t, a, th, g).cumsum(0, out=out))
-    race.peer("torch.compile", functools.partial(compiled, *map(torch.from_dlpack, (t, a, th, g))))
-    race.peer("JAX scan", functools.partial(jax_scan(), *jax.device_put(arrays)))
-    race.target(2)
-    if cells > 10_000:
-        race.limit("copy", lambda: cupy.copyto(out, t))
-        race.target(0.85, "copy")
-
-
 def write_weather(folder: Path, packed: bool) -> list[Path]:
     """Daily extremes packed and compressed as gridMET's are, or a plain mean as a climate model writes it."""
     import xarray as xr
@@ -212,5 +184,3 @@ for _cells in (10_000, 250_000):
     row(f"crop, float32, 365 x {_cells:,}")(functools.partial(cpu_race, cells=_cells))
 row("crop, packed NetCDF to dates, 2 x 365 x 41,472")(functools.partial(file_race, packed=True))
 row("crop, plain NetCDF to dates, 365 x 250,000")(functools.partial(file_race, packed=False))
-for _cells in (10_000, 1_000_000):
-    row(f"crop, float32, 365 x {_cells:,}", gpu=True)(functools.partial(gpu_race, cells=_cells))

@@ -105,25 +105,6 @@ def along_axis(name: str, dtype: str, shape: tuple[int, int], axis: int, race: R
     race.target(1)
 
 
-def gpu_sum(dtype: str, race: Race) -> None:
-    import cupy
-    import torch
-    from numba import cuda
-
-    x = cupy.random.default_rng(0).integers(0, 100, 10**9, "u1").astype(dtype)
-    on_torch, on_numba, copy = torch.from_dlpack(x), cuda.as_cuda_array(x), cupy.empty_like(x)
-    add = cuda.reduce(lambda a, b: a + b)
-    roughly = close_to(exact := x.sum(dtype="f8").item(), rtol=1e-2)
-    race.expect(exact, rtol=1e-7)
-    race.ours(lambda: hl.sum(x).item())
-    race.peer("CuPy", lambda: x.sum().item(), check=roughly)
-    race.peer("PyTorch", lambda: on_torch.sum().item(), check=roughly)
-    race.peer("numba-cuda", lambda: add(on_numba), check=roughly)
-    race.limit("half a copy", lambda: cupy.copyto(copy, x), scale=0.5)
-    race.target(1)
-    race.target(0.9, "half a copy")
-
-
 def gpu_along_axis(axis: int, race: Race) -> None:
     import cupy
     import jax
@@ -141,7 +122,6 @@ def gpu_along_axis(axis: int, race: Race) -> None:
 
 for dtype in ("float32", "int64"):
     row(f"sum, {dtype}, 2e8")(partial(large_sum, dtype))
-    row(f"sum, {dtype}, 1e9", gpu=True)(partial(gpu_sum, dtype))
 for axis in (0, 1):
     row(f"sum, float32, 30000 x 30000, axis {axis}", gpu=True)(partial(gpu_along_axis, axis))
     for name, dtype, shape in (

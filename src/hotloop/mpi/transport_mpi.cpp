@@ -1,6 +1,7 @@
 #include <mpi.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "hotloop/mpi/transport.hpp"
 
@@ -12,7 +13,6 @@ constexpr std::size_t piece_bytes = std::size_t{1} << 30;
 
 // A copy of the world, so that a host program's own messages never meet ours.
 MPI_Comm communicator = MPI_COMM_NULL;
-bool started_here = false;
 
 int piece_at(std::size_t offset, std::size_t total) {
   return static_cast<int>(std::min(piece_bytes, total - offset));
@@ -28,7 +28,9 @@ Layout start() {
   if (running == 0) {
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
-    started_here = true;
+    // Not sooner: once any rank exits with an error the launcher kills the rest, and it is this call that
+    // holds them back until rank 0 has printed the cause.
+    std::atexit([] { MPI_Finalize(); });
   }
   Layout layout;
   MPI_Comm_dup(MPI_COMM_WORLD, &communicator);
@@ -44,8 +46,6 @@ Layout start() {
 
 void stop() {
   if (communicator != MPI_COMM_NULL) MPI_Comm_free(&communicator);
-  if (started_here) MPI_Finalize();
-  started_here = false;
 }
 
 std::vector<std::int64_t> all_gather(std::int64_t mine) {

@@ -15,7 +15,7 @@
 
 namespace hotloop::mpi {
 
-// Runs `job` on this rank, starting and stopping MPI around it if a launcher started the process and the
+// Runs `job` on this rank, first starting MPI, until exit, if a launcher started the process and the
 // program has not. If the job throws on any rank, all throw the error of the lowest such rank.
 // rank() and size() keep their values afterwards, so that rank 0 alone can print it.
 void run(const std::function<void()>& job);

@@ -86,3 +86,16 @@ def test_xarray_keeps_the_other_coordinates(lazily):
     xr.testing.assert_identical(hl.argmax(grid, axis=1), grid.argmax("cell"))
     data = xr.Dataset({"a": grid, "b": -grid})
     xr.testing.assert_identical(lazily(hl.max, data.chunk(cell=3)).compute(), data.max())
+
+
+def test_thin_blocks_are_joined_and_thick_ones_merged():
+    x = np.random.default_rng(0).integers(0, 1000, (700, 3))
+    for rows in (1, 30, 300):
+        lazy = da.from_array(x, chunks=(rows, 2))
+        for name in ("sum", "mean", "argmax"):
+            np.testing.assert_array_equal(getattr(hl, name)(lazy, axis=0), getattr(np, name)(x, axis=0))
+
+
+def test_text_in_a_dataset_is_left_out():
+    totals = hl.sum(xr.Dataset({"rain": ("site", [1, 2]), "name": ("site", ["a", "b"])}))
+    assert {name: total.item() for name, total in totals.items()} == {"rain": 3}

@@ -175,3 +175,12 @@ def test_errors_and_warnings_are_numpys():
 def test_the_docstring_example_holds(name):
     example = doctest.DocTestParser().get_doctest(getattr(hl, name).__doc__, {}, name, None, None)
     assert doctest.DocTestRunner().run(example) == (0, 2)
+
+
+def test_any_byte_but_zero_is_true():
+    pixels = np.array([2, 255, 0], np.uint8).view(bool)  # as Pillow gives a black and white image
+    assert (hl.sum(pixels), hl.argmax(pixels), hl.argmin(pixels)) == (2, 0, 2)
+
+
+def test_a_masked_scalar_stays_masked():
+    assert hl.sum(np.ma.masked) is np.ma.masked

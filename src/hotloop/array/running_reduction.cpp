@@ -68,11 +68,12 @@ void RunningReduction::add(const Executor& executor, const Array& block, const S
     shift_indices(partials.at(0, 1).span<std::int64_t>(), block.shape(), origin, shape_,
                   detail::reduced_axes(shape_.size(), options_));
   }
-  added_ += block.size();
   if (totals_) {
     const Shape kept = reduced_shape(block.shape(), {options_.axes, true});
-    return absorb(partials.reshape(with_front(kept, {words_per_total})), origin);
+    absorb(partials.reshape(with_front(kept, {words_per_total})), origin);
   }
+  added_ += block.size();
+  if (totals_) return;
   const Shape strides = contiguous_strides(shape_);
   Index first = 0;
   for (int axis = 0; axis < shape_.size(); ++axis) first += origin[axis] * strides[axis];
@@ -88,6 +89,7 @@ void RunningReduction::absorb(const Array& partials, const Shape& origin) {
     if (kept_shape_[axis] > 1)
       own = own.slice(axis + 1, origin[axis], origin[axis] + partials.extent(axis + 1));
   }
+  if (added_ == 0) return own.assign(partials);
   Shape shape = partials.shape();
   shape.insert(1, 2);
   const Array both = Array::empty(DType::int64, shape);
@@ -107,13 +109,13 @@ std::vector<std::int64_t> RunningReduction::state() const {
 void RunningReduction::merge(std::span<const std::int64_t> state) {
   const Index words = std::ssize(state) - 1;
   require(totals_ ? words == totals_.size() : words % 4 == 0, "the state to merge is of another reduction");
-  added_ += state.back();
   if (totals_) {
     Shape origin = shape_;
     std::fill(origin.begin(), origin.end(), 0);
     if (words > 0) absorb(Array(state.data(), totals_.shape()), origin);
-    return;
   }
+  added_ += state.back();
+  if (totals_) return;
   for (Index i = 0; i < words; i += 4)
     pieces_.push_back({state[i], {state[i + 1], state[i + 2], state[i + 3]}});
 }

@@ -87,6 +87,9 @@ class Call:
             value, mask = values_and_mask(value, name)
         if value.ndim > _MAX_RANK:
             raise ValueError(f"{name} has {value.ndim} dimensions; at most {_MAX_RANK} are supported")
+        # NumPy takes any byte but 0 for True, and Pillow's is 255. Kernels count on 1.
+        if value.dtype.kind == "b" and value.size and (stored := value.view(np.uint8)).max() > 1:
+            value = np.asarray(stored != 0)
         return value if dtype is None else value.astype(dtype, copy=False), mask
 
     def output(self, value: AnyArray, name: str = "out") -> Operand:

@@ -12,12 +12,14 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import NDArray
 
 from ._arrays import AnyArray, Call, Device, Operand, to_numpy
+from ._kinds import is_a
 from ._lazy import is_dask, is_xarray
 from ._native import native
 
 Axis: TypeAlias = int | str | Sequence[int | str] | None  # Names are for xarray.
 
 _reductions = native.reductions
+_BOOL = np.dtype(bool)  # Its bytes need the check that `Call` makes.
 
 _ARGUMENTS = """
 
@@ -49,7 +51,7 @@ def reduce(name: str, x: AnyArray, axis: Any, keepdims: bool, device: Device) ->
     if mask is not None:
 
         def run(reduction: str, array: Operand) -> NDArray[Any]:
-            return to_numpy(_reductions.reduce(call.device, reduction, array, axes, True))
+            return to_numpy(_reductions.reduce(call.device, reduction, call.input(array, "x"), axes, True))
 
         masked = np.ma.MaskedArray(*_reduce_present(run, name, values, mask))
         return (masked if keepdims else masked.squeeze(axes))[()]
@@ -74,7 +76,8 @@ def _reduce_labelled(name: str, x: AnyArray, axis: Any, keepdims: bool, device: 
 
     given = axis if isinstance(axis, (tuple, list)) else [axis]
     dims = ... if axis is None else [one if isinstance(one, str) else list(x.dims)[one] for one in given]
-    return x.reduce(of_data, dims, keepdims=keepdims, keep_attrs=False)
+    only_numbers = {"numeric_only": True} if is_a(x, "xarray", "Dataset") else {}
+    return x.reduce(of_data, dims, keepdims=keepdims, keep_attrs=False, **only_numbers)
 
 
 def _reduce_lazily(name: str, x: AnyArray, axis: Any, keepdims: bool, device: Device) -> AnyArray:
@@ -127,7 +130,7 @@ def _define(name: str, summary: str, example: str, answer: str) -> Reduction:
     def function(
         x: AnyArray, axis: Axis = None, *, keepdims: bool = False, device: Device = None
     ) -> AnyArray:
-        if type(x) is np.ndarray and device is None and never_warns:
+        if type(x) is np.ndarray and device is None and never_warns and x.dtype is not _BOOL:
             result = reduce_numpy("cpu", number, x, axis, keepdims)
             if result is not None:
                 return result if result.ndim else result[()]

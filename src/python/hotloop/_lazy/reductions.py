@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,9 @@ from .._arrays import AnyArray, Call, Device, Operand
 from .._native import native
 from .._runtime import threads
 from .cores import share_of_cores
+
+_FEWEST_TERMS = 128
+_MOST_JOINED_BYTES = 32 << 20
 
 
 @dataclass
@@ -47,15 +51,32 @@ def reduce(name: str, x: da.Array, axes: tuple[int, ...], keepdims: bool, device
     plainly = functools.partial(_plainly, device, x.npartitions)
     if name.removeprefix("nan") in ("min", "max") and all(n > 0 for axis in axes for n in x.chunks[axis]):
         return in_a_tree(x, functools.partial(plainly, name), functools.partial(plainly, name))
+    x = _thickened(x, axes)
     if all(x.numblocks[axis] == 1 for axis in axes):
         return in_a_tree(x, functools.partial(plainly, name), _squeezed)
+    of_block: Callable[..., Any] = functools.partial(_of_block, name, device, x.npartitions)
+    if "arg" in name:  # Only an index depends on where its block lies, which takes another layer of tasks.
+        x, of_block = x.map_blocks(of_block, axes, meta=like), _unchanged
     return in_a_tree(
-        x.map_blocks(functools.partial(_of_block, name, axes, device, x.npartitions), meta=like),
-        _unchanged,
+        x,
+        of_block,
         functools.partial(_finish, name, stored, like),
         combine=functools.partial(_merge, name, stored),
         concatenate=False,
     )
+
+
+def _thickened(x: da.Array, axes: tuple[int, ...]) -> da.Array:
+    """Joins blocks with so few terms for each result that their states would outweigh them."""
+    if math.isnan(x.size) or x.size == 0 or not axes:
+        return x
+    axis = max(axes, key=lambda axis: x.numblocks[axis])
+    terms = math.prod(x.chunksize[axis] for axis in axes)
+    joined = min(_FEWEST_TERMS // terms, _MOST_JOINED_BYTES // (math.prod(x.chunksize) * x.itemsize))
+    if joined < 2:
+        return x
+    chunks = x.chunks[axis]
+    return x.rechunk({axis: tuple(sum(chunks[i : i + joined]) for i in range(0, len(chunks), joined))})
 
 
 def _values_of(call: Call, block: AnyArray) -> Operand:
@@ -80,18 +101,27 @@ def _squeezed(result: AnyArray, axis: tuple[int, ...], keepdims: bool) -> AnyArr
 
 
 def _of_block(
-    name: str, axes: tuple[int, ...], device: Device, blocks: int, block: AnyArray, block_info: Any = None
-) -> _Partial:
+    name: str,
+    device: Device,
+    blocks: int,
+    block: AnyArray,
+    axis: tuple[int, ...],
+    keepdims: bool = True,
+    block_info: Any = None,
+    computing_meta: bool = False,
+) -> Any:
+    if computing_meta:  # Dask asks what kind of array comes back.
+        return block
     call = Call(block, device=device)
     values = _values_of(call, block)
     shape, origin = list(values.shape), [0] * values.ndim
-    for axis in axes if "arg" in name else ():  # Only an index depends on where the block lies.
-        shape[axis], origin[axis] = block_info[0]["shape"][axis], block_info[0]["array-location"][axis][0]
-    running = native.reductions.Running(name, values.dtype, shape, axes, False)
+    for i in axis if "arg" in name else ():
+        shape[i], origin[i] = block_info[0]["shape"][i], block_info[0]["array-location"][i][0]
+    running = native.reductions.Running(name, values.dtype, shape, axis, False)
     with share_of_cores(blocks):
         running.add(call.device, values, origin)
-    kept = tuple(extent for axis, extent in enumerate(values.shape) if axis not in axes)
-    return _Partial(kept, math.prod(values.shape[axis] for axis in axes), running.state())
+    kept = tuple(extent for i, extent in enumerate(values.shape) if i not in axis)
+    return _Partial(kept, math.prod(values.shape[i] for i in axis), running.state())
 
 
 def _unchanged(partial: _Partial, axis: Any, keepdims: bool) -> _Partial:

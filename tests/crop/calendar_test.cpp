@@ -51,7 +51,9 @@ TEST(Calendar, DecodesTimes) {
   EXPECT_EQ(first(36524, 1, "days since 1900-01-01"), "2000-01-01");
   EXPECT_EQ(first(17067072, 24, "hours since 1-1-1 00:00:0.0"), "1948-01-01");
   EXPECT_EQ(first(0.5, 1, "Days since 2000-02-28T12:00:00Z"), "2000-02-29");
-  EXPECT_EQ(first(-1, 86400, "seconds since 1970-01-01 00:00:00 UTC"), "1970-01-01");
+  EXPECT_EQ(first(-1, 86400, "seconds since 1970-01-01 00:00:00 UTC"), "1969-12-31");
+  EXPECT_EQ(first(0, 1, "days since 2000-01-01 23:59:59.999999999"), "2000-01-01");
+  EXPECT_EQ(first(0.999999, 1, "days since 2000-01-01"), "2000-01-02");
   EXPECT_EQ(first(-60, 86400, "seconds since 1970-01-01"), "1969-12-31");
   EXPECT_THAT([&] { first(0, 6, "hours since 2000-01-01"); }, fails_with("2000-01-01 comes more than once"));
   EXPECT_THAT([&] { first(0, 31, "days since 2000-01-01"); }, fails_with("one value a day"));

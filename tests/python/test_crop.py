@@ -176,3 +176,45 @@ def test_xarray_without_dates_is_one_season():
     result = hl.crop.develop(t)
     np.testing.assert_allclose(result.final.sel(site="b"), logistic(t[1])[-1], rtol=1e-12)
     assert result.first_date is None
+
+
+@pytest.mark.parametrize("units", ["degC", "degF"])
+def test_a_fill_value_is_refused_in_any_unit_and_is_not_averaged_away(units):
+    high = grid().copy(data=np.full(grid().shape, 40.0)).assign_attrs(units=units)
+    low = high.copy()
+    low[0, 100, 0] = -99
+    for weather in (low, xr.Dataset({"tmin": low, "tmax": high}), xr.Dataset({"tmin": high, "tmax": low})):
+        with pytest.raises(ValueError, match=r"day 100, -99 \w+ is no air temperature"):
+            hl.crop.develop(weather)
+
+
+@pytest.mark.parametrize(
+    "relabel", [lambda d: d.to_period("D"), lambda d: pd.Index(d.date), lambda d: d.strftime("%Y-%m-%d")]
+)
+def test_dates_of_any_kind_show_their_gaps(relabel):
+    series = pd.Series(20.0, relabel(pd.date_range("2001-05-01", periods=4))).rename_axis("date")
+    assert hl.crop.develop(series, model="degree_days").first_day == 120
+    with pytest.raises(ValueError, match="from 2001-05-02 to 2001-05-04"):
+        hl.crop.develop(series.iloc[[0, 1, 3]])
+    assert hl.crop.develop(series.iloc[[0, 1, 3]].to_xarray()).first_day.item() == hl.crop.MISSING
+
+
+def test_a_series_as_a_parameter_is_matched_by_label():
+    frame = pd.DataFrame(20.0, pd.date_range("2001-05-01", periods=4), ["north", "south"])
+    base = pd.Series({"south": 0, "east": 5, "north": 10})
+    assert hl.crop.develop(frame, model="degree_days", base=base).final.to_dict() == {
+        "north": 40,
+        "south": 80,
+    }
+    with pytest.raises(ValueError, match="base does not have one value for each label"):
+        hl.crop.develop(frame, model="degree_days", base=base[:2])
+    with pytest.raises(ValueError, match="grids of base and tmean do not match"):
+        hl.crop.develop(xr.DataArray(frame), model="degree_days", base=base[["south", "north"]])
+
+
+def test_dated_rows_must_go_on_where_the_last_ended():
+    series = pd.Series(20.0, pd.date_range("2004-12-30", periods=5))
+    before = hl.crop.develop(series[:2], model="degree_days")
+    assert hl.crop.develop(series[2:], model="degree_days", after=before).final == 50
+    with pytest.raises(ValueError, match="begins on 2005-01-03"):
+        hl.crop.develop(series[4:], model="degree_days", after=before)

@@ -380,3 +380,67 @@ def test_a_bad_value_on_the_last_rank_ends_all_with_one_message(crop, tmp_path):
     message = crop("in.nc", "-o", "out.nc", refused=True, **on_ranks(2))
     assert message.count("in.nc, season 2004: on day 35, -9999 kelvin") == 1
     assert os.listdir(tmp_path) == ["in.nc"]
+
+
+def stamped_at_the_end(tas):
+    ends = tas.time + np.timedelta64(1, "D")
+    bounds = np.stack([tas.time, ends], axis=1)
+    weather = tas.assign_coords(time=ends.assign_attrs(bounds="ends")).to_dataset()
+    return weather.assign(ends=(("time", "side"), bounds))
+
+
+def in_fahrenheit(tas):
+    return ((tas - 273.15) * 1.8 + 32).drop_attrs()
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "time_unit"),
+    [
+        (lambda tas: tas.assign_coords(time=tas.time + np.timedelta64(86399, "s")).to_dataset(), "seconds"),
+        (stamped_at_the_end, "days"),
+        (lambda tas: tas.assign_coords(season=tas.time.dt.season).to_dataset(), "milliseconds"),
+        (lambda tas: in_fahrenheit(tas).to_dataset(name="tmean_f"), "microseconds"),
+        (lambda tas: in_fahrenheit(tas).assign_attrs(Units="degF").to_dataset(), "days"),
+        (lambda tas: xr.Dataset({"tmin": tas, "tmax": in_fahrenheit(tas).assign_attrs(units="F")}), "days"),
+    ],
+)
+def test_the_same_weather_written_otherwise_gives_the_same_dates(crop, rewrite, time_unit):
+    expected = hl.crop.develop(grid(), start="05-01")
+    rewrite(grid()).to_netcdf("in.nc", encoding={"time": {"units": f"{time_unit} since 1970-01-01"}})
+    crop("in.nc", "--start", "05-01", "-o", "out.nc", *ALL)
+    assert_written("out.nc", expected, ("final", "first_date"), rtol=1e-9)
+    for options in ({}, {"decode_cf": False}, {"decode_coords": "all", "chunks": {}}):
+        with xr.open_dataset("in.nc", **options) as weather:
+            result = hl.crop.develop(weather, start="05-01")
+            assert_written("out.nc", result, ("final", "first_date"), rtol=1e-9)
+
+
+@pytest.mark.parametrize("lons", [1, 4])
+def test_a_grid_of_one_row_can_be_drawn(crop, lons):
+    grid(lats=1, lons=lons).to_netcdf("in.nc")
+    crop("in.nc", "--plot", "map.svg")
+    assert ElementTree.parse("map.svg").getroot().tag.endswith("svg")
+    assert '"nan' not in Path("map.svg").read_text()
+
+
+def test_a_table_in_fahrenheit_knows_its_sign_and_its_fill_value(crop):
+    Path("in.csv").write_text("date,Temp (℉)\n2001-05-01,59\n2001-05-02,-99\n", encoding="utf-8")
+    assert "-99 Fahrenheit is no air temperature" in crop("in.csv", refused=True)
+
+
+def test_fluxnets_filled_temperature_is_celsius(crop):
+    Path("in.csv").write_text("TIMESTAMP,TA_F\n20010501,15\n20010502,20\n")
+    crop("in.csv", "--variable", "TA_F", "--model", "degree_days", "-o", "index.npy")
+    assert np.load("index.npy").tolist() == [5, 15]
+
+
+@pytest.mark.parametrize("header", ["date,tempF,x", "date,Temp (F) avg,x", "date,temp,unit", ",temp_f,x"])
+def test_a_table_may_state_its_unit_in_many_places(crop, header):
+    Path("in.csv").write_text(f"{header}\n2001-05-01,59,F\n2001-05-02,68,F\n")
+    crop("in.csv", "--variable", "2", "--model", "degree_days", "-o", "index.npy")
+    np.testing.assert_allclose(np.load("index.npy"), [5, 15])
+
+
+def test_rows_in_several_units_are_refused(crop):
+    Path("in.csv").write_text("date,temp,unit\n2001-05-01,59,F\n2001-05-02,20,C\n")
+    assert "holds several units" in crop("in.csv", refused=True)

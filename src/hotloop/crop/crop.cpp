@@ -87,15 +87,15 @@ std::vector<Array> cell_values(const Executor& executor, DType precision, const 
     for (std::size_t cell = 0; cell < values.size(); ++cell) {
       const double celsius = to_celsius(options.unit)(values[cell]);
       if (!starts.empty() && starts[cell] > static_cast<double>(options.day + step)) continue;
-      if ((celsius < coldest_air - rounding || celsius > hottest_air + rounding) &&
+      if ((celsius < coldest_air(options.unit) - rounding || celsius > hottest_air + rounding) &&
           values[cell] != fill_value) {
         fail(ErrorKind::invalid_argument, "on day ", options.day + step, ", ",
              explain_implausible(values[cell], options.unit));
       }
     }
   }
-  fail(ErrorKind::invalid_argument, "a temperature is outside ", coldest_air, " to ", hottest_air,
-       " Celsius; check its units");
+  fail(ErrorKind::invalid_argument, "a temperature is outside ", coldest_air(options.unit), " to ",
+       hottest_air, " Celsius; check its units");
 }
 
 }  // namespace

@@ -29,13 +29,14 @@ constexpr ToCelsius to_celsius(Unit unit) {
 }
 
 // No air on Earth has been measured outside these bounds, in Celsius. Kelvin taken for Celsius
-// falls outside them, and so do fill values such as -99 and -9999.
-inline constexpr double coldest_air = -95;
+// falls outside them, and so do fill values such as -99 and -9999. For that to hold in Fahrenheit,
+// its lower bound is -95 Fahrenheit, which only the Antarctic plateau passes.
+constexpr double coldest_air(Unit unit) { return unit == Unit::fahrenheit ? to_celsius(unit)(-95) : -95; }
 inline constexpr double hottest_air = 70;
 
 constexpr bool is_implausible(double value, Unit unit) {
   const double celsius = to_celsius(unit)(value);
-  return celsius < coldest_air || celsius > hottest_air;
+  return celsius < coldest_air(unit) || celsius > hottest_air;
 }
 
 // Says that `value` is no air temperature in `unit`, and what it may be instead.

@@ -53,7 +53,7 @@ Index new_month(Calendar calendar, int year, int month) {
 }
 
 double seconds_in(const std::string& unit, const std::string& units) {
-  constexpr std::array<std::pair<std::string_view, double>, 11> known{{{"day", seconds_a_day},
+  constexpr std::array<std::pair<std::string_view, double>, 13> known{{{"day", seconds_a_day},
                                                                        {"d", seconds_a_day},
                                                                        {"hour", 3600},
                                                                        {"hr", 3600},
@@ -63,6 +63,8 @@ double seconds_in(const std::string& unit, const std::string& units) {
                                                                        {"second", 1},
                                                                        {"sec", 1},
                                                                        {"s", 1},
+                                                                       {"millisecond", 1e-3},
+                                                                       {"microsecond", 1e-6},
                                                                        {"nanosecond", 1e-9}}};
   for (const auto& [name, seconds] : known) {
     if (unit == name || unit == std::string(name) + "s") return seconds;
@@ -162,13 +164,14 @@ TimeAxis decode_times(const std::vector<double>& times, const std::string& units
   require(read >= 2, "time is in '", units, "'; expected units such as 'days since 1900-01-01'");
   const double scale = seconds_in(unit.data(), units);
   const Index epoch = day_number(calendar, parse_iso_date(calendar, date.data()));
-  // The added second keeps a midnight that was rounded down on its own day.
-  const double clock = 3600.0 * std::max(hour, 0) + 60.0 * minute + second + 1;
+  const double clock = 3600.0 * std::max(hour, 0) + 60.0 * minute + second;
 
   TimeAxis time{calendar, {}};
   time.days.reserve(times.size());
   for (const double value : times) {
-    const double day = std::floor((value * scale + clock) / seconds_a_day);
+    // Slack keeps a midnight that was rounded down on its own day. An exact 23:59:59 must get none.
+    const double slack = scale >= 1 && value == std::floor(value) ? 0 : 0.5;
+    const double day = std::floor((value * scale + clock + slack) / seconds_a_day);
     require(std::abs(day) < 365.0 * furthest_year, "the time ", value, " ", units, " is no date");
     time.days.push_back(epoch + static_cast<Index>(day));
   }

@@ -29,14 +29,32 @@ bool is_one_of(std::string_view word, std::initializer_list<std::string_view> wo
 }  // namespace
 
 std::optional<crop::Unit> unit_named(std::string_view name) {
+  if (name.find("℉") != std::string_view::npos) return crop::Unit::fahrenheit;
   const auto words = words_of(name);
+  if (const auto open = name.find_first_of("(["); open != std::string_view::npos) {
+    if (const auto unit = crop::find_unit(name.substr(open, name.find_first_of(")]", open) - open)))
+      return unit;
+  }
+  if (name.size() > 1 && name.back() == 'F' &&
+      statistic_named(name.substr(0, name.size() - 1)) != Statistic::none &&
+      std::islower(static_cast<unsigned char>(name[name.size() - 2])) != 0) {
+    return crop::Unit::fahrenheit;  // as in tempF
+  }
+  if (name == "TA_F") return {};  // In FLUXNET's files F is for "filled", and the unit is Celsius.
   return words.size() < 2 ? std::nullopt : crop::find_unit(words.back());
+}
+
+std::string units_described(std::string_view name, const std::function<std::string(const char*)>& attribute) {
+  for (const char* key : {"units", "Units", "UNITS", "unit"}) {
+    if (std::string units = attribute(key); !units.empty()) return units;
+  }
+  return std::string(crop::unit_name(unit_named(name).value_or(crop::Unit::celsius)));
 }
 
 // Every word must be known, so that "soil temperature" and "tmax_flag" are not taken for air temperatures.
 Statistic statistic_named(std::string_view name) {
   auto words = words_of(name);
-  if (unit_named(name)) words.pop_back();
+  if (words.size() > 1 && crop::find_unit(words.back())) words.pop_back();
   // The temperature of the surface itself is another thing.
   if (std::find(words.begin(), words.end(), "air") != words.end()) {
     std::erase(words, "near");

@@ -18,6 +18,9 @@ Statistic statistic_described(std::string_view name,
 // The unit that ends a name such as "tmax_f" or "Mean Temp (°C)".
 std::optional<crop::Unit> unit_named(std::string_view name);
 
+// The units of a variable: from its attributes, else from its name, else Celsius.
+std::string units_described(std::string_view name, const std::function<std::string(const char*)>& attribute);
+
 struct Candidate {
   std::string name;
   Statistic statistic = Statistic::none;

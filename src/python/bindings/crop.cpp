@@ -77,7 +77,16 @@ void bind_crop(nb::module_& module) {
       "assign", [](const Array& to, const Array& from) { to.assign(from); }, Work());
   module.def("seasons", seasons_of_dates);
   module.def("choose_variables", choose_variables);
-  module.def("unit_name", [](std::string_view text) { return unit_name(crop::parse_unit(text)); });
+  module.def("units_of", [](std::string_view name, Attributes attributes) {
+    const auto attribute = [&](const char* key) { return attributes[key]; };
+    return unit_name(crop::parse_unit(io::units_described(name, attribute)));
+  });
+  // The scale and offset to Celsius, and the range that air has there.
+  module.def("unit_facts", [](std::string_view text) {
+    const crop::Unit unit = crop::parse_unit(text);
+    return nb::make_tuple(to_celsius(unit).scale, to_celsius(unit).offset, coldest_air(unit),
+                          crop::hottest_air);
+  });
 }
 
 const Bindings crop_bindings("crop", bind_crop);

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from ._crop_pandas import dates_in
 from ._native import native
 from .crop import Development, develop
 
@@ -25,13 +26,18 @@ def develop_labelled(
     end: str | None,
     units: str | None,
 ) -> Development:
-    tmean = _daily_mean(weather, units) if isinstance(weather, xr.Dataset) else _decoded(weather)
+    if isinstance(weather, xr.Dataset):
+        tmean, units = _daily_mean(weather, units)
+    else:
+        tmean, units = _decoded(weather), units or _units_of(weather)
     time, dates = _time_of(tmean, dimension)
+    if isinstance(weather, xr.Dataset) and dates is not None:
+        dates = _within_bounds(weather, time, dates)
     cells = tmean.isel({time: 0}, drop=True)
     if parameters["latitude"] is None and settings["model"].lower() == "staged":
         parameters["latitude"] = _latitude_of(cells)
     arguments = {name: _over_cells(value, name, cells) for name, value in parameters.items()}
-    arguments |= settings | {"axis": tmean.get_axis_num(time), "units": units or _units_of(tmean)}
+    arguments |= settings | {"axis": tmean.get_axis_num(time), "units": units}
 
     if dates is None:
         result = develop(tmean.data, end=end, **arguments)
@@ -130,36 +136,68 @@ def _decoded(array: xr.DataArray) -> xr.DataArray:
     return xr.decode_cf(array.to_dataset(name="tmean"))["tmean"]
 
 
-def _units_of(array: xr.DataArray) -> str:
-    return str(native.crop.unit_name(str(array.attrs.get("units") or "Celsius")))
+def _text_attributes(array: xr.DataArray) -> dict[str, str]:
+    return {str(key): str(value) for key, value in array.attrs.items()}
 
 
-def _daily_mean(weather: xr.Dataset, units: str | None) -> xr.DataArray:
+def _units_of(array: xr.DataArray, name: Hashable = "") -> str:
+    """A name such as tmax_f counts only if it is given: a DataArray keeps its own through a conversion."""
+    return str(native.crop.units_of(str(name), _text_attributes(array)))
+
+
+def _daily_mean(weather: xr.Dataset, units: str | None) -> tuple[xr.DataArray, str]:
     arrays = list(weather.data_vars.values())
-    described = [(str(a.name), {str(key): str(value) for key, value in a.attrs.items()}) for a in arrays]
-    chosen = [_decoded(arrays[position]) for position in native.crop.choose_variables(described)]
+    described = [(str(array.name), _text_attributes(array)) for array in arrays]
+    chosen = [arrays[position] for position in native.crop.choose_variables(described)]
+    own_units = [units or _units_of(array, array.name) for array in chosen]
     if len(chosen) == 1:
-        return chosen[0]
+        return _decoded(chosen[0]), own_units[0]
     low, high = chosen
     if set(low.dims) != set(high.dims):
         raise ValueError(f"the grids of {low.name} and {high.name} do not match: {low.dims} and {high.dims}")
-    if units is None and _units_of(low) != _units_of(high):
-        raise ValueError(
-            f"the minimum is in {_units_of(low)} and the maximum in {_units_of(high)}; convert one"
-        )
-    return ((low.astype(np.result_type(low.dtype, np.float32), copy=False) + high) / 2).assign_attrs(
-        units=units or _units_of(low)
-    )
+    if own_units[0] == own_units[1]:
+        units, extremes = own_units[0], [_decoded(low), _decoded(high)]
+    else:
+        units, extremes = "Celsius", list(map(_in_celsius, map(_decoded, chosen), own_units))
+    scale, offset, coldest, hottest = native.crop.unit_facts(units)
+    limits = {"least": (coldest - offset) / scale, "most": (hottest - offset) / scale}
+    return xr.apply_ufunc(_middle, *extremes, kwargs=limits, dask="parallelized"), units
+
+
+def _in_celsius(array: xr.DataArray, units: str) -> Any:
+    scale, offset, _, _ = native.crop.unit_facts(units)
+    return array * scale + offset
+
+
+def _middle(low: Any, high: Any, *, least: float, most: float) -> Any:
+    """A value that no air has takes the place of the mean, which might hide it from the model's check."""
+    precision = np.float32 if low.dtype == high.dtype == np.float32 else np.float64
+    mean = np.add(low, high, dtype=precision)
+    mean /= 2
+    for extreme in (high, low):
+        if (unlike_air := (extreme < least) | (extreme > most)).any():
+            mean = np.where(unlike_air, extreme, mean)
+    return mean
+
+
+def _within_bounds(weather: xr.Dataset, time: Hashable, dates: Any) -> Any:
+    """Some files stamp a day with its end, which is the next day. Its bounds leave no doubt."""
+    name = weather[time].attrs.get("bounds") or weather[time].encoding.get("bounds")
+    if name not in weather.variables or weather[name].shape != (len(dates), 2):
+        return dates
+    bounds = weather[name] if weather[name].dtype.kind in "MO" else xr.decode_cf(weather[[name]])[name]
+    begin, end = bounds.to_numpy().T
+    return type(dates)(begin + (end - begin) / 2)
 
 
 def _time_of(tmean: xr.DataArray, wanted: int | str | None) -> tuple[Hashable, Any]:
     """The dimension of time, and its dates if it has any."""
     dated: dict[Hashable, Any] = {}
     for name, coordinate in tmean.coords.items():
-        if coordinate.ndim == 1 and coordinate.dtype.kind in "MO":
+        if coordinate.ndim == 1 and coordinate.dtype.kind in "MOU":
             labels = coordinate.to_index()
-            is_dates = isinstance(labels, pd.DatetimeIndex | xr.CFTimeIndex)
-            if is_dates and (name == coordinate.dims[0] or coordinate.dims[0] not in tmean.indexes):
+            labels = labels if isinstance(labels, xr.CFTimeIndex) else dates_in(labels)
+            if labels is not None and (name == coordinate.dims[0] or coordinate.dims[0] not in tmean.indexes):
                 dated.setdefault(coordinate.dims[0], labels)
     if wanted is None:
         named = [name for name in ("time", "day", "date") if name in tmean.dims]
@@ -183,6 +221,8 @@ def _latitude_of(cells: xr.DataArray) -> xr.DataArray | None:
 
 def _over_cells(value: Any, name: str, cells: xr.DataArray) -> Any:
     """A labelled parameter as a plain array that broadcasts over the cells."""
+    if isinstance(value, pd.Series):
+        value = (value.rename_axis(cells.dims[0]) if cells.ndim == 1 else value).to_xarray()
     if not isinstance(value, xr.DataArray):
         return value
     if not set(value.dims) <= set(cells.dims):

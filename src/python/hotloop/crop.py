@@ -150,9 +150,14 @@ def _develop_array(
         raise np.exceptions.AxisError(axis, days.ndim, "tmean")
     axis %= days.ndim
     is_pandas = is_a(tmean, "pandas", "Series", "DataFrame")
-    if is_pandas and is_a(dates := tmean.axes[axis], "pandas", "DatetimeIndex") and len(dates):
-        _check_one_season(dates)
-        day = day or dates[0].day_of_year - 1
+    if is_pandas:
+        from ._crop_pandas import by_label, first_day_of
+
+        dated_day = first_day_of(tmean.axes[axis], after.next_day if after and not day else None)
+        day = day or dated_day
+        if days.ndim == 2:
+            labels = tmean.axes[1 - axis]
+            parameters = {name: by_label(value, name, labels) for name, value in parameters.items()}
     cells = days.shape[:axis] + days.shape[axis + 1 :]
     precision = np.float32 if days.dtype == np.float32 else np.float64
     values = [
@@ -209,16 +214,3 @@ def _resume(call: Call, after: Development, final: AnyArray, first_day: AnyArray
                 raise ValueError(f"after has cells of shape {earlier.shape}; expected {state.shape}")
             native.crop.assign(state, earlier)
     return after.next_day
-
-
-def _check_one_season(dates: Any) -> None:
-    if len(dates) > 366:
-        raise ValueError(
-            "tmean spans more than a year; to_xarray() gives a season a year, to_numpy() one long one"
-        )
-    days = dates.tz_localize(None).to_numpy().astype("datetime64[D]")
-    if (jumps := np.flatnonzero(np.diff(days) != np.timedelta64(1, "D"))).size:
-        raise ValueError(
-            f"tmean goes from {days[jumps[0]]} to {days[jumps[0] + 1]}; expected one row a day, in order. "
-            "asfreq('D') marks absent days as missing"
-        )

@@ -31,6 +31,7 @@ struct Development<T, Rate, Types<Parameter...>> {
 
   Rate rate;
   T scale, offset;  // to Celsius
+  T middle, reach;  // of the range that air has, in Celsius
   T fill_value;
   Index first;           // the day of step 0
   Index earliest_start;  // of a cell that lacks no days
@@ -51,11 +52,10 @@ struct Development<T, Rate, Types<Parameter...>> {
 
   template <int N, class L>
   HOTLOOP_INLINE void step(State<N>& state, Index step, const L& temperature, L& index) const {
-    constexpr double middle = (coldest_air + hottest_air) / 2;
     const auto day = static_cast<Day>(first + step);
     const Mask<T, N> growing = state.start <= day;
     L celsius = fma(temperature, scale, offset);
-    if (const auto unlike_air = growing & (abs(celsius - middle) > hottest_air - middle); any(unlike_air)) {
+    if (const auto unlike_air = growing & (abs(celsius - middle) > reach); any(unlike_air)) {
       if (any(unlike_air & (temperature != fill_value))) *refused = 1;
       celsius = select(unlike_air, std::numeric_limits<T>::quiet_NaN(), celsius);
     }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <sstream>
 
 #include "hotloop/io/output_file.hpp"
@@ -14,6 +15,12 @@ bool has_plain_dates(const TimeAxis& time) {
                                 time.calendar == Calendar::proleptic_gregorian;
   return gregorian_labels && date_of(time.calendar, time.days.front()).year > 1677 &&
          date_of(time.calendar, time.days.back()).year < 2262;
+}
+
+// A coordinate of such a name, as xarray's `time.dt.season`, gives way to the result.
+bool is_result_name(std::string_view name) {
+  constexpr std::array names{"season", "start_day", "last_day", "index", "final", "first_day", "first_date"};
+  return std::ranges::find(names, name) != names.end();
 }
 
 class NetcdfSink : public CropSink {
@@ -55,7 +62,7 @@ class NetcdfSink : public CropSink {
   void copy_coordinates(const NetcdfFile& from, bool with_time) {
     const auto copy = [&](const std::string& name) {
       const NetcdfVariable* variable = from.find(name);
-      if (variable == nullptr || variable->type > NC_STRING) return false;
+      if (variable == nullptr || variable->type > NC_STRING || is_result_name(name)) return false;
       const bool on_time =
           std::any_of(variable->dimensions.begin(), variable->dimensions.end(),
                       [&](const auto& dimension) { return dimension.name == weather_.time_name; });

@@ -159,7 +159,7 @@ struct MapSide {
     const CellAxis& along = weather.cell_axes[axis];
     const double first = along.coordinate.empty() ? 0 : along.coordinate.front();
     const double last = along.coordinate.empty() ? static_cast<double>(length - 1) : along.coordinate.back();
-    const double half_cell = std::abs(last - first) / static_cast<double>(length - 1) / 2;
+    const double half_cell = length == 1 ? 0.5 : std::abs(last - first) / static_cast<double>(length - 1) / 2;
     every = (length + most - 1) / most;
     size = (length + every - 1) / every;
     descends = last < first;
@@ -178,10 +178,15 @@ std::vector<int> long_axes(const Weather& weather) {
   return axes;
 }
 
+// A grid of one row or one cell is a map too.
+std::vector<int> map_axes(const Weather& weather) {
+  return weather.cells().size() == 2 ? std::vector{0, 1} : long_axes(weather);
+}
+
 class MapSink : public CropSink {
  public:
   MapSink(const CropJob& job, const std::string& path) : job_(job), file_(path) {
-    std::vector<int> axes = long_axes(job.weather);
+    std::vector<int> axes = map_axes(job.weather);
     require(axes.size() == 2, "a drawing needs a grid of two dimensions or at most ", most_drawn_stations,
             " stations; the cells of ", job.weather.source, " have shape ", job.weather.cells());
     if (job.weather.cell_axes[axes[0]].runs_east) std::swap(axes[0], axes[1]);

@@ -44,7 +44,7 @@ void unpack_strip(const Array& stored, const Encoding& encoding, crop::Unit unit
 template <class T>
 void average_strip(crop::Unit unit, Index count, const T* __restrict other, T* __restrict values) {
   const crop::ToCelsius convert = to_celsius(unit);
-  const auto low = static_cast<T>((crop::coldest_air - convert.offset) / convert.scale);
+  const auto low = static_cast<T>((crop::coldest_air(unit) - convert.offset) / convert.scale);
   const auto high = static_cast<T>((crop::hottest_air - convert.offset) / convert.scale);
   for (Index i = 0; i < count; ++i) {
     const T a = values[i];

@@ -148,9 +148,10 @@ Encoding encoding_of(const Series& series, const StoredType& type, const Weather
   for (const double value : numbers("valid_min")) bound("valid_min", value, false);
   for (const double value : numbers("valid_max")) bound("valid_max", value, true);
 
-  const std::string units = series.text("units");
+  const std::string units =
+      units_described(series.variable.name, [&](const char* key) { return series.text(key); });
   const auto unit = options.unit ? options.unit : crop::find_unit(units);
-  require(unit || units.empty(), series.title(), " is in '", units,
+  require(unit.has_value(), series.title(), " is in '", units,
           "'; expected Celsius, kelvin or Fahrenheit, which --units can state");
   encoding.unit = unit.value_or(crop::Unit::celsius);
   return encoding;

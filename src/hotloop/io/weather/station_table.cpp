@@ -1,6 +1,7 @@
 // A table with a row for each station and day, in any order, becomes a matrix of days by stations.
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "hotloop/io/text.hpp"
 #include "hotloop/io/weather/formats.hpp"
@@ -31,10 +32,23 @@ std::vector<std::size_t> temperature_columns(const Table& table, const WeatherOp
   return choose_temperatures(candidates, table.name(), variable_advice);
 }
 
-crop::Unit unit_of(const Table& table, std::size_t column, const WeatherOptions& options) {
+// From a column that repeats the unit on each row. One of that name may hold other things, such as plots.
+std::optional<crop::Unit> unit_in_rows(Table& table) {
+  const auto column = table.find({"unit", "units"});
+  if (!column) return {};
+  std::set<std::optional<crop::Unit>> units;
+  const Labels labels = table.labels(*column);
+  for (const auto& name : labels.names) units.insert(crop::find_unit(name));
+  require(units.size() == 1 || units.contains(std::nullopt), table.name(), ": the column ",
+          quoted_text(table.names()[*column]), " holds several units; expected one");
+  return *units.begin();
+}
+
+crop::Unit unit_of(Table& table, std::size_t column, const WeatherOptions& options) {
   if (options.unit) return *options.unit;
   if (const auto unit = crop::find_unit(table.units()[column])) return *unit;
-  return unit_named(table.names()[column]).value_or(crop::Unit::celsius);
+  if (const auto unit = unit_named(table.names()[column])) return *unit;
+  return unit_in_rows(table).value_or(crop::Unit::celsius);
 }
 
 // The column that a message about a row's date points at, and each row's day number.
@@ -73,7 +87,11 @@ RowDays days_from_parts(Table& table) {
 RowDays days_of_rows(Table& table, const WeatherOptions& options) {
   std::optional<std::size_t> column = table.find({"date", "datetime", "timestamp", "yyyymmdd"});
   if (!options.date_column.empty()) column = table.column(options.date_column);
-  if (!column && !table.find({"year", "yr", "yyyy"})) column = table.find({"time", "day"});
+  if (!column && !table.find({"year", "yr", "yyyy"})) {
+    column = table.find({"time", "day"});
+    // pandas writes an index of dates without a name.
+    if (!column && table.names()[0].empty() && !table.holds_numbers(0)) column = 0;
+  }
   if (!column) return days_from_parts(table);
   RowDays rows{*column, {}};
   for (const Date date : table.dates(*column)) rows.days.push_back(date.days_since_1970());

@@ -1,0 +1,54 @@
+"""What the labels of a pandas object mean to `crop.develop`."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+
+def dates_in(labels: Any) -> Any:
+    """`labels` as a DatetimeIndex if they are dates of any kind, text such as 2024-01-31 too; else None."""
+    if isinstance(labels, pd.DatetimeIndex):
+        return labels
+    if isinstance(labels, pd.PeriodIndex):
+        return labels.to_timestamp()
+    if labels.inferred_type in ("date", "datetime", "string"):
+        with suppress(ValueError):
+            return pd.to_datetime(labels, format="%Y-%m-%d")
+    return None
+
+
+def first_day_of(labels: Any, next_day: int | None) -> int:
+    """The day of the year of the first row, or 0 without dates. It must follow on from any `next_day`."""
+    dates = dates_in(labels)
+    if dates is None or dates.empty:
+        return 0
+    if len(dates) > 366:
+        raise ValueError(
+            "tmean spans more than a year; to_xarray() gives a season a year, to_numpy() one long one"
+        )
+    days = dates.tz_localize(None).to_numpy().astype("datetime64[D]")
+    if (jumps := np.flatnonzero(np.diff(days) != np.timedelta64(1, "D"))).size:
+        raise ValueError(
+            f"tmean goes from {days[jumps[0]]} to {days[jumps[0] + 1]}; expected one row a day, in order. "
+            "asfreq('D') on a DatetimeIndex marks absent days as missing"
+        )
+    day = int(dates[0].day_of_year) - 1
+    if next_day is not None and abs(math.remainder(next_day - day, 365.25)) >= 1:
+        raise ValueError(f"tmean begins on {days[0]}, day {day}; after goes on with day {next_day}")
+    return day
+
+
+def by_label(value: Any, name: str, cells: Any) -> Any:
+    """A parameter that is a Series, in the order of the labels `cells`."""
+    if not isinstance(value, pd.Series) or value.index.equals(cells):
+        return value
+    if not cells.isin(value.index).all() or not value.index.is_unique:
+        raise ValueError(
+            f"{name} does not have one value for each label of tmean's cells; align it, or pass .to_numpy()"
+        )
+    return value.reindex(cells)

@@ -50,6 +50,9 @@ TEST(SectionFile, IgnoresDescriptionsButNotMisspellings) {
   EXPECT_THAT(parsing_with(R"("taks": "given_circle")"), fails_with("did you mean 'task'?"));
   EXPECT_THAT(parsing_with(R"("water_table": [[0, 0], [40, 3]])"), fails_with("unknown field 'water_table'"));
   EXPECT_THAT(parsing_with(R"("kh": "0.1")"), fails_with("unknown field 'kh'"));
+  EXPECT_THAT(parsing_with(R"("kh": "0.15g")"), fails_with("unknown field 'kh'"));
+  EXPECT_THAT(parsing_with(R"("surcharge": "20 kPa")"), fails_with("unknown field 'surcharge'"));
+  EXPECT_NO_THROW(parsing_with(R"("site": "12 Mill Lane", "borehole": "BH12")")());
   EXPECT_THAT(parsing_with(R"("method": "spencer")"), fails_with("as an option"));
   EXPECT_THAT(parsing_soil(concat(plain_soil, R"(, "ru": 0.2)")), fails_with("unknown field 'layers[0].ru'"));
 }

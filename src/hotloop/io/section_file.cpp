@@ -37,11 +37,16 @@ std::size_t edits_between(std::string_view a, std::string_view b) {
   return row.back();
 }
 
+// A number, alone or with a unit, as in "20 kPa" or "0.15g".
+bool is_quantity(std::string_view text) {
+  const std::size_t unit = text.find_first_not_of("0123456789.,+-eE ");
+  const bool has_digits = text.find_first_of("0123456789") < unit;
+  return has_digits && text.find(' ', unit) == std::string_view::npos;
+}
+
 bool is_prose(const Json& value) {
   if (value.is_structured()) return std::all_of(value.begin(), value.end(), is_prose);
-  if (!value.is_string()) return value.is_null();
-  const auto& text = value.get_ref<const std::string&>();
-  return text.empty() || text.find_first_not_of("0123456789.,+-eE ") != std::string::npos;
+  return value.is_string() ? !is_quantity(value.get_ref<const std::string&>()) : value.is_null();
 }
 
 // One JSON value and the path to it.

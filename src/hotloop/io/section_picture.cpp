@@ -102,7 +102,7 @@ class SectionPainter {
           std::array{tip, svg::Point{tip.x - 2.5, tip.y - 6}, svg::Point{tip.x + 2.5, tip.y - 6}},
           {.fill = load_colour});
     }
-    const svg::Point middle = on_ground((from + to) / 2);
+    const svg::Point middle = on_ground(label_x(load, from, to));
     document_.text({middle.x, middle.y - height - 5}, concat(load.pressure),
                    {.anchor = "middle", .colour = load_colour});
   }
@@ -128,6 +128,18 @@ class SectionPainter {
   }
 
  private:
+  // The middle of a load, or a place that the taller band of a heavier one leaves clear.
+  [[nodiscard]] double label_x(const slope::StripLoad& load, double from, double to) const {
+    for (const double share : {0.5, 0.15, 0.85}) {
+      const double x = std::lerp(from, to, share);
+      const auto hides = [&](const slope::StripLoad& other) {
+        return other.pressure > load.pressure && other.x_from <= x && x <= other.x_to;
+      };
+      if (std::ranges::none_of(section_.strip_loads, hides)) return x;
+    }
+    return (from + to) / 2;
+  }
+
   [[nodiscard]] svg::Point on_ground(double x) const {
     return frame_.at(x, slope::height_at(section_.ground, x));
   }

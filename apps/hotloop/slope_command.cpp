@@ -91,6 +91,8 @@ class SlopeRun {
         context_(context),
         section_(io::read_section(arguments.section)),
         options_(arguments.options) {
+    require(!arguments.fixed_circle || !arguments.randoms.empty() || !arguments.sweeps.empty(),
+            "--fixed-circle needs --sweep or --random");
     require(!arguments.randoms.empty() || !(arguments.samples || arguments.seed),
             "--samples and --seed need --random");
     options_.method = slope::method_named(arguments.method);
@@ -101,7 +103,8 @@ class SlopeRun {
       const std::vector<double> circle = numbers_like("XC,YC,RADIUS", "--circle", arguments.circle);
       section_.circle = slope::Circle{circle[0], circle[1], circle[2]};
     }
-    if (arguments.fixed_circle) slope::fix_critical_circle(context.executor(), section_, options_);
+    if (arguments.fixed_circle)
+      search_warnings_ = slope::fix_critical_circle(context.executor(), section_, options_);
     if (!mpi::is_root()) return;
     std::error_code absent;
     require(!std::filesystem::equivalent(arguments.svg, arguments.section, absent),
@@ -131,7 +134,7 @@ class SlopeRun {
     std::ranges::transform(arguments_.sweeps, axes.begin(), axis_from);
     if (picture_) io::check_drawable(axes);
     const slope::Trials trials = slope::grid_trials(axes);
-    const slope::Study study = mpi::analyze_trials(context_.executor(), section_, trials, options_);
+    const slope::Study study = study_of(trials);
     if (!mpi::is_root()) return;
     if (picture_) picture_->write(io::sweep_svg(axes, study.factors(), options_.method));
     const auto json = [&] { return io::sweep_to_json(axes, study, options_.method); };
@@ -149,7 +152,7 @@ class SlopeRun {
     std::ranges::transform(arguments_.randoms, variables.begin(), variable_from);
     const slope::Trials trials = slope::random_trials(
         variables, arguments_.samples.value_or(slope::default_samples), arguments_.seed.value_or(0));
-    const slope::Study study = mpi::analyze_trials(context_.executor(), section_, trials, options_);
+    const slope::Study study = study_of(trials);
     if (!mpi::is_root()) return;
     const slope::Reliability reliability = slope::reliability_of(study.slips);
     const io::JsonValue json = io::to_json(reliability, study, options_.method);
@@ -164,6 +167,12 @@ class SlopeRun {
   }
 
  private:
+  [[nodiscard]] slope::Study study_of(const slope::Trials& trials) const {
+    slope::Study study = mpi::analyze_trials(context_.executor(), section_, trials, options_);
+    study.warnings.insert(study.warnings.begin(), search_warnings_.begin(), search_warnings_.end());
+    return study;
+  }
+
   [[nodiscard]] bool wants_table() const {
     return io::has_extension(context_.output, ".csv") || io::has_extension(context_.output, ".tsv");
   }
@@ -181,6 +190,7 @@ class SlopeRun {
   const Context& context_;
   slope::Section section_;
   slope::Options options_;
+  std::vector<std::string> search_warnings_;  // About a fixed circle.
   std::unique_ptr<io::OutputFile> output_;
   std::unique_ptr<io::OutputFile> picture_;
 };

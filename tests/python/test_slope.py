@@ -91,6 +91,32 @@ def test_monte_carlo_matches_its_samples_and_the_command(command, tmp_path):
     assert [float(row["factor_of_safety"]) for row in rows] == list(study.factor_of_safety)
 
 
+def test_a_factor_that_may_be_too_high_is_never_silent(command, tmp_path):
+    cut = {
+        "ground": [[0, 0], [30, 0], [33, 10], [70, 10]],
+        "layers": [{"unit_weight": 20, "cohesion": 20, "friction_angle_deg": 30}],
+    }
+    for run in (
+        lambda: hl.slope.analyze(cut, "spencer"),
+        lambda: hl.slope.monte_carlo(cut, cohesion=("normal", 20, 2), samples=3, method="spencer"),
+        lambda: hl.slope.sweep(cut, cohesion=[20], method="spencer", fixed_circle=True),
+        lambda: hl.slope.sweep(cut, cohesion=[20], method="spencer"),
+    ):
+        with pytest.warns(
+            RuntimeWarning,
+        ) as caught:
+            result = run()
+        assert "bishop finds a lower factor" in result.warnings[0]
+        assert caught[0].filename == __file__
+        assert [str(warning.message) for warning in caught] == list(result.warnings)
+    assert result.bishop_factor == [hl.slope.analyze(cut).factor_of_safety]
+
+    (tmp_path / "cut.json").write_text(json.dumps(cut))
+    printed = command("slope", tmp_path / "cut.json", "-m", "spencer", "--sweep", "cohesion=20", "--json")
+    grid = json.loads(printed.stdout)
+    assert (grid["bishop_factor"], grid["warnings"]) == (list(result.bishop_factor), list(result.warnings))
+
+
 def test_pictures_are_xml_and_keep_text_as_text(tmp_path):
     result = hl.slope.analyze(with_soil(name="<b>&clay") | {"title": "</text><script/>"})
     result.save_svg(tmp_path / "a.svg")
@@ -99,6 +125,13 @@ def test_pictures_are_xml_and_keep_text_as_text(tmp_path):
     assert "ru" in texts_in(hl.slope.sweep(CUTTING, cohesion=[1, 9], ru=[0, 0.3]).svg())
     assert "cohesion" in texts_in(hl.slope.sweep(CUTTING, cohesion=3).svg())
     assert "0 of 3 samples" in texts_in(hl.slope.monte_carlo(CUTTING, ru=("uniform", 0, 0), samples=3).svg())
+
+
+def test_a_heavier_load_does_not_hide_the_label_of_a_lighter_one():
+    loads = [{"x_from": 36, "x_to": 46, "pressure": 17}, {"x_from": 40, "x_to": 42, "pressure": 53}]
+    picture = ElementTree.fromstring(hl.slope.analyze(CUTTING | {"strip_loads": loads}).svg())
+    x = {node.text: float(node.attrib["x"]) for node in picture.iter() if node.text in ("17", "53")}
+    assert x["53"] - x["17"] > 20
 
 
 def test_results_pickle():

@@ -35,6 +35,20 @@ TEST(SlopeSearch, BruteForceFindsNothingLowerBySpencer) {
   }
 }
 
+// Spencer's own survey misses these minima, by factors of 11 and 1.13.
+TEST(SlopeSearch, SpencerSetsOutFromBishopsMinima) {
+  const Options spencer{.method = Method::spencer};
+  EXPECT_LT(factor_of(random_section(1266), spencer), 0.04);
+  EXPECT_LT(factor_of(random_section(828), spencer), 0.18);
+}
+
+TEST(SlopeSearch, SpencerPassesOverRootsNextToAPole) {
+  const Section section = random_section(462);
+  const Result result = analyze(Executor(), section, {.method = Method::spencer});
+  EXPECT_EQ(result.bishop_factor, factor_of(section));
+  EXPECT_NEAR(result.factor_of_safety, result.bishop_factor, 0.01);
+}
+
 // Taylor's stability numbers c / (F gamma H) for undrained slopes: toe circles, then an unlimited depth.
 TEST(SlopeSearch, GivesTaylorsStabilityNumbers) {
   for (const Executor& executor : all_executors()) {

@@ -114,5 +114,29 @@ TEST(SlopeStudy, TrialsWithoutAFactorCountAsFailures) {
   EXPECT_EQ(reliability.probability_of_failure, 0.5);
 }
 
+TEST(SlopeStudy, SpencersUnsolvedCirclesAreNotTakenAsSafe) {
+  Section section = uniform_slope(85, {20, 20, 30});
+  const Options spencer{.method = Method::spencer};
+  const std::vector<Axis> axes{{"cohesion", {10, 28, 60}}};
+  const std::vector<double> bishop = sweep_of(section, axes).factors();
+  const Study study = analyze_trials(Executor(), section, grid_trials(axes), spencer);
+  for (std::size_t i = 0; i < bishop.size(); ++i) EXPECT_EQ(study.slips[i].bishop_factor, bishop[i]);
+  EXPECT_THAT(study.warnings,
+              ::testing::Contains(::testing::HasSubstr("in 3 of 3 trials bishop finds a lower")));
+  const Reliability reliability = reliability_of(study.slips);
+  EXPECT_EQ(reliability.unresolved, 1);
+  EXPECT_EQ(reliability.failures, 2);
+
+  Options options = spencer;
+  EXPECT_THAT(fix_critical_circle(Executor(), section, options),
+              ::testing::Contains(::testing::HasSubstr("bishop finds a lower")));
+}
+
+TEST(SlopeStudy, TrialsWarnAsSingleAnalysesDo) {
+  EXPECT_THAT(
+      sweep_of(uniform_slope(25, {20, 0, 35}), {{"cohesion", {0, 10}}}).warnings,
+      ::testing::ElementsAre(::testing::HasSubstr("in 1 of 2 trials the critical slide is very shallow")));
+}
+
 }  // namespace
 }  // namespace hotloop::slope::testing

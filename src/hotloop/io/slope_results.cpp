@@ -1,6 +1,7 @@
 #include "hotloop/io/slope_results.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <iomanip>
 
 #include "hotloop/core/error.hpp"
@@ -23,6 +24,8 @@ std::string point_text(double x, double y) {
   return concat("(", fixed_text(x, 3), ", ", fixed_text(y, 3), ")");
 }
 
+bool has_bishop_factor(const slope::Slip& slip) { return !std::isnan(slip.bishop_factor); }
+
 }  // namespace
 
 std::string fixed_text(double value, int decimals) {
@@ -43,6 +46,7 @@ JsonValue to_json(const slope::Result& result) {
       {"min_m_alpha", result.min_m_alpha},
   });
   if (result.method == slope::Method::spencer) json.set("interslice_angle_deg", result.interslice_angle_deg);
+  if (has_bishop_factor(result)) json.set("bishop_factor", result.bishop_factor);
   if (result.method == slope::Method::janbu_corrected) json.set("janbu_correction", result.janbu_correction);
   return json.set("circles", counts_json(result.circles)).set("warnings", result.warnings);
 }
@@ -59,7 +63,7 @@ JsonValue sweep_to_json(std::span<const slope::Axis> axes, const slope::Study& s
     std::ranges::transform(study.slips, values.begin(), value);
     return JsonValue(Array(values.data(), shape));
   };
-  return JsonValue::object({
+  JsonValue json = JsonValue::object({
       {"method", name_of(method)},
       {"parameters", parameters},
       {"factor_of_safety", grid_of([](const slope::Slip& slip) { return slip.factor_of_safety; })},
@@ -70,6 +74,9 @@ JsonValue sweep_to_json(std::span<const slope::Axis> axes, const slope::Study& s
       {"circles", counts_json(study.circles)},
       {"warnings", study.warnings},
   });
+  if (std::ranges::any_of(study.slips, has_bishop_factor))
+    json.set("bishop_factor", grid_of([](const slope::Slip& slip) { return slip.bishop_factor; }));
+  return json;
 }
 
 JsonValue to_json(const slope::Reliability& reliability, const slope::Study& study, slope::Method method) {
@@ -93,6 +100,7 @@ std::string to_text(const slope::Result& result) {
   const slope::Counts& counts = result.circles;
   std::string text = labelled(
       "factor of safety", concat(fixed_text(result.factor_of_safety, 3), " (", name_of(result.method), ")"));
+  if (has_bishop_factor(result)) text += labelled("minimum by bishop", fixed_text(result.bishop_factor, 3));
   text += labelled("circle", concat("centre ", point_text(circle.xc, circle.yc), ", radius ",
                                     fixed_text(circle.radius, 3)));
   text += labelled(
@@ -124,12 +132,17 @@ std::string to_text(const slope::Reliability& reliability) {
 void write_slips_csv(OutputFile& file, std::span<const slope::Slip> slips, const slope::Trials& trials) {
   CsvWriter csv(file);
   for (const std::string& parameter : trials.parameters) csv.cell(parameter);
-  csv.row("factor_of_safety", "xc", "yc", "radius", "entry_x", "exit_x", "min_m_alpha", "status");
+  const bool compared = std::ranges::any_of(slips, has_bishop_factor);
+  csv.cell("factor_of_safety");
+  if (compared) csv.cell("bishop_factor");
+  csv.row("xc", "yc", "radius", "entry_x", "exit_x", "min_m_alpha", "status");
   for (std::size_t trial = 0; trial < slips.size(); ++trial) {
     const slope::Slip& slip = slips[trial];
     for (const double value : trials.row(trial)) csv.cell(value);
-    csv.row(slip.factor_of_safety, slip.circle.xc, slip.circle.yc, slip.circle.radius, slip.entry.x,
-            slip.exit.x, slip.min_m_alpha, name_of(slip.status));
+    csv.cell(slip.factor_of_safety);
+    if (compared) csv.cell(slip.bishop_factor);
+    csv.row(slip.circle.xc, slip.circle.yc, slip.circle.radius, slip.entry.x, slip.exit.x, slip.min_m_alpha,
+            name_of(slip.status));
   }
 }
 

@@ -13,7 +13,7 @@ slope::Study analyze_trials(const Executor& executor, const slope::Section& sect
       slope::analyze_trials(executor, section, trials.rows(share.begin, share.size()), options);
   slope::Study whole{gather<slope::Slip>(mine.slips)};
   for (const slope::Counts& counts : gather<slope::Counts>({&mine.circles, 1})) whole.circles += counts;
-  whole.warnings = slope::warnings_for(section, whole.slips);
+  whole.warnings = slope::warnings_for(section, options, whole.slips);
   return whole;
 }
 

@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "hotloop/core/error.hpp"
+#include "hotloop/slope/detail/doubts.hpp"
 #include "hotloop/slope/detail/solver.hpp"
 
 namespace hotloop::slope {
@@ -44,75 +45,6 @@ void require_answer(const Section& section, const Result& result) {
        "entry, exit and base_elevation");
 }
 
-// Under each straight piece of ground, the mass is thickest where the arc runs parallel to it.
-double depth_of(const Polyline& ground, const Slip& slip) {
-  const auto [left, right] = std::minmax(slip.entry.x, slip.exit.x);
-  const Circle& circle = slip.circle;
-  double depth = 0;
-  for (std::size_t i = 1; i < ground.size(); ++i) {
-    const Point& a = ground[i - 1];
-    const Point& b = ground[i];
-    if (b.x <= left || a.x >= right) continue;
-    const double parallel = circle.xc + circle.radius * (b.y - a.y) / std::hypot(b.x - a.x, b.y - a.y);
-    const double x = std::clamp(parallel, std::max(a.x, left), std::min(b.x, right));
-    const double drop =
-        std::sqrt(std::max(0.0, (circle.radius - x + circle.xc) * (circle.radius + x - circle.xc)));
-    depth = std::max(depth, height_at(ground, x) - circle.yc + drop);
-  }
-  return depth;
-}
-
-bool is_under_water(const Section& section, const Slip& slip) {
-  const auto drowned = [&](const Point& end) {
-    return height_at(section.piezometric_line, end.x) > end.y + 1e-9;
-  };
-  return !section.piezometric_line.empty() && (drowned(slip.entry) || drowned(slip.exit));
-}
-
-// Spencer's equations have no solution on many circles through steep or layered slopes, which leaves its
-// minimum too high. Bishop's method shows by how much.
-void compare_with_bishop(const Executor& executor, const detail::Batch& spencer, Result& result) {
-  Options options = spencer.options;
-  options.method = Method::bishop;
-  Slip bishop;
-  detail::solve(executor, {spencer.geometry, spencer.survey, spencer.parameters, options}, {&bishop, 1});
-  if (!(bishop.factor_of_safety < 0.97 * result.factor_of_safety)) return;
-  result.warnings.push_back(
-      concat("bishop finds a lower factor, ", std::round(1000 * bishop.factor_of_safety) / 1000,
-             "; spencer has no solution on some circles, and its minimum may be too high"));
-}
-
-std::vector<std::string> warnings_for(const Section& section, const Options& options, double scale,
-                                      const Result& result) {
-  std::vector<std::string> warnings;
-  const auto warn_if = [&](bool condition, const char* text) {
-    if (condition) warnings.emplace_back(text);
-  };
-  warn_if(result.factor_of_safety == 0, "the soil on this circle has no strength left");
-  warn_if(options.method == Method::ordinary && is_under_water(section, result),
-          "under ponded water the ordinary method gives factors that are far too low; see "
-          "ordinary_effective_weight");
-  warn_if(
-      options.method == Method::spencer && std::isnan(result.interslice_angle_deg),
-      "no interslice angle balances the forces; without friction, the factor follows from the moments alone");
-  warn_if(result.one_of_several,
-          "the circle passes underground more than once; this is the least safe mass that is closed at both "
-          "ends");
-  if (section.circle) return warnings;
-  const bool shallow = options.min_depth == 0 && result.depth < 0.02 * scale;
-  warn_if(shallow,
-          "the critical slide is very shallow, as in soil without cohesion; min_depth finds deeper ones");
-  warn_if(detail::reaches_an_end(section, result) && !shallow,
-          "the critical circle reaches an end of the section; a wider one may be less safe");
-  const bool iterated =
-      options.method != Method::ordinary && options.method != Method::ordinary_effective_weight;
-  warn_if(iterated && std::abs(result.min_m_alpha - options.min_m_alpha) < 0.005 &&
-              result.circles.low_m_alpha > 0,
-          "the critical circle is at the limit min_m_alpha; steeper exits may be less safe, so compare the "
-          "ordinary method");
-  return warnings;
-}
-
 }  // namespace
 
 std::string_view name_of(Method method) { return method_names.at(static_cast<std::size_t>(method)); }
@@ -137,9 +69,10 @@ Result analyze(const Executor& executor, const Section& section, const Options& 
   const Counts circles = detail::solve(executor, batch, {&slip, 1});
   Result result{slip, options.method, Slip::none, circles};
   require_answer(section, result);
-  result.depth = depth_of(section.ground, result);
-  result.warnings = warnings_for(section, options, geometry.scale, result);
-  if (options.method == Method::spencer && !section.circle) compare_with_bishop(executor, batch, result);
+  result.depth = detail::depth_of(section.ground, result);
+  for (const detail::Doubt& doubt : detail::doubts_about(section, options)) {
+    if (doubt.applies(result)) result.warnings.emplace_back(doubt.text);
+  }
   return result;
 }
 
@@ -168,12 +101,6 @@ void validate(const Section& section, const Options& options) {
           "; expected a finite depth of 0 or more");
   require(!section.circle || (options.min_depth == 0 && !options.entry && !options.exit),
           "min_depth, entry and exit limit a search, but a circle is given");
-}
-
-bool reaches_an_end(const Section& section, const Slip& slip) {
-  const auto [left, right] = std::minmax(slip.entry.x, slip.exit.x);
-  const double margin = 1e-3 * (right - left);
-  return left < section.ground.front().x + margin || right > section.ground.back().x - margin;
 }
 
 ParameterTable::ParameterTable(const Section& section, std::size_t trials)

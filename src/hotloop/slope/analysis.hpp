@@ -66,8 +66,10 @@ struct Slip {
   double min_m_alpha = none;           ///< Over the whole base.
   double interslice_angle_deg = none;  ///< Spencer's theta; positive when it dips as the slope does.
   double janbu_correction = none;      ///< f0.
+  double bishop_factor = none;         ///< Beside a search by Spencer's method, the minimum by Bishop's.
   Status status = Status::misses_ground;
-  bool one_of_several = false;  ///< A given circle also passes underground elsewhere.
+  bool unsolved_at_bishop = false;  ///< Spencer's equations have no solution on the circle of that minimum.
+  bool one_of_several = false;      ///< A given circle also passes underground elsewhere.
 };
 
 struct Counts {

@@ -6,6 +6,7 @@
 #include "hotloop/core/error.hpp"
 #include "hotloop/core/progress.hpp"
 #include "hotloop/core/random.hpp"
+#include "hotloop/slope/detail/doubts.hpp"
 #include "hotloop/slope/detail/parameter.hpp"
 #include "hotloop/slope/detail/solver.hpp"
 
@@ -199,22 +200,26 @@ std::vector<double> Study::factors() const {
   return factors;
 }
 
-std::vector<std::string> warnings_for(const Section& section, std::span<const Slip> slips) {
+std::vector<std::string> warnings_for(const Section& section, const Options& options,
+                                      std::span<const Slip> slips) {
   std::vector<std::string> warnings;
-  const auto warn_of = [&](const auto& condition, const char* text) {
+  const auto warn_of = [&](const auto& condition, std::string_view text) {
     const auto count = std::ranges::count_if(slips, condition);
     if (count > 0) warnings.push_back(concat("in ", count, " of ", slips.size(), " trials ", text));
   };
   warn_of([](const Slip& slip) { return slip.status != Status::ok; },
           "no circle has a valid factor; their status says why");
-  warn_of([&](const Slip& slip) { return !section.circle && detail::reaches_an_end(section, slip); },
-          "the critical circle reaches an end of the section; a wider one may be less safe");
+  for (const detail::Doubt& doubt : detail::doubts_about(section, options)) {
+    warn_of([&](const Slip& slip) { return slip.status == Status::ok && doubt.applies(slip); }, doubt.text);
+  }
   return warnings;
 }
 
-void fix_critical_circle(const Executor& executor, Section& section, Options& options) {
-  section.circle = analyze(executor, section, options).circle;
+std::vector<std::string> fix_critical_circle(const Executor& executor, Section& section, Options& options) {
+  const Result critical = analyze(executor, section, options);
+  section.circle = critical.circle;
   options = {options.method, options.slices, options.min_m_alpha};
+  return critical.warnings;
 }
 
 void validate(const Section& section, const Trials& trials, const Options& options) {
@@ -237,7 +242,7 @@ Study analyze_trials(const Executor& executor, const Section& section, const Tri
     analyze_shape(executor, sections, {first, last}, options, task, study);
     first = last;
   }
-  study.warnings = warnings_for(section, study.slips);
+  study.warnings = warnings_for(section, options, study.slips);
   return study;
 }
 
@@ -249,7 +254,9 @@ Reliability reliability_of(std::span<const Slip> slips) {
   double sum = 0;
   for (const Slip& slip : slips) {
     const bool solved = slip.status == Status::ok;
-    const bool unresolved = !solved && slip.status != Status::not_driven;
+    const bool may_fail =
+        detail::bishop_is_lower(slip) && slip.bishop_factor < 1 && slip.factor_of_safety >= 1;
+    const bool unresolved = solved ? may_fail : slip.status != Status::not_driven;
     result.unresolved += unresolved ? 1 : 0;
     result.failures += unresolved || slip.factor_of_safety < 1 ? 1 : 0;
     sum += solved ? slip.factor_of_safety : 0;

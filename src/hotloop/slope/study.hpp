@@ -63,11 +63,13 @@ struct Study {
   [[nodiscard]] std::vector<double> factors() const;
 };
 
-std::vector<std::string> warnings_for(const Section& section, std::span<const Slip> slips);
+/// The warnings that `analyze` would give, each with the number of trials that it applies to.
+std::vector<std::string> warnings_for(const Section& section, const Options& options,
+                                      std::span<const Slip> slips);
 
 /// Gives a section its critical circle, and drops the limits of that search. Trials on one circle are
-/// far quicker, but miss every weaker circle that their values bring.
-void fix_critical_circle(const Executor& executor, Section& section, Options& options);
+/// far quicker, but miss every weaker circle that their values bring. Returns the warnings of the search.
+std::vector<std::string> fix_critical_circle(const Executor& executor, Section& section, Options& options);
 
 /// What `analyze` gives for each trial, to the bit: a search of its own, unless the section names a circle.
 /// Trials share their launches. One without a valid answer has that status and a NaN factor.
@@ -76,8 +78,10 @@ Study analyze_trials(const Executor& executor, const Section& section, const Tri
 
 struct Reliability {
   std::int64_t samples = 0;
-  std::int64_t failures = 0;    ///< Factors under 1, and the unresolved.
-  std::int64_t unresolved = 0;  ///< The method gave no factor. To leave them out would be unsafe.
+  std::int64_t failures = 0;  ///< Factors under 1, and the unresolved.
+  /// The method gave no factor, or Spencer's is in doubt and Bishop's fails. To leave them out would be
+  /// unsafe.
+  std::int64_t unresolved = 0;
   double probability_of_failure = 0;
   double standard_error = 0;  ///< Of that probability.
   double mean = 0;            ///< Of the valid factors, as are the next two.

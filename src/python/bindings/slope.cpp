@@ -38,15 +38,16 @@ auto counts_tuple(const slope::Counts& counts) {
   return std::tuple(counts.valid, counts.low_m_alpha, counts.not_converged);
 }
 
-// The columns are those that hotloop/slope.py names.
+// The columns are those that hotloop.slope names.
 auto study_tuple(const slope::Study& study) {
   const Index count = std::ssize(study.slips);
-  const Array table = Array::empty(DType::float64, Shape{7, count});
+  const Array table = Array::empty(DType::float64, Shape{8, count});
   auto* cell = table.data<double>();
   for (const slope::Slip& slip : study.slips) {
     Index row = 0;
-    for (const double value : {slip.factor_of_safety, slip.circle.xc, slip.circle.yc, slip.circle.radius,
-                               slip.entry.x, slip.exit.x, static_cast<double>(slip.status)}) {
+    for (const double value :
+         {slip.factor_of_safety, slip.circle.xc, slip.circle.yc, slip.circle.radius, slip.entry.x,
+          slip.exit.x, slip.bishop_factor, static_cast<double>(slip.status)}) {
       cell[row++ * count] = value;
     }
     ++cell;
@@ -85,7 +86,7 @@ void bind_slope_job(nb::module_& module) {
       .def(
           "fix_circle",
           [](SlopeJob& job, const Executor& executor) {
-            slope::fix_critical_circle(executor, job.section, job.options);
+            return slope::fix_critical_circle(executor, job.section, job.options);
           },
           Work())
       .def(

@@ -234,7 +234,8 @@ struct SpencerBalance {
 
 /// Newton's method in F and tan(theta), from Bishop's factor. A step across a pole is halved. The equations
 /// also have roots with interslice forces that are vertical or lean far the wrong way; a search would seize
-/// on those, so theta stays between -10 and 85 degrees.
+/// on those, so theta stays between -10 and 85 degrees. Others lie next to a pole, at a fraction of Bishop's
+/// F.
 template <class V, class Mass>
 HOTLOOP_INLINE void solve_spencer(const Mass& mass, const V& drive, const V& floor, const V& chord_slope,
                                   Outcome<V>& outcome) {
@@ -277,7 +278,7 @@ HOTLOOP_INLINE void solve_spencer(const Mass& mass, const V& drive, const V& flo
   // Without friction the moments alone settle F, so it stands even where no theta balances the forces.
   const MaskOf<V> undrained = mass.limits.tan_phi == 0.0;
   outcome.reject(pending && outcome.factor <= floor, Status::low_m_alpha);
-  outcome.reject(pending && !undrained, Status::not_converged);
+  outcome.reject((pending || abs(f) < 0.5 * outcome.factor) && !undrained, Status::not_converged);
   outcome.reject(outcome.factor > 0.0 && !undrained && abs(f) < floor, Status::low_m_alpha);
   outcome.factor = select(undrained, outcome.factor, abs(f));
   outcome.tan_theta = select(pending, V(Slip::none), direction * tan_theta);

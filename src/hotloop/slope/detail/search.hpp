@@ -28,6 +28,11 @@ struct Seed {
   double place[3] = {0, 0, 0};  ///< Left, right and depth.
   int floor = 0;
   int direction = 0;
+
+  template <class V>
+  [[nodiscard]] HOTLOOP_INLINE Candidate<V> candidate() const {
+    return {place[0], place[1], place[2], 1.0 * floor};
+  }
 };
 
 template <class V>
@@ -257,6 +262,11 @@ struct Refine {
     for (; valid < Strategy::parents && generation.score[order[valid]] < far; ++valid) {
       for (int axis = 0; axis < 3; ++axis) parents[valid][axis] = generation.place[axis][order[valid]];
     }
+    if (valid == 0 && best.factor == far) {
+      strategy.widen(
+          1.4);  // A seed from another method may lie well outside the circles that have a solution.
+      return false;
+    }
     strategy.learn(parents, valid);
     const bool improved = generation.score[order[0]] < best.factor;
     if (improved) best.factor = generation.score[order[0]];
@@ -300,6 +310,20 @@ struct RankSeeds {
   }
 };
 
+/// Puts the best seeds of another search after as many of a trial's own.
+template <class Exec>
+struct AdoptSeeds {
+  ViewOf<Exec, Seed> seeds;
+  ViewOf<Exec, const Seed> others;
+  int per_search;
+  int count;
+
+  HOTLOOP_FUNCTION void operator()(Index trial) const {
+    const Index first = trial * per_search;
+    for (int i = 0; i < count; ++i) seeds(first + count + i) = others(first + i);
+  }
+};
+
 template <class Exec>
 struct WriteCritical {
   using V = typename Model<Exec>::V;
@@ -323,10 +347,28 @@ struct WriteCritical {
       slips(item).status = tally.low_m_alpha + tally.not_converged > 0 ? rejected : Status::not_driven;
       return;
     }
-    const Arc<V> arc =
-        arc_of(model, Candidate<V>{best.place[0], best.place[1], best.place[2], 1.0 * best.floor}, false);
+    const Arc<V> arc = arc_of(model, best.candidate<V>(), false);
     write_slips(model, Trial{item}, Answer<V>{arc, solve_arc(model, Trial{item}, arc, model.slices)},
                 &slips(item));
+  }
+};
+
+/// Notes Bishop's minimum beside Spencer's, and whether Spencer's method could have found it.
+template <class Exec>
+struct CompareWithBishop {
+  using V = typename Model<Exec>::V;
+
+  Model<Exec> model;
+  ViewOf<Exec, const Seed> bishop_seeds;
+  ViewOf<Exec, Slip> slips;
+  int per_search;
+
+  HOTLOOP_FUNCTION void operator()(Index item) const {
+    const Seed& best = bishop_seeds(item * per_search);
+    if (best.factor == far || slips(item).status != Status::ok) return;
+    const Arc<V> arc = arc_of(model, best.candidate<V>(), false);
+    slips(item).bishop_factor = best.factor;
+    slips(item).unsolved_at_bishop = none(solve_arc(model, Trial{item}, arc, model.slices).ok());
   }
 };
 

@@ -11,6 +11,12 @@ namespace {
 // Many seeds get a few generations, to tell their basins apart, and the best few are then polished.
 constexpr std::array<Round, 3> rounds{{{32, 0.1, 8, 1e-3}, {8, 0.04, 24, 1e-4}, {3, 0.02, 60, 1e-6}}};
 
+// A minimum on the edge of the circles that have a solution can stall a strategy, so the best start again.
+constexpr std::array<Round, 4> spencer_rounds{
+    {rounds[0], {2 * rounds[1].seeds, 0.04, 24, 1e-4}, {4, 0.08, 40, 1e-4}, rounds[2]}};
+
+constexpr int per_search = rounds.front().seeds;
+
 // The same for every search, so that it is repeatable. Samples come in opposite pairs.
 const std::vector<double>& normal_samples() {
   static const std::vector<double> samples = [] {
@@ -26,8 +32,8 @@ const std::vector<double>& normal_samples() {
 }
 
 // The cost of one pack of circles.
-double nanoseconds_for(const Options& options, int slices) {
-  return (options.method == Method::spencer ? 60.0 : 15.0) * (slices + 10);
+double nanoseconds_for(Method method, int slices) {
+  return (method == Method::spencer ? 60.0 : 15.0) * (slices + 10);
 }
 
 template <class Exec>
@@ -39,53 +45,111 @@ Counts total_of(const Workspace<Exec>& workspace, const ViewOf<Exec, Counts>& vi
   return total;
 }
 
+// The steps of a search by one method, in all trials at once.
 template <class Exec>
-Counts search(const Exec& exec, Workspace<Exec>& workspace, const Model<Exec>& model, const Survey& survey,
-              const Options& options, const ViewOf<Exec, Slip>& slips) {
-  const Index trials = model.trials;
-  const Sheets sheets(model.rows.layers);
-  const Index windows = trials * std::ssize(survey.windows);
-  const Index surveyed = windows * sheets.count;
-  const int per_search = rounds.front().seeds;
-  const auto minima = workspace.template make<float>(surveyed);
-  const auto seeds = workspace.template make<Seed>(trials * per_search);
-  const auto totals = workspace.template make<Counts>(trials);
-  const SearchState<Exec> state{model,
-                                workspace.send(survey.windows),
-                                sheets,
-                                workspace.template make<float>(surveyed),
-                                workspace.template make<Status>(surveyed),
-                                workspace.template make<Counts>(trials * per_search)};
-  Refine<Exec> refine{model,
-                      workspace.send(survey.stops),
-                      workspace.send(normal_samples()),
-                      seeds,
-                      state.counts,
-                      survey.entry,
-                      survey.exit,
-                      per_search,
-                      {}};
+class Search {
+ public:
+  Search(const Exec& exec, Workspace<Exec>& workspace, const Model<Exec>& model, const Survey& survey)
+      : exec_(exec),
+        workspace_(workspace),
+        windows_(workspace.send(survey.windows)),
+        refine_{model,
+                workspace.send(survey.stops),
+                workspace.send(normal_samples()),
+                workspace.template make<Seed>(model.trials * per_search),
+                workspace.template make<Counts>(model.trials * per_search),
+                survey.entry,
+                survey.exit,
+                per_search,
+                {}} {}
 
-  Task task("slope", 1 + rounds.size());
-  for_each(exec, "hotloop::slope::survey", surveyed / Model<Exec>::lanes, SurveyWindows<Exec>{state},
-           {.nanoseconds = nanoseconds_for(options, survey_slices)});
-  task.advance();
-  for_each(exec, "hotloop::slope::mark_minima", windows, MarkMinima<Exec>{state, minima},
-           {.nanoseconds = 50});
-  for_each(exec, "hotloop::slope::choose_seeds", trials, ChooseSeeds<Exec>{state, minima, seeds, per_search},
-           {.nanoseconds = static_cast<double>(state.per_trial())});
-  for (const Round& round : rounds) {
-    refine.round = round;
-    for_each_group(exec, "hotloop::slope::refine", trials * round.seeds, refine,
-                   {.nanoseconds = round.generations * nanoseconds_for(options, options.slices),
+  void survey() {
+    const Sheets sheets(model().rows.layers);
+    const Index windows = model().trials * static_cast<Index>(windows_.extent(0));
+    const Index surveyed = windows * sheets.count;
+    const auto minima = workspace_.template make<float>(surveyed);
+    const SearchState<Exec> state{model(),
+                                  windows_,
+                                  sheets,
+                                  workspace_.template make<float>(surveyed),
+                                  workspace_.template make<Status>(surveyed),
+                                  refine_.counts};
+    for_each(exec_, "hotloop::slope::survey", surveyed / Model<Exec>::lanes, SurveyWindows<Exec>{state},
+             {.nanoseconds = nanoseconds_for(model().method, survey_slices)});
+    for_each(exec_, "hotloop::slope::mark_minima", windows, MarkMinima<Exec>{state, minima},
+             {.nanoseconds = 50});
+    for_each(exec_, "hotloop::slope::choose_seeds", model().trials,
+             ChooseSeeds<Exec>{state, minima, refine_.seeds, per_search},
+             {.nanoseconds = static_cast<double>(state.per_trial())});
+  }
+
+  void refine(const Round& round) {
+    refine_.round = round;
+    for_each_group(exec_, "hotloop::slope::refine", model().trials * round.seeds, refine_,
+                   {.nanoseconds = round.generations * nanoseconds_for(model().method, model().slices),
                     .scratch_bytes = sizeof(typename Refine<Exec>::Generation),
                     .gpu_threads = Strategy::population});
-    task.advance();
-    for_each(exec, "hotloop::slope::rank_seeds", trials, RankSeeds<Exec>{seeds, per_search, round.seeds});
+    for_each(exec_, "hotloop::slope::rank_seeds", model().trials,
+             RankSeeds<Exec>{refine_.seeds, per_search, round.seeds});
   }
-  for_each(exec, "hotloop::slope::write_critical", trials,
-           WriteCritical<Exec>{model, seeds, state.counts, totals, slips, per_search});
-  return total_of(workspace, totals);
+
+  void adopt_seeds(const Search& other, int count) {
+    for_each(exec_, "hotloop::slope::adopt_seeds", model().trials,
+             AdoptSeeds<Exec>{refine_.seeds, other.refine_.seeds, per_search, count});
+  }
+
+  Counts write(const ViewOf<Exec, Slip>& slips) {
+    const auto totals = workspace_.template make<Counts>(model().trials);
+    for_each(exec_, "hotloop::slope::write_critical", model().trials,
+             WriteCritical<Exec>{model(), refine_.seeds, refine_.counts, totals, slips, per_search});
+    return total_of(workspace_, totals);
+  }
+
+  void compare_with(const Search& bishop, const ViewOf<Exec, Slip>& slips) {
+    for_each(exec_, "hotloop::slope::compare_with_bishop", model().trials,
+             CompareWithBishop<Exec>{model(), bishop.refine_.seeds, slips, per_search},
+             {.nanoseconds = nanoseconds_for(model().method, model().slices)});
+  }
+
+ private:
+  [[nodiscard]] const Model<Exec>& model() const { return refine_.model; }
+
+  const Exec& exec_;
+  Workspace<Exec>& workspace_;
+  ViewOf<Exec, const Window> windows_;
+  Refine<Exec> refine_;
+};
+
+template <class Exec>
+Counts search(const Exec& exec, Workspace<Exec>& workspace, const Model<Exec>& model, const Survey& survey,
+              const ViewOf<Exec, Slip>& slips) {
+  const bool is_spencer = model.method == Method::spencer;
+  Task task("slope", 1 + rounds.size() + (is_spencer ? 1 + spencer_rounds.size() : 0));
+  const auto refine = [&](Search<Exec>& search, std::span<const Round> stages) {
+    for (const Round& round : stages) {
+      search.refine(round);
+      task.advance();
+    }
+  };
+  Model<Exec> first_model = model;
+  if (is_spencer) first_model.method = Method::bishop;
+  Search<Exec> first(exec, workspace, first_model, survey);
+  first.survey();
+  task.advance();
+  refine(first, rounds);
+  if (!is_spencer) return first.write(slips);
+
+  // On steep or layered slopes few circles have a solution by Spencer's method, and its own survey can miss
+  // a whole basin. So it also sets out from Bishop's minima.
+  Search<Exec> spencer(exec, workspace, model, survey);
+  spencer.survey();
+  task.advance();
+  refine(spencer, std::span(spencer_rounds).first(1));
+  spencer.adopt_seeds(first, rounds[1].seeds);
+  refine(spencer, std::span(spencer_rounds).subspan(1));
+  const Counts counts = spencer.write(slips);
+  spencer.compare_with(first, slips);
+  return counts;
 }
 
 template <class Exec>
@@ -98,9 +162,9 @@ Counts solve_on(const Exec& exec, const Batch& batch, std::span<Slip> slips) {
   if (circle) {
     for_each(exec, "hotloop::slope::trials", divide_up(model.trials, Model<Exec>::lanes),
              SolveTrials<Exec>{model, *circle, answers},
-             {.nanoseconds = nanoseconds_for(batch.options, batch.options.slices)});
+             {.nanoseconds = nanoseconds_for(batch.options.method, batch.options.slices)});
   } else {
-    counts = search(exec, workspace, model, batch.survey, batch.options, answers);
+    counts = search(exec, workspace, model, batch.survey, answers);
   }
   workspace.fetch(answers, slips);
   if (circle) {
@@ -123,7 +187,7 @@ Counts solve_circles_on(const Exec& exec, const Batch& batch, const Array& circl
                                    workspace.template make<Counts>(groups)};
   constexpr Index packs = SolveCircles<Exec>::per_group / Model<Exec>::lanes;
   for_each_group(exec, "hotloop::slope::circles", groups, functor,
-                 {.nanoseconds = packs * nanoseconds_for(batch.options, batch.options.slices),
+                 {.nanoseconds = packs * nanoseconds_for(batch.options.method, batch.options.slices),
                   .scratch_bytes = sizeof(typename SolveCircles<Exec>::Order),
                   .gpu_threads = 32});
   const Counts counts = total_of(workspace, functor.counts);

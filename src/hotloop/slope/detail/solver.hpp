@@ -26,9 +26,6 @@ class ParameterTable {
 
 void validate(const Section& section, const Options& options);
 
-/// Whether a slide is held in by an end of the section.
-bool reaches_an_end(const Section& section, const Slip& slip);
-
 struct Batch {
   const Geometry& geometry;
   const Survey& survey;

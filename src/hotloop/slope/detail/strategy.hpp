@@ -22,7 +22,11 @@ struct Strategy {
     return mean[axis] + shape[axis][0] * normal[0] + shape[axis][1] * normal[1] + shape[axis][2] * normal[2];
   }
 
-  [[nodiscard]] HOTLOOP_INLINE double variance(int axis) const { return covariance(axis, axis); }
+  HOTLOOP_INLINE void widen(double by) {
+    for (auto& row : shape) {
+      for (double& element : row) element *= by;
+    }
+  }
 
   /// `best` holds the best `count` samples, in order. With none, the distribution only shrinks.
   HOTLOOP_FUNCTION void learn(const double (&best)[parents][3], int count) {

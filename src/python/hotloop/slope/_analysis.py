@@ -5,6 +5,7 @@ import math
 import numbers
 import operator
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -55,6 +56,7 @@ def analyze(
     found |= {name: tuple(found[name]) for name in ("entry", "exit", "ends_x", "warnings")}
     found["circle"] = Circle(**found["circle"])
     found["circles"] = CircleCounts(*map(int, found["circles"].values()))
+    _warn(found["warnings"], stacklevel=2)
     return Result(**found, _section=job.json)
 
 
@@ -98,7 +100,7 @@ def sweep(
         if values.ndim != 1:
             raise ValueError(f"{name} has the shape {values.shape}; expected a list of values")
     study = job.native.sweep(job.device, [(name, values.tolist()) for name, values in axes.items()])
-    return Sweep(method, axes, *_study_fields(study, tuple(map(len, axes.values()))))
+    return Sweep(method, axes, *_study_fields(job, study, tuple(map(len, axes.values()))))
 
 
 def monte_carlo(
@@ -131,7 +133,7 @@ def monte_carlo(
     for key in ("method", "circles", "warnings"):
         del summary[key]
     drawn = dict(zip(named, draws.reshape(-1, len(named)).T, strict=True))
-    return MonteCarlo(method, drawn, *_study_fields(study, (summary["samples"],)), **summary)
+    return MonteCarlo(method, drawn, *_study_fields(job, study, (summary["samples"],)), **summary)
 
 
 class _Job:
@@ -148,6 +150,7 @@ class _Job:
             raise TypeError(
                 f"section is a {type(section).__name__}; expected a dict or the path of a JSON file"
             )
+        self.warnings: list[str] = []  # About a fixed circle.
         self.device = Call(device=options.get("device")).device
         entry, exit = (
             None if options.get(end) is None else _numbers(options[end], 2, end) for end in ("entry", "exit")
@@ -179,18 +182,25 @@ def _study_job(
     if twice := keywords.keys() & (parameters or {}).keys():
         raise ValueError(f"parameter {twice.pop()!r} is varied twice")
     if fixed_circle:
-        job.native.fix_circle(job.device)
+        job.warnings = job.native.fix_circle(job.device)
     return job, {**(parameters or {}), **keywords}
 
 
 def _study_fields(
-    study: tuple[Floats, tuple[int, int, int], list[str]], shape: tuple[int, ...]
+    job: _Job, study: tuple[Floats, tuple[int, int, int], list[str]], shape: tuple[int, ...]
 ) -> tuple[Any, ...]:
-    table, counts, warnings = study
+    table, counts, notes = study
+    doubts = (*job.warnings, *notes)
+    _warn(doubts, stacklevel=3)
     table = table.reshape(len(table), *shape)
-    factor, _, _, _, entry_x, exit_x, status = table
+    factor, _, _, _, entry_x, exit_x, bishop, status = table
     circle = np.moveaxis(table[1:4], 0, -1)
-    return factor, circle, entry_x, exit_x, status.astype(np.uint8), CircleCounts(*counts), tuple(warnings)
+    return factor, circle, entry_x, exit_x, bishop, status.astype(np.uint8), CircleCounts(*counts), doubts
+
+
+def _warn(doubts: Sequence[str], stacklevel: int) -> None:
+    for doubt in doubts:
+        warnings.warn(doubt, RuntimeWarning, stacklevel=stacklevel + 1)
 
 
 def _plain(value: Any) -> Any:

@@ -52,6 +52,7 @@ class Result(_Drawn):
     _section: bytes = field(repr=False, compare=False)
     interslice_angle_deg: float | None = None
     janbu_correction: float | None = None
+    bishop_factor: float | None = None  # Bishop's minimum, beside a search by Spencer's method
 
     def svg(self) -> str:
         """The section with its layers, water, loads and this circle."""
@@ -70,6 +71,9 @@ class _Study(_Drawn):
     circle: Floats = field(repr=False)  # xc, yc and radius along a last axis
     entry_x: Floats = field(repr=False)
     exit_x: Floats = field(repr=False)
+    bishop_factor: Floats = field(
+        repr=False
+    )  # Bishop's minimum beside a search by Spencer's method, else NaN
     _status: NDArray[np.uint8] = field(repr=False)
     circles: CircleCounts
     warnings: tuple[str, ...]

@@ -39,6 +39,26 @@ def _is_data(value: object) -> bool:
     return not isinstance(value, str | type) and (hasattr(value, "__array__") or hasattr(value, "__dlpack__"))
 
 
+def _is_labels(value: Any) -> bool:
+    """Whether an argument lists single things other than numbers: strings, None, instances or functions."""
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind == "U" and value.size > 0
+    if type(value) not in (list, tuple) or _is_data(value):
+        return False
+    return not any(isinstance(item, list | tuple | dict | np.ndarray) for item in value)
+
+
+def _numbered(labels: Any) -> tuple[tuple[object, ...], AnyArray]:
+    """The different labels, and each one's index among them."""
+    if isinstance(labels, np.ndarray):
+        options, indices = np.unique(labels, return_inverse=True)
+        return tuple(options.tolist()), indices.reshape(labels.shape)
+    keys = [label if isinstance(label, str) else id(label) for label in labels]
+    distinct = dict(zip(keys, labels, strict=True))
+    index_of = {key: index for index, key in enumerate(distinct)}
+    return tuple(distinct.values()), np.array([index_of[key] for key in keys])
+
+
 class _Application:
     """A function with its arguments, ready for one of the library's patterns."""
 
@@ -53,16 +73,46 @@ class _Application:
     ) -> None:
         self._out = () if out is None else out if isinstance(out, tuple) else (out,)
         self._constants: set[str] = set()
+        self._labels: set[str] = set()
+        self._is_text = isinstance(function, str)
+        self._on_trial: str | None = None
+        bind = functools.partial(self._bind, function, arguments, keywords, device, state)
+        refusal = self._settle(bind)
+        if refusal and self.runs_over_labels():
+            self._constants |= self._labels
+            refusal = self._settle(bind) and refusal
+        if refusal:
+            raise refusal
+        self.outputs = [None if array is None else self._call.output(array) for array in self._out]
+
+    def _settle(self, bind: Callable[[], None]) -> NotImplementedError | None:
+        """Makes arguments constants until the function is accepted. Returns the refusal if it never is."""
         while True:
-            self._bind(function, arguments, keywords, device, state)
+            bind()
+            if self.runs_over_labels():
+                while any(
+                    self._finds_sequence(bind, name) for name in sorted(self._labels - self._constants)
+                ):
+                    pass
+                bind()
             try:
                 self._is_tuple = self.function.results(self.in_order())[1]
-                break
-            except NotImplementedError:
-                if isinstance(function, str) or not (more := self._needed_as_constants()):
-                    raise
+            except NotImplementedError as refusal:
+                if self._is_text or not (more := self._needed_as_constants()):
+                    return refusal
                 self._constants |= more
-        self.outputs = [None if array is None else self._call.output(array) for array in self._out]
+            else:
+                return None
+
+    def _finds_sequence(self, bind: Callable[[], None], name: str) -> bool:
+        """Makes labels a constant if the function loops over them, which a number in their place shows."""
+        self._on_trial = name
+        bind()
+        self._on_trial = None
+        position = self.function.parameter_used_as_sequence(self.inputs)
+        if position is not None and self._data[position][0] == name:
+            self._constants.add(name)
+        return name in self._constants
 
     def _bind(
         self,
@@ -97,10 +147,16 @@ class _Application:
         return {name for name, value in self._data[self._state_size :] if isinstance(value, int | np.integer)}
 
     def _slot(self, name: str, value: object) -> object:
-        if name in self._constants or not _is_data(value):
+        options: tuple[object, ...] = ()
+        if name in self._constants:
+            return value
+        if not self._is_text and _is_labels(value):
+            self._labels.add(name)
+            options, value = _numbered(value)
+        elif not _is_data(value):
             return value
         self._data.append((name, value))
-        return Slot(len(self._data) - 1)
+        return Slot(len(self._data) - 1, () if name == self._on_trial else options)
 
     def _state_slots(self, state: Any) -> object:
         if not isinstance(state, tuple):
@@ -118,6 +174,9 @@ class _Application:
         ):
             raise TypeError(f"the formula takes numbers or arrays for {', '.join(parameters)}")
         return [given.index(name) for name in parameters]
+
+    def runs_over_labels(self) -> bool:
+        return bool(self._labels - self._constants)
 
     def passes_whole(self, place: int | str) -> bool:
         """Whether the argument at this position or keyword is a constant although it is numbers."""

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "hotloop/formula/detail/containers.hpp"
 #include "hotloop/formula/detail/numbers.hpp"
 
 namespace hotloop::formula::detail {
@@ -48,7 +49,7 @@ Value call_math(Interpreter& machine, const std::string& name, const Arguments& 
   if (math_function(function, arity).empty()) {
     if (name.starts_with(".")) {
       machine.refuse("'" + name + "' of " + type_name(arguments.positional[0]) +
-                     " is not supported; use a loop");
+                     " is not supported; write it out, or do it outside the function");
     }
     machine.refuse(
         name == "print"
@@ -65,6 +66,11 @@ Value call_math(Interpreter& machine, const std::string& name, const Arguments& 
 }  // namespace
 
 Value call_builtin(Interpreter& machine, const std::string& name, const Arguments& arguments) {
+  if (name == "dict" && !arguments.keywords.empty()) {
+    Value dict = call_builtin(machine, name, {arguments.positional});
+    for (const auto& [key, value] : arguments.keywords) set_item(machine, dict, string(key), value);
+    return dict;
+  }
   const Builtin* builtin = find_builtin(name);
   if (builtin == nullptr) builtin = find_builtin(bare_name(name));
   if (builtin == nullptr) return call_math(machine, name, arguments);

@@ -9,10 +9,18 @@ namespace {
 
 constexpr int deepest_call = 64;
 
+/// Whether it takes each item once and keeps none, so that a comprehension for it need not become a list.
+bool is_reduction(const Value& callee) {
+  static const std::set<std::string> names{"sum", "numpy.sum", "min", "max"};
+  return callee.kind == Kind::builtin && names.contains(callee.text);
+}
+
 }  // namespace
 
 Value Interpreter::evaluate_call(const Node& node) {
   const Value callee = evaluate(node[0]);
+  if (is_reduction(callee) && node.children.size() == 2 && node[1].kind == Syntax::comprehension)
+    return call(callee, {{hold(make_generator(node[1]))}});
   Arguments arguments;
   for (std::size_t i = 1; i < node.children.size(); ++i) {
     const Node& argument = node[i];

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hotloop/formula/detail/flow.hpp"
+#include "hotloop/formula/detail/interpreter.hpp"
 
 // Tuples, lists, dicts, ranges and lookup arrays.
 namespace hotloop::formula::detail {
@@ -9,29 +9,30 @@ namespace hotloop::formula::detail {
 inline constexpr std::int64_t most_items = 4096;
 
 bool is_sequence(const Value& value);
-Value make_list(Flow& flow, std::vector<Value> items);
-Value make_dict(Flow& flow, const std::vector<Value>& keys_and_values, bool captured = false);
-Value make_table(Flow& flow, const Node& node);
+Value make_list(Interpreter& machine, std::vector<Value> items);
+Value make_dict(Interpreter& machine, const std::vector<Value>& keys_and_values, bool captured = false);
+Value make_table(Interpreter& machine, const Node& node);
 
 /// The number of items that iterating gives, and the one at a position that is known to be in range.
-Scalar count(Flow& flow, const Value& iterable);
-Value item_at(Flow& flow, const Value& iterable, const Scalar& position);
+Scalar count(Interpreter& machine, const Value& iterable);
+Value item_at(Interpreter& machine, const Value& iterable, const Scalar& position);
 /// All of them, which must be a constant number.
-std::vector<Value> all_items(Flow& flow, const Value& iterable);
+std::vector<Value> all_items(Interpreter& machine, const Value& iterable);
 
-Value get_item(Flow& flow, const Value& container, const Value& index);
-Value get_slice(Flow& flow, const Value& container, const std::vector<Value>& start_stop_step);
-void set_item(Flow& flow, const Value& container, const Value& index, const Value& value);
+Value get_item(Interpreter& machine, const Value& container, const Value& index);
+Value get_slice(Interpreter& machine, const Value& container, const std::vector<Value>& start_stop_step);
+void set_item(Interpreter& machine, const Value& container, const Value& index, const Value& value);
 /// The items of a list of the function's own, to be changed.
-std::vector<Value>& edit_items(Flow& flow, const Value& list);
+std::vector<Value>& edit_items(Interpreter& machine, const Value& list);
 
 /// sequence + sequence and sequence * int.
-Value sequence_arithmetic(Flow& flow, std::string_view operation, const Value& left, const Value& right);
+Value sequence_arithmetic(Interpreter& machine, std::string_view operation, const Value& left,
+                          const Value& right);
 
-Scalar equals(Flow& flow, const Value& a, const Value& b);
-Scalar is_identical(Flow& flow, const Value& a, const Value& b);
-Scalar contains(Flow& flow, const Value& container, const Value& item);
+Scalar equals(Interpreter& machine, const Value& a, const Value& b);
+Scalar is_identical(Interpreter& machine, const Value& a, const Value& b);
+Scalar contains(Interpreter& machine, const Value& container, const Value& item);
 /// <, <=, > or >=, of numbers, strings or sequences.
-Scalar is_ordered(Flow& flow, std::string_view relation, const Value& a, const Value& b);
+Scalar is_ordered(Interpreter& machine, std::string_view relation, const Value& a, const Value& b);
 
 }  // namespace hotloop::formula::detail

@@ -166,9 +166,27 @@ Value Interpreter::evaluate_comparison(const Node& node, std::size_t link, const
       holds, [&] { return evaluate_comparison(node, link + 1, right); }, [] { return boolean(false); });
 }
 
+/// As in table[1:, 0]. A copy serves for NumPy's view, since a table cannot change.
+Value Interpreter::part_of_table(const Value& table, std::span<const Node> axes) {
+  std::vector<Value> indices;
+  for (const Node& axis : axes)
+    indices.push_back(axis.kind == Syntax::slice ? tuple(evaluate_items(axis)) : evaluate(axis));
+  const std::function<Value(const Value&, std::size_t)> take = [&](const Value& part, std::size_t axis) {
+    if (axis == axes.size()) return part;
+    if (axes[axis].kind != Syntax::slice) return take(get_item(*this, part, indices[axis]), axis + 1);
+    const Value rows = get_slice(*this, part, indices[axis].items());
+    return rows.with_items(mapped(rows.items(), [&](const Value& row) { return take(row, axis + 1); }));
+  };
+  return take(table, 0);
+}
+
 Value Interpreter::evaluate_subscript(const Node& node) {
   const Value container = evaluate(node[0]);
   if (node[1].kind == Syntax::slice) return get_slice(*this, container, evaluate_items(node[1]));
+  if (container.kind == Kind::table && node[1].kind == Syntax::tuple &&
+      std::ranges::count(node[1].children, Syntax::slice, &Node::kind) > 0) {
+    return part_of_table(container, node[1].children);
+  }
   const Value index = evaluate(node[1]);
   if (auto result = call_special(container, "__getitem__", {index})) return *result;
   return get_item(*this, container, index);

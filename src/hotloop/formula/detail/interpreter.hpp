@@ -70,6 +70,7 @@ class Interpreter : public Flow {
   Value evaluate_logical(const Node& node);
   Value evaluate_comparison(const Node& node, std::size_t link, const Value& left);
   Value evaluate_subscript(const Node& node);
+  Value part_of_table(const Value& table, std::span<const Node> axes);
   Scalar test(const Node& node);
 
   // statements.cpp
@@ -103,6 +104,7 @@ class Interpreter : public Flow {
   // loops.cpp
   void execute_loop(const Node& node);
   void execute_round(const Node& body, Context context, Label& on_break);
+  Value make_generator(const Node& node);
   Value make_comprehension(const Node& node);
   void generate(const Node& node, std::size_t clause, const Value& iterable, const Visitor& visit);
   void iterate_unrolled(const Value& iterable, std::int64_t rounds, bool within_budget, const Visitor& visit);

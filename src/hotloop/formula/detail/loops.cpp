@@ -81,11 +81,16 @@ void Interpreter::generate(const Node& node, std::size_t clause, const Value& it
   });
 }
 
-Value Interpreter::make_comprehension(const Node& node) {
+Value Interpreter::make_generator(const Node& node) {
   Value generator(Kind::generator, {evaluate(node[2][1])});
   generator.node = &node;
   generator.id = context_.frame;
   generator.scope = context_.scope;
+  return generator;
+}
+
+Value Interpreter::make_comprehension(const Node& node) {
+  const Value generator = make_generator(node);
   return node.text == "list" ? make_list(*this, elements(generator)) : generator;
 }
 

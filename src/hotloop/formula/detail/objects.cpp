@@ -120,6 +120,11 @@ Value Interpreter::class_attribute(const Value& owner, const Node& type, const s
   if (binding == "classmethod") return Value(Kind::method, {value, of_node(Kind::class_, type)});
   if (owner.kind == Kind::class_) return value;
   if (binding == "property") return call(value, {{owner}});
+  if (binding == "cached_property") {
+    Value result = call(value, {{owner}});
+    if (owner.kind == Kind::instance && !object(owner.id).captured) edit(owner.id).set(string(name), result);
+    return result;
+  }
   return binding == "method" ? Value(Kind::method, {value, owner}) : value;
 }
 
@@ -159,6 +164,8 @@ Value Interpreter::attribute(const Value& owner, const std::string& name) {
       refuse(type_name(owner) + " has no attribute '" + name + "'");
     default: break;
   }
+  // A member of an IntEnum or StrEnum is captured as its value.
+  if (name == "value" && (owner.is(Type::integer) || owner.kind == Kind::string)) return owner;
   if (owner.kind == Kind::tuple && owner.node != nullptr) {
     const Node& fields = (*owner.node)[2];
     if (const Node* field = find_keyword(fields, name)) return owner[field - fields.children.data()];

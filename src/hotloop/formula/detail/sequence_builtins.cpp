@@ -85,6 +85,34 @@ Scalar finds(const Call& call, bool wanted) {
   return machine.block(search).scalar;
 }
 
+/// For each built-in type that a value can be tested for, what type_name calls such a value.
+const std::map<std::string, std::string>& builtin_types() {
+  static const std::map<std::string, std::string> names{
+      {"bool", "a bool"},   {"int", "an int"},  {"float", "a float"}, {"str", "a string"},
+      {"tuple", "a tuple"}, {"list", "a list"}, {"dict", "a dict"},   {"numpy.ndarray", "an array"}};
+  return names;
+}
+
+bool is_of_a_class(const Value& value) {
+  return value.node != nullptr && (value.kind == Kind::instance || value.kind == Kind::tuple);
+}
+
+Value type_of(Interpreter& machine, const Value& value) {
+  if (value.kind == Kind::opaque) machine.refuse(value.text);
+  if (value.kind == Kind::mixed) {
+    return machine.prefer(value[0].scalar, type_of(machine, integer(0)), type_of(machine, real(0)));
+  }
+  if (is_of_a_class(value)) {
+    Value type(Kind::class_);
+    type.node = value.node;
+    return type;
+  }
+  for (const auto& [name, described] : builtin_types()) {
+    if (described == type_name(value)) return Value(Kind::builtin, {}, name);
+  }
+  return Value(Kind::builtin, {}, "the type of " + type_name(value));
+}
+
 Scalar is_instance(Interpreter& machine, const Value& value, const Value& type) {
   if (type.kind == Kind::tuple) {
     Scalar any = boolean(false);
@@ -92,20 +120,16 @@ Scalar is_instance(Interpreter& machine, const Value& value, const Value& type) 
     return any;
   }
   if (type.kind == Kind::class_) {
-    const bool has_class =
-        value.node != nullptr && (value.kind == Kind::instance || value.kind == Kind::tuple);
-    return boolean(has_class && machine.is_subclass(*value.node, *type.node));
+    return boolean(is_of_a_class(value) && machine.is_subclass(*value.node, *type.node));
   }
   if (type.text == "int" || type.text == "float") {
     if (!value.is_number()) return boolean(false);
     const Scalar is_whole = machine.as_mixed(value)[0].scalar;
     return type.text == "int" ? is_whole : machine.negation(is_whole);
   }
-  static const std::map<std::string, std::string> names{
-      {"bool", "a bool"}, {"str", "a string"}, {"tuple", "a tuple"}, {"list", "a list"}, {"dict", "a dict"}};
-  if (!names.contains(type.text))
+  if (!builtin_types().contains(type.text))
     machine.refuse("isinstance does not know this type; test the value instead");
-  return boolean(type_name(value) == names.at(type.text));
+  return boolean(type_name(value) == builtin_types().at(type.text));
 }
 
 Value isinstance_builtin(const Call& call) {
@@ -122,6 +146,9 @@ Value super_builtin(const Call& call) {
 }
 
 Value dict_builtin(const Call& call) {
+  if (!call.has(0)) return make_dict(call.machine, {});
+  if (alternatives(call[0])[0].kind != Kind::dict)
+    call.machine.refuse("dict() takes only a dict and keywords here; fill it in a loop");
   std::vector<Value> entries;
   for (const Value& key : all_items(call.machine, call[0])) {
     entries.insert(entries.end(), {key, get_item(call.machine, call[0], key)});
@@ -204,9 +231,15 @@ Value get_method(const Call& call) {
       [&] { return call.get(2, none()); });
 }
 
-Value dict_part(const Call& call, std::vector<Value> Object::*part) {
+Value keys_method(const Call& call) {
   require_kind(call, call[0].kind == Kind::dict, "a dict");
-  return tuple(call.machine.object(call[0].id).*part);
+  return tuple(call.machine.object(call[0].id).keys);
+}
+
+/// A view, so that a loop sees what its earlier rounds stored.
+Value values_method(const Call& call) {
+  require_kind(call, call[0].kind == Kind::dict, "a dict");
+  return Value(Kind::iterator, {call[0]}, "values");
 }
 
 // clang-format off
@@ -219,7 +252,7 @@ constexpr auto of_sequences = std::to_array<Builtin>({
     {"reversed", 1, 1, [](const Call& c) { return Value(Kind::iterator, {c[0]}, "reversed"); }},
     {"list", 0, 1, [](const Call& c) { return make_list(c.machine, c.machine.elements(c.get(0, tuple({})))); }},
     {"tuple", 0, 1, [](const Call& c) { return tuple(c.machine.elements(c.get(0, tuple({})))); }},
-    {"dict", 1, 1, dict_builtin},
+    {"dict", 0, 1, dict_builtin},
     {"numpy.array", 1, 1, [](const Call& c) { return local_ndarray(c.machine, c[0]); }},
     {"min", 1, Builtin::any_number, [](const Call& c) { return extreme(c, "<"); }, "key default"},
     {"max", 1, Builtin::any_number, [](const Call& c) { return extreme(c, ">"); }, "key default"},
@@ -227,6 +260,8 @@ constexpr auto of_sequences = std::to_array<Builtin>({
     {"any", 1, 1, [](const Call& c) -> Value { return finds(c, true); }},
     {"all", 1, 1, [](const Call& c) -> Value { return c.machine.negation(finds(c, false)); }},
     {"isinstance", 2, 2, isinstance_builtin},
+    {"type", 1, 1, [](const Call& c) {
+       return c.machine.dispatch(c[0], [&](const Value& x) { return type_of(c.machine, x); }); }},
     {"super", 2, 2, super_builtin},
     {"object.__init__", 0, 0, [](const Call&) { return none(); }},
     {"types.MethodType", 2, 2, [](const Call& c) { return Value(Kind::method, c.values); }},
@@ -237,10 +272,10 @@ constexpr auto of_sequences = std::to_array<Builtin>({
     {".copy", 1, 1, copy_method},
     {".index", 2, 2, index_method},
     {".get", 2, 3, get_method},
-    {".keys", 1, 1, [](const Call& c) { return dict_part(c, &Object::keys); }},
-    {".values", 1, 1, [](const Call& c) { return dict_part(c, &Object::items); }},
+    {".keys", 1, 1, keys_method},
+    {".values", 1, 1, values_method},
     {".items", 1, 1, [](const Call& c) {
-       return Value(Kind::iterator, {dict_part(c, &Object::keys), dict_part(c, &Object::items)}, "zip"); }},
+       return Value(Kind::iterator, {keys_method(c), values_method(c)}, "zip"); }},
 });
 // clang-format on
 

@@ -15,7 +15,7 @@ void Interpreter::execute(const Node& node) {
     case Syntax::assign: {
       const Value value = evaluate(node[0]);
       // Python uses an iterator up; here it would start afresh.
-      if (value.kind == Kind::iterator || value.kind == Kind::generator) {
+      if ((value.kind == Kind::iterator && value.text != "values") || value.kind == Kind::generator) {
         if (node[1].kind != Syntax::tuple) refuse("an iterator cannot be kept for later; wrap it in list()");
       }
       for (std::size_t target = 1; target < node.children.size(); ++target) assign(node[target], value);

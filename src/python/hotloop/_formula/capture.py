@@ -1,6 +1,7 @@
 """Takes a snapshot of a callable and of everything that it can reach."""
 
 import ast
+import builtins
 import dataclasses
 import enum
 import functools
@@ -21,6 +22,7 @@ class Slot(NamedTuple):
     """Stands for an argument that is given when the program runs."""
 
     position: int
+    options: tuple[object, ...] = ()  # if any, the argument is the index of one
 
 
 class Program(NamedTuple):
@@ -143,7 +145,12 @@ class _Capture:
         if (known := self._references.get(id(value))) is not None:
             return known[0]
         if isinstance(value, Slot):
-            return node("parameter", str(value.position))
+            parameter = node("parameter", str(value.position))
+            return (
+                node("subscript", "", [self.value(value.options), parameter]) if value.options else parameter
+            )
+        if isinstance(value, library.Refusal):
+            return _unsupported(value.advice)
         if isinstance(value, Snapshot):
             return _unsupported(
                 "an unpickled function cannot be called from another; vectorize them together"
@@ -176,6 +183,8 @@ class _Capture:
         if isinstance(value, dict) and not hasattr(value, "__missing__"):
             entries = [part for entry in value.items() for part in entry]
             return self._define(value, lambda: node("dict", "", map(self.value, entries)))
+        if value is sys.float_info:
+            return self.value(library.FLOAT_INFO)
         if kind is range:
             return _builtin_call("range", *map(self.value, (value.start, value.stop, value.step)))
         if kind is types.ModuleType:
@@ -234,7 +243,7 @@ class _Capture:
                 elif name in function.__globals__:
                     values[name] = function.__globals__[name]
                 else:
-                    values[name] = function.__builtins__[name]
+                    values[name] = vars(builtins)[name]
             except (KeyError, ValueError, ImportError, AttributeError):
                 continue  # an error only if the name can be reached
         positional = reversed(code.co_varnames[: code.co_argcount])
@@ -295,8 +304,15 @@ class _Capture:
 
     def _class(self, kind: type) -> Node:
         members = {**vars(kind), **getattr(kind, "__members__", {})}
+        generated = _dataclass_comparisons(kind) if dataclasses.is_dataclass(kind) else {}
         attributes = [
-            keyword(name, *self._member(members[name]))
+            keyword(
+                name,
+                self._synthetic(members[name], generated[name], {"type": type}),
+                node("string", "method"),
+            )
+            if name in generated and _is_generated(members[name])
+            else keyword(name, *self._member(members[name]))
             for name in sorted(self.attributes & members.keys())
             if not isinstance(members[name], types.MemberDescriptorType) and kind is not types.SimpleNamespace
         ]
@@ -315,7 +331,7 @@ class _Capture:
         if isinstance(member, property):
             return [self.value(member.fget), node("string", "property"), self.value(member.fset)]
         if isinstance(member, functools.cached_property):
-            return [self.value(member.func), node("string", "property"), node("none")]
+            return [self.value(member.func), node("string", "cached_property")]
         binds = callable(member) and hasattr(type(member), "__get__")
         return [self.value(member), node("string", "method" if binds else "")]
 
@@ -325,8 +341,10 @@ class _Capture:
             text = f"def {kind.__name__}({names}): return ({names})"
             maker = self._synthetic(kind.__new__, text, {}, kind._field_defaults)
             return keyword("__new__", maker, node("string"))
-        init = vars(kind).get("__init__")
-        if dataclasses.is_dataclass(kind) and init and init.__code__.co_filename == "<string>":
+        if issubclass(kind, enum.Enum):
+            advice = f"{kind.__name__}(value) is not supported; look the member up in a dict or a list"
+            return keyword("__new__", _unsupported(advice), node("string"))
+        if dataclasses.is_dataclass(kind) and _is_generated(vars(kind).get("__init__")):
             return keyword(
                 "__init__",
                 self._synthetic(kind.__dataclass_fields__, *_dataclass_init(kind)),
@@ -335,9 +353,29 @@ class _Capture:
         return None
 
 
+def _is_generated(method: Any) -> bool:
+    """Whether `dataclasses` wrote it."""
+    return isinstance(method, types.FunctionType) and method.__code__.co_filename == "<string>"
+
+
+def _dataclass_comparisons(kind: Any) -> dict[str, str]:
+    """The text of each comparison that a dataclass may have been given."""
+    names = [field.name for field in dataclasses.fields(kind) if field.compare]
+    left, right = ("".join(f"{side}.{name}, " for name in names) for side in "ab")
+    return {
+        f"__{name}__": f"def compare(a, b): return type(a) is type(b) and ({left}) {symbol} ({right})"
+        for name, symbol in {"eq": "==", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items()
+    }
+
+
 def _dataclass_init(kind: Any) -> tuple[str, dict[str, Any], dict[str, Any]]:
     """The text, outer names and defaults of a dataclass's __init__."""
-    fields = dataclasses.fields(kind)
+    stored = dataclasses.fields(kind)
+    # An InitVar is an argument of __init__ that only goes on to __post_init__.
+    fields = [
+        field for field in kind.__dataclass_fields__.values() if field._field_type.name != "_FIELD_CLASSVAR"
+    ]
+    passed_on = ", ".join(field.name for field in fields if field not in stored)
     lines = []
     outer: dict[str, Any] = {}
     defaults: dict[str, Any] = {}
@@ -351,8 +389,9 @@ def _dataclass_init(kind: Any) -> tuple[str, dict[str, Any], dict[str, Any]]:
             (defaults if field.init else outer)[field.name] = field.default
         elif not field.init:
             continue
-        lines.append(f"self.{field.name} = {value}")
-    lines.append("self.__post_init__()" if hasattr(kind, "__post_init__") else "pass")
+        if field in stored:
+            lines.append(f"self.{field.name} = {value}")
+    lines.append(f"self.__post_init__({passed_on})" if hasattr(kind, "__post_init__") else "pass")
     names = [field.name for field in sorted(fields, key=lambda field: field.kw_only is True) if field.init]
     return f"def {kind.__name__}(self, {', '.join(names)}): {'; '.join(lines)}", outer, defaults
 

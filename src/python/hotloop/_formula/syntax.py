@@ -78,6 +78,7 @@ _ADVICE = {
     "JoinedStr": "strings can only be passed along and compared; format the result afterwards",
     "Set": "a set is only supported after 'in'; use a tuple",
     "SetComp": "sets are not supported; use a list",
+    "Dict": "** is not supported in a dict; write dict(other, key=value)",
     "DictComp": "a dict comprehension is not supported; build the dict outside the function",
     "Yield": "yield is not supported; return a list or a tuple",
     "YieldFrom": "yield is not supported; return a list or a tuple",

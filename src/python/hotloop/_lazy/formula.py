@@ -48,6 +48,8 @@ def _passed_whole(
     state = _like_initial(initial, [*map(stand_in, _parts_of(initial))])
     keywords = {name: stand_in(value) for name, value in kwargs.items()}
     job = _Application(function.__wrapped__, [*map(stand_in, args)], keywords, None, "cpu", state)
+    if job.runs_over_labels():
+        raise TypeError("beside Dask arrays, an argument that differs between elements must be numbers")
     given = dict(enumerate(args)) | dict(kwargs)
     whole = {place for place in given if job.passes_whole(place)}
     if any(is_dask(given[place]) for place in whole):

@@ -133,6 +133,25 @@ TEST(Scan, CarriesStateAlongAnyAxisAndAcrossBlocks) {
   }
 }
 
+TEST(Accumulate, StreamsAnOutputLargerThanTheCacheAtAnyAlignment) {
+  constexpr Index steps = 3;
+  constexpr Index cells = Index{3} << 20;
+  const Executor executor = Executor::host();
+  std::vector<float> terms(cells);
+  for (Index cell = 0; cell < cells; ++cell) terms[cell] = static_cast<float>(cell % 1001);
+  for (const Index offset : {0, 4, 15}) {
+    const Array memory = Array::zeros(DType::float32, {steps * cells + 16});
+    const Array sums = memory.slice(0, offset, offset + steps * cells).reshape({steps, cells});
+    ON_EACH_EXECUTOR(accumulate(exec, Difference<float>{}, {terms, Array::scalar(-1.0F)}, {sums}));
+    std::vector<float> expected(memory.size());
+    for (Index i = 0; i < steps * cells; ++i) {
+      const Index steps_taken = i / cells + 1;
+      expected[offset + i] = (terms[i % cells] + 1) * static_cast<float>(steps_taken);
+    }
+    ASSERT_TRUE(memory.to_vector<float>() == expected) << offset;
+  }
+}
+
 TEST(Accumulate, AddsInOrderWithFewCellsOrMany) {
   for (const Executor& executor : all_executors()) {
     RandomArrays random(3);

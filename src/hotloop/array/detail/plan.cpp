@@ -91,6 +91,16 @@ void set_prefetch(Operand& operand, const Table& table, const Tiling& tiling) {
   }
 }
 
+// Streaming stores need whole cache lines, and NumPy's arrays start in the middle of one.
+void align_tiles(Tiling& tiling, const Table& table, std::span<const Operand> operands) {
+  const auto output = std::find_if(operands.begin(), operands.end(), std::mem_fn(&Operand::streams));
+  if (output == operands.end() || output->always_staged || tiling.segment != table.columns) return;
+  if (output->down.stride * output->element_bytes % 64 != 0) return;
+  tiling.shift = static_cast<Index>(reinterpret_cast<std::uintptr_t>(output->data) % 64) /
+                 output->element_bytes % tiling.columns;
+  tiling.column_tiles = tiling.tiles_per_segment = whole_pieces(table.columns + tiling.shift, tiling.columns);
+}
+
 void tile_scan(Plan& plan, const KernelTraits& kernel, std::span<Operand> stepped) {
   const Table& table = plan.table;
   const bool transposes = std::any_of(stepped.begin(), stepped.end(), std::mem_fn(&Operand::is_transposed));
@@ -106,6 +116,7 @@ void tile_scan(Plan& plan, const KernelTraits& kernel, std::span<Operand> steppe
     columns = std::min(columns, transposes ? std::max<Index>(64, 4096 / steps) : timely);
   }
   plan.tiling = make_tiling(table, stepped, table.rows, columns, kernel.lanes * plan.threads);
+  align_tiles(plan.tiling, table, stepped);
   if (const Index bytes = buffered_bytes(table, stepped, plan.tiling.segment); bytes > 0) {
     const Index fit = std::max<Index>(room / (bytes * plan.tiling.columns), 1);
     if (fit < plan.tiling.rows) plan.tiling.rows = fit < 16 ? fit : fit / 16 * 16;

@@ -90,12 +90,14 @@ HOTLOOP_INLINE void prefetch_ahead(const void* address, Index ahead) {
 struct Tiling {
   Index rows, columns;
   Index segment, tiles_per_segment, column_tiles;
+  Index shift = 0;  // the first tile of a segment is this much narrower
 
   [[nodiscard]] HOTLOOP_INLINE Tile tile(const Table& table, Index row, Index column_tile) const {
     const Index whole = column_tile < tiles_per_segment ? 0 : column_tile / tiles_per_segment;
-    const Index within = (column_tile - whole * tiles_per_segment) * columns;
+    const Index start = (column_tile - whole * tiles_per_segment) * columns - shift;
+    const Index within = start < 0 ? 0 : start;
     return {row, whole * segment + within, std::min(rows, table.rows - row),
-            std::min(columns, segment - within)};
+            std::min(start + columns, segment) - within};
   }
 };
 

@@ -240,7 +240,7 @@ struct Register {
   }
 #else
 #define HOTLOOP_COMPARE(name, op, float_predicate, integer_predicate) \
-  HOTLOOP_INLINE static Mask name(Vector a, Vector b) { return reinterpret<Mask>(a op b); }
+  HOTLOOP_INLINE static Mask name(Vector a, Vector b) { return settled(reinterpret<Mask>(a op b)); }
 #endif
   HOTLOOP_COMPARE(equal, ==, _CMP_EQ_OQ, _MM_CMPINT_EQ)
   HOTLOOP_COMPARE(not_equal, !=, _CMP_NEQ_UQ, _MM_CMPINT_NE)
@@ -340,6 +340,14 @@ struct Register {
   }
 
  private:
+  // SSE2 cannot compare 64-bit integers, and GCC 12 crashes when it folds such masks into comparisons.
+  HOTLOOP_INLINE static Integers settled(Integers mask) {
+#if HOTLOOP_X86_BYTES == 16
+    if constexpr (sizeof(T) == 8 && bytes == 16) asm("" : "+x"(mask));
+#endif
+    return mask;
+  }
+
   template <int... Lane>
   HOTLOOP_INLINE static Vector repeat(T value, std::integer_sequence<int, Lane...> /*lanes*/) {
     return Vector{(static_cast<void>(Lane), value)...};
@@ -350,7 +358,7 @@ struct Register {
     constexpr int lane_bits = 8 * sizeof(T);
     const Integers parts{static_cast<Signed>(bits >> (Lane / lane_bits * lane_bits))...};
     const Integers own_bit{static_cast<Signed>(std::uint64_t{1} << (Lane % lane_bits))...};
-    return reinterpret<Integers>((parts & own_bit) == own_bit);
+    return settled(reinterpret<Integers>((parts & own_bit) == own_bit));
   }
 
   template <class Pick, int... Lane>

@@ -1,4 +1,5 @@
 #include "command.hpp"
+#include "hotloop/mpi/world.hpp"
 
 namespace hotloop::app {
 namespace {
@@ -19,13 +20,15 @@ void print_info(const Context& context) {
       {"vector_bits", found.vector_bits},
       {"device", found.device.empty() ? io::JsonValue() : found.device},
       {"netcdf", netcdf},
+      {"mpi", mpi::is_built_in()},
   });
   context.deliver(json, concat("hotloop   ", found.version,                                       //
                                "\nback end  ", found.backend, " (Kokkos ", found.kokkos_version,  //
                                ")\nthreads   ", found.threads,                                    //
                                "\nvectors   ", found.vector_bits, " bits (", found.isa,           //
                                ")\nGPU       ", found.device.empty() ? "none" : found.device,     //
-                               "\nNetCDF    ", netcdf ? "yes" : "no", "\n"));
+                               "\nNetCDF    ", netcdf ? "yes" : "no",                             //
+                               "\nMPI       ", mpi::is_built_in() ? "yes" : "no", "\n"));
 }
 
 Action define_info(Command& command) {

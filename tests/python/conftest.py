@@ -1,5 +1,6 @@
 """Run with ``PYTHONPATH=build/openmp/python pytest tests/python``, or against an installed package."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -80,9 +81,9 @@ def lazily():
 
 
 @pytest.fixture(scope="session")
-def mpirun():
+def mpirun(command):
     """``mpirun(3)`` is the start of a command line for three ranks on this machine; skips without MPI."""
-    if not shutil.which("mpirun"):
+    if not shutil.which("mpirun") or not json.loads(command("info", "--json").stdout)["mpi"]:
         pytest.skip("needs MPI")
     settings = "btl=self,vader pml=ob1 oob_tcp_if_include=lo rmaps_base_oversubscribe=1 mpi_yield_when_idle=1"
     variables = [f"OMPI_MCA_{setting}" for setting in settings.split()]

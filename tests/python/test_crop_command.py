@@ -3,7 +3,6 @@
 import json
 import os
 import resource
-import shutil
 import signal
 import subprocess
 import sys
@@ -354,30 +353,20 @@ def test_memory_does_not_grow_with_the_file(crop, chunks):
     assert int(summary["messages"]) < 150_000  # kilobytes, of 292,000
 
 
-def on_ranks(ranks):
-    if not shutil.which("mpirun") or b"libmpi" not in PROGRAM.read_bytes():
-        pytest.skip("needs MPI")
-    settings = {"btl": "self,vader", "pml": "ob1", "oob_tcp_if_include": "lo"}
-    settings |= {"rmaps_base_oversubscribe": "1", "mpi_yield_when_idle": "1"}
-    environment = os.environ | {f"OMPI_MCA_{name}": value for name, value in settings.items()}
-    environment |= {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"}
-    return {"launcher": ("mpirun", "-n", ranks), "env": environment}
-
-
 @pytest.mark.parametrize(("ranks", "lats", "lons"), [(1, 2, 2), (2, 5, 4), (3, 7, 2), (3, 1, 1)])
-def test_ranks_write_the_output_of_one_process(crop, ranks, lats, lons):
+def test_ranks_write_the_output_of_one_process(crop, mpirun, ranks, lats, lons):
     grid(lats=lats, lons=lons).to_netcdf("in.nc")
     alone = crop("in.nc", "--model", "staged", "-o", "alone.nc", *ALL)
-    shared = crop("in.nc", "--model", "staged", "-o", "shared.nc", *ALL, **on_ranks(ranks))
+    shared = crop("in.nc", "--model", "staged", "-o", "shared.nc", *ALL, launcher=mpirun(ranks))
     assert shared | {"messages": ""} == alone
     xr.testing.assert_identical(xr.load_dataset("shared.nc"), xr.load_dataset("alone.nc"))
 
 
-def test_a_bad_value_on_the_last_rank_ends_all_with_one_message(crop, tmp_path):
+def test_a_bad_value_on_the_last_rank_ends_all_with_one_message(crop, mpirun, tmp_path):
     tas = grid()
     tas[400, -1, -1] = -9999
     tas.to_netcdf("in.nc")
-    message = crop("in.nc", "-o", "out.nc", refused=True, **on_ranks(2))
+    message = crop("in.nc", "-o", "out.nc", refused=True, launcher=mpirun(2))
     assert message.count("in.nc, season 2004: on day 35, -9999 kelvin") == 1
     assert os.listdir(tmp_path) == ["in.nc"]
 

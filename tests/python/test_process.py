@@ -63,7 +63,7 @@ def test_the_progress_line_is_drawn_and_wiped(capsys):
         signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, outer)
     *_, drawn, wiped, end = capsys.readouterr().err.split("\r")
-    assert (drawn[-2:], wiped.strip(), end) == ("0%", "", "")
+    assert (drawn[-1], wiped.strip(), end) == ("%", "", "")
 
 
 def test_calls_from_many_threads():

@@ -4,6 +4,9 @@
 #include <cstdlib>
 
 #include "hotloop/mpi/transport.hpp"
+#include "hotloop/mpi/world.hpp"
+
+bool hotloop::mpi::is_built_in() { return true; }
 
 namespace hotloop::mpi::transport {
 namespace {

@@ -1,6 +1,9 @@
 // A build without MPI: there is one rank, which has nobody to talk to.
 #include "hotloop/core/error.hpp"
 #include "hotloop/mpi/transport.hpp"
+#include "hotloop/mpi/world.hpp"
+
+bool hotloop::mpi::is_built_in() { return false; }
 
 namespace hotloop::mpi::transport {
 

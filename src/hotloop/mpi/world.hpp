@@ -20,6 +20,7 @@ namespace hotloop::mpi {
 // rank() and size() keep their values afterwards, so that rank 0 alone can print it.
 void run(const std::function<void()>& job);
 
+bool is_built_in();
 int rank();
 int size();
 inline bool is_root() { return rank() == 0; }

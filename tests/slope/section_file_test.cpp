@@ -43,7 +43,7 @@ TEST(SectionFile, HasACircleOnlyIfItsTaskSaysSo) {
 
 TEST(SectionFile, IgnoresDescriptionsButNotMisspellings) {
   EXPECT_NO_THROW(
-      parsing_with(R"("client": "County", "published": {"a": 1.2}, "_borehole": 7, "titel": "x")")());
+      parsing_with(R"("client": "County", "published": {"a": 1.2}, "_borehole": 7, "Job No": 12)")());
   EXPECT_THAT(parsing_with(R"("seismic_k": 0.1)"),
               fails_with("a.json: unknown field 'seismic_k'; did you mean 'seismic_kh'?"));
   EXPECT_THAT(parsing_with(R"("Ru": 0.1)"), fails_with("did you mean 'ru'?"));
@@ -55,6 +55,17 @@ TEST(SectionFile, IgnoresDescriptionsButNotMisspellings) {
   EXPECT_NO_THROW(parsing_with(R"("site": "12 Mill Lane", "borehole": "BH12")")());
   EXPECT_THAT(parsing_with(R"("method": "spencer")"), fails_with("as an option"));
   EXPECT_THAT(parsing_soil(concat(plain_soil, R"(, "ru": 0.2)")), fails_with("unknown field 'layers[0].ru'"));
+}
+
+TEST(SectionFile, WordsThatCouldChangeTheAnswerAreNotIgnored) {
+  for (const char* field : {"drainage", "water", "type", "model_name", "material_type", "load_case"}) {
+    const std::string entry = concat('"', field, R"(": "undrained")");
+    EXPECT_THAT(parsing_with(entry), fails_with(concat("unknown field '", field)));
+    EXPECT_THAT(parsing_soil(concat(plain_soil, ", ", entry)), fails_with(concat("layers[0].", field)));
+  }
+  EXPECT_THAT(parsing_with(R"("soil": {"cohesion": 0})"), fails_with("unknown field 'soil'"));
+  EXPECT_NO_THROW(parsing_with(R"("checked_by": "QA", "read_from": "a.dxf", "tags": ["a", "b"])")());
+  EXPECT_NO_THROW(parsing_soil(concat(plain_soil, R"(, "soil_type": "clay", "Remarks": "soft")"))());
 }
 
 TEST(SectionFile, ErrorsNameTheField) {

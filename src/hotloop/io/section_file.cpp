@@ -13,12 +13,23 @@ namespace {
 
 using FieldNames = std::initializer_list<std::string_view>;
 
-// Fields that describe a section, and may hold numbers without bearing on the answer.
-constexpr auto descriptive_fields = std::to_array<std::string_view>(
-    {"published", "recomputed", "expected", "name",     "title",   "id",        "description",
-     "comment",   "comments",   "note",     "notes",    "source",  "reference", "references",
-     "date",      "year",       "version",  "revision", "project", "chainage",  "units",
-     "label",     "color",      "colour",   "metadata"});
+// Fields that may hold anything without bearing on the answer.
+constexpr auto record_fields =
+    std::to_array<std::string_view>({"published", "recomputed", "expected", "metadata", "source", "reference",
+                                     "references", "project", "notes", "comments", "color", "colour"});
+
+// What the names of labels are made of, such as "checked_by" or "Job No". Words such as "type", "model" and
+// "case" are left out, since "undrained" is a likely value for them.
+constexpr auto label_words = std::to_array<std::string_view>(
+    {"about",    "address",  "approved", "at",       "author",      "borehole", "by",       "chainage",
+     "checked",  "citation", "client",   "color",    "colour",      "comment",  "company",  "copyright",
+     "created",  "date",     "datum",    "desc",     "description", "doi",      "drawing",  "drawn",
+     "engineer", "file",     "format",   "from",     "geology",     "id",       "info",     "job",
+     "label",    "layer",    "licence",  "license",  "location",    "material", "modified", "name",
+     "no",       "note",     "number",   "on",       "origin",      "owner",    "prepared", "project",
+     "read",     "ref",      "reference", "remark",  "report",      "reviewed", "revision", "schema",
+     "section",  "site",     "soil",     "soiltype", "source",      "station",  "summary",  "tag",
+     "title",    "unit",     "updated",  "url",      "version",     "year"});
 
 // Text that would choose an analysis, were it read from the file.
 constexpr auto option_fields =
@@ -37,16 +48,16 @@ std::size_t edits_between(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-// A number, alone or with a unit, as in "20 kPa" or "0.15g".
-bool is_quantity(std::string_view text) {
-  const std::size_t unit = text.find_first_not_of("0123456789.,+-eE ");
-  const bool has_digits = text.find_first_of("0123456789") < unit;
-  return has_digits && text.find(' ', unit) == std::string_view::npos;
+bool is_label(std::string_view spelling) {
+  return std::ranges::any_of(label_words, [&](std::string_view word) {
+    if (!spelling.starts_with(word)) return false;
+    const std::string_view rest = spelling.substr(word.size());
+    return rest.empty() || rest == "s" || is_label(rest);
+  });
 }
 
-bool is_prose(const Json& value) {
-  if (value.is_structured()) return std::all_of(value.begin(), value.end(), is_prose);
-  return value.is_string() ? !is_quantity(value.get_ref<const std::string&>()) : value.is_null();
+bool is_text(const Json& value) {
+  return value.is_structured() ? std::all_of(value.begin(), value.end(), is_text) : value.is_string();
 }
 
 // One JSON value and the path to it.
@@ -61,18 +72,17 @@ class SectionField {
       const auto is_in = [&key = key](const auto& names) {
         return std::ranges::find(names, key) != names.end();
       };
-      if (is_in(known) || is_in(descriptive_fields) || key.starts_with('_')) continue;
+      if (is_in(known) || is_in(record_fields) || key.starts_with('_') || value.is_null()) continue;
       const std::string unknown = "unknown field " + quoted_text(path_of(key));
       require(!is_in(option_fields), unknown, "; give it as an option of the analysis");
       const std::string spelling = name_key(key.substr(0, 40));
+      if (is_label(spelling) && (value.is_primitive() || is_text(value))) continue;
       const auto distance = [&](std::string_view name) { return edits_between(spelling, name_key(name)); };
       const std::string_view nearest = std::ranges::min(known, {}, distance);
       const bool is_slip = distance(nearest) <= (nearest.size() > 3 ? 2U : 0U);
-      const bool harmless =
-          is_prose(value) && (!is_slip || nearest == "title" || nearest == "name" || has(nearest));
-      require(harmless || !is_slip, unknown, "; did you mean '", nearest, "'?");
-      require(harmless, unknown, "; expected ", listed(known),
-              " (start a remark's name with _ to have it ignored)");
+      require(!is_slip, unknown, "; did you mean '", nearest, "'?");
+      fail(ErrorKind::invalid_argument, unknown, "; expected ", listed(known),
+           " (start a remark's name with _ to have it ignored)");
     }
   }
 

@@ -47,8 +47,8 @@ void reduce_in_pieces(const Executor& executor, Reduction reduction, Array input
   Shape axes = long_axes(input.shape());
   sort_axes(axes, input.strides());
   const int axis = static_cast<int>(axes[axes.size() - 1]);
-  Index length = std::max<Index>(input.extent(axis) / whole_pieces(input.bytes(), piece_bytes()), 1);
-  if (as_flat) length = whole_multiple(length, reduction_chunk);
+  Index length = std::max<Index>(input.extent(axis) / divide_up(input.bytes(), piece_bytes()), 1);
+  if (as_flat) length = round_up(length, reduction_chunk);
 
   std::optional<RunningReduction> running;
   if (as_flat || is_reduced[axis] != 0)

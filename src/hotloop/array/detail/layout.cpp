@@ -156,8 +156,8 @@ Tiling make_tiling(const Table& table, std::span<const Operand> operands, Index 
       segment = std::min(segment, operand.along.run);
   }
   const Index widest = std::max<Index>(columns / lanes, 1) * lanes;
-  columns = whole_multiple(whole_pieces(segment, whole_pieces(segment, widest)), lanes);
-  const Index tiles_per_segment = whole_pieces(segment, columns);
+  columns = round_up(divide_up(segment, divide_up(segment, widest)), lanes);
+  const Index tiles_per_segment = divide_up(segment, columns);
   return {std::clamp<Index>(table.rows, 1, std::max<Index>(rows, 1)), columns, segment, tiles_per_segment,
           table.columns / segment * tiles_per_segment};
 }
@@ -182,8 +182,7 @@ void assign_buffer(Plan& plan, Operand& operand) {
   const Index pitch = plan.tiling.columns + (plan.threads > 1 && operand.is_transposed() ? 1 : 0);
   operand.buffer_pitch = rows_alike ? 0 : pitch;
   operand.buffer_offset = plan.scratch_bytes;
-  plan.scratch_bytes +=
-      whole_multiple((rows_alike ? 1 : plan.tiling.rows) * pitch * operand.element_bytes, 64);
+  plan.scratch_bytes += round_up((rows_alike ? 1 : plan.tiling.rows) * pitch * operand.element_bytes, 64);
 }
 
 }  // namespace hotloop::detail

@@ -2,13 +2,11 @@
 
 // The steps that the planners of all the patterns share.
 #include "hotloop/array/detail/plan.hpp"
+#include "hotloop/core/tuning.hpp"
 
 namespace hotloop::detail {
 
 inline constexpr int gpu_group_threads = 128;
-
-constexpr Index whole_pieces(Index count, Index size) { return (count + size - 1) / size; }
-constexpr Index whole_multiple(Index count, Index size) { return whole_pieces(count, size) * size; }
 
 // Which axes of the broadcast shape make the columns and which the rows, each fastest first.
 struct AxisOrder {

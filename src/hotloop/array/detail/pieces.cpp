@@ -34,8 +34,7 @@ Index& piece_bytes() {
 Piece::Piece(Memory memory, const Shape& shape, Index begin, std::initializer_list<Arguments> inputs,
              std::initializer_list<Arguments> outputs, int step_axis)
     : whole_(shape), step_axis_(step_axis), begin_(begin) {
-  const Index pieces =
-      whole_pieces(copied_bytes(memory, inputs) + copied_bytes(memory, outputs), piece_bytes());
+  const Index pieces = divide_up(copied_bytes(memory, inputs) + copied_bytes(memory, outputs), piece_bytes());
   if (pieces <= 1 || shape.product() == 0) return;
   for (const Arguments& list : outputs) {
     for (const Array& output : list.arrays) {

@@ -85,7 +85,7 @@ void tile_map(Plan& plan, const KernelTraits& kernel) {
 // With time last, the next tile is the next stretch of memory; otherwise the next rows are far away.
 void set_prefetch(Operand& operand, const Table& table, const Tiling& tiling) {
   if (!operand.always_staged) {
-    operand.prefetch_distance = operand.down.stride * whole_pieces(512, tiling.columns);
+    operand.prefetch_distance = operand.down.stride * divide_up(512, tiling.columns);
   } else if (operand.is_transposed() && operand.along.stride == table.rows && tiling.rows == table.rows) {
     operand.prefetch_distance = tiling.columns * table.rows;
   }
@@ -98,7 +98,7 @@ void align_tiles(Tiling& tiling, const Table& table, std::span<const Operand> op
   if (output->down.stride * output->element_bytes % 64 != 0) return;
   tiling.shift = static_cast<Index>(reinterpret_cast<std::uintptr_t>(output->data) % 64) /
                  output->element_bytes % tiling.columns;
-  tiling.column_tiles = tiling.tiles_per_segment = whole_pieces(table.columns + tiling.shift, tiling.columns);
+  tiling.column_tiles = tiling.tiles_per_segment = divide_up(table.columns + tiling.shift, tiling.columns);
 }
 
 void tile_scan(Plan& plan, const KernelTraits& kernel, std::span<Operand> stepped) {
@@ -178,7 +178,7 @@ Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Argumen
     if (!input.always_staged && input.along.run * input.element_bytes > second_level_bytes)
       input.prefetch_distance = 4096 / input.element_bytes;
   }
-  plan.items = plan.tiling.column_tiles * whole_pieces(plan.table.rows, plan.tiling.rows);
+  plan.items = plan.tiling.column_tiles * divide_up(plan.table.rows, plan.tiling.rows);
   plan.item_nanoseconds = kernel.nanoseconds * static_cast<double>(plan.tiling.rows * plan.tiling.columns);
   return plan;
 }

@@ -81,7 +81,7 @@ Operand dense_operand(const Table& table, Operand operand) {
 void fold_rows(ReductionLayout& layout, Plan& plan) {
   const Index elements = plan.table.rows * plan.table.columns;
   plan.table.columns *= layout.fold;
-  plan.table.rows = whole_pieces(plan.table.rows, layout.fold);
+  plan.table.rows = divide_up(plan.table.rows, layout.fold);
   plan.operands[0] = dense_operand(plan.table, plan.operands[0]);
   layout.ragged_row = elements / plan.table.columns;
   layout.ragged_columns = elements % plan.table.columns;
@@ -91,8 +91,8 @@ void tile_along(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel)
   const Table& table = plan.table;
   if (kernel.on_gpu) plan.threads = table.columns >= 8192 ? 256 : 32;
   const Index pack = Index{kernel.lanes} * plan.threads;
-  layout.chunk_length = whole_multiple(scaled_to_cost(reduction_chunk, kernel), pack);
-  Index columns = std::min(layout.chunk_length, whole_multiple(table.columns, pack));
+  layout.chunk_length = round_up(scaled_to_cost(reduction_chunk, kernel), pack);
+  Index columns = std::min(layout.chunk_length, round_up(table.columns, pack));
   Index rows = std::clamp<Index>(scaled_to_cost(reduction_chunk / 4, kernel) / columns, 1,
                                  reducer_rows(kernel.on_gpu));
   if (std::any_of(plan.operands.begin(), plan.operands.end(),
@@ -105,8 +105,8 @@ void tile_along(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel)
     columns = std::clamp(room / rows / pack * pack, pack, columns);
   }
   plan.tiling = {rows, columns, table.columns, 0, 0};
-  layout.result_tiles = whole_pieces(table.rows, rows);
-  plan.items = layout.result_tiles * whole_pieces(table.columns, layout.chunk_length);
+  layout.result_tiles = divide_up(table.rows, rows);
+  plan.items = layout.result_tiles * divide_up(table.columns, layout.chunk_length);
   plan.item_nanoseconds = static_cast<double>(rows * (std::min(layout.chunk_length, table.columns) + 64));
 }
 
@@ -131,14 +131,14 @@ void tile_across(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel
   const Index least = scaled_to_cost(std::max(tuning.least_chunk_rows, reduction_chunk / 2 / width), kernel);
   const auto chunks = static_cast<Index>(std::bit_floor<std::uint64_t>(
       std::max<Index>(std::min(tuning.items / layout.result_tiles, table.rows / least), 1)));
-  layout.chunk_length = std::min(whole_pieces(table.rows, chunks), most_chunk_rows);
+  layout.chunk_length = std::min(divide_up(table.rows, chunks), most_chunk_rows);
 
   // A CPU follows a few long rows at once, and goes back to its states after each such block.
   Index rows = kernel.on_gpu ? layout.chunk_length : std::max<Index>(8, 4096 / width);
   if (const Index staged = buffered_bytes(table, plan.operands, plan.tiling.segment); staged > 0)
     rows = std::max<Index>(tuning.buffer_bytes / staged / plan.tiling.columns, 1);
   plan.tiling.rows = rows >= layout.chunk_length ? layout.chunk_length : (rows < 16 ? rows : rows / 16 * 16);
-  plan.items = layout.result_tiles * whole_pieces(table.rows, layout.chunk_length);
+  plan.items = layout.result_tiles * divide_up(table.rows, layout.chunk_length);
   plan.item_nanoseconds = static_cast<double>((layout.chunk_length + 4) * plan.tiling.columns);
 }
 

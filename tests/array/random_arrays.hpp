@@ -5,20 +5,9 @@
 
 #include "hotloop/array/detail/pieces.hpp"
 #include "support/executors.hpp"
+#include "support/small_pieces.hpp"
 
 namespace hotloop::testing {
-
-// While this lives, arrays that need a copy go in pieces however small they are.
-class SmallPieces {
- public:
-  SmallPieces() : usual_(std::exchange(detail::piece_bytes(), 5000)) {}
-  SmallPieces(const SmallPieces&) = delete;
-  SmallPieces& operator=(const SmallPieces&) = delete;
-  ~SmallPieces() { detail::piece_bytes() = usual_; }
-
- private:
-  Index usual_;
-};
 
 class RandomArrays {
  public:

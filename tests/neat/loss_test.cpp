@@ -1,4 +1,5 @@
 #include "support.hpp"
+#include "support/small_pieces.hpp"
 
 namespace hotloop::neat {
 namespace {
@@ -87,6 +88,25 @@ TEST(NeatLoss, ThreadsPartsAndSharesChangeNoBit) {
     joined.insert(joined.end(), sum.partial_sums().begin(), sum.partial_sums().end());
   }
   EXPECT_EQ(LossSum::means(joined, 3), expected);
+}
+
+TEST(NeatLoss, HostRowsGoThroughAnyExecutorInPiecesWithTheSameBits) {
+  const Index rows = 3 * LossSum::part_rows + 7;
+  const Array inputs = normal_array({rows, 3});
+  const Array targets = normal_array({rows, 2}, 2).as(DType::float32);
+  for (const bool recurrent : {false, true}) {
+    const Population population(tangled_genomes(3, recurrent));
+    for (const Executor& executor : all_executors()) {
+      const auto losses = losses_of(population, inputs, targets, {}, executor);
+      const auto outputs = outputs_of(population, inputs, {}, executor);
+      const hotloop::testing::SmallPieces pieces;
+      EXPECT_TRUE(agree(losses_of(population, inputs, targets, {}, executor), losses, 0));
+      const Array narrower = Array::zeros(DType::float32, output_shape(population, inputs));
+      activate(executor, population, inputs, narrower);
+      EXPECT_TRUE(
+          agree(narrower.to_vector<double>(), Array(outputs).as(DType::float32).to_vector<double>(), 0));
+    }
+  }
 }
 
 TEST(NeatLoss, BadTargetsAndWeightsAreRefusedByRow) {

@@ -77,8 +77,8 @@ void accumulate(const Exec& exec, const Functor& functor, const Arrays& inputs, 
       detail::lanes_for<Exec, Functor, typename Functor::Inputs, typename Functor::Outputs>();
   using Step = detail::RunningSum<Functor, lanes>;
   detail::Flag overflow;
-  const detail::AccumulatePlan plan(memory_of<Exec>, lanes, inputs, {outputs, Functor::Outputs::dtypes},
-                                    options.initial, options.axis);
+  detail::AccumulatePlan plan(memory_of<Exec>, lanes, inputs, {outputs, Functor::Outputs::dtypes},
+                              options.initial, options.axis);
   scan(exec,
        Step{functor, detail::nanoseconds_of(functor),
             Step::has_integers ? overflow.address_in(memory_of<Exec>) : nullptr},

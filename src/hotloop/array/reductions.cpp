@@ -47,7 +47,8 @@ void reduce_in_pieces(const Executor& executor, Reduction reduction, Array input
   Shape axes = long_axes(input.shape());
   sort_axes(axes, input.strides());
   const int axis = static_cast<int>(axes[axes.size() - 1]);
-  Index length = std::max<Index>(input.extent(axis) / divide_up(input.bytes(), piece_bytes()), 1);
+  Index length =
+      std::max<Index>(input.extent(axis) / divide_up(input.bytes(), piece_bytes(executor.memory())), 1);
   if (as_flat) length = round_up(length, reduction_chunk);
 
   std::optional<RunningReduction> running;
@@ -91,7 +92,7 @@ void reduce(const Executor& executor, Reduction reduction, const Array& input, c
             const ReductionOptions& options) {
   require(static_cast<bool>(output), "the output array is missing");
   if (output.may_overlap(input)) return reduce(executor, reduction, input.copy(), output, options);
-  if (input.memory() != executor.memory() && input.bytes() > detail::piece_bytes())
+  if (input.memory() != executor.memory() && input.bytes() > detail::piece_bytes(executor.memory()))
     return detail::reduce_in_pieces(executor, reduction, input, output, options);
   const DType dtype = input.dtype();
   detail::ReductionJob job(detail::stored_terms_traits(executor.memory(), dtype), reduction, dtype, false,

@@ -37,12 +37,7 @@ void activate(const Executor& executor, const Population& population, const Arra
       split(rows, executor.memory(), 1 + (copied_back ? population.size() * population.outputs() : 0));
 
   detail::Evaluation evaluation(executor, population, options);
-  Task task("neat", std::ssize(parts));
-  for (const detail::Rows& part : parts) {
-    evaluation.activate(pack(executor, part, 0, options.loss),
-                        results.slice(1 + rows.axis(), part.first_row, part.first_row + part.count()));
-    task.advance();
-  }
+  evaluation.activate(parts, results);
   evaluation.save_state();
 }
 
@@ -84,12 +79,8 @@ void LossSum::add(const Array& inputs, const Array& targets, const Array& weight
   const Population& population = evaluation_->population();
   detail::Rows rows = detail::arrange(population, inputs, targets, weights, evaluation_->loss());
   rows.first_row = next_row_;
-  const auto parts = parts_for_loss(evaluation_->executor(), population, rows);
-  Task task("neat", std::ssize(parts));
-  for (const detail::Rows& part : parts) {
-    add(pack(evaluation_->executor(), part, static_cast<int>(population.outputs()), evaluation_->loss()));
-    task.advance();
-  }
+  evaluation_->sum_losses(parts_for_loss(evaluation_->executor(), population, rows),
+                          std::bind_front(&LossSum::add_spans, this));
 }
 
 void LossSum::add(const Dataset& data) {
@@ -104,24 +95,23 @@ void LossSum::add(const Dataset& data) {
             tiling.inputs, " inputs and ", tiling.targets, " outputs; these differ");
     require(piece.records.memory() == evaluation_->executor().memory(),
             "the dataset was made for another device");
-    add(piece);
+    evaluation_->sum_losses(piece, std::bind_front(&LossSum::add_spans, this));
     task.advance();
   }
 }
 
 // Spans are added in order into one row of sums for each `share_rows`, and at the end those rows in order.
-void LossSum::add(const detail::Piece& piece) {
+void LossSum::add_spans(const detail::Tiling& tiling, const Array& spans) {
   require(next_row_ % part_rows == 0, "rows follow a part that is not a multiple of ", part_rows, " rows");
-  const Array spans = evaluation_->sum_losses(piece);
   const Index columns = spans.extent(1);
   const double* span = spans.data<const double>();
   for (Index i = 0; i < spans.extent(0); ++i, span += columns) {
     const bool starts_share =
-        piece.tiling.recurrent ? sums_.empty() : (next_row_ + i * part_rows) % share_rows == 0;
+        tiling.recurrent ? sums_.empty() : (next_row_ + i * part_rows) % share_rows == 0;
     if (starts_share) sums_.resize(sums_.size() + columns);
     std::transform(span, span + columns, sums_.end() - columns, sums_.end() - columns, std::plus());
   }
-  next_row_ += piece.tiling.rows();
+  next_row_ += tiling.rows();
 }
 
 std::vector<double> LossSum::means(std::span<const double> partial_sums, Index networks) {

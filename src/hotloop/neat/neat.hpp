@@ -15,6 +15,7 @@
 namespace hotloop::neat {
 namespace detail {
 struct Piece;
+struct Tiling;
 class Evaluation;
 }  // namespace detail
 
@@ -69,7 +70,7 @@ class LossSum {
   [[nodiscard]] std::vector<double> finish() const;
 
  private:
-  void add(const detail::Piece& piece);
+  void add_spans(const detail::Tiling& tiling, const Array& spans);
 
   std::shared_ptr<detail::Evaluation> evaluation_;
   Index next_row_;

@@ -81,13 +81,13 @@ AccumulatePlan::AccumulatePlan(Memory memory, int lanes, const Arrays& terms_fro
   }
   initial_ = initial.empty() ? cells : initial;
   for (Array& start : initial_) start = start.copy();  // an output may be about to overwrite it
-  unsummed_ = outputs = admit_outputs(stand_ins_, memory, sums, shape);
+  unsummed_ = outputs = admit_outputs(staging_, memory, sums, shape);
   axis = 0;
   for (Array& input : inputs) input = input.broadcast_to(shape).with_new_axis(0);
   for (Array& output : outputs) output = output ? output.with_new_axis(0) : output;
 }
 
-void AccumulatePlan::finish(bool overflowed) const {
+void AccumulatePlan::finish(bool overflowed) {
   for (std::size_t i = 0; i < unsummed_.size(); ++i) {
     if (!unsummed_[i]) continue;
     const DType dtype = unsummed_[i].dtype();
@@ -97,7 +97,7 @@ void AccumulatePlan::finish(bool overflowed) const {
     overflowed |= add(unsummed_[i], step_axis_, initial_[i]);
   }
   if (overflowed) fail(ErrorKind::overflow, "a running sum does not fit in int64");
-  stand_ins_.deliver();
+  staging_.deliver();
 }
 
 }  // namespace hotloop::detail

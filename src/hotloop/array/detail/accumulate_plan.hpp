@@ -10,13 +10,13 @@ class AccumulatePlan {
  public:
   AccumulatePlan(Memory memory, int lanes, const Arrays& terms_from, const Arguments& sums,
                  const Arrays& initial, Index step_axis);
-  void finish(bool overflowed) const;
+  void finish(bool overflowed);
 
   Arrays cells, inputs, outputs;
   Index axis;
 
  private:
-  Plan stand_ins_;
+  Staging staging_;
   Arrays unsummed_, initial_;
   int step_axis_ = 0;
 };

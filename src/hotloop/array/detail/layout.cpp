@@ -45,7 +45,7 @@ void check_outputs(std::span<const Array> outputs, const Shape& shape) {
   }
 }
 
-Arrays admit_inputs(Plan& plan, Memory memory, const Arguments& inputs) {
+Arrays admit_inputs(Staging& staging, Memory memory, const Arguments& inputs) {
   check_count(inputs, "inputs");
   Arrays admitted(inputs.arrays.begin(), inputs.arrays.end());
   for (std::size_t i = 0; i < admitted.size(); ++i) {
@@ -53,23 +53,21 @@ Arrays admit_inputs(Plan& plan, Memory memory, const Arguments& inputs) {
     require(static_cast<bool>(input), "an input array is missing");
     if (input.dtype() == inputs.dtypes[i] && input.memory() == memory) continue;
     check_conversion(input.dtype(), inputs.dtypes[i], "an input");
-    input = plan.kept_alive.emplace_back(input.as(inputs.dtypes[i]).to(memory));
+    input = staging.input(input, inputs.dtypes[i], memory);
   }
   return admitted;
 }
 
-Arrays admit_outputs(Plan& plan, Memory memory, const Arguments& outputs, const Shape& shape) {
+Arrays admit_outputs(Staging& staging, Memory memory, const Arguments& outputs, const Shape& shape) {
   if (outputs.arrays.empty()) return Arrays(outputs.dtypes.size());
   check_count(outputs, "outputs");
   check_outputs(outputs.arrays, shape);
   Arrays admitted(outputs.arrays.begin(), outputs.arrays.end());
   for (std::size_t i = 0; i < admitted.size(); ++i) {
     Array& output = admitted[i];
-    if (!output) continue;
-
-    if (output.dtype() == outputs.dtypes[i] && output.memory() == memory) continue;
+    if (!output || (output.dtype() == outputs.dtypes[i] && output.memory() == memory)) continue;
     check_conversion(outputs.dtypes[i], output.dtype(), "an output");
-    output = plan.stand_ins.emplace_back(output, Array::empty(outputs.dtypes[i], shape, memory)).second;
+    output = staging.output(output, outputs.dtypes[i], memory);
   }
   return admitted;
 }

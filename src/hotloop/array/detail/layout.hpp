@@ -14,9 +14,9 @@ struct AxisOrder {
 };
 
 void check_outputs(std::span<const Array> outputs, const Shape& shape);
-// Checks the arguments, and gives them in the kernel's types and memory. `plan` keeps any copies.
-Arrays admit_inputs(Plan& plan, Memory memory, const Arguments& inputs);
-Arrays admit_outputs(Plan& plan, Memory memory, const Arguments& outputs, const Shape& shape);
+// Checks the arguments, and gives them in the kernel's types and memory.
+Arrays admit_inputs(Staging& staging, Memory memory, const Arguments& inputs);
+Arrays admit_outputs(Staging& staging, Memory memory, const Arguments& outputs, const Shape& shape);
 
 // Whether two arrays are the same memory, element for element.
 bool coincide(const Array& a, const Array& b);

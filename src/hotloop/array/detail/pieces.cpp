@@ -26,15 +26,11 @@ bool crosses_pieces(const Array& output, std::initializer_list<Arguments> inputs
 
 }  // namespace
 
-Index& piece_bytes() {
-  static Index bytes = Index{512} << 20;
-  return bytes;
-}
-
 Piece::Piece(Memory memory, const Shape& shape, Index begin, std::initializer_list<Arguments> inputs,
              std::initializer_list<Arguments> outputs, int step_axis)
     : whole_(shape), step_axis_(step_axis), begin_(begin) {
-  const Index pieces = divide_up(copied_bytes(memory, inputs) + copied_bytes(memory, outputs), piece_bytes());
+  const Index pieces =
+      divide_up(copied_bytes(memory, inputs) + copied_bytes(memory, outputs), piece_bytes(memory));
   if (pieces <= 1 || shape.product() == 0) return;
   for (const Arguments& list : outputs) {
     for (const Array& output : list.arrays) {

@@ -1,13 +1,9 @@
 #pragma once
 
-// Arrays in another memory or of another type than the kernel's go through copies. Large ones do so a piece
-// at a time, so that a GPU can work on host data that it could not hold.
+// How the patterns cut work whose copies (core/staging.hpp) would be too large to make at once.
 #include "hotloop/array/detail/layout.hpp"
 
 namespace hotloop::detail {
-
-// The most that the copies of one piece take, where the shape allows. Tests lower it.
-Index& piece_bytes();
 
 // A range of one axis of the broadcast shape, or all of it.
 class Piece {

@@ -21,7 +21,7 @@ void protect(Plan& plan, Arrays& inputs, const Arrays& outputs, bool in_step) {
     const bool at_risk = std::any_of(outputs.begin(), outputs.end(), [&](const Array& output) {
       return input.may_overlap(output) && !(in_step && coincide(input, output));
     });
-    if (at_risk) input = plan.kept_alive.emplace_back(input.copy());
+    if (at_risk) input = plan.staging.keep(input.copy());
   }
 }
 
@@ -140,11 +140,8 @@ void with_step_axis(Arrays& arrays, const Shape& cell_shape, int axis, const Sha
 
 Plan::Plan() = default;
 Plan::Plan(Plan&&) noexcept = default;
+Plan& Plan::operator=(Plan&&) noexcept = default;
 Plan::~Plan() = default;
-
-void Plan::deliver() const {
-  for (const auto& [output, stand_in] : stand_ins) output.assign(stand_in);
-}
 
 Shape common_shape(std::span<const Array> arrays, Shape shape) {
   for (const Array& array : arrays) shape = broadcast_shapes(shape, array.shape());
@@ -158,9 +155,9 @@ Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Argumen
   const Piece piece(kernel.memory, whole, piece_start, {inputs}, {outputs});
   if (!piece.is_whole()) check_outputs(outputs.arrays, whole);
   const Shape shape = piece.shape();
-  Arrays read = admit_inputs(plan, kernel.memory, {piece.of(inputs.arrays), inputs.dtypes});
+  Arrays read = admit_inputs(plan.staging, kernel.memory, {piece.of(inputs.arrays), inputs.dtypes});
   const Arrays written =
-      admit_outputs(plan, kernel.memory, {piece.of(outputs.arrays), outputs.dtypes}, shape);
+      admit_outputs(plan.staging, kernel.memory, {piece.of(outputs.arrays), outputs.dtypes}, shape);
   if (shape.product() == 0) return plan;
   protect(plan, read, written, true);
   broadcast_all(read, shape);
@@ -204,10 +201,12 @@ Plan plan_scan(const KernelTraits& kernel, const Arguments& cells, const Argumen
   }
 
   const Memory memory = kernel.memory;
-  Arrays first = admit_inputs(plan, memory, {piece.of(cells.arrays, false), cells.dtypes});
-  Arrays read = admit_inputs(plan, memory, {piece.of(inputs.arrays), inputs.dtypes});
-  const Arrays written = admit_outputs(plan, memory, {piece.of(outputs.arrays), outputs.dtypes}, shape);
-  Arrays last = admit_outputs(plan, memory, {piece.of(finals.arrays, false), finals.dtypes}, cell_shape);
+  Arrays first = admit_inputs(plan.staging, memory, {piece.of(cells.arrays, false), cells.dtypes});
+  Arrays read = admit_inputs(plan.staging, memory, {piece.of(inputs.arrays), inputs.dtypes});
+  const Arrays written =
+      admit_outputs(plan.staging, memory, {piece.of(outputs.arrays), outputs.dtypes}, shape);
+  Arrays last =
+      admit_outputs(plan.staging, memory, {piece.of(finals.arrays, false), finals.dtypes}, cell_shape);
   if (cell_shape.product() == 0) return plan;
   protect(plan, first, written, false);
   protect(plan, first, last, true);

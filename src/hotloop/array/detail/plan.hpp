@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "hotloop/array/detail/tile.hpp"
-#include "hotloop/core/array.hpp"
+#include "hotloop/core/staging.hpp"
 
 namespace hotloop {
 
@@ -38,17 +38,12 @@ struct Plan {
   Index scratch_bytes = 0;
   int threads = 1;       // in a group
   Index next_piece = 0;  // where to plan from next, or 0 if this is the last of the work
-
-  // Copies of inputs, and pairs of an output and its stand-in.
-  Arrays kept_alive;
-  std::vector<std::pair<Array, Array>> stand_ins;
+  Staging staging;
 
   Plan();
   Plan(Plan&&) noexcept;
+  Plan& operator=(Plan&&) noexcept;
   ~Plan();
-  [[nodiscard]] bool has_copies() const { return !kept_alive.empty() || !stand_ins.empty(); }
-  // Once the kernel is done.
-  void deliver() const;
 };
 
 Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Arguments& outputs,

@@ -208,12 +208,13 @@ ReductionJob::ReductionJob(const KernelTraits& kernel, Reduction reduction, DTyp
   const Shape is_reduced = reduced_axes(shape.size(), options);
   SplitAxes axes = split_axes(shape, is_reduced);
   layout.outcome = Outcome(reduction, terms, axes.terms);
-  Arrays read = admit_inputs(plan, kernel.memory, inputs);
+  Arrays read = admit_inputs(plan.staging, kernel.memory, inputs);
+  plan.staging.await_inputs();
   Array written;
   if (output) {
     const DType dtype = result_dtype(reduction, terms);
     const Arguments outputs{{&output, 1}, {&dtype, 1}};
-    written = admit_outputs(plan, kernel.memory, outputs, reduced_shape(shape, options))[0];
+    written = admit_outputs(plan.staging, kernel.memory, outputs, reduced_shape(shape, options))[0];
     if (axes.terms == 0) reduce_nothing(reduction, written);
   }
   if (axes.terms == 0 || axes.results == 0) return;
@@ -261,8 +262,7 @@ ReductionJob::ReductionJob(const KernelTraits& kernel, Reduction reduction, DTyp
   } else if (ordered.is_contiguous()) {
     layout.results = static_cast<std::byte*>(ordered.raw());
   } else {
-    const Array dense = Array::empty(ordered.dtype(), ordered.shape(), kernel.memory);
-    plan.stand_ins.emplace(plan.stand_ins.begin(), ordered, dense);
+    const Array dense = plan.staging.dense_output(ordered, ordered.dtype(), kernel.memory);
     layout.results = static_cast<std::byte*>(dense.raw());
   }
   layout.totals_offset = plan.scratch_bytes;
@@ -276,7 +276,7 @@ void ReductionJob::finish(const Executor& executor) {
   if (output_) merge_partials(executor, layout.outcome, partials, output_, true);
   if (executor.is_device()) executor.fence();
   if (failure_.is_set()) fail_reduction(reduction_, layout.outcome.input);
-  plan.deliver();
+  plan.staging.deliver();
 }
 
 }  // namespace hotloop::detail

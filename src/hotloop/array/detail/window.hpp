@@ -267,17 +267,20 @@ void launch_groups(const Exec& exec, const char* label, Index count, const Kerne
 // plan_from(start) plans each piece of the work; most work is one piece.
 template <class Kernel, class Exec, class Planner, class... Members>
 void run_plans(const Exec& exec, const char* label, const Planner& plan_from, const Members&... members) {
-  Index start = 0;
-  do {
-    const Plan plan = plan_from(start);
-    if (plan.items == 0) return;
+  const auto prepare = [&, start = Index{0}, more = true]() mutable -> std::optional<Plan> {
+    if (!more) return {};
+    Plan plan = plan_from(start);
+    start = plan.next_piece;
+    more = start != 0;
+    if (plan.items == 0) return {};
+    return plan;
+  };
+  const auto launch = [&](const Plan& plan) {
     launch_groups<Kernel::gpu_blocks>(exec, label, plan.items,
                                       Kernel{decltype(Kernel::layout)(plan), members...},
                                       {plan.item_nanoseconds, plan.scratch_bytes, plan.threads});
-    if (Target<Exec>::is_gpu && plan.has_copies()) exec.fence();
-    plan.deliver();
-    start = plan.next_piece;
-  } while (start != 0);
+  };
+  run_in_turns(exec, prepare, launch, [](const Plan& /*plan*/) {});
 }
 
 }  // namespace hotloop::detail

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "hotloop/core/progress.hpp"
+#include "hotloop/core/staging.hpp"
+
 namespace hotloop::neat::detail {
 namespace {
 
@@ -59,8 +62,7 @@ Rows arrange(const Population& population, const Array& inputs, const Array& tar
 }
 
 std::vector<Rows> split(const Rows& rows, Memory memory, Index extra_columns) {
-  // On a CPU a piece stays in cache between packing and use. A GPU wants few, long launches.
-  const Index bytes = Index{memory == Memory::host ? 8 : 256} << 20;
+  const Index bytes = hotloop::detail::piece_bytes(memory);
   const Index row_bytes = (rows.inputs.extent(2) + extra_columns) * size_of(rows.precision());
   const Index length =
       rows.recurrent ? span_rows : std::max<Index>(bytes / row_bytes / span_rows, 1) * span_rows;
@@ -128,20 +130,65 @@ void Evaluation::run(const Piece& piece, const Array& outputs, const Array& sums
   launch_(executor_, job);
 }
 
-void Evaluation::activate(const Piece& piece, const Array& outputs) {
-  const DType precision = piece.records.dtype();
-  const bool direct = outputs.memory() == executor_.memory() && outputs.dtype() == precision &&
-                      std::ranges::min(outputs.strides()) >= 0;
-  const Array written = direct ? outputs : Array::empty(precision, outputs.shape(), executor_.memory());
-  run(piece, written, {});
-  if (!direct) outputs.assign(written);
+struct Evaluation::Turn {
+  hotloop::detail::Staging staging{};
+  Rows rows{};  ///< In the executor's memory.
+  Tiling tiling{};
+  Array sums{};
+};
+
+template <class Launch, class Collect>
+void Evaluation::run_parts(std::span<const Rows> parts, const Launch& launch, const Collect& collect) {
+  const auto next_turn = [&, part = parts.begin()]() mutable -> std::optional<Turn> {
+    if (part == parts.end()) return {};
+    Turn turn{.rows = *part++};
+    for (Array* array : {&turn.rows.inputs, &turn.rows.targets, &turn.rows.weights})
+      *array = turn.staging.input(*array, array->dtype(), executor_.memory());
+    return turn;
+  };
+  Task task("neat", std::ssize(parts));
+  const auto pack_and_launch = [&](Turn& turn) {
+    const Rows rows = std::exchange(turn.rows, {});
+    const int targets = rows.targets ? static_cast<int>(population_.outputs()) : 0;
+    const Piece piece = pack(executor_, rows, targets, options_.loss);
+    turn.staging.keep(piece.records);
+    turn.staging.keep(piece.largest_inputs);
+    launch(rows, piece, turn);
+    task.advance();
+  };
+  hotloop::detail::run_in_turns(executor_, next_turn, pack_and_launch, collect);
 }
 
-Array Evaluation::sum_losses(const Piece& piece) {
-  const Array sums =
-      Array::empty(DType::float64, {piece.tiling.spans(), population_.size() + 1}, executor_.memory());
-  run(piece, {}, sums);
-  return sums.to(Memory::host);
+void Evaluation::activate(std::span<const Rows> parts, const Array& outputs) {
+  const auto launch = [&](const Rows& rows, const Piece& piece, Turn& turn) {
+    const Array share = outputs.slice(1 + rows.axis(), rows.first_row, rows.first_row + rows.count());
+    run(piece,
+        std::ranges::min(share.strides()) < 0
+            ? turn.staging.dense_output(share, rows.precision(), executor_.memory())
+            : turn.staging.output(share, rows.precision(), executor_.memory()),
+        {});
+  };
+  run_parts(parts, launch, [](const Turn& /*turn*/) {});
+}
+
+void Evaluation::launch_sums(const Piece& piece, Turn& turn) {
+  turn.tiling = piece.tiling;
+  turn.sums = Array::empty(DType::float64, {piece.tiling.spans(), population_.size() + 1});
+  run(piece, {}, turn.staging.output(turn.sums, DType::float64, executor_.memory()));
+}
+
+void Evaluation::sum_losses(std::span<const Rows> parts, const TakeSums& take) {
+  run_parts(
+      parts, [&](const Rows& /*rows*/, const Piece& piece, Turn& turn) { launch_sums(piece, turn); },
+      [&](const Turn& turn) { take(turn.tiling, turn.sums); });
+}
+
+void Evaluation::sum_losses(const Piece& piece, const TakeSums& take) {
+  Turn turn;
+  launch_sums(piece, turn);
+  executor_.fence();
+  turn.staging.deliver();
+  take(turn.tiling, turn.sums);
 }
 
 void Evaluation::save_state() const {

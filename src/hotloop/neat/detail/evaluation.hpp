@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "hotloop/neat/detail/job.hpp"
 #include "hotloop/neat/population.hpp"
 
@@ -23,13 +25,19 @@ class Evaluation {
   [[nodiscard]] Loss loss() const { return options_.loss; }
 
   /// `outputs` is (networks, lanes, steps, outputs), of any type and in any memory.
-  void activate(const Piece& piece, const Array& outputs);
-  /// (spans, networks + 1) on the host: the weighted sums of the losses, then the sum of the weights.
-  Array sum_losses(const Piece& piece);
+  void activate(std::span<const Rows> parts, const Array& outputs);
+  /// Takes (spans, networks + 1) on the host: the weighted sums of the losses, then the sum of the weights.
+  using TakeSums = std::function<void(const Tiling&, const Array& sums)>;
+  void sum_losses(std::span<const Rows> parts, const TakeSums& take);
+  void sum_losses(const Piece& piece, const TakeSums& take);
   /// Hands the state back. Until then a failed or cancelled call leaves the caller's as it was.
   void save_state() const;
 
  private:
+  struct Turn;
+  template <class Launch, class Collect>
+  void run_parts(std::span<const Rows> parts, const Launch& launch, const Collect& collect);
+  void launch_sums(const Piece& piece, Turn& turn);
   void prepare(const Piece& piece);
   void run(const Piece& piece, const Array& outputs, const Array& sums);
 

@@ -53,7 +53,8 @@ struct Rows {
 /// Lays rows out, turning class numbers into one column a class. Throws on a bad target or weight.
 Piece pack(const Executor& executor, const Rows& rows, int outputs, Loss loss);
 
-/// One run of a population over a piece. Every array is in the executor's memory.
+/// One run of a population over a piece. Every array is in the executor's memory, and on a GPU must
+/// outlive the launch until the next fence.
 struct Job {
   std::span<const Routine> routines;  ///< On the host, the smallest first.
   Array routine_bytes{};

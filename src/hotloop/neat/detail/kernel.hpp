@@ -235,7 +235,6 @@ void launch_in(const Exec& exec, const Job& job) {
     launch_routines<T, Custom>(exec, job, std::exchange(begin, end), end);
   }
   launch_routines<T, Custom>(exec, job, begin, std::ssize(job.routines));
-  if (Target<Exec>::is_gpu) exec.fence();
 }
 
 template <class T, class Custom>

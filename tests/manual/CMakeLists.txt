@@ -1,0 +1,32 @@
+# Cuts the nth C++ example of each page into parts that the tests include where they belong: <page>_<n>.inc
+# holds its statements, <page>_<n>_types.inc any structs before them, and headers.inc every #include.
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages} examples_test.cpp)
+file(READ examples_test.cpp tests)
+
+function(hotloop_write_example name text)
+  if(text MATCHES "[^\n]")
+    if(NOT tests MATCHES "#include \"${name}\"")
+      message(FATAL_ERROR "tests/manual/examples_test.cpp does not run ${name}:\n${text}")
+    endif()
+    file(CONFIGURE OUTPUT ${name} CONTENT "@text@" @ONLY)
+  endif()
+endfunction()
+
+set(headers "")
+foreach(page IN LISTS pages)
+  get_filename_component(stem ${page} NAME_WE)
+  file(READ ${page} rest)
+  set(number 0)
+  while(rest MATCHES "```cpp\n((#include [^\n]*\n)*)([^`]*\n};\n)?([^`]*)```(.*)")
+    math(EXPR number "${number} + 1")
+    string(APPEND headers "${CMAKE_MATCH_1}")
+    set(rest "${CMAKE_MATCH_5}")
+    hotloop_write_example(${stem}_${number}_types.inc "${CMAKE_MATCH_3}")
+    hotloop_write_example(${stem}_${number}.inc "${CMAKE_MATCH_4}")
+  endwhile()
+endforeach()
+hotloop_write_example(headers.inc "${headers}")
+
+hotloop_add_tests(manual KERNELS examples_test.cpp)
+target_include_directories(manual_tests_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

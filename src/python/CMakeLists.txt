@@ -5,7 +5,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -c "import numpy; print(numpy.get_i
                 OUTPUT_VARIABLE numpy_headers OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 
 file(GLOB bindings CONFIGURE_DEPENDS bindings/*.cpp)
-nanobind_add_module(hotloop_python NB_SUPPRESS_WARNINGS NB_DOMAIN hotloop ${bindings})
+nanobind_add_module(hotloop_python NB_SUPPRESS_WARNINGS NOMINSIZE NB_DOMAIN hotloop ${bindings})
+# Short calls spend their time here, and -Os copies an Array far more slowly.
+target_compile_options(hotloop_python PRIVATE $<$<NOT:$<CONFIG:Debug>>:-O2>)
 set_target_properties(nanobind-static PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(hotloop_python PRIVATE hotloop::library)
 target_include_directories(hotloop_python SYSTEM PRIVATE ${numpy_headers})

@@ -7,4 +7,6 @@ hotloop_add_module(formula
           detail/interrupt.cpp detail/recycle.cpp detail/unit.cpp detail/value.cpp
   # The compiler's own speed hardly matters beside that of the C++ compiler that it feeds.
   OPTIONS -O1)
+# This one is on the path of every call.
+set_source_files_properties(formula.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
 set_target_properties(formula_sources PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

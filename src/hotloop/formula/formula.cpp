@@ -35,6 +35,8 @@ struct Kernel {
     const detail::Code code = detail::lower(program, signature);
     if (code.faults.size() >> detail::fault_bits != 0)
       fail(ErrorKind::unsupported, "the function is too large");
+    for (const detail::Table& table : code.tables)
+      require(table.loan < std::ssize(signature.loans), "the function was not lent its table ", table.loan);
     results = {output_dtypes(code, signature), code.returns_tuple};
     source = translation_unit(code, signature);
     if (has_action(code.body, detail::Action::check)) faults = code.faults;
@@ -43,40 +45,13 @@ struct Kernel {
   }
 };
 
-namespace {
-
-DType precision_of(const Arrays& arguments) {
-  for (const bool arrays_only : {true, false}) {
-    const auto has = [&](DType dtype) {
-      return std::ranges::any_of(
-          arguments, [&](const Array& x) { return x.dtype() == dtype && (x.rank() > 0 || !arrays_only); });
-    };
-    if (has(DType::float64)) return DType::float64;
-    if (has(DType::float32)) return DType::float32;
-  }
-  return DType::float64;
-}
-
-}  // namespace
-
 class Function::Kernels {
  public:
   explicit Kernels(Program program) : program_(std::move(program)) {}
 
   const Program& program() const { return program_; }
 
-  Kernel& find(Pattern pattern, Memory memory, Arrays arguments, const Arrays& initial = {},
-               int most_lanes = 64) {
-    arguments.insert(arguments.begin(), initial.begin(), initial.end());
-    require(arguments.size() == program_.parameters.size(), "the function has ", program_.parameters.size(),
-            " parameters, but there are ", arguments.size(), " inputs");
-    Signature signature{pattern, memory, precision_of(arguments), initial.size(), most_lanes, {}};
-    for (const Array& argument : arguments) {
-      require(static_cast<bool>(argument), "there is no array for ",
-              program_.parameters[signature.inputs.size()]);
-      signature.inputs.push_back(
-          {argument.dtype(), argument.rank() > 0 || signature.inputs.size() < initial.size()});
-    }
+  Kernel& find(Signature signature) {
     const std::lock_guard lock(mutex_);
     const auto found = std::ranges::find(kernels_, signature, &Kernel::signature);
     return found != kernels_.end() ? *found : kernels_.emplace_back(program_, std::move(signature));
@@ -89,6 +64,40 @@ class Function::Kernels {
 };
 
 namespace {
+
+DType precision_of(const std::vector<Signature::Input>& inputs) {
+  for (const bool arrays_only : {true, false}) {
+    for (const DType dtype : {DType::float64, DType::float32}) {
+      const auto decides = [&](const Signature::Input& x) {
+        return x.dtype == dtype && (x.varying || !arrays_only);
+      };
+      if (std::ranges::any_of(inputs, decides)) return dtype;
+    }
+  }
+  return DType::float64;
+}
+
+Kernel& kernel_for(const Function& function, Pattern pattern, Memory memory, const Arrays& inputs,
+                   const Arrays& initial = {}, int most_lanes = 64) {
+  const std::vector<std::string>& names = function.parameters();
+  require(initial.size() + inputs.size() == names.size(), "the function has ", names.size(),
+          " parameters, but there are ", initial.size() + inputs.size(), " inputs");
+  Signature signature{pattern, memory, {}, initial.size(), most_lanes, {}, {}};
+  signature.inputs.reserve(names.size());
+  for (const Arrays* arguments : {&initial, &inputs}) {
+    for (const Array& argument : *arguments) {
+      require(static_cast<bool>(argument), "there is no array for ", names[signature.inputs.size()]);
+      signature.inputs.push_back({argument.dtype(), argument.rank() > 0});
+    }
+  }
+  signature.precision = precision_of(signature.inputs);
+  for (std::size_t i = 0; i < initial.size(); ++i) signature.inputs[i].varying = true;
+  for (const Array& loan : function.loans()) {
+    require(loan.size() > 0, "a table that is lent to a function is empty");
+    signature.loans.push_back({loan.dtype(), loan.size()});
+  }
+  return function.kernels().find(std::move(signature));
+}
 
 Arrays outputs_for(const Kernel& kernel, const Arrays& given, const Shape& shape) {
   const std::vector<DType>& dtypes = kernel.results.dtypes;
@@ -134,19 +143,44 @@ void call_entry(Kernel& kernel, detail::Launch& launch) {
   fail(ErrorKind::cancelled, "interrupted");
 }
 
+/// The one element of an array: an integer, or the bits of a double.
+std::int64_t word_of(const Array& number) {
+  if (number.memory() != Memory::host) return word_of(number.to(Memory::host));
+  return visit_dtype(number.dtype(), [&]<class T>(T) {
+    const T value = *static_cast<const T*>(number.raw());
+    if constexpr (std::is_floating_point_v<T>) {
+      return std::bit_cast<std::int64_t>(double{value});
+    } else {
+      return static_cast<std::int64_t>(value);  // NOLINT(bugprone-signed-char-misuse): int8 is a number
+    }
+  });
+}
+
+/// A loan as the kernel reads it: in C order, and safe from what the kernel writes.
+Array readable(const Array& loan, const Arrays& outputs, Memory memory) {
+  const auto overwrites = [&](const Array& output) { return output.may_overlap(loan); };
+  return (std::ranges::any_of(outputs, overwrites) ? loan.copy() : loan.contiguous()).to(memory);
+}
+
 /// `shape` is that of the elements, by which a fault is named.
-Arrays run(Kernel& kernel, detail::Launch launch, const Arrays& inputs, const Shape& shape,
-           const Shape& origin = {}) {
+Arrays run(const Function& function, Kernel& kernel, detail::Launch launch, const Arrays& inputs,
+           const Shape& shape, const Shape& origin = {}) {
+  const auto numbers = static_cast<std::size_t>(std::ranges::count(inputs, 0, &Array::rank));
+  launch.inputs.reserve(inputs.size() - numbers);
+  launch.numbers.reserve(numbers);
   for (const Array& input : inputs) {
     if (input.rank() > 0) {
       launch.inputs.push_back(input);
-    } else if (is_floating(input.dtype())) {
-      launch.numbers.push_back(std::bit_cast<std::int64_t>(input.to_vector<double>()[0]));
     } else {
-      launch.numbers.push_back(input.to_vector<std::int64_t>()[0]);
+      launch.numbers.push_back(word_of(input));
     }
   }
   const Memory memory = kernel.signature.memory;
+  Arrays loans;
+  for (const Array& loan : function.loans()) {
+    const void* const address = loans.emplace_back(readable(loan, launch.outputs, memory)).raw();
+    launch.numbers.push_back(reinterpret_cast<std::intptr_t>(address));
+  }
   const Array tables = kernel.table_words.empty() ? Array() : Array(kernel.table_words).to(memory);
   const Array first_fault = kernel.faults.empty() ? Array() : Array::scalar(detail::no_fault).to(memory);
   launch.tables = static_cast<const std::int64_t*>(tables.raw());
@@ -154,8 +188,8 @@ Arrays run(Kernel& kernel, detail::Launch launch, const Arrays& inputs, const Sh
 
   // A fault leaves any number behind, which can make a sum overflow: then the fault is the cause.
   const auto check_elements = [&] {
-    if (launch.executor->is_device() && (tables || first_fault)) launch.executor->fence();
-    const std::int64_t key = first_fault ? first_fault.to_vector<std::int64_t>()[0] : detail::no_fault;
+    if (launch.executor->is_device() && (tables || first_fault || !loans.empty())) launch.executor->fence();
+    const std::int64_t key = first_fault ? word_of(first_fault) : detail::no_fault;
     if (key != detail::no_fault) report_fault(kernel, key, shape, origin);
   };
   try {
@@ -183,15 +217,22 @@ Function::Function(Program program) : kernels_(std::make_shared<Kernels>(std::mo
 
 const Program& Function::program() const { return kernels_->program(); }
 
+Function Function::lending(Arrays loans) const {
+  Function lender = *this;
+  lender.loans_ = std::move(loans);
+  return lender;
+}
+
 Results results_of(const Function& function, const Arrays& inputs) {
-  return function.kernels().find(Pattern::map, Memory::host, inputs).results;
+  return kernel_for(function, Pattern::map, Memory::host, inputs).results;
 }
 
 Arrays map(const Executor& executor, const Function& function, const Arrays& inputs, const Arrays& outputs,
            const MapOptions& options) {
-  Kernel& kernel = function.kernels().find(Pattern::map, executor.memory(), inputs);
+  Kernel& kernel = kernel_for(function, Pattern::map, executor.memory(), inputs);
   const Shape shape = common_shape(outputs, common_shape(inputs));
-  return run(kernel, launch_of(executor, outputs_for(kernel, outputs, shape)), inputs, shape, options.origin);
+  return run(function, kernel, launch_of(executor, outputs_for(kernel, outputs, shape)), inputs, shape,
+             options.origin);
 }
 
 Arrays sweep(const Executor& executor, const Function& function, const Arrays& inputs, const Arrays& outputs,
@@ -201,12 +242,12 @@ Arrays sweep(const Executor& executor, const Function& function, const Arrays& i
 
 Arrays accumulate(const Executor& executor, const Function& function, const Arrays& inputs,
                   const Arrays& outputs, const AxisOptions& options) {
-  Kernel& kernel = function.kernels().find(Pattern::accumulate, executor.memory(), inputs);
+  Kernel& kernel = kernel_for(function, Pattern::accumulate, executor.memory(), inputs);
   const Shape shape = common_shape(outputs, common_shape(inputs));
   const Shape axes{normalize_axis(options.axis, shape.size())};
   detail::Launch launch = launch_of(executor, outputs_for(kernel, outputs, shape), axes);
   launch.initial = options.totals;
-  return run(kernel, std::move(launch), inputs, shape, options.origin);
+  return run(function, kernel, std::move(launch), inputs, shape, options.origin);
 }
 
 Arrays scan(const Executor& executor, const Function& function, const Arrays& initial, const Arrays& inputs,
@@ -222,15 +263,15 @@ Arrays scan(const Executor& executor, const Function& function, const Arrays& in
   shape = cells;
   shape.insert(axis, steps);
   const int most_lanes = cells.product() <= 1 ? 1 : cells.product() <= 8 ? 4 : 64;
-  Kernel& kernel = function.kernels().find(Pattern::scan, executor.memory(), inputs, initial, most_lanes);
+  Kernel& kernel = kernel_for(function, Pattern::scan, executor.memory(), inputs, initial, most_lanes);
   detail::Launch launch = launch_of(executor, outputs_for(kernel, outputs, shape), {axis});
   launch.initial = initial;
-  return run(kernel, std::move(launch), inputs, shape, options.origin);
+  return run(function, kernel, std::move(launch), inputs, shape, options.origin);
 }
 
 Arrays sum(const Executor& executor, const Function& function, const Arrays& inputs, const Arrays& outputs,
            const SumOptions& options) {
-  Kernel& kernel = function.kernels().find(Pattern::sum, executor.memory(), inputs);
+  Kernel& kernel = kernel_for(function, Pattern::sum, executor.memory(), inputs);
   const Shape shape = common_shape(inputs);
   Shape summed;
   Shape kept;
@@ -240,7 +281,8 @@ Arrays sum(const Executor& executor, const Function& function, const Arrays& inp
     if (!options.axes) summed.push_back(axis);
     if (std::ranges::find(summed, axis) == summed.end()) kept.push_back(shape[axis]);
   }
-  return run(kernel, launch_of(executor, outputs_for(kernel, outputs, kept), summed), inputs, shape);
+  return run(function, kernel, launch_of(executor, outputs_for(kernel, outputs, kept), summed), inputs,
+             shape);
 }
 
 }  // namespace hotloop::formula

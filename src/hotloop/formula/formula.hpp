@@ -29,11 +29,16 @@ class Function {
   const Program& program() const;
   const std::vector<std::string>& parameters() const { return program().parameters; }
 
+  /// The same function, with the arrays that its program's `loan` nodes stand for.
+  Function lending(Arrays loans) const;
+  const Arrays& loans() const { return loans_; }
+
   class Kernels;
   Kernels& kernels() const { return *kernels_; }
 
  private:
   std::shared_ptr<Kernels> kernels_;
+  Arrays loans_;
 };
 
 struct Results {

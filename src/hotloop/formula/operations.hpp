@@ -187,10 +187,27 @@ HOTLOOP_INLINE Integers<N> inside(const Integers<N>& index, Integer length) {
   return reinterpret_as<Integer>(min(reinterpret_as<std::uint64_t>(index), length - 1));
 }
 
-// Tables hold 64-bit words: integers, or the bits of doubles.
+// A table of the function's own: integers, or the bits of doubles.
+struct Words {
+  const Integer* values;
+  Integer length;
+};
+
+// A caller's array, read where it lies.
+template <class Element>
+struct Loan {
+  const Element* values;
+  Integer length;
+};
+
+template <class T, class Element, int N>
+HOTLOOP_INLINE Lanes<T, N> look_up(const Loan<Element>& table, const Integers<N>& index) {
+  return cast<T>(Lanes<Element, N>::gather(table.values, inside(index, table.length)));
+}
+
 template <class T, int N>
-HOTLOOP_INLINE Lanes<T, N> look_up(const Integer* table, Integer length, const Integers<N>& index) {
-  const Integers<N> words = Integers<N>::gather(table, inside(index, length));
+HOTLOOP_INLINE Lanes<T, N> look_up(const Words& table, const Integers<N>& index) {
+  const Integers<N> words = look_up<Integer>(Loan<Integer>{table.values, table.length}, index);
   if constexpr (std::is_integral_v<T>) {
     return words;
   } else {

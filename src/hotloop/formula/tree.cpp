@@ -10,14 +10,14 @@ namespace hotloop::formula {
 
 Syntax syntax_named(std::string_view name) {
   static constexpr auto names = std::to_array<std::string_view>(
-      {"none",      "boolean",     "integer",  "real",        "string",        "table",     "tuple",
-       "list",      "dict",        "name",     "parameter",   "builtin",       "reference", "unary",
-       "binary",    "logical",     "compare",  "conditional", "call",          "starred",   "keyword",
-       "attribute", "subscript",   "slice",    "named",       "comprehension", "clause",    "function",
-       "formal",    "unsupported", "block",    "assign",      "update",        "branch",    "while",
-       "for",       "break",       "continue", "return",      "raise",         "closure",   "source",
-       "class",     "instance",    "record",   "module"});
-  static_assert(names.size() == static_cast<std::size_t>(Syntax::module) + 1);
+      {"none",     "boolean",   "integer",     "real",     "string",      "table",         "loan",
+       "tuple",    "list",      "dict",        "name",     "parameter",   "builtin",       "reference",
+       "unary",    "binary",    "logical",     "compare",  "conditional", "call",          "starred",
+       "keyword",  "attribute", "subscript",   "slice",    "named",       "comprehension", "clause",
+       "function", "formal",    "unsupported", "block",    "assign",      "update",        "branch",
+       "while",    "for",       "break",       "continue", "return",      "raise",         "closure",
+       "source",   "class",     "instance",    "record",   "module"});
+  static_assert(names.size() == static_cast<std::size_t>(Syntax::module_) + 1);
   const auto* found = std::find(names.begin(), names.end(), name);
   require(found != names.end(), "'", name, "' is not a kind of node");
   return static_cast<Syntax>(found - names.begin());

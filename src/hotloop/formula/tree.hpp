@@ -18,6 +18,7 @@ enum class Syntax : std::uint8_t {
   real,
   string,
   table,  // the bytes of 64-bit elements, in C order (a number of the elements' kind, extent...)
+  loan,   // a table that comes with each call: its position among those (as for a table)
   tuple,  // (item...)
   list,   // (item...)
   dict,   // (key, value, key, value...)
@@ -63,7 +64,7 @@ enum class Syntax : std::uint8_t {
   class_,    // its name (block of keyword attributes, block of references to bases, block of tuple fields)
   instance,  // (reference to its class, block of keyword attributes)
   record,    // a named tuple (reference to its class, item...)
-  module,    // its name (keyword...)
+  module_,   // its name (keyword...)
 };
 
 /// The kind with this name, which has no trailing underscore.

@@ -21,11 +21,14 @@
 //   DType      a numpy.dtype
 //   Shape      a tuple of integers
 //
-// The bindings are private and strict. What users pass goes through `Call` in hotloop/_arrays.py first.
+// The bindings are private and strict. What users pass goes through `Call` in hotloop/_arrays.py first,
+// or through `borrow_plain`.
 
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+
+#include <optional>
 
 #include "hotloop/core/array.hpp"
 #include "hotloop/core/executor.hpp"
@@ -69,6 +72,22 @@ bool convert(nb::handle source, Shape& shape);
 nb::object to_python(const Array& array);
 nb::object to_python(DType dtype);
 nb::object to_python(const Shape& shape);
+
+// For short calls, which cannot afford `Call`. The commonest arguments are *plain*: a NumPy array that
+// kernels read as it is, a number, or a list of floats or of ints. The array must not outlive `source`.
+bool borrow_plain(nb::handle source, Array& array);
+bool borrow_output(nb::handle source, Array& array);
+// A NumPy scalar if the array has rank 0.
+nb::object to_array_or_scalar(const Array& array);
+// What "cpu" converts to.
+Executor host_executor();
+
+// As NumPy takes them: an integer; or None, one or a sequence.
+Index axis_from(nb::handle axis);
+std::optional<Shape> axes_from(nb::handle axis);
+
+// Whether the two NumPy arrays have the same type, shape and bytes.
+bool have_same_contents(nb::handle array, nb::handle contiguous);
 
 // Raises the exception that is being handled as a Python one.
 void raise_in_python() noexcept;

@@ -1,8 +1,10 @@
 #include "hotloop/crop/crop.hpp"
 
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings.hpp"
@@ -12,19 +14,75 @@
 namespace hotloop::python {
 namespace {
 
+// Whether the index, the final index and the first day are wanted.
+using Wanted = std::array<bool, 3>;
+
 // `values` are those of crop::parameters(), in order.
-void develop_crop(const Executor& executor, const Array& tmean, const Array& index, const Array& final,
-                  const Array& first_day, std::string_view model, std::string_view cultivar,
-                  const std::vector<Array>& values, int axis, std::string_view units, Index day,
-                  bool resume) {
+crop::Options crop_options(std::string_view model, std::string_view cultivar, std::span<const Array> values,
+                           int axis, std::string_view units, Index day) {
   crop::Options options{.model = crop::parse_model(model),
                         .cultivar = crop::find_cultivar(cultivar),
                         .axis = axis,
                         .unit = crop::parse_unit(units),
-                        .day = day,
-                        .resume = resume};
+                        .day = day};
   for (std::size_t i = 0; i < values.size(); ++i) options.*crop::parameters()[i].member = values[i];
-  crop::develop(executor, tmean, {index, final, first_day}, options);
+  return options;
+}
+
+// `given` may have an index to fill, and the final index and first day to go on from, which stay as they are.
+crop::Outputs develop_crop(const Executor& executor, const Array& tmean, const Wanted& wanted,
+                           const crop::Options& options, const crop::Outputs& given = {}) {
+  const DType precision = crop::precision_of(tmean.dtype());
+  const Memory memory = tmean.memory();
+  Shape cells = tmean.shape();
+  cells.erase(normalize_axis(options.axis, tmean.rank()));
+  const auto by_cell = [&](DType dtype, const Array& earlier) {
+    Array values = Array::empty(dtype, cells, memory);
+    if (!options.resume) return values;
+    require(earlier.shape() == cells, "after has cells of shape ", earlier.shape(), "; expected ", cells);
+    values.assign(earlier);
+    return values;
+  };
+  crop::Outputs outputs{
+      given.index || !wanted[0] ? given.index : Array::empty(precision, tmean.shape(), memory),
+      wanted[1] || options.resume ? by_cell(precision, given.final) : Array(),
+      wanted[2] ? by_cell(DType::int32, given.first_day) : Array()};
+  crop::develop(executor, tmean, outputs, options);
+  return outputs;
+}
+
+auto develop_any(const Executor& executor, const Array& tmean, const std::vector<Array>& values,
+                 const Wanted& wanted, std::string_view model, std::string_view cultivar, int axis,
+                 std::string_view units, Index day, const Array& out, const Array& earlier_final,
+                 const Array& earlier_first_day) {
+  crop::Options options = crop_options(model, cultivar, values, axis, units, day);
+  options.resume = static_cast<bool>(earlier_final);
+  const auto [index, final, first_day] =
+      develop_crop(executor, tmean, wanted, options, {out, earlier_final, earlier_first_day});
+  return std::tuple(index, final, first_day);
+}
+
+// The fields of a Development, or None if an argument needs the general path.
+nb::object develop_plain(nb::handle temperatures, const nb::tuple& parameters, const Wanted& wanted,
+                         std::string_view model, std::string_view cultivar, nb::handle time_axis,
+                         std::string_view units, Index day) {
+  Array tmean;
+  int axis = 0;
+  if (!borrow_plain(temperatures, tmean) || !nb::try_cast(time_axis, axis) || axis < -tmean.rank() ||
+      axis >= tmean.rank())
+    return nb::none();
+  std::vector<Array> values(parameters.size());
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const nb::handle value = parameters[i];
+    if (!value.is_none() && !borrow_plain(value, values[i])) return nb::none();
+  }
+  const auto [index, final, first_day] = [&] {
+    const WorkScope work;
+    return develop_crop(host_executor(), tmean, wanted,
+                        crop_options(model, cultivar, values, axis, units, day));
+  }();
+  return nb::make_tuple(index, to_array_or_scalar(final), to_array_or_scalar(first_day), nb::none(),
+                        day + tmean.extent(normalize_axis(axis, tmean.rank())));
 }
 
 // The day number of each date, given as rows of year, month and day, and the seasons.
@@ -72,9 +130,9 @@ void bind_crop(nb::module_& module) {
       .def_ro("last", &io::Season::last)
       .def_ro("begin_step", &io::Season::begin_step)
       .def_ro("end_step", &io::Season::end_step);
-  module.def("develop", develop_crop, Work());
-  module.def(
-      "assign", [](const Array& to, const Array& from) { to.assign(from); }, Work());
+  module.def("develop", develop_any, Work());
+  module.def("develop_plain", develop_plain, "tmean"_a.none(), "parameters"_a, "wanted"_a, "model"_a,
+             "cultivar"_a, "axis"_a, "units"_a, "day"_a);
   module.def("seasons", seasons_of_dates);
   module.def("choose_variables", choose_variables);
   module.def("units_of", [](std::string_view name, Attributes attributes) {

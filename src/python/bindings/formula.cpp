@@ -1,11 +1,9 @@
 #include "hotloop/formula/formula.hpp"
 
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings.hpp"
-#include "hotloop/array/detail/plan.hpp"
 
 namespace hotloop::python {
 namespace {
@@ -40,10 +38,10 @@ const Bindings formula_bindings("formula", [](nb::module_& module) {
              new (self) Function(std::move(program));
            })
       .def_prop_ro("parameters", &Function::parameters)
-      .def("results",
+      .def("lending", &Function::lending)
+      .def("returns_tuple",
            [](const Function& function, const Arrays& inputs) {
-             formula::Results results = formula::results_of(function, inputs);
-             return std::pair(std::move(results.dtypes), results.is_tuple);
+             return formula::results_of(function, inputs).is_tuple;
            })
       .def("parameter_used_as_sequence",
            [](const Function& function, const Arrays& inputs) -> std::optional<int> {
@@ -59,34 +57,6 @@ const Bindings formula_bindings("formula", [](nb::module_& module) {
       .def("functor_source", [](const Function& function, const std::string& name, DType precision) {
         return formula::functor_source(function.program(), name, precision);
       });
-
-  module.def(
-      "map",
-      [](const Executor& executor, const Function& function, const Arrays& inputs, const Arrays& outputs) {
-        return formula::map(executor, function, inputs, outputs);
-      },
-      Work());
-  module.def("spread_over_grid", [](const Arrays& values) { return detail::spread_over_grid(values); });
-  module.def(
-      "accumulate",
-      [](const Executor& executor, const Function& function, const Arrays& inputs, const Arrays& outputs,
-         Index axis, const Arrays& totals) {
-        return formula::accumulate(executor, function, inputs, outputs, {.axis = axis, .totals = totals});
-      },
-      Work());
-  module.def(
-      "scan",
-      [](const Executor& executor, const Function& function, const Arrays& initial, const Arrays& inputs,
-         const Arrays& outputs,
-         Index axis) { return formula::scan(executor, function, initial, inputs, outputs, {axis}); },
-      Work());
-  module.def(
-      "sum",
-      [](const Executor& executor, const Function& function, const Arrays& inputs, const Arrays& outputs,
-         const std::optional<Shape>& axes) {
-        return formula::sum(executor, function, inputs, outputs, {axes});
-      },
-      "executor"_a, "function"_a, "inputs"_a, "outputs"_a, "axes"_a.none(), Work());
 });
 
 }  // namespace

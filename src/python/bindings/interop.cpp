@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 
 #include "bindings.hpp"
 
@@ -61,16 +62,52 @@ nb::object steal_or_throw(void* object) {
   return nb::steal(static_cast<PyObject*>(object));
 }
 
-bool convert_numpy(nb::handle source, Array& array) {
-  auto* numpy = reinterpret_cast<PyArrayObject*>(source.ptr());
+PyArrayObject* as_numpy(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
+
+bool convert_numpy(nb::handle source, Array& array, std::shared_ptr<void> owner = nullptr) {
+  PyArrayObject* const numpy = as_numpy(source);
   DType dtype{};
   if (!find_numpy_dtype(dtype, PyArray_DESCR(numpy)) || !PyArray_ISALIGNED(numpy)) return false;
   const Shape shape(PyArray_DIMS(numpy), PyArray_DIMS(numpy) + PyArray_NDIM(numpy));
   Shape strides = shape;
   for (int axis = 0; axis < shape.size(); ++axis)
     strides[axis] = PyArray_STRIDE(numpy, axis) / size_of(dtype);
-  array = Array(PyArray_DATA(numpy), dtype, shape, strides, Memory::host, keep_alive(source));
+  array = Array(PyArray_DATA(numpy), dtype, shape, strides, Memory::host, std::move(owner));
   if (!PyArray_ISWRITEABLE(numpy)) array = array.read_only();
+  return true;
+}
+
+// NumPy takes any byte but 0 for True, and kernels count on 1.
+bool has_only_zeros_and_ones(const Array& flags) {
+  if (!flags.is_contiguous()) return false;
+  std::uint8_t seen = 0;
+  for (const std::uint8_t byte : std::span(static_cast<const std::uint8_t*>(flags.raw()), flags.size()))
+    seen |= byte;
+  return seen <= 1;
+}
+
+// All floats, or all ints that int64 holds.
+bool convert_numbers(std::span<PyObject* const> numbers, const Shape& shape, Array& array) {
+  const bool are_floats = PyFloat_CheckExact(numbers[0]);
+  if (!are_floats && !PyLong_CheckExact(numbers[0])) return false;
+  array = Array::empty(are_floats ? DType::float64 : DType::int64, shape);
+  int overflow = 0;
+  for (std::size_t i = 0; i < numbers.size() && overflow == 0; ++i) {
+    if (Py_TYPE(numbers[i]) != Py_TYPE(numbers[0])) return false;
+    if (are_floats) {
+      static_cast<double*>(array.raw())[i] = PyFloat_AS_DOUBLE(numbers[i]);
+    } else {
+      static_cast<std::int64_t*>(array.raw())[i] = PyLong_AsLongLongAndOverflow(numbers[i], &overflow);
+    }
+  }
+  return overflow == 0;
+}
+
+bool convert_numpy_scalar(nb::handle source, Array& array) {
+  DType dtype{};
+  if (!convert(steal_or_throw(PyArray_DescrFromScalar(source.ptr())), dtype)) return false;
+  array = Array::empty(dtype, {});
+  PyArray_ScalarAsCtype(source.ptr(), array.raw());
   return true;
 }
 
@@ -85,9 +122,7 @@ nb::object to_numpy(const Array& array) {
   nb::object result = steal_or_throw(
       PyArray_New(&PyArray_Type, array.rank(), array.shape().begin(), foreign_type(array.dtype()).numpy,
                   byte_strides.begin(), array.raw(), 0, array.writable() ? NPY_ARRAY_WRITEABLE : 0, nullptr));
-  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(result.ptr()),
-                            owner_of(array).release().ptr()) != 0)
-    throw nb::python_error();
+  if (PyArray_SetBaseObject(as_numpy(result), owner_of(array).release().ptr()) != 0) throw nb::python_error();
   return result;
 }
 
@@ -142,7 +177,7 @@ const Bindings interop_bindings("interop", [](nb::module_& module) {
 }  // namespace
 
 bool convert(nb::handle source, Array& array) {
-  if (PyArray_Check(source.ptr())) return convert_numpy(source, array);
+  if (PyArray_Check(source.ptr())) return convert_numpy(source, array, keep_alive(source));
   if (source.is_none()) {
     array = {};
     return true;
@@ -161,6 +196,56 @@ bool convert(nb::handle source, Shape& shape) {
   shape = {};
   for (const nb::handle extent : source) shape.push_back(nb::cast<Index>(extent));
   return true;
+}
+
+bool borrow_plain(nb::handle source, Array& array) {
+  PyObject* const object = source.ptr();
+  if (PyArray_CheckExact(object)) {
+    return PyArray_NDIM(as_numpy(source)) <= max_rank && convert_numpy(source, array) &&
+           (array.dtype() != DType::boolean || has_only_zeros_and_ones(array));
+  }
+  if (PyList_CheckExact(object)) {
+    const Index size = PyList_GET_SIZE(object);
+    return size > 0 && convert_numbers(std::span(PySequence_Fast_ITEMS(object), size), {size}, array);
+  }
+  if (PyBool_Check(object)) {
+    array = Array::scalar(object == Py_True);
+    return true;
+  }
+  return convert_numbers({&object, 1}, {}, array) ||
+         (PyArray_IsScalar(object, Generic) && convert_numpy_scalar(source, array));
+}
+
+bool borrow_output(nb::handle source, Array& array) {
+  return PyArray_CheckExact(source.ptr()) && convert_numpy(source, array) && array.writable();
+}
+
+Index axis_from(nb::handle axis) {
+  const Index number = PyNumber_AsSsize_t(axis.ptr(), PyExc_ValueError);
+  if (PyErr_Occurred() != nullptr) throw nb::python_error();
+  return number;
+}
+
+std::optional<Shape> axes_from(nb::handle axis) {
+  if (axis.is_none()) return std::nullopt;
+  if (PySequence_Check(axis.ptr()) == 0 || PyArray_IsZeroDim(axis.ptr())) return Shape{axis_from(axis)};
+  Shape axes;
+  for (const nb::handle one : axis) axes.push_back(axis_from(one));
+  return axes;
+}
+
+bool have_same_contents(nb::handle array, nb::handle contiguous) {
+  PyArrayObject* const earlier = as_numpy(contiguous);
+  if (!PyArray_SAMESHAPE(as_numpy(array), earlier) || !PyArray_EquivArrTypes(as_numpy(array), earlier))
+    return false;
+  const nb::object now = steal_or_throw(PyArray_GETCONTIGUOUS(as_numpy(array)));
+  return std::memcmp(PyArray_DATA(as_numpy(now)), PyArray_DATA(earlier), PyArray_NBYTES(earlier)) == 0;
+}
+
+nb::object to_array_or_scalar(const Array& array) {
+  if (!array || array.rank() > 0 || array.memory() != Memory::host) return to_python(array);
+  const nb::object dtype = to_python(array.dtype());
+  return steal_or_throw(PyArray_Scalar(array.raw(), reinterpret_cast<PyArray_Descr*>(dtype.ptr()), nullptr));
 }
 
 nb::object to_python(const Array& array) {

@@ -107,10 +107,12 @@ std::shared_ptr<void> keep_alive(nb::handle object) {
           }};
 }
 
+Executor host_executor() { return Executor::host(python_thread_limit); }
+
 bool convert(nb::handle source, Executor& executor) {
   std::string_view device;
   if (!nb::try_cast(source, device) || (device != "cpu" && device != "cuda")) return false;
-  executor = device == "cuda" ? Executor::device() : Executor::host(python_thread_limit);
+  executor = device == "cuda" ? Executor::device() : host_executor();
   gpu_work_pending |= executor.is_device();
   return true;
 }

@@ -5,7 +5,7 @@ Every public function that takes arrays goes like this::
     call = Call(tmean, a, device=device)            # settles where the work runs
     tmean = call.input(tmean, "tmean")              # no copy, unless kernels could not read it
     index = call.empty(tmean.shape, np.float32)     # or call.output(out), or let the binding return one
-    native.crop.develop(call.device, tmean, call.input(a, "a"), index)
+    native.model.run(call.device, tmean, call.input(a, "a"), index)
     return call.result(index)
 """
 

@@ -19,7 +19,6 @@ from ._native import native
 Axis: TypeAlias = int | str | Sequence[int | str] | None  # Names are for xarray.
 
 _reductions = native.reductions
-_BOOL = np.dtype(bool)  # Its bytes need the check that `Call` makes.
 
 _ARGUMENTS = """
 
@@ -124,16 +123,14 @@ def _never_beats(extreme: str, dtype: np.dtype[Any]) -> Any:
 
 def _define(name: str, summary: str, example: str, answer: str) -> Reduction:
     number = _reductions.number_of(name)
-    reduce_numpy = _reductions.reduce_numpy
-    never_warns = name not in _NAN_IF_NO_NUMBERS
+    reduce_plain = _reductions.reduce_plain
+    warns = name in _NAN_IF_NO_NUMBERS
 
     def function(
         x: AnyArray, axis: Axis = None, *, keepdims: bool = False, device: Device = None
     ) -> AnyArray:
-        if type(x) is np.ndarray and device is None and never_warns and x.dtype is not _BOOL:
-            result = reduce_numpy("cpu", number, x, axis, keepdims)
-            if result is not None:
-                return result if result.ndim else result[()]
+        if device is None and (result := reduce_plain(number, warns, x, axis, keepdims)) is not None:
+            return result
         return reduce(name, x, axis, keepdims, device)
 
     function.__name__ = function.__qualname__ = name

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ CULTIVARS: dict[str, dict[str, float]] = {
     for name, values in native.crop.cultivars.items()
 }
 _OUTPUTS = ("index", "final", "first_day")
+_EVERYTHING = (True, True, True)
+_develop_plain = native.crop.develop_plain
 
 
 @dataclass(frozen=True)
@@ -105,12 +108,15 @@ def develop(
     >>> result.index.tolist(), int(result.first_day)
     ([2.0, 7.0, 7.0, 11.0], 3)
     """
-    wanted = (outputs,) if isinstance(outputs, str) else tuple(outputs)
-    if not wanted or not set(wanted).issubset(_OUTPUTS):
-        raise ValueError(f"outputs is {outputs!r}; expected any of {', '.join(map(repr, _OUTPUTS))}")
-    parameters = {"g": g, "a": a, "th": th, "b": b, "lc": lc, "dvi_star": dvi_star}
-    parameters |= {"latitude": latitude, "base": base, "start": start, "threshold": threshold}
-    settings: dict[str, Any] = {"model": model, "cultivar": cultivar, "outputs": wanted, "device": device}
+    wanted = _EVERYTHING if outputs is _OUTPUTS else _wanted(outputs)
+    values = g, a, th, b, lc, dvi_star, latitude, base, start, threshold
+    if device is None and end is None and after is None and out is None:
+        fields = _develop_plain(tmean, values, wanted, model, cultivar, axis or 0, units or "Celsius", day)
+        if fields is not None:
+            return Development(*fields)
+    parameters = dict(zip(native.crop.parameters, values, strict=True))
+    names = tuple(itertools.compress(_OUTPUTS, wanted))
+    settings: dict[str, Any] = {"model": model, "cultivar": cultivar, "outputs": names, "device": device}
 
     if is_a(tmean, "xarray", "DataArray", "Dataset"):
         from ._crop_xarray import develop_labelled
@@ -128,6 +134,13 @@ def develop(
             raise TypeError("out cannot be used with Dask arrays; store the lazy result instead")
         return develop_lazily(tmean, parameters, **settings)
     return _develop_array(tmean, parameters, out=out, **settings)
+
+
+def _wanted(outputs: str | Collection[str]) -> tuple[bool, ...]:
+    names = {outputs} if isinstance(outputs, str) else set(outputs)
+    if not names or not names.issubset(_OUTPUTS):
+        raise ValueError(f"outputs is {outputs!r}; expected any of {', '.join(map(repr, _OUTPUTS))}")
+    return tuple(name in names for name in _OUTPUTS)
 
 
 def _develop_array(
@@ -158,41 +171,19 @@ def _develop_array(
         if days.ndim == 2:
             labels = tmean.axes[1 - axis]
             parameters = {name: by_label(value, name, labels) for name, value in parameters.items()}
-    cells = days.shape[:axis] + days.shape[axis + 1 :]
-    precision = np.float32 if days.dtype == np.float32 else np.float64
-    values = [
-        None if parameters[name] is None else call.input(parameters[name], name)
-        for name in native.crop.parameters
-    ]
-
-    index = None
-    if out is not None:
-        index = call.output(out)
-    elif "index" in outputs:
-        index = call.empty(days.shape, precision)
-    final = call.empty(cells, precision) if "final" in outputs or after else None
-    first_day = call.empty(cells, np.int32) if "first_day" in outputs else None
+    values = [None if value is None else call.input(value, name) for name, value in parameters.items()]
+    earlier = None, None
     if after is not None:
-        day = _resume(call, after, final, first_day)
-    native.crop.develop(
-        call.device,
-        days,
-        index,
-        final,
-        first_day,
-        model,
-        cultivar,
-        values,
-        axis,
-        units,
-        day,
-        after is not None,
+        day, earlier = _resumed(call, after, "first_day" in outputs)
+    settings = _wanted(outputs), model, cultivar, axis, units, day
+    index, final, first_day = native.crop.develop(
+        call.device, days, values, *settings, None if out is None else call.output(out), *earlier
     )
 
     def by_cell(result: AnyArray) -> AnyArray:
         if result is None:
             return None
-        if is_pandas and cells:
+        if is_pandas and result.ndim:
             return sys.modules["pandas"].Series(result, tmean.axes[1 - axis])
         return call.result(result)
 
@@ -201,16 +192,11 @@ def _develop_array(
     return Development(out, by_cell(final), by_cell(first_day), next_day=day + days.shape[axis])
 
 
-def _resume(call: Call, after: Development, final: AnyArray, first_day: AnyArray) -> int:
-    """Start the outputs from an earlier result, which stays as it is, and return the next day."""
-    if after.next_day is None or after.final is None or (first_day is not None and after.first_day is None):
+def _resumed(call: Call, after: Development, with_first_day: bool) -> tuple[int, tuple[Any, Any]]:
+    """The next day, and the final index and first day to go on from."""
+    if after.next_day is None or after.final is None or (with_first_day and after.first_day is None):
         raise ValueError(
             "after must be a result for a plain array, with final and any first_day to go on from"
         )
-    for name, state in (("final", final), ("first_day", first_day)):
-        if state is not None:
-            earlier = call.input(getattr(after, name), f"after.{name}")
-            if earlier.shape != state.shape:
-                raise ValueError(f"after has cells of shape {earlier.shape}; expected {state.shape}")
-            native.crop.assign(state, earlier)
-    return after.next_day
+    first_day = call.input(after.first_day, "after.first_day") if with_first_day else None
+    return after.next_day, (call.input(after.final, "after.final"), first_day)

@@ -149,7 +149,7 @@ int Builder::table(Table table) { return intern(code.tables, std::move(table)); 
 Scalar Builder::look_up(int table, const Scalar& index) {
   const Table& data = code.tables[table];
   Scalar value;
-  if (index.is_constant()) {
+  if (index.is_constant() && data.loan < 0) {
     const std::int64_t bits = data.bits.at(static_cast<std::size_t>(index.constant));
     value = data.type == Type::real ? real(std::bit_cast<double>(bits)) : integer(bits);
   } else {

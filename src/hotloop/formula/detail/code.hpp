@@ -74,6 +74,7 @@ struct LocalArray {
 struct Table {
   Type type = Type::real;
   std::vector<std::int64_t> bits;  // int64 or double
+  int loan = -1;                   // or else its position among the tables that come with each call
   bool operator==(const Table&) const = default;
 };
 

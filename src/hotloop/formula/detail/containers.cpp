@@ -201,9 +201,12 @@ Value make_table(Interpreter& machine, const Node& node) {
              : element == Syntax::integer ? Type::integer
                                           : Type::boolean,
              {}};
-  data.bits.resize(node.text.size() / sizeof(std::int64_t));
-  if (!data.bits.empty())
-    std::memcpy(data.bits.data(), node.text.data(), data.bits.size() * sizeof(std::int64_t));
+  if (node.kind == Syntax::loan) {
+    data.loan = std::stoi(node.text);
+  } else if (const std::size_t length = node.text.size() / sizeof(std::int64_t); length > 0) {
+    data.bits.resize(length);
+    std::memcpy(data.bits.data(), node.text.data(), length * sizeof(std::int64_t));
+  }
   std::vector<Value> parts{integer(0)};
   for (std::size_t axis = 1; axis < node.children.size(); ++axis)
     parts.emplace_back(integer(std::stoll(node[axis].text)));

@@ -145,8 +145,12 @@ class Emitter {
       return concat("list", renumbered(arrays_, statement.number), ".load(", as_operand(index, varies(index)),
                     ")");
     }
-    return concat("op::look_up<", element_type(target.type), ">(tables + ",
-                  table_offsets_.at(statement.number), ", ", code_.tables[statement.number].bits.size(), ", ",
+    const Table& table = code_.tables[statement.number];
+    const std::string source = table.loan >= 0
+                                   ? concat("loan", table.loan)
+                                   : concat("op::Words{tables + ", table_offsets_.at(statement.number), ", ",
+                                            table.bits.size(), "}");
+    return concat("op::look_up<", element_type(target.type), ">(", source, ", ",
                   as_operand(index, varies(index)), varies(index) ? ")" : ")[0]");
   }
 

@@ -12,10 +12,11 @@ namespace hotloop::formula::detail {
 ///   a0, a1...      the arguments: lanes, or plain numbers where they do not vary
 ///   r0, r1...      lanes that take the results
 ///   tables         the words of `packed_tables`
+///   loan0, loan1   an op::Loan for each table that comes with the call
 ///   watch          with fail(lanes, fault) and stopped()
 std::string emit(const Code& code);
 
-/// All tables, one after another.
+/// All tables but the loans, one after another.
 std::vector<std::int64_t> packed_tables(const Code& code);
 
 }  // namespace hotloop::formula::detail

@@ -16,7 +16,7 @@ struct Launch {
   Arrays initial;
   Arrays inputs;  // those that vary
   Arrays outputs;
-  std::vector<std::int64_t> numbers;  // the other inputs: integers, or the bits of doubles
+  std::vector<std::int64_t> numbers;  // the other inputs, as integers or the bits of doubles; then loans
   Shape axes;
   const std::int64_t* tables = nullptr;
   std::int64_t* first_fault = nullptr;

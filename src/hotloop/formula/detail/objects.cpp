@@ -54,9 +54,10 @@ const Node& Interpreter::defined_by(const Node& reference) const {
 Value Interpreter::captured(const Node& node) {
   switch (node.kind) {
     case Syntax::reference: return definition(std::stoi(node.text));
-    case Syntax::module: return of_node(Kind::module, node);
+    case Syntax::module_: return of_node(Kind::module_, node);
     case Syntax::class_: return of_node(Kind::class_, node);
-    case Syntax::table: return make_table(*this, node);
+    case Syntax::table:
+    case Syntax::loan: return make_table(*this, node);
     case Syntax::closure: {
       Value function = of_node(Kind::function, node[0]);
       function.scope = &node;
@@ -159,7 +160,7 @@ Value Interpreter::attribute(const Value& owner, const std::string& name) {
     case Kind::class_: return class_attribute(owner, *owner.node, name);
     case Kind::super: return class_attribute(owner[0], *owner[0].node, name, owner.node);
     case Kind::none: fault(ErrorKind::wrong_type, "None has no attribute '" + name + "'");
-    case Kind::module:
+    case Kind::module_:
       if (const Node* found = find_keyword(*owner.node, name)) return captured((*found)[0]);
       refuse(type_name(owner) + " has no attribute '" + name + "'");
     default: break;

@@ -99,6 +99,11 @@ class UnitWriter {
         ++numbers_;
       }
     }
+    for (std::size_t i = 0; i < signature.loans.size(); ++i) {
+      const std::string element = lane_type(signature.loans[i].dtype);
+      loans_ += concat("    const op::Loan<", element, "> loan", i, "{reinterpret_cast<const ", element,
+                       "*>(numbers[", numbers_++, "]), ", signature.loans[i].length, "};\n");
+    }
     parameters_ +=
         each_output([&](auto i) { return concat(", Lanes<", lane_type(outputs_[i]), ", N>& o", i); });
   }
@@ -118,7 +123,7 @@ class UnitWriter {
                "  using Inputs = ", types_list(inputs_), ";\n  using Outputs = ", types_list(outputs_), ";\n",
                "  static constexpr int lanes = ", lane_count(code_, signature_), ";\n",
                "  static constexpr double nanoseconds = ", nanoseconds(), ";\n\n",
-               evaluate_member(code_, signature_.inputs.size(), ""), "\n",
+               evaluate_member(code_, signature_.inputs.size(), loans_), "\n",
                is_scan ? scan_members() : call_operator());
     return concat(head, functor, "};\n}  // namespace\n\nextern \"C\" void ", entry_symbol,
                   "(const Launch& launch) {\n  const Exec exec = Space::instance(*launch.executor);\n  ",
@@ -184,6 +189,7 @@ class UnitWriter {
   std::vector<DType> inputs_;
   std::string parameters_;
   std::string arguments_;
+  std::string loans_;
   int numbers_ = 0;
 };
 

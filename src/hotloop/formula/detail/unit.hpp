@@ -15,12 +15,19 @@ struct Signature {
     auto operator<=>(const Input&) const = default;
   };
 
+  struct Loan {
+    DType dtype = DType::float64;
+    Index length = 0;
+    auto operator<=>(const Loan&) const = default;
+  };
+
   Pattern pattern = Pattern::map;
   Memory memory = Memory::host;
   DType precision = DType::float64;
   std::size_t carried = 0;  // how many of the inputs are a scan's state
   int most_lanes = 64;      // fewer for a scan of so few cells that most lanes would idle
   std::vector<Input> inputs;
+  std::vector<Loan> loans;
 
   bool operator==(const Signature&) const = default;
 };

@@ -70,7 +70,7 @@ std::string type_name(const Value& value) {
     case Kind::builtin:
     case Kind::method: return "a function";
     case Kind::class_: return "the class " + value.node->text;
-    case Kind::module: return "the module " + value.node->text;
+    case Kind::module_: return "the module " + value.node->text;
     case Kind::opaque: return "a value that cannot be used (" + value.text + ")";
     case Kind::choice: return type_name(value[0]) + " on one path and " + type_name(value[1]) + " on another";
   }

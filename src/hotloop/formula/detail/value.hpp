@@ -29,7 +29,7 @@ enum class Kind : std::uint8_t {
   method,     // (function, self)
   class_,     // `node`
   super,      // (self), seen past class `node`
-  module,     // `node`
+  module_,    // `node`
   opaque,     // a captured item that may be passed along but not used; `text` says why
   choice,     // the item at position `scalar`; no two items are alike
 };

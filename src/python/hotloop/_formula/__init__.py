@@ -15,10 +15,14 @@ _lock = threading.Lock()
 
 
 def native_function(
-    function: Any, names: Sequence[str], arguments: Iterable[object], keywords: Mapping[str, object]
+    function: Any,
+    names: Sequence[str],
+    arguments: Iterable[object],
+    keywords: Mapping[str, object],
+    seen: Any = None,
 ) -> Any:
     """The library's `Function` for a call, as things stand now. `names` are those of the call's slots."""
-    program = program_of(function, arguments, keywords)
+    program = program_of(function, arguments, keywords, seen)
     with _lock:
         position = next((i for i, (known, _) in enumerate(_recent) if known == program), None)
         entry = (

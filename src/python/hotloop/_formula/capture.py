@@ -1,21 +1,32 @@
-"""Takes a snapshot of a callable and of everything that it can reach."""
+"""Takes a snapshot of a callable and of everything that it can reach.
+
+Whatever could change is read through `Observations` (bindings/observations.hpp), which lets a later call
+check it all again without coming here. So an object is either left unread, or read through those alone.
+"""
 
 import ast
 import builtins
+import contextlib
 import dataclasses
 import enum
 import functools
 import importlib
 import sys
 import types
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hotloop._formula import library
+from hotloop._formula import classes, library
+from hotloop._formula.library import is_from_library
 from hotloop._formula.source import NoSourceError, find_definition
 from hotloop._formula.syntax import Node, Translation, block, keyword, literal, node, translate
+from hotloop._host import KERNEL_DTYPES
+from hotloop._native import native
+
+Observations = native.formula_calls.Observations
+_MISSING = Observations.missing
 
 
 class Slot(NamedTuple):
@@ -40,9 +51,14 @@ class Snapshot(NamedTuple):
     attributes: frozenset[str]
 
 
-def program_of(function: Any, arguments: Iterable[object], keywords: Mapping[str, object] = {}) -> Program:
-    """The program that calls `function`. Arguments other than slots become constants."""
-    capture = _Capture()
+def program_of(
+    function: Any, arguments: Iterable[object], keywords: Mapping[str, object], seen: Any = None
+) -> Program:
+    """The program that calls `function`. Arguments other than slots become constants.
+
+    With the observations `seen`, large arrays are not copied into it, and must be lent to it from those.
+    """
+    capture = _Capture(seen)
     parts = [capture.callee(function), *map(capture.value, arguments)]
     parts += [keyword(name, capture.value(value)) for name, value in keywords.items()]
     return Program(node("call", "", parts), capture.finish())
@@ -53,29 +69,8 @@ def snapshot_of(function: Any) -> Snapshot:
     return Snapshot(capture.callee(function), capture.finish(), frozenset(capture.attributes))
 
 
-# Methods that run without being named.
-_IMPLICIT = frozenset(
-    f"__{prefix}{name}__"
-    for prefix in ("", "r", "i")
-    for name in ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul")
-) | frozenset(
-    f"__{name}__" for name in "init call neg abs bool len getitem setitem eq ne lt le gt ge".split()
-)
-_HOOKS = ("__new__", "__getattr__", "__getattribute__", "__setattr__", "__iter__", "__contains__")
-_HARMLESS_BASES = ("object", "ABC", "Generic", "Protocol")
-_LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "pandas", "xarray", "dask", "jax", "torch", "cupy"}
 _LONG_LIST = 64
-
-
-def _is_from_library(thing: Any) -> bool:
-    module = getattr(thing, "__module__", None) or "__main__"
-    package = module.partition(".")[0]
-    if package not in _LIBRARIES:
-        return False
-    # A user's own file may have the name of a standard module.
-    return getattr(sys.modules.get(package), "__file__", library.STANDARD).startswith(library.STANDARD) or (
-        package not in sys.stdlib_module_names
-    )
+_LONGEST_COPIED_ARRAY = 4096  # The compiler takes no longer one apart, so it gains little from the values.
 
 
 def _unsupported(message: str) -> Node:
@@ -84,6 +79,19 @@ def _unsupported(message: str) -> Node:
 
 def _builtin_call(name: str, *arguments: Node) -> Node:
     return node("call", "", [node("builtin", name), *arguments])
+
+
+def _element_and_extents(array: Any) -> list[Node]:
+    element = {"b": "boolean", "f": "real"}.get(array.dtype.kind, "integer")
+    return [node(element), *(node("integer", str(extent)) for extent in array.shape)]
+
+
+def _table(array: Any) -> Node:
+    kind = array.dtype.kind
+    if kind not in "biuf" or (kind == "u" and array.size and array.max() >= 2**63):
+        return _unsupported(f"an array of {array.dtype} is not supported; convert it to float64 or int64")
+    data = array.astype(np.float64 if kind == "f" else np.int64, copy=False).tobytes()
+    return node("table", data, _element_and_extents(array))
 
 
 class _Code(NamedTuple):
@@ -97,14 +105,13 @@ class _Code(NamedTuple):
 _translations: dict[_Code, Translation] = {}
 
 
-def _translation(function: types.FunctionType) -> Translation:
-    code = function.__code__
-    owner = getattr(code, "co_qualname", function.__qualname__).split(".")[-2:-1]
+def _translation(code: types.CodeType, namespace: dict[str, Any]) -> Translation:
+    owner = code.co_qualname.split(".")[-2:-1]
     key = _Code(code, code.co_filename, owner[0] if owner and owner[0].isidentifier() else "")
     translation = _translations.get(key)
     if translation is None:
-        definition, text = find_definition(code, function.__globals__)
-        is_users = function.__globals__ is not vars(library)
+        definition, text = find_definition(code, namespace)
+        is_users = namespace is not vars(library)
         translation = translate(definition, code.co_filename, text if is_users else None, key.class_name)
         if len(_translations) >= 4096:
             _translations.clear()
@@ -120,11 +127,13 @@ def _translation_of_text(text: str) -> Translation:
 
 
 class _Capture:
-    def __init__(self) -> None:
+    def __init__(self, seen: Any = None) -> None:
+        self._seen = seen or Observations([])
+        self._lends = seen is not None
         self._definitions: list[Node] = []
         self._references: dict[int, tuple[Node, object]] = {}  # holds each object, so that no id is reused
         # Only the attributes that some code names are captured, and that code may lead to more code.
-        self.attributes = set(_IMPLICIT)
+        self.attributes = set(classes.IMPLICIT)
         self._owners: list[tuple[int, Callable[[], Node]]] = []
 
     def callee(self, function: Any) -> Node:
@@ -156,7 +165,7 @@ class _Capture:
                 "an unpickled function cannot be called from another; vectorize them together"
             )
         if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 and value.dtype.kind in "biufU":
-            value = value.item()
+            value = (self._seen.contents(value) if isinstance(value, np.ndarray) else value).item()
         return literal(value) or self._container(value) or self._callable(value) or self._instance(value)
 
     def _define(self, value: object, describe: Callable[[], Node], by_attributes: bool = False) -> Node:
@@ -173,15 +182,15 @@ class _Capture:
     def _container(self, value: Any) -> Node | None:
         kind = type(value)
         if kind is np.ndarray or kind is np.memmap:
-            return self._define(value, lambda: self._table(value))
+            return self._define(value, lambda: self._array(value))
         if kind is list:
-            return self._define(value, lambda: self._list(value))
+            return self._define(value, lambda: self._list(self._seen.items(value)))
         if kind in (tuple, set, frozenset):
-            return node("tuple", "", map(self.value, value))
+            return node("tuple", "", map(self.value, self._seen.items(value)))
         if isinstance(value, tuple) and hasattr(value, "_fields"):
-            return node("record", "", [self.value(kind), *map(self.value, value)])
+            return node("record", "", map(self.value, [kind, *self._seen.items(value)]))
         if isinstance(value, dict) and not hasattr(value, "__missing__"):
-            entries = [part for entry in value.items() for part in entry]
+            entries = [part for entry in self._entries(value).items() for part in entry]
             return self._define(value, lambda: node("dict", "", map(self.value, entries)))
         if value is sys.float_info:
             return self.value(library.FLOAT_INFO)
@@ -191,64 +200,82 @@ class _Capture:
             return _unsupported(f"use the module {value.__name__} by its own name, as in math.exp(x)")
         return None
 
+    def _entries(self, mapping: Any, wanted: Container[Any] | None = None) -> dict[Any, Any]:
+        keys = self._seen.items(mapping)
+        return {key: self._seen.entry(mapping, key) for key in keys if wanted is None or key in wanted}
+
+    def _named_attributes(self, owner: Any) -> dict[str, Any]:
+        namespace = self._seen.attribute(owner, "__dict__")
+        return {} if namespace is _MISSING else self._entries(namespace, self.attributes)
+
     def _list(self, values: list[Any]) -> Node:
         if len(values) > _LONG_LIST and set(map(type, values)) == {float}:
-            return self._table(np.array(values))
+            return _table(np.array(values))
         return node("list", "", map(self.value, values))
 
-    def _table(self, array: Any) -> Node:
-        kind = array.dtype.kind
-        if kind not in "biuf" or (kind == "u" and array.size and array.max() >= 2**63):
-            return _unsupported(f"an array of {array.dtype} is not supported; convert it to float64 or int64")
-        element = {"b": "boolean", "f": "real"}.get(kind, "integer")
-        data = array.astype(np.float64 if kind == "f" else np.int64, copy=False).tobytes()
-        return node("table", data, [node(element), *(node("integer", str(extent)) for extent in array.shape)])
+    def _array(self, array: Any) -> Node:
+        # uint64 needs a look at the values.
+        is_readable = array.dtype in KERNEL_DTYPES and array.dtype != np.uint64 and array.flags.aligned
+        if self._lends and is_readable and array.size > _LONGEST_COPIED_ARRAY:
+            return node("loan", str(self._seen.lend(array)), _element_and_extents(array))
+        return _table(self._seen.contents(array))
 
     def _callable(self, value: Any) -> Node | None:
         if not callable(value):
             return None
-        if (inner := library.unwrapped(value)) is not value:
-            return self.value(inner)
+        read = functools.partial(self._seen.attribute, value)
+        if attribute := library.wrapped_attribute(value):
+            return self.value(read(attribute))
         if isinstance(value, functools.partial):
-            bound = {"function": value.func, "first": value.args, "named": value.keywords}
+            bound = {"function": read("func"), "first": read("args"), "named": read("keywords")}
             text = "def partial(*rest, **more): return function(*first, *rest, **merged(named, more))"
             return self._synthetic(value, text, {**bound, "merged": library.merged})
-        if isinstance(value, types.MethodType) and not _is_from_library(value.__func__):
-            return _builtin_call("types.MethodType", self.value(value.__func__), self.value(value.__self__))
+        if isinstance(value, types.MethodType) and not is_from_library(value.__func__):
+            return _builtin_call(
+                "types.MethodType", self.value(read("__func__")), self.value(read("__self__"))
+            )
         name = library.name_of(value)
         if name in library.WRITTEN_IN_PYTHON:
             return self.value(library.WRITTEN_IN_PYTHON[name])
-        if isinstance(value, types.FunctionType) and not _is_from_library(value):
+        if isinstance(value, types.FunctionType) and not is_from_library(value):
             return self._define(value, lambda: self._function(value))
-        if isinstance(value, type) and (not _is_from_library(value) or value is types.SimpleNamespace):
+        if isinstance(value, type) and (not is_from_library(value) or value is types.SimpleNamespace):
             return self._define(value, lambda: self._class(value), by_attributes=True)
-        return node("builtin", name) if _is_from_library(type(value)) else None
+        return node("builtin", name) if is_from_library(type(value)) else None
 
     def _function(self, function: types.FunctionType) -> Node:
+        seen = self._seen
+        code, namespace = seen.attribute(function, "__code__"), seen.attribute(function, "__globals__")
         try:
-            translation = _translation(function)
+            translation = _translation(code, namespace)
         except NoSourceError as error:
             return _unsupported(str(error))
-        code = function.__code__
+        closure = seen.items(seen.attribute(function, "__closure__")) if code.co_freevars else ()
+        cells = dict(zip(code.co_freevars, closure, strict=True))
         values: dict[str, Any] = {}
-        cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
         for name in translation.names:
-            try:
-                if name in translation.imports:
-                    module, attribute = translation.imports[name]
-                    imported = importlib.import_module(module)
-                    values[name] = getattr(imported, attribute) if attribute else imported
-                elif name in cells:
-                    values[name] = cells[name].cell_contents
-                elif name in function.__globals__:
-                    values[name] = function.__globals__[name]
-                else:
-                    values[name] = vars(builtins)[name]
-            except (KeyError, ValueError, ImportError, AttributeError):
-                continue  # an error only if the name can be reached
-        positional = reversed(code.co_varnames[: code.co_argcount])
-        defaults = dict(zip(positional, reversed(function.__defaults__ or ()), strict=False))
-        return self._closure(translation, values, defaults | (function.__kwdefaults__ or {}))
+            if name in translation.imports:
+                value = self._imported(*translation.imports[name])
+            elif name in cells:
+                value = seen.attribute(cells[name], "cell_contents")
+            elif (value := seen.entry(namespace, name)) is _MISSING:
+                value = seen.entry(vars(builtins), name)
+            if value is not _MISSING:  # An error only if the name can be reached.
+                values[name] = value
+        defaults: dict[str, Any] = {}
+        if (last := seen.attribute(function, "__defaults__")) is not None:
+            defaults.update(
+                zip(code.co_varnames[: code.co_argcount][::-1], seen.items(last)[::-1], strict=False)
+            )
+        if code.co_kwonlyargcount and (named := seen.attribute(function, "__kwdefaults__")) is not None:
+            defaults.update(self._entries(named))
+        return self._closure(translation, values, defaults)
+
+    def _imported(self, name: str, attribute: str | None) -> Any:
+        with contextlib.suppress(ImportError):
+            importlib.import_module(name)
+        module = self._seen.entry(sys.modules, name)
+        return self._seen.attribute(module, attribute) if attribute and module is not _MISSING else module
 
     def _synthetic(
         self, key: object, text: str, values: Mapping[str, Any], defaults: Mapping[str, Any] = {}
@@ -274,27 +301,24 @@ class _Capture:
         if not isinstance(value, types.ModuleType):
             return self.value(value)
         members = [
-            keyword(
-                name,
-                self._outer(getattr(value, name), [chain[1:] for chain in chains if chain[:1] == (name,)]),
-            )
+            keyword(name, self._outer(member, [chain[1:] for chain in chains if chain[:1] == (name,)]))
             for name in sorted({chain[0] for chain in chains if chain})
-            if hasattr(value, name)
+            if (member := self._seen.attribute(value, name)) is not _MISSING
         ]
         return node("module", value.__name__, members)
 
     def _instance(self, value: Any) -> Node:
-        if problem := _class_problem(type(value)):
+        if problem := classes.class_problem(type(value)):
             return _unsupported(problem)
 
         def describe() -> Node:
-            state = dict(getattr(value, "__dict__", {}))
+            state = self._named_attributes(value)
             if isinstance(value, enum.Enum):
-                state |= {"name": value.name, "value": value.value}
+                state |= {name: self._seen.attribute(value, f"_{name}_") for name in ("name", "value")}
             for name in self.attributes:
                 is_slot = isinstance(getattr(type(value), name, None), types.MemberDescriptorType)
-                if is_slot and hasattr(value, name):
-                    state[name] = getattr(value, name)
+                if is_slot and (item := self._seen.attribute(value, name)) is not _MISSING:
+                    state[name] = item
             fields = [
                 keyword(name, self.value(state[name])) for name in sorted(self.attributes & state.keys())
             ]
@@ -303,24 +327,25 @@ class _Capture:
         return self._define(value, describe, by_attributes=True)
 
     def _class(self, kind: type) -> Node:
-        members = {**vars(kind), **getattr(kind, "__members__", {})}
-        generated = _dataclass_comparisons(kind) if dataclasses.is_dataclass(kind) else {}
+        members = {**self._named_attributes(kind), **getattr(kind, "__members__", {})}
+        generated = classes.dataclass_comparisons(kind) if dataclasses.is_dataclass(kind) else {}
         attributes = [
             keyword(
                 name,
                 self._synthetic(members[name], generated[name], {"type": type}),
                 node("string", "method"),
             )
-            if name in generated and _is_generated(members[name])
+            if name in generated and classes.is_generated(members[name])
             else keyword(name, *self._member(members[name]))
             for name in sorted(self.attributes & members.keys())
             if not isinstance(members[name], types.MemberDescriptorType) and kind is not types.SimpleNamespace
         ]
-        if problem := _class_problem(kind):
+        if problem := classes.class_problem(kind):
             attributes.insert(0, keyword("__init__", _unsupported(problem), node("string")))
         elif constructor := self._generated_constructor(kind):
             attributes.insert(0, constructor)
-        bases = [self.value(base) for base in kind.__mro__ if base is kind or not _is_from_library(base)]
+        lineage = self._seen.items(self._seen.attribute(kind, "__mro__"))
+        bases = [self.value(base) for base in lineage if base is kind or not is_from_library(base)]
         fields = map(keyword, getattr(kind, "_fields", ()) if issubclass(kind, tuple) else ())
         return node("class", kind.__name__, [block(attributes), block(bases), block(fields)])
 
@@ -331,7 +356,7 @@ class _Capture:
         if isinstance(member, property):
             return [self.value(member.fget), node("string", "property"), self.value(member.fset)]
         if isinstance(member, functools.cached_property):
-            return [self.value(member.func), node("string", "cached_property")]
+            return [self.value(self._seen.attribute(member, "func")), node("string", "cached_property")]
         binds = callable(member) and hasattr(type(member), "__get__")
         return [self.value(member), node("string", "method" if binds else "")]
 
@@ -344,69 +369,10 @@ class _Capture:
         if issubclass(kind, enum.Enum):
             advice = f"{kind.__name__}(value) is not supported; look the member up in a dict or a list"
             return keyword("__new__", _unsupported(advice), node("string"))
-        if dataclasses.is_dataclass(kind) and _is_generated(vars(kind).get("__init__")):
+        if dataclasses.is_dataclass(kind) and classes.is_generated(vars(kind).get("__init__")):
             return keyword(
                 "__init__",
-                self._synthetic(kind.__dataclass_fields__, *_dataclass_init(kind)),
+                self._synthetic(kind.__dataclass_fields__, *classes.dataclass_init(kind)),
                 node("string", "method"),
             )
         return None
-
-
-def _is_generated(method: Any) -> bool:
-    """Whether `dataclasses` wrote it."""
-    return isinstance(method, types.FunctionType) and method.__code__.co_filename == "<string>"
-
-
-def _dataclass_comparisons(kind: Any) -> dict[str, str]:
-    """The text of each comparison that a dataclass may have been given."""
-    names = [field.name for field in dataclasses.fields(kind) if field.compare]
-    left, right = ("".join(f"{side}.{name}, " for name in names) for side in "ab")
-    return {
-        f"__{name}__": f"def compare(a, b): return type(a) is type(b) and ({left}) {symbol} ({right})"
-        for name, symbol in {"eq": "==", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items()
-    }
-
-
-def _dataclass_init(kind: Any) -> tuple[str, dict[str, Any], dict[str, Any]]:
-    """The text, outer names and defaults of a dataclass's __init__."""
-    stored = dataclasses.fields(kind)
-    # An InitVar is an argument of __init__ that only goes on to __post_init__.
-    fields = [
-        field for field in kind.__dataclass_fields__.values() if field._field_type.name != "_FIELD_CLASSVAR"
-    ]
-    passed_on = ", ".join(field.name for field in fields if field not in stored)
-    lines = []
-    outer: dict[str, Any] = {}
-    defaults: dict[str, Any] = {}
-    for field in fields:
-        value = field.name
-        if field.default_factory is not dataclasses.MISSING:
-            outer[f"make_{field.name}_"] = field.default_factory
-            defaults[field.name] = None
-            value = f"make_{field.name}_()" + (f" if {value} is None else {value}" if field.init else "")
-        elif field.default is not dataclasses.MISSING:
-            (defaults if field.init else outer)[field.name] = field.default
-        elif not field.init:
-            continue
-        if field in stored:
-            lines.append(f"self.{field.name} = {value}")
-    lines.append(f"self.__post_init__({passed_on})" if hasattr(kind, "__post_init__") else "pass")
-    names = [field.name for field in sorted(fields, key=lambda field: field.kw_only is True) if field.init]
-    return f"def {kind.__name__}(self, {', '.join(names)}): {'; '.join(lines)}", outer, defaults
-
-
-def _class_problem(kind: type) -> str | None:
-    """Why instances of a class cannot be taken for a plain bag of attributes."""
-    if kind is types.SimpleNamespace or issubclass(kind, enum.Enum):
-        return None
-    is_record = issubclass(kind, tuple) and hasattr(kind, "_fields")
-    for base in kind.__mro__:
-        is_harmless = base is not kind and (is_record or base.__name__ in _HARMLESS_BASES)
-        if _is_from_library(base) and not is_harmless:
-            return f"a {kind.__name__} is not supported; take out the numbers or NumPy arrays that you need"
-        is_generated = ("_fields" if is_record else "__dataclass_fields__") in vars(base)
-        hooks = [name for name in _HOOKS if name in vars(base)]
-        if hooks and not is_generated and not _is_from_library(base):
-            return f"{kind.__name__} defines {hooks[0]}, which is not supported; use plain attributes"
-    return None

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-STANDARD = os.path.dirname(os.__file__)
-
+_STANDARD = os.path.dirname(os.__file__)
+_LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "pandas", "xarray", "dask", "jax", "torch", "cupy"}
 _SCIPY_SPECIAL = {"erf": "math.erf", "erfc": "math.erfc", "gamma": "math.gamma", "gammaln": "math.lgamma"}
 _WRAPPERS = {"numba": "py_func", "numpy": "pyfunc", "hotloop": "__wrapped__"}
 _CACHED = type(functools.cache(len))
@@ -32,12 +32,24 @@ class Refusal:
 _NOT_FLOATS = Refusal("a local NumPy array holds floats; use a list for other types")
 
 
-def unwrapped(function: Any) -> Any:
-    """The plain function inside a decorator that only makes it faster or applies it to arrays."""
+def is_from_library(thing: Any) -> bool:
+    module = getattr(thing, "__module__", None) or "__main__"
+    package = module.partition(".")[0]
+    # Before Python 3.12, make_dataclass puts its classes in `types`.
+    if package not in _LIBRARIES or (module == "types" and dataclasses.is_dataclass(thing)):
+        return False
+    # A user's own file may have the name of a standard module.
+    return getattr(sys.modules.get(package), "__file__", _STANDARD).startswith(_STANDARD) or (
+        package not in sys.stdlib_module_names
+    )
+
+
+def wrapped_attribute(function: Any) -> str | None:
+    """Where the plain function is, in a decorator that only makes it faster or applies it to arrays."""
     if isinstance(function, _CACHED):
-        return function.__wrapped__
+        return "__wrapped__"
     attribute = _WRAPPERS.get(type(function).__module__.partition(".")[0])
-    return getattr(function, attribute, function) if attribute else function
+    return attribute if attribute and hasattr(function, attribute) else None
 
 
 def name_of(function: Any) -> str:

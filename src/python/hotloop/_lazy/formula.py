@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from .._arrays import AnyArray, Device
+from .._formula.application import PATTERNS, Application, is_data, like_initial, parts_of
 from .._reductions import reduce
-from ..formula import Vectorized, _Application, _is_data, _like_initial, _parts_of, scan
+from ..formula import Vectorized, scan
 from . import is_dask
 from .blocks import Results, over_blocks
 
@@ -28,11 +29,11 @@ def run_lazily(
     """`pattern` is "map", "sum", "accumulate" or "scan"; `initial` is None but for a scan."""
     given = dict(enumerate(args)) | dict(kwargs)
     whole = _passed_whole(function, initial, args, kwargs)
-    data = {place: value for place, value in given.items() if _is_data(value) and place not in whole}
+    data = {place: value for place, value in given.items() if is_data(value) and place not in whole}
     others = {place: None if place in data else value for place, value in given.items()}
     along = axis if pattern in ("accumulate", "scan") else None
     step = _Step(pattern, copy.copy(function), others, list(data), _emptied(initial), along, device)
-    results = over_blocks(pattern, step, list(data.values()), _parts_of(initial), along)
+    results = over_blocks(pattern, step, list(data.values()), parts_of(initial), along)
     arrays = [reduce("sum", a, axis, False, device) if pattern == "sum" else a for a in results.series]
     return tuple(arrays) if results.is_tuple else arrays[0]
 
@@ -45,9 +46,9 @@ def _passed_whole(
     def stand_in(value: Any) -> Any:
         return np.ones([min(8, n) for n in value.shape], value.dtype) if is_dask(value) else value
 
-    state = _like_initial(initial, [*map(stand_in, _parts_of(initial))])
+    state = like_initial(initial, [*map(stand_in, parts_of(initial))])
     keywords = {name: stand_in(value) for name, value in kwargs.items()}
-    job = _Application(function.__wrapped__, [*map(stand_in, args)], keywords, None, "cpu", state)
+    job = Application(function.__wrapped__, [*map(stand_in, args)], keywords, None, "cpu", state)
     if job.runs_over_labels():
         raise TypeError("beside Dask arrays, an argument that differs between elements must be numbers")
     given = dict(enumerate(args)) | dict(kwargs)
@@ -58,7 +59,7 @@ def _passed_whole(
 
 
 def _emptied(initial: Any) -> Any:
-    return _like_initial(initial, [None] * len(initial)) if isinstance(initial, tuple) else None
+    return like_initial(initial, [None] * len(initial)) if isinstance(initial, tuple) else None
 
 
 @dataclass(eq=False)
@@ -80,9 +81,10 @@ class _Step:
         if self.axis is None:
             result = self.function(*args, device=self.device, **kwargs)
         elif self.pattern == "accumulate":
-            result = self.function._accumulate(args, kwargs, self.axis, None, self.device, before or ())
+            job = Application(self.function.__wrapped__, args, kwargs, None, self.device)
+            result = job.run(PATTERNS.index("accumulate"), self.axis, before or ())
         else:
-            initial = _like_initial(self.initial, before or cells)
+            initial = like_initial(self.initial, before or cells)
             result = scan(self.function, initial, *args, axis=self.axis, device=self.device, **kwargs)
         arrays = tuple(result) if isinstance(result, tuple) else (result,)
         axis = self.axis

@@ -9,7 +9,8 @@ import xarray as xr
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._arrays import AnyArray, Device
-from ..formula import Vectorized, _like_initial, _parts_of, scan
+from .._formula.application import like_initial, parts_of
+from ..formula import Vectorized, scan
 
 
 def run_labelled(
@@ -22,7 +23,7 @@ def run_labelled(
     device: Device,
 ) -> AnyArray:
     """As `run_lazily`. Coordinates must agree, since realigning them would drop or invent elements."""
-    given = [*args, *kwargs.values(), *_parts_of(initial)]
+    given = [*args, *kwargs.values(), *parts_of(initial)]
     if any(isinstance(value, xr.Dataset) for value in given):
         raise TypeError("an argument is a Dataset; pass one of its variables, or use its map method")
     labelled = sorted((value for value in given if isinstance(value, xr.DataArray)), key=lambda a: -a.ndim)
@@ -40,7 +41,7 @@ def run_labelled(
     elif pattern == "accumulate":
         result = function.accumulate(*args, axis=_only(axes), device=device, **kwargs)
     else:
-        initial = _like_initial(initial, [_bare(part, other_dims) for part in _parts_of(initial)])
+        initial = like_initial(initial, [_bare(part, other_dims) for part in parts_of(initial)])
         result = scan(function, initial, *args, axis=_only(axes), device=device, **kwargs)
 
     merged = xr.merge([array.coords.to_dataset() for array in labelled], compat="minimal", join="exact")

@@ -1,0 +1,217 @@
+// Runs users' functions, and remembers how, so that a call like an earlier one never leaves C++.
+#include <nanobind/stl/vector.h>
+
+#include "hotloop/array/detail/plan.hpp"
+#include "hotloop/formula/formula.hpp"
+#include "observations.hpp"
+
+namespace hotloop::python {
+namespace {
+
+using formula::Function;
+
+enum class Pattern : std::uint8_t { map, sweep, accumulate, sum, scan };
+
+// How the data among a call's arguments reaches the library's function.
+struct Wiring {
+  Function function;
+  std::vector<std::size_t> order;  // each parameter's position among the data
+  std::size_t carried = 0;         // how many parameters take a scan's state
+
+  Arrays run(Pattern pattern, const Executor& executor, Arrays data, const Arrays& outputs, nb::handle axis,
+             Arrays loans, const Arrays& totals = {}) const {
+    const bool has_axis = pattern == Pattern::accumulate || pattern == Pattern::scan;
+    const Index along = has_axis ? axis_from(axis) : 0;
+    const std::optional<Shape> axes = pattern == Pattern::sum ? axes_from(axis) : std::nullopt;
+    if (pattern == Pattern::sweep) data = hotloop::detail::spread_over_grid(data);
+    if (!std::ranges::is_sorted(order)) {
+      Arrays ordered;
+      for (const std::size_t position : order) ordered.push_back(data.at(position));
+      data = std::move(ordered);
+    }
+    const Function lender = function.lending(std::move(loans));
+    const WorkScope work;
+    if (pattern == Pattern::sum) return formula::sum(executor, lender, data, outputs, {axes});
+    if (pattern == Pattern::accumulate)
+      return formula::accumulate(executor, lender, data, outputs, {.axis = along, .totals = totals});
+    if (pattern != Pattern::scan) return formula::map(executor, lender, data, outputs);
+    const auto state_end = data.begin() + static_cast<Index>(carried);
+    const Arrays state(data.begin(), state_end);
+    data.erase(data.begin(), state_end);
+    return formula::scan(executor, lender, state, data, outputs, {along});
+  }
+};
+
+// A call's arguments in a row: the parts of a scan's state, the positional ones and the keywords.
+struct Arguments {
+  nb::handle state_type;  // None if there is no state, or one of a single value
+  std::size_t carried = 0;
+  std::vector<nb::handle> values;
+  std::vector<nb::handle> keywords;
+
+  Arguments(nb::handle state, const nb::tuple& args, const nb::dict& kwargs) : state_type(Py_None) {
+    const bool has_parts = PyTuple_Check(state.ptr());
+    carried = has_parts ? nb::len(state) : state.is_none() ? 0 : 1;
+    values.reserve(carried + args.size() + kwargs.size());
+    if (has_parts) state_type = state.type();
+    for (std::size_t i = 0; i < carried; ++i)
+      values.push_back(has_parts ? PyTuple_GET_ITEM(state.ptr(), i) : state);
+    for (const nb::handle value : args) values.push_back(value);
+    keywords.reserve(kwargs.size());
+    for (const auto [name, value] : kwargs) {
+      keywords.push_back(name);
+      values.push_back(value);
+    }
+  }
+};
+
+// What Python settled for one call, and all that its decisions rested on.
+struct Precedent {
+  struct Argument {
+    bool is_data = false;
+    DType dtype{};
+    bool is_array = false;
+  };
+
+  Wiring wiring;
+  bool returns_tuple;
+  Observations observations;  // of the function and the constants
+  nb::object state_type;
+  std::vector<nb::object> keywords;
+  std::vector<Argument> arguments;
+
+  bool applies(nb::handle function, const Arguments& given, Arrays& data, Arrays& loans) const {
+    const auto is_same_name = [](nb::handle a, nb::handle b) { return a.is(b) || a.equal(b); };
+    if (given.values.size() != arguments.size() || given.carried != wiring.carried ||
+        !given.state_type.is(state_type) || !std::ranges::equal(given.keywords, keywords, is_same_name)) {
+      return false;
+    }
+    std::vector<nb::handle> roots{function};
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      if (!arguments[i].is_data) roots.push_back(given.values[i]);
+    }
+    if (!observations.hold_for(roots, loans)) return false;
+    data.clear();
+    data.reserve(arguments.size());
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      if (!arguments[i].is_data) continue;
+      Array& array = data.emplace_back();
+      if (!borrow_plain(given.values[i], array) || array.dtype() != arguments[i].dtype ||
+          (array.rank() > 0) != arguments[i].is_array) {
+        return false;
+      }
+    }
+    return true;
+  }
+};
+
+bool borrow_outputs(nb::handle out, Arrays& outputs) {
+  if (out.is_none()) return true;
+  if (!PyTuple_CheckExact(out.ptr())) return borrow_output(out, outputs.emplace_back());
+  for (const nb::handle array : out) {
+    if (!borrow_output(array, outputs.emplace_back())) return false;
+  }
+  return true;
+}
+
+// The latest first. Checking one can run Python code, and so let another thread change the list.
+class Precedents {
+ public:
+  // Does nothing unless all the data is plain.
+  void add(const Wiring& wiring, bool returns_tuple, const Observations& observations,
+           const std::vector<bool>& is_data, nb::handle state, const nb::tuple& args,
+           const nb::dict& kwargs) {
+    const Arguments given(state, args, kwargs);
+    std::vector<Precedent::Argument> arguments;
+    for (const nb::handle value : given.values) {
+      Array array;
+      const bool runs_over_it = is_data.at(arguments.size());
+      if (runs_over_it && !borrow_plain(value, array)) return;
+      arguments.push_back({runs_over_it, array.dtype(), array.rank() > 0});
+    }
+    auto precedent = std::make_shared<Precedent>(Precedent{
+        wiring, returns_tuple, observations, nb::borrow(given.state_type), {}, std::move(arguments)});
+    for (const nb::handle name : given.keywords) precedent->keywords.push_back(nb::borrow(name));
+    precedent->observations.finish();
+    known_.insert(known_.begin(), std::move(precedent));
+    if (known_.size() <= most_known) return;
+    const auto oldest = std::move(known_.back());
+    known_.pop_back();
+  }
+
+  // The result, or None if the call has no precedent.
+  nb::object follow(int pattern, nb::handle function, nb::handle state, const nb::tuple& args,
+                    const nb::dict& kwargs, nb::handle axis, nb::handle out) {
+    const Arguments given(state, args, kwargs);
+    Arrays data;
+    Arrays loans;
+    Arrays outputs;
+    if (!borrow_outputs(out, outputs)) return nb::none();
+    const auto precedent =
+        find([&](const Precedent& known) { return known.applies(function, given, data, loans); });
+    if (!precedent) return nb::none();
+    const Arrays results = precedent->wiring.run(static_cast<Pattern>(pattern), host_executor(),
+                                                 std::move(data), outputs, axis, std::move(loans));
+    const auto result = [&](std::size_t i) -> nb::object {
+      if (outputs.empty()) return to_array_or_scalar(results[i]);
+      return nb::borrow(PyTuple_CheckExact(out.ptr()) ? PyTuple_GET_ITEM(out.ptr(), i) : out);
+    };
+    if (!precedent->returns_tuple) return result(0);
+    nb::list all;
+    for (std::size_t i = 0; i < results.size(); ++i) all.append(result(i));
+    return nb::tuple(all);
+  }
+
+  void clear() { const auto all = std::exchange(known_, {}); }
+
+ private:
+  static constexpr std::size_t most_known = 64;
+
+  template <class Test>
+  std::shared_ptr<const Precedent> find(const Test& test) {
+    for (std::size_t i = 0; i < known_.size(); ++i) {
+      std::shared_ptr<const Precedent> precedent = known_[i];
+      if (!test(*precedent)) continue;
+      if (const auto place = std::ranges::find(known_, precedent); place != known_.end())
+        std::rotate(known_.begin(), place, place + 1);
+      return precedent;
+    }
+    return nullptr;
+  }
+
+  std::vector<std::shared_ptr<const Precedent>> known_;
+};
+
+const Bindings formula_call_bindings("formula_calls", [](nb::module_& module) {
+  module.attr("patterns") = nb::make_tuple("map", "sweep", "accumulate", "sum", "scan");
+  nb::class_<Observations>(module, "Observations")
+      .def("__init__",
+           [](Observations* self, const std::vector<nb::handle>& roots) { new (self) Observations(roots); })
+      .def_prop_ro_static("missing", [](nb::handle) { return Observations::missing(); })
+      .def_prop_ro("loans", &Observations::loans)
+      .def("attribute", &Observations::attribute)
+      .def("entry", &Observations::entry, "owner"_a, "key"_a.none())
+      .def("items", &Observations::items)
+      .def("contents", &Observations::contents)
+      .def("lend", &Observations::lend);
+  nb::class_<Wiring>(module, "Wiring")
+      .def(nb::init<Function, std::vector<std::size_t>, std::size_t>())
+      .def(
+          "run",
+          [](const Wiring& wiring, int pattern, const Executor& executor, Arrays data, const Arrays& outputs,
+             nb::handle axis, Arrays loans, const Arrays& totals) {
+            return wiring.run(static_cast<Pattern>(pattern), executor, std::move(data), outputs, axis,
+                              std::move(loans), totals);
+          },
+          "pattern"_a, "executor"_a, "data"_a, "outputs"_a, "axis"_a.none(), "loans"_a, "totals"_a);
+  nb::class_<Precedents>(module, "Precedents")
+      .def(nb::init<>())
+      .def("add", &Precedents::add, "wiring"_a, "returns_tuple"_a, "observations"_a, "is_data"_a,
+           "state"_a.none(), "args"_a, "kwargs"_a)
+      .def("follow", &Precedents::follow, "pattern"_a, "function"_a, "state"_a.none(), "args"_a, "kwargs"_a,
+           "axis"_a.none(), "out"_a.none())
+      .def("clear", &Precedents::clear);
+});
+
+}  // namespace
+}  // namespace hotloop::python

@@ -36,7 +36,7 @@ class NeatData {
  public:
   NeatData(const NeatArguments& arguments, const neat::Population& population)
       : precision_(arguments.precision) {
-    open_data(arguments);
+    open_data(arguments, population.inputs());
     const io::ArrayFile& data = files_.front();
     require(data.rank() >= 1 && data.rank() <= 3, data.name(), " has the shape ", data.shape(),
             "; expected rows of inputs");
@@ -128,13 +128,14 @@ class NeatData {
     return number - 1;
   }
 
-  void open_data(const NeatArguments& arguments) {
+  void open_data(const NeatArguments& arguments, Index inputs) {
     const std::array roles{std::pair(&arguments.input_columns, &inputs_),
                            std::pair(&arguments.target_columns, &targets_),
                            std::pair(&arguments.weight_columns, &weights_)};
     // With its inputs named, a table is read for the named columns alone, and so may hold text in others.
     const bool named_only = !arguments.input_columns.empty() && !io::has_extension(arguments.data, ".npy");
     io::ArrayOptions options{.table = arguments.table};
+    options.table.least_columns = inputs + arguments.target_columns.size() + arguments.weight_columns.size();
     for (const auto& [names, positions] : roles) {
       for (const std::string& name : named_only ? *names : std::vector<std::string>()) {
         positions->push_back(std::ssize(options.columns));

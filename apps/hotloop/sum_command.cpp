@@ -101,10 +101,60 @@ Shape axes_to_reduce(const std::vector<Index>& given, int rank) {
   return axes;
 }
 
+// NumPy orders complex numbers by their real parts first, which nobody means by a minimum.
+io::ComplexNumbers complex_numbers_for(std::string_view reduction) {
+  if (reduction == "sum" || reduction == "mean") return io::ComplexNumbers::as_parts;
+  return reduction == "nansum" || reduction == "nanmean" ? io::ComplexNumbers::missing_together
+                                                         : io::ComplexNumbers::refused;
+}
+
+// The whole result, on the root.
+Array gathered_result(FileReduction& job, DType dtype) {
+  GatheredBlocks parts(dtype);
+  job.run([&](const io::Box& box, const Array& part) { parts.add(box, part); });
+  const Array result = Array::empty(dtype, job.result_shape());
+  parts.gather([&](const io::Box& box, const Array& part) { box.of(result).assign(part); });
+  return result;
+}
+
+// A sum or mean of complex numbers is that of their real parts and that of their imaginary parts.
+void run_complex_sum(io::ArrayFile& file, Reduction reduction, const std::vector<Index>& given_axes,
+                     const Context& context) {
+  const bool parts_first = file.order() == io::Order::fortran;
+  Shape shape = file.shape();
+  shape.erase(parts_first ? 0 : shape.size() - 1);
+  Shape axes = axes_to_reduce(given_axes, shape.size());
+  if (axes.size() == shape.size()) {
+    file.flatten();
+    axes = {0};
+  }
+  for (Index& axis : axes) axis += parts_first ? 1 : 0;
+  FileReduction job(context.executor(), reduction, file, axes);
+  Array result = gathered_result(job, file.dtype());
+  if (!mpi::is_root()) return;
+  const int last = result.rank() - 1;
+  if (parts_first) result = result.move_axis(0, last);
+
+  auto description =
+      io::JsonValue::object({{"shape", shape}, {"dtype", concat("complex", 16 * size_of(file.dtype()))}});
+  if (io::has_extension(context.output, ".npy")) {
+    io::write_complex_npy(context.output, result);
+    if (context.json) context.summarize(description.set("output", context.output), {});
+  } else if (context.json) {
+    const auto parts = io::JsonValue::object({{"real", result.at(last, 0)}, {"imag", result.at(last, 1)}});
+    context.deliver(description.set(name_of(reduction), parts), {});
+  } else {
+    io::write_array(context.output, result.contiguous().reshape({result.size() / 2, 2}), {"real", "imag"});
+  }
+}
+
 void run_sum(const SumArguments& arguments, const Context& context) {
   const Reduction reduction = reduction_named(arguments.reduction);
-  io::ArrayFile file(arguments.file, arguments.reading);
+  io::ArrayOptions reading = arguments.reading;
+  reading.complex_numbers = complex_numbers_for(arguments.reduction);
+  io::ArrayFile file(arguments.file, reading);
   file.expect_one_pass();
+  if (file.is_complex()) return run_complex_sum(file, reduction, arguments.axes, context);
   auto description = io::JsonValue::object({{"shape", file.shape()}, {"dtype", name_of(file.dtype())}});
   Shape axes = axes_to_reduce(arguments.axes, file.rank());
   const bool by_column = axes == Shape{0} && file.rank() == 2;
@@ -123,10 +173,7 @@ void run_sum(const SumArguments& arguments, const Context& context) {
 
   const bool to_npy = io::has_extension(context.output, ".npy");
   if (context.json && !to_npy) {
-    GatheredBlocks parts(dtype);
-    job.run([&](const io::Box& box, const Array& part) { parts.add(box, part); });
-    const Array result = Array::empty(dtype, job.result_shape());
-    parts.gather([&](const io::Box& box, const Array& part) { box.of(result).assign(part); });
+    const Array result = gathered_result(job, dtype);
     if (mpi::is_root()) context.deliver(description.set(name_of(reduction), result), {});
     return;
   }

@@ -20,13 +20,14 @@ add_link_options(${sanitizers})
 include_directories(../../src)
 link_libraries(FastFloat::fast_float nlohmann_json::nlohmann_json)
 
+set(sources ${CMAKE_CURRENT_SOURCE_DIR}/../../src/hotloop)
+file(GLOB table_parts CONFIGURE_DEPENDS RELATIVE ${sources} ${sources}/io/detail/*.cpp)
 set(parsers
-    core/array.cpp core/error.cpp core/progress.cpp core/shape.cpp
-    io/box.cpp io/column.cpp io/date.cpp io/input_file.cpp io/json.cpp io/npy.cpp io/npy_header.cpp
-    io/output_file.cpp io/ratings_file.cpp io/table.cpp io/text.cpp io/detail/column_readers.cpp
-    io/detail/label_reader.cpp io/detail/numbers.cpp io/detail/records.cpp io/detail/table_body.cpp
-    io/detail/table_layout.cpp io/detail/table_sample.cpp
-    io/model_format.cpp io/networks.cpp neat/network.cpp neat/detail/graph.cpp)
+    core/array.cpp core/error.cpp core/huge_pages.cpp core/progress.cpp core/shape.cpp
+    io/box.cpp io/date.cpp io/input_file.cpp io/json.cpp io/npy.cpp io/npy_header.cpp
+    io/output_file.cpp io/ratings_file.cpp io/table.cpp io/text.cpp ${table_parts}
+    io/model_format.cpp io/networks.cpp neat/network.cpp neat/detail/graph.cpp
+    io/section_file.cpp slope/section.cpp)
 list(TRANSFORM parsers PREPEND ../../src/hotloop/)
 add_library(parsers STATIC ${parsers} serial_core.cpp)
 

@@ -3,7 +3,7 @@
 #include "fuzz.hpp"
 
 void hotloop::fuzz::try_input(const std::string& bytes) {
-  io::NpyFile file(io::InputFile::from_bytes(bytes, "fuzz"));
+  io::NpyFile file(io::InputFile::from_bytes(bytes, "fuzz"), io::ComplexNumbers::as_parts);
   const Array whole = file.read();
   expect(whole.size() <= std::ssize(bytes));
   const Array storage = Array::empty(whole.dtype(), {5});
@@ -12,4 +12,6 @@ void hotloop::fuzz::try_input(const std::string& bytes) {
     elements += file.read(box, storage).size();
   }
   expect(elements == whole.size());
+  if (file.header().is_complex)
+    io::NpyFile(io::InputFile::from_bytes(bytes, "fuzz"), io::ComplexNumbers::missing_together).read();
 }

@@ -149,8 +149,9 @@ TEST(Blocks, AnyCutCopiesAFileExactly) {
                    });
     output.commit();
     if (array.size() == 0 && result == "out.csv") continue;
-    EXPECT_EQ(read_array(folder.path(result), {.table = {.header = false}}).to_vector<int>(),
-              array.to_vector<int>())
+    EXPECT_EQ(
+        read_array(folder.path(result), {.table = {.separator = ",", .header = false}}).to_vector<int>(),
+        array.to_vector<int>())
         << array.shape();
   }
 }

@@ -102,7 +102,7 @@ TEST(Table, SaysWhatIsAmbiguous) {
   EXPECT_THAT(reading("x\n1,5\n2,25\n"), fails_with("line 2: the comma may be a decimal mark"));
   EXPECT_THAT(reading("x\n1 234\n12 345\n"), fails_with("one number in groups of thousands"));
   EXPECT_THAT(reading("0,1\n0.5,1.5\n2.5,3.5\n"), fails_with("--header"));
-  EXPECT_THAT(reading("place,2019,2020\nOslo,4,5\n"), fails_with("--header"));
+  EXPECT_THAT(reading("place,1990,2020\nOslo,4,5\n"), fails_with("--header"));
   EXPECT_THAT(reading("name,x\na,1\nb,2\nTotal,3\n"),
               fails_with("line 4: 'Total' may be data or a row of totals"));
   EXPECT_THAT(reading("a;b\n1;1,5\n2;2.5\n"),
@@ -114,6 +114,53 @@ TEST(Table, SaysWhatIsAmbiguous) {
   EXPECT_THAT(last_column("a,b\n1,1.234\n"), ElementsAre(1.234));
   EXPECT_THAT(last_column("0,1\n0.5,1.5\n", {.header = true}), ElementsAre(1.5));
   EXPECT_THAT(last_column("0,1\n0.5,1.5\n", {.header = false}), ElementsAre(1, 1.5));
+}
+
+TEST(Table, TellsADecimalCommaFromTwoColumns) {
+  EXPECT_THAT(last_column("1,5\n2,05\n"), ElementsAre(1.5, 2.05));
+  EXPECT_THAT(last_column("-0,5\n2,5\n"), ElementsAre(-0.5, 2.5));
+  EXPECT_THAT(last_column("rain\n3\n1,5\n2\n1.002,25\n0,5\n"), ElementsAre(3, 1.5, 2, 1002.25, 0.5));
+  EXPECT_THAT(last_column("1,5\n2,10\n"), ElementsAre(5, 10));
+  EXPECT_THAT(last_column("1,5\n2,-1\n"), ElementsAre(5, -1));
+  EXPECT_THAT(last_column("1,5\n2,1.5\n"), ElementsAre(5, 1.5));
+  EXPECT_THAT(last_column("1,5\n2,\n3,\n"), ElementsAre(5, IsNan(), IsNan()));
+  EXPECT_THAT(last_column("1, 5\n2, 1\n"), ElementsAre(5, 1));
+  EXPECT_THAT(last_column("1,5\n2,1\n", {.least_columns = 2}), ElementsAre(5, 1));
+  EXPECT_THAT(last_column("1,5\n2,1\n", {.decimal = ','}), ElementsAre(1.5, 2.1));
+  std::string counted;
+  std::string ids;
+  for (int row = 0; row < 80; ++row) {
+    counted += concat(row, ",", row % 3, "\n");
+    ids += concat(row * 37 % 100, ",", 1001 + 7 * row, "\n");
+  }
+  EXPECT_EQ(table_of(counted).columns(), 2);
+  EXPECT_EQ(table_of(ids).columns(), 2);
+  for (const char* file :
+       {"1,5\n2,25\n3,75\n", "12,50\n3,05\n", "1,5\n2,5\n3,5\n4,5\n5,5\n6", "1,5E-03\n2,5E+01\n"}) {
+    EXPECT_THAT(reading(file), fails_with("line 1: the comma may be a decimal mark")) << file;
+  }
+  EXPECT_THAT(reading("1 034\n12 345\n"), fails_with("groups of thousands"));
+  EXPECT_THAT(last_column("1 234\n12 345\n"), ElementsAre(234, 345));
+}
+
+TEST(Table, TellsNumbersAsNamesFromData) {
+  for (const char* file :
+       {"2019,2020\n4,5\n", "1990;2000;2010\n4;7;5\n", "2021,2020,2019\n4,7,5\n", ",0,1\n0,4,5\n",
+        "name,code,1960,1961\nAruba,ABW,,5\nChad,TCD,7,8\n", "depth,5,10,15\n1,4,9,5\n", "\"3\",\"1\"\n4,5\n",
+        "id,2024-01-01,2024-01-02\n1,4,5\n",
+        "400 410 420 430 440\n.1 .4 .2 .5 5\n.3 .1 .2 .5 .6\n.9 .4 .2 .5 .7\n"}) {
+    EXPECT_EQ(last_column(file).front(), 5) << file;
+  }
+  for (const char* file :
+       {"0,1,2\n3,4,5\n", "0,1,2\n0,7,5\n1,3,4\n", "1,2,3\n4,9,5\n", "2019;2020\n2021;2022\n",
+        "2019,4,7\n2020,5,1\n", "\"1,5\",\"2,5\"\n3,4\n", "1,2,3,4,5\n2,4,6,8,10\n",
+        "2024-01-01,4\n2024-01-02,5\n", "0.0,1.0,2.0\n0.1,1.7,2.2\n"}) {
+    EXPECT_FALSE(table_of(file).has_header()) << file;
+  }
+  for (const char* file : {"0,1,2\n7,3,9\n2,8,5\n", "2020\n1.5\n2.5\n", "5,10,20\n.5,.1,.7\n",
+                           "1,2,3,4,5,6\n9,4,7,7,1,3\n", "2019,2020,2021\n1900,2100,1950\n"}) {
+    EXPECT_THAT(reading(file), fails_with("line 1: these numbers may be column names or data")) << file;
+  }
 }
 
 TEST(Table, SettlesTheOrderOfDatesFromTheWholeColumn) {

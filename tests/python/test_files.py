@@ -20,6 +20,31 @@ def test_npy_of_every_type_passes_through(command, tmp_path, index_and_code):
     np.testing.assert_array_equal(result, values[..., 0])
 
 
+@pytest.mark.parametrize(("code", "order"), [("<F", "C"), (">D", "F"), ("<D", "C"), ("<G", "F")])
+def test_complex_npy_has_a_sum_and_a_mean(command, tmp_path, code, order):
+    random = np.random.default_rng(0)
+    values = (random.normal(size=(5, 3, 4)) + 1j * random.normal(size=(5, 3, 4))).astype(code, order=order)
+    path, result = tmp_path / "in.npy", tmp_path / "out.npy"
+    np.save(path, values)
+    total = json.loads(command("sum", path, "--json").stdout)["sum"]
+    assert complex(total["real"], total["imag"]) == pytest.approx(complex(values.sum()), rel=1e-5)
+    rows = np.loadtxt(io.StringIO(command("sum", path, "--axis=1").stdout), delimiter=",", skiprows=1)
+    np.testing.assert_allclose(rows @ [1, 1j], values.sum(1).ravel().astype("D"), atol=1e-5)
+
+    values.imag[1, 2, 3] = np.nan
+    np.save(path, values)
+    command("sum", path, "--op=nanmean", "--axis=0,-1", "-o", result)
+    assert np.load(result).dtype == ("F" if code == "<F" else "D")
+    np.testing.assert_allclose(np.load(result), np.nanmean(values, (0, 2)).astype("D"), atol=1e-6)
+    for refused in (("sum", path, "--op=max"), ("crop", path)):
+        assert "holds complex numbers" in command(*refused, status=2).stderr
+
+
+def test_a_long_double_does_not_become_infinite(command, tmp_path):
+    np.save(tmp_path / "in.npy", np.array([1, np.finfo("g").max]))
+    assert "beyond the range of float64" in command("sum", tmp_path / "in.npy", status=2).stderr
+
+
 def test_object_arrays_are_refused(command, tmp_path):
     np.save(tmp_path / "objects.npy", np.array([{}], dtype=object))
     assert "Python objects" in command("sum", tmp_path / "objects.npy", status=2).stderr

@@ -1,11 +1,11 @@
 #include "hotloop/core/memory.hpp"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <cstring>
 
+#include "hotloop/core/huge_pages.hpp"
 #include "hotloop/core/launch.hpp"
 
 namespace hotloop {
@@ -13,7 +13,6 @@ namespace {
 
 using DeviceSpace = DeviceExec::memory_space;
 
-constexpr Index huge_page_bytes = Index{2} << 20;
 constexpr Index bytes_per_item = Index{256} << 10;
 
 std::string megabytes(Index bytes) { return concat(divide_up(bytes, 1000000), " MB"); }
@@ -28,13 +27,9 @@ std::shared_ptr<void> allocate_on_host(Index bytes) {
          " more were needed, and the machine has ",
          megabytes(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)), " in all");
   }
-  const auto aligned = [&](Index boundary) {
-    return static_cast<char*>(block) +
-           (boundary - reinterpret_cast<std::uintptr_t>(block) % boundary) % boundary;
-  };
-  // Faulting in 4 kB pages takes longer than most kernels take to fill them.
-  if (bytes >= 2 * huge_page_bytes) madvise(aligned(4096), bytes + alignment - 4096, MADV_HUGEPAGE);
-  return {aligned(alignment), [block](void*) { std::free(block); }};
+  advise_huge_pages(block, bytes + alignment);
+  const auto skipped = -reinterpret_cast<std::uintptr_t>(block) % alignment;
+  return {static_cast<char*>(block) + skipped, [block](void*) { std::free(block); }};
 }
 
 std::string free_device_memory() {

@@ -31,7 +31,7 @@ ArrayFile::ArrayFile(const std::string& path, const ArrayOptions& options) {
   if (!is_npy(file) && !has_extension(path, ".npy") && !has_extension(path, ".npz")) {
     load_table(std::move(file), options);
   } else if (options.columns.empty()) {
-    npy_.emplace(std::move(file));
+    npy_.emplace(std::move(file), options.complex_numbers);
   } else {
     load_npy_columns(NpyFile(std::move(file)), options.columns);
   }
@@ -40,7 +40,9 @@ ArrayFile::ArrayFile(const std::string& path, const ArrayOptions& options) {
 ArrayFile::ArrayFile(Array array, std::string name) : name_(std::move(name)), loaded_(std::move(array)) {}
 
 void ArrayFile::load_table(InputFile file, const ArrayOptions& options) {
-  Table table(std::move(file), options.table);
+  TableOptions table_options = options.table;
+  if (std::ranges::count(options.columns, "2") > 0) table_options.least_columns = 2;
+  Table table(std::move(file), table_options);
   const std::vector<std::size_t> columns = chosen_columns(table, options.columns);
   for (const std::size_t column : columns) {
     if (table.has_header()) column_names_.push_back(table.names()[column]);

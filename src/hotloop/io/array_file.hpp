@@ -15,6 +15,7 @@ struct ArrayOptions {
   std::vector<std::string> columns{};
   // Whether a table of plain integers gives int64. Any other table gives float64.
   bool keep_integers = false;
+  ComplexNumbers complex_numbers = ComplexNumbers::refused;
   TableOptions table{};
 };
 
@@ -31,6 +32,8 @@ class ArrayFile {
   [[nodiscard]] const Shape& shape() const { return npy_ ? npy_->header().shape : loaded_.shape(); }
   [[nodiscard]] int rank() const { return shape().size(); }
   [[nodiscard]] Order order() const { return npy_ ? npy_->header().order : Order::c; }
+  // If so, its shape has an axis for the two parts, as NpyHeader says.
+  [[nodiscard]] bool is_complex() const { return npy_ && npy_->header().is_complex; }
   // Whether all of it is in memory, as a table is.
   [[nodiscard]] bool is_loaded() const { return !npy_; }
   // Of the columns that were read, if the table has a header.

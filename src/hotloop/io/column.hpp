@@ -8,12 +8,10 @@
 #include <vector>
 
 #include "hotloop/core/array.hpp"
+#include "hotloop/core/huge_pages.hpp"
 
 namespace hotloop::io {
 namespace detail {
-
-// Asks for huge pages, which makes first touching a large block several times cheaper.
-void advise_huge_pages(void* start, std::size_t bytes);
 
 // Leaves new elements uninitialised, so that the threads which fill them also take the page faults.
 template <class T>

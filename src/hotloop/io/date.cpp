@@ -64,6 +64,17 @@ DateReadings one_reading(int year, int month, int day) {
   return {date, date};
 }
 
+// The commonest spelling, with no search for its parts.
+std::optional<DateReadings> parse_iso_day(std::string_view text) {
+  if (text.size() != 10 || text[4] != '-' || text[7] != '-') return std::nullopt;
+  int digits = 0;
+  for (const int place : {0, 1, 2, 3, 5, 6, 8, 9}) {
+    if (!is_decimal_digit(text[place])) return std::nullopt;
+    digits = 10 * digits + (text[place] - '0');
+  }
+  return one_reading(digits / 10000, digits / 100 % 100, digits % 100);
+}
+
 }  // namespace
 
 Date Date::from_days_since_1970(std::int64_t days) {
@@ -87,6 +98,7 @@ std::string Date::iso() const {
 }
 
 DateReadings parse_date(std::string_view text) {
+  if (const std::optional<DateReadings> usual = parse_iso_day(text)) return *usual;
   std::array<DatePart, 3> parts;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const auto between = [](char c) { return c == '-' || c == '/' || c == '.' || c == ' ' || c == ','; };

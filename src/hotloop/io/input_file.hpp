@@ -14,7 +14,7 @@ namespace hotloop::io {
 class FileContents {
  public:
   // Zero bytes that follow the text, so that a parser may load whole words at its end.
-  static constexpr std::size_t padding = 16;
+  static constexpr std::size_t padding = 80;
 
   explicit FileContents(std::string text = {});
 

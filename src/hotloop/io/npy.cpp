@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <utility>
 
@@ -47,9 +48,29 @@ float half_to_float(std::uint16_t half) {
   return std::bit_cast<float>(magnitude | (half & 0x8000U) << 16);
 }
 
+template <class T>
+void spread_nan_over_parts(T* parts, Index count) {
+  for (Index i = 0; i + 1 < count; i += 2) {
+    if (std::isunordered(parts[i], parts[i + 1])) parts[i] = parts[i + 1] = parts[i] + parts[i + 1];
+  }
+}
+
+void write_npy_elements(OutputFile& file, const Array& array) {
+  for (const Box& box : cut_into_boxes(Box::whole(array.shape()), npy_piece_bytes, Order::c)) {
+    const Array block = box.of(array).contiguous().to(Memory::host);
+    file.write(
+        std::span(static_cast<const std::byte*>(block.raw()), static_cast<std::size_t>(block.bytes())));
+  }
+}
+
 }  // namespace
 
-NpyFile::NpyFile(InputFile file) : file_(std::move(file)), header_(read_npy_header(file_)) {
+NpyFile::NpyFile(InputFile file, ComplexNumbers complex_numbers)
+    : file_(std::move(file)), header_(read_npy_header(file_)), complex_numbers_(complex_numbers) {
+  require(
+      !header_.is_complex || complex_numbers != ComplexNumbers::refused, file_.name(),
+      " holds complex numbers, of which hotloop takes only sums and means over whole axes; save their real "
+      "parts or their magnitudes");
   if (const std::optional<Index> size = file_.size()) check_size(*size - header_.data_offset);
   require(file_.size() || header_.data_bytes() <= max_piped_npy_bytes, file_.name(), " promises ",
           header_.data_bytes(), " bytes of data, and the limit for a pipe is ", max_piped_npy_bytes);
@@ -96,8 +117,17 @@ void NpyFile::read_elements(Index first, Index count, std::byte* into) {
     } else if (resized && stored == 2) {
       convert_elements<std::uint16_t>(raw, piece, into, half_to_float);
     } else if (resized) {
-      convert_elements<long double>(raw, piece, into,
-                                    [](long double value) { return static_cast<double>(value); });
+      convert_elements<long double>(raw, piece, into, [&](long double value) {
+        const auto rounded = static_cast<double>(value);
+        require(!std::isinf(rounded) || std::isinf(value), file_.name(), " holds ", value,
+                ", which is beyond the range of float64");
+        return rounded;
+      });
+    }
+    if (header_.is_complex && complex_numbers_ == ComplexNumbers::missing_together) {
+      require(first % 2 == 0 && piece % 2 == 0, "a box must hold both parts of a complex number");
+      visit_precision(header_.dtype,
+                      [&]<class T>(T) { spread_nan_over_parts(reinterpret_cast<T*>(into), piece); });
     }
     first += piece;
     count -= piece;
@@ -151,17 +181,19 @@ Array read_npy(const std::string& path) { return NpyFile(InputFile(path)).read()
 void write_npy(OutputFile& file, const Array& array) {
   const bool fortran = !array.is_contiguous() && array.transposed().is_contiguous();
   file.write(npy_header_text(array.dtype(), array.shape(), fortran ? Order::fortran : Order::c));
-  const Array in_file_order = fortran ? array.transposed() : array;
-  for (const Box& box : cut_into_boxes(Box::whole(in_file_order.shape()), npy_piece_bytes, Order::c)) {
-    const Array block = box.of(in_file_order).contiguous().to(Memory::host);
-    file.write(
-        std::span(static_cast<const std::byte*>(block.raw()), static_cast<std::size_t>(block.bytes())));
-  }
+  write_npy_elements(file, fortran ? array.transposed() : array);
 }
 
 void write_npy(const std::string& path, const Array& array) {
   OutputFile file(path);
   write_npy(file, array);
+  file.commit();
+}
+
+void write_complex_npy(const std::string& path, const Array& parts) {
+  OutputFile file(path);
+  file.write(npy_header_text(parts.dtype(), parts.at(parts.rank() - 1, 0).shape(), Order::c, true));
+  write_npy_elements(file, parts);
   file.commit();
 }
 

@@ -11,19 +11,22 @@ namespace hotloop::io {
 // The size of a pipe cannot be checked ahead, and even planning its blocks takes memory.
 inline constexpr Index max_piped_npy_bytes = Index{1} << 40;
 
+// `missing_together` makes both parts NaN where one is, so that skipping NaN skips the whole number.
+enum class ComplexNumbers : std::uint8_t { refused, as_parts, missing_together };
+
 // A .npy file, read whole or in parts. Arrays come in native byte order, and in the file's memory order.
 class NpyFile {
  public:
   // Refuses a regular file whose size is not what its header promises.
-  explicit NpyFile(InputFile file);
+  explicit NpyFile(InputFile file, ComplexNumbers complex_numbers = ComplexNumbers::refused);
 
   [[nodiscard]] const NpyHeader& header() const { return header_; }
 
   // Promises that reads go through the file once, so that a pipe need not be held in memory.
   void expect_one_pass() { one_pass_ = true; }
 
-  // From now on the array has one axis, with the elements in the order of the file.
-  void flatten() { header_.shape = {header_.shape.product()}; }
+  // From now on the array has one axis besides any of parts, with the elements in the order of the file.
+  void flatten() { header_.set_shape({header_.shape.product() / (header_.is_complex ? 2 : 1)}); }
 
   Array read();
   // Returns the start of `storage`, filled and shaped as the box. Launches nothing, so any thread may call
@@ -44,6 +47,7 @@ class NpyFile {
 
   InputFile file_;
   NpyHeader header_;
+  ComplexNumbers complex_numbers_;
   bool one_pass_ = false;
   Index passed_ = 0;
   std::optional<FileContents> held_;
@@ -54,5 +58,7 @@ Array read_npy(const std::string& path);
 // Takes an array of any strides, in any memory.
 void write_npy(OutputFile& file, const Array& array);
 void write_npy(const std::string& path, const Array& array);
+// The last axis of `parts` holds the real and the imaginary part.
+void write_complex_npy(const std::string& path, const Array& parts);
 
 }  // namespace hotloop::io

@@ -44,6 +44,9 @@ class NpyHeaderParser {
       if (!accept(",") && !rest_.starts_with('}')) expect(",");
     }
     if (seen != 7U) refuse("has a .npy header that lacks 'descr', 'fortran_order' or 'shape'");
+    if (header_.is_complex && header_.shape.size() == max_rank)
+      refuse("has more than ", max_rank - 1, " axes, which is the limit for complex numbers");
+    header_.set_shape(header_.shape);
     return header_;
   }
 
@@ -77,7 +80,7 @@ class NpyHeaderParser {
 
   void shape() {
     // Small enough that no size in bytes overflows, even if an extent of 0 hides the others.
-    Index room = std::numeric_limits<Index>::max() / 32;
+    Index room = std::numeric_limits<Index>::max() / 64;
     header_.shape = {};
     expect("(");
     while (!accept(")")) {
@@ -97,7 +100,9 @@ class NpyHeaderParser {
   void type() {
     if (rest_.starts_with('[')) refuse("holds records with named fields, expected plain numbers");
     const std::string_view descr = string();
-    const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+    std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
+    header_.is_complex = code == "c8" || code == "c16" || code == "c32";
+    if (header_.is_complex) code = code == "c8" ? "f4" : code == "c16" ? "f8" : "f16";
     header_.big_endian = descr.starts_with('>');
     for (int i = 0; i <= static_cast<int>(DType::float64); ++i) {
       header_.dtype = static_cast<DType>(i);
@@ -111,8 +116,6 @@ class NpyHeaderParser {
     }
     if (code.starts_with('O'))
       refuse("holds pickled Python objects, which are never loaded; save an array of numbers");
-    if (code.starts_with('c'))
-      refuse("holds complex numbers; save the real and imaginary parts as real arrays");
     refuse("holds elements of type ", quoted_text(descr), ", expected numbers");
   }
 
@@ -154,10 +157,11 @@ NpyHeader read_npy_header(InputFile& file) {
   return header;
 }
 
-std::string npy_header_text(DType dtype, const Shape& shape, Order order) {
+std::string npy_header_text(DType dtype, const Shape& shape, Order order, bool is_complex) {
   constexpr std::size_t alignment = 64;
   std::string text =
-      concat("{'descr': '", size_of(dtype) == 1 ? '|' : '<', npy_kind(dtype), size_of(dtype),
+      concat("{'descr': '", size_of(dtype) == 1 ? '|' : '<', is_complex ? 'c' : npy_kind(dtype),
+             size_of(dtype) * (is_complex ? 2 : 1),
              "', 'fortran_order': ", order == Order::c ? "False" : "True", ", 'shape': ", shape, ", }");
   text.append(alignment - 1 - (npy_magic.size() + 4 + text.size()) % alignment, ' ');
   text += '\n';

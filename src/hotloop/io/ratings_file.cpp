@@ -322,6 +322,7 @@ RatingsFile read_ratings(InputFile file, const RatingsOptions& options) {
     return from_matrix_market(contents, file.name(), options);
 
   TableOptions table_options = options.table;
+  table_options.least_columns = 2;
   for (const auto& names : usual_rating_names()) {
     table_options.known_names.insert(table_options.known_names.end(), names.begin(), names.end());
   }

@@ -29,6 +29,8 @@ struct TableOptions {
   std::optional<bool> header{};
   // In a table of nothing but text, the first row is a header only if it has one of these, when given.
   std::vector<std::string> known_names{};
+  // How many columns the caller needs. With two, a line such as "1,5" cannot be one number.
+  std::size_t least_columns = 1;
   // Whether a line such as "12:" opens a group of rows, as in the Netflix Prize files.
   bool group_lines = false;
   // Lines to pass over unread.

@@ -2,12 +2,14 @@
 
 #include <fast_float/fast_float.h>
 
+#include <array>
 #include <cmath>
 #include <limits>
 #include <mutex>
 #include <optional>
 #include <type_traits>
 
+#include "hotloop/io/detail/decimals.hpp"
 #include "hotloop/io/detail/numbers.hpp"
 #include "hotloop/io/text.hpp"
 
@@ -23,12 +25,12 @@ namespace {
 
 [[gnu::noinline]] double unusual_number(const RowBatch& batch, std::size_t row, std::size_t column) {
   const std::string_view text = batch.at(row, column).text();
+  if (is_missing(text)) return std::numeric_limits<double>::quiet_NaN();
   if (batch.decimal == 0 && text.find_first_of(".,") != std::string_view::npos && is_number(text)) {
     throw DecimalMarkNeeded{};
   }
   if (const std::optional<double> value = parse_number(text, batch.decimal == 0 ? '.' : batch.decimal))
     return *value;
-  if (is_missing(text)) return std::numeric_limits<double>::quiet_NaN();
   if (!is_number(text)) fail_cell(batch, row, column, "a number");
   fail_cell(batch, row, column,
             std::string("a number with a decimal ") + (batch.decimal == ',' ? "comma" : "point"));
@@ -46,52 +48,116 @@ namespace {
   return usual ? value : unusual_number(batch, row, column);
 }
 
+// Up to 16 digits and a minus sign, with no branch on their number.
+std::optional<std::int64_t> short_integer(const Cell& cell) {
+  const std::size_t negative = *cell.data == '-' ? 1 : 0;
+  const std::size_t size = cell.size - negative;
+  if (size - 1 >= 16) return std::nullopt;
+  const std::size_t split = size > 8 ? size - 8 : 0;
+  const std::uint64_t high = split == 0 ? 0 : digits_value(load_word(cell.data + negative), split);
+  const std::uint64_t low = digits_value(load_word(cell.data + negative + split), size - split);
+  if (high == not_digits || low == not_digits) return std::nullopt;
+  return static_cast<std::int64_t>(high * 100'000'000 + low) * (1 - 2 * static_cast<std::int64_t>(negative));
+}
+
 template <class T>
-class NumberReader final : public StoringReader<T> {
+class NumberReader : public StoringReader<T> {
  public:
-  NumberReader(std::span<const std::size_t> columns, Column<T>& into, bool plain_only)
-      : StoringReader<T>(into, columns.size()),
-        columns_(columns.begin(), columns.end()),
-        plain_only_(plain_only) {}
+  NumberReader(std::span<const std::size_t> columns, Column<T>& into)
+      : StoringReader<T>(into, columns.size()), columns_(columns.begin(), columns.end()) {}
+
+  [[nodiscard]] std::span<const std::size_t> number_columns() const final { return columns_; }
+
+ private:
+  std::vector<std::size_t> columns_;
+};
+
+class IntegerReader final : public NumberReader<std::int64_t> {
+ public:
+  IntegerReader(std::span<const std::size_t> columns, Column<std::int64_t>& into, bool plain_only)
+      : NumberReader(columns, into), plain_only_(plain_only) {}
 
   void convert(const RowBatch& batch) override {
-    T* next = this->slot(batch.slot);
-    const std::span<const std::size_t> columns = columns_;
-    const char mark = std::is_integral_v<T> ? '\0' : batch.decimal;
+    std::int64_t* next = slot(batch.slot);
+    const std::span<const std::size_t> columns = number_columns();
     const Cell* cells = batch.cells.data();
     for (std::size_t row = 0; row < batch.rows(); ++row, cells += batch.width) {
       for (const std::size_t column : columns) {
-        double value = 0;
-        *next++ = parse_short_decimal(cells[column], mark, value) ? static_cast<T>(value)
-                                                                  : long_value(batch, row, column);
+        const std::optional<std::int64_t> value = short_integer(cells[column]);
+        *next++ = value ? *value : any_integer(batch, row, column);
       }
     }
   }
-
-  [[nodiscard]] std::span<const std::size_t> number_columns() const override { return columns_; }
 
  private:
-  [[nodiscard]] T long_value(const RowBatch& batch, std::size_t row, std::size_t column) const {
-    double value = 0;
-    if constexpr (std::is_integral_v<T>) {
-      if (const std::optional<std::int64_t> exact = parse_integer(batch.at(row, column).text()))
-        return *exact;
-      if (plain_only_) throw NotPlainIntegers{};
-      value = any_number(batch, row, column);
-      // Past 2^53 a double may have lost digits.
-      if (!(std::abs(value) < 0x1p53) || value != std::trunc(value))
-        fail_cell(batch, row, column, "an integer");
-    } else {
-      value = any_number(batch, row, column);
-      if (std::isfinite(value) && std::isinf(static_cast<T>(value))) {
-        fail_cell(batch, row, column, "a number within the range of float32");
-      }
-    }
-    return static_cast<T>(value);
+  [[nodiscard, gnu::noinline]] std::int64_t any_integer(const RowBatch& batch, std::size_t row,
+                                                        std::size_t column) const {
+    if (const std::optional<std::int64_t> exact = parse_integer(batch.at(row, column).text())) return *exact;
+    if (plain_only_) throw NotPlainIntegers{};
+    const double value = any_number(batch, row, column);
+    // Past 2^53 a double may have lost digits.
+    if (!(std::abs(value) < 0x1p53) || value != std::trunc(value))
+      fail_cell(batch, row, column, "an integer");
+    return static_cast<std::int64_t>(value);
   }
 
-  std::vector<std::size_t> columns_;
   bool plain_only_;
+};
+
+template <class T>
+class RealReader final : public NumberReader<T> {
+ public:
+  RealReader(std::span<const std::size_t> columns, Column<T>& into)
+      : NumberReader<T>(columns, into),
+        in_order_(std::ranges::adjacent_find(columns, std::greater_equal()) == columns.end()) {}
+
+  void convert(const RowBatch& batch) override {
+    const std::span<const std::size_t> columns = this->number_columns();
+    const std::size_t count = batch.rows() * columns.size();
+    std::array<Cell, decimals_at_once> chosen;
+    std::array<double, decimals_at_once> doubles;
+    const Cell* row = batch.cells.data();
+    std::size_t next_column = 0;
+    for (std::size_t first = 0; first < count; first += decimals_at_once) {
+      std::span<const Cell> cells = batch.cells.subspan(first, std::min(decimals_at_once, count - first));
+      if (!in_order_ || columns.size() != batch.width) {
+        for (std::size_t i = 0; i < cells.size(); ++i) {
+          chosen[i] = row[columns[next_column]];
+          if (++next_column == columns.size()) next_column = 0, row += batch.width;
+        }
+        cells = std::span(chosen).first(cells.size());
+      }
+      T* const into = this->slot(batch.slot) + first;
+      double* values = doubles.data();
+      if constexpr (std::is_same_v<T, double>) values = into;
+      if (!convert_decimals(cells, batch.decimal, values)) {
+        for (std::size_t i = 0; i < cells.size(); ++i) {
+          if (std::isnan(values[i]))
+            values[i] =
+                any_number(batch, (first + i) / columns.size(), columns[(first + i) % columns.size()]);
+        }
+      }
+      if constexpr (std::is_same_v<T, float>) narrow(batch, first, {values, cells.size()}, into);
+    }
+  }
+
+ private:
+  void narrow(const RowBatch& batch, std::size_t first, std::span<const double> values, float* into) const {
+    int infinities = 0;
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      into[i] = static_cast<float>(values[i]);
+      infinities += std::isinf(into[i]) ? 1 : 0;
+    }
+    const std::span<const std::size_t> columns = this->number_columns();
+    for (std::size_t i = 0; infinities > 0 && i < values.size(); ++i) {
+      if (std::isfinite(values[i]) && std::isinf(into[i])) {
+        fail_cell(batch, (first + i) / columns.size(), columns[(first + i) % columns.size()],
+                  "a number within the range of float32");
+      }
+    }
+  }
+
+  bool in_order_;
 };
 
 // Stores an ambiguous date day first with its day negated, until the whole column has settled the order.
@@ -191,7 +257,11 @@ class DateReader final : public StoringReader<Date> {
 
 template <class T>
 std::unique_ptr<ColumnReader> number_reader(std::span<const std::size_t> columns, Column<T>& into) {
-  return std::make_unique<NumberReader<T>>(columns, into, false);
+  if constexpr (std::is_integral_v<T>) {
+    return std::make_unique<IntegerReader>(columns, into, false);
+  } else {
+    return std::make_unique<RealReader<T>>(columns, into);
+  }
 }
 template std::unique_ptr<ColumnReader> number_reader(std::span<const std::size_t>, Column<float>&);
 template std::unique_ptr<ColumnReader> number_reader(std::span<const std::size_t>, Column<double>&);
@@ -199,7 +269,7 @@ template std::unique_ptr<ColumnReader> number_reader(std::span<const std::size_t
 
 std::unique_ptr<ColumnReader> plain_integer_reader(std::span<const std::size_t> columns,
                                                    Column<std::int64_t>& into) {
-  return std::make_unique<NumberReader<std::int64_t>>(columns, into, true);
+  return std::make_unique<IntegerReader>(columns, into, true);
 }
 
 std::unique_ptr<ColumnReader> date_reader(std::size_t column, DateOrder order, Column<Date>& into) {

@@ -75,6 +75,9 @@ bool is_missing(std::string_view text) {
          std::find(spellings.begin(), spellings.end(), ascii_lower(text)) != spellings.end();
 }
 
-bool is_number(std::string_view text) { return parse_number(text, '.') || parse_number(text, ','); }
+bool is_number(std::string_view text) {
+  constexpr std::size_t longest = 1100;  // The least double, written in full. Longer texts are whole lines.
+  return text.size() <= longest && (parse_number(text, '.') || parse_number(text, ','));
+}
 
 }  // namespace hotloop::io::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "hotloop/core/byte_block.hpp"
 #include "hotloop/io/text.hpp"
 
 namespace hotloop::io::detail {
@@ -85,16 +86,15 @@ bool RecordScanner::skip_if_comment() {
 }
 
 std::int64_t count_line_ends(std::string_view text) {
-  // Counting in bytes, a run at a time, lets the compiler use whole vector registers.
-  constexpr std::size_t run = 192;
-  const auto ends_line = [](const char* at) { return (at[0] == '\n') | ((at[0] == '\r') & (at[1] != '\n')); };
   std::int64_t total = 0;
-  for (; text.size() >= run; text.remove_prefix(run)) {
-    std::uint8_t count = 0;
-    for (std::size_t i = 0; i < run; ++i) count += static_cast<std::uint8_t>(ends_line(text.data() + i));
-    total += count;
+  for (; text.size() >= ByteBlock::size; text.remove_prefix(ByteBlock::size)) {
+    __builtin_prefetch(text.data() + 4096);
+    const ByteBlock block(text.data());
+    const std::uint64_t feeds = block.equal_to('\n');
+    const std::uint64_t before_feeds = feeds >> 1 | std::uint64_t{text.data()[ByteBlock::size] == '\n'} << 63;
+    total += std::popcount(feeds | (block.equal_to('\r') & ~before_feeds));
   }
-  for (const char& c : text) total += ends_line(&c);
+  for (const char& c : text) total += c == '\n' || (c == '\r' && (&c)[1] != '\n') ? 1 : 0;
   return total;
 }
 

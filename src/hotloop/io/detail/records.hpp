@@ -58,6 +58,8 @@ struct Separator {
   bool doubled = false;
 };
 
+constexpr bool may_open_comment(char first) { return first == '#' || first == '%' || first == '`'; }
+
 // A fault in a table. The reader adds the name of the file and of the column.
 struct TableFault {
   static constexpr std::size_t whole_line = SIZE_MAX;
@@ -129,7 +131,7 @@ class RecordScanner {
   }
 
   // Passes a comment line or code fence, if one is next. Quotes mean nothing in it.
-  bool skip_comment() { return (*at_ == '#' || *at_ == '%' || *at_ == '`') && skip_if_comment(); }
+  bool skip_comment() { return may_open_comment(*at_) && skip_if_comment(); }
   // Returns the line without its end.
   std::string_view skip_line();
 

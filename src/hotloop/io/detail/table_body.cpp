@@ -8,6 +8,7 @@
 
 #include "hotloop/core/executor.hpp"
 #include "hotloop/io/detail/numbers.hpp"
+#include "hotloop/io/detail/plain_rows.hpp"
 #include "hotloop/io/text.hpp"
 
 namespace hotloop::io::detail {
@@ -141,23 +142,35 @@ bool TableBody::is_row(std::span<const Cell> cells, RecordScanner::Counts counts
 void TableBody::parse(const Chunk& chunk, Readers readers, char decimal, ParsedChunk& parsed) const {
   const std::size_t width = layout_.columns();
   const std::size_t batch_rows = std::max<std::size_t>(1, batch_cells / width);
-  Column<Cell> cells(batch_rows * width);
-  Column<std::int64_t> lines(batch_rows);
+  PlainRowSplitter splitter(layout_.separator, width, batch_rows);
+  Column<Cell> cells(splitter.capacity() * width);
+  Column<std::int64_t> lines(splitter.capacity());
   RecordScanner scanner = layout_.scanner(chunk.begin, chunk.first_line);
   std::int64_t expected_line = -1;
   while (scanner.position() < chunk.end) {
     const std::size_t slot = chunk.first_slot + static_cast<std::size_t>(parsed.rows);
     std::size_t rows = 0;
+    const auto add_rows = [&](std::int64_t line, std::size_t count) {
+      if (line != expected_line) parsed.jumps.push_back({parsed.rows, line});
+      expected_line = line + static_cast<std::int64_t>(count);
+      std::iota(lines.data() + rows, lines.data() + rows + count, line);
+      rows += count;
+      parsed.rows += static_cast<std::int64_t>(count);
+    };
+    const std::string_view rest(scanner.position(), chunk.end);
+    // Every line that opens a group has a colon, and may be as wide as a row.
+    if (const auto [count, end] = splitter.split(rest, cells);
+        count > 0 &&
+        !(layout_.group_lines && std::string_view(rest.data(), end).find(':') != std::string_view::npos)) {
+      add_rows(scanner.line(), count);
+      scanner = layout_.scanner(end, expected_line);
+    }
     while (rows < batch_rows && scanner.position() < chunk.end) {
       if (scanner.skip_comment()) continue;
       const std::int64_t line = scanner.line();
       const std::span<Cell> row(cells.data() + rows * width, width);
       const RecordScanner::Counts counts = scanner.next(row);
-      if ((counts.used != width || width == 1) && !is_row(row, counts, line, parsed)) continue;
-      if (line != expected_line) parsed.jumps.push_back({parsed.rows, line});
-      expected_line = line + 1;
-      lines[rows++] = line;
-      ++parsed.rows;
+      if ((counts.used == width && width > 1) || is_row(row, counts, line, parsed)) add_rows(line, 1);
     }
     const RowBatch batch{cells, {lines.data(), rows}, width, slot, decimal};
     for (const auto& reader : readers) reader->convert(batch);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "hotloop/io/detail/numbers.hpp"
+#include "hotloop/io/detail/table_doubts.hpp"
 #include "hotloop/io/detail/table_sample.hpp"
 #include "hotloop/io/text.hpp"
 
@@ -94,7 +94,7 @@ class HeaderSearch {
   }
 
   [[nodiscard]] bool is_unusual_header(const SampleRow& row) const {
-    if (row.values() > 0) return is_numbered_header(row);
+    if (row.values() > 0) return numbers_are_names(sample_, row);
     if (row.count(CellKind::text) == 0) return false;
     if (!value_columns_.empty()) return row.count(CellKind::missing) == 0;
     const auto& known = options_.known_names;
@@ -105,48 +105,10 @@ class HeaderSearch {
            });
   }
 
-  // Columns named 0, 1, 2 by pandas, or by year, look like data.
-  [[nodiscard]] bool is_numbered_header(const SampleRow& row) const {
-    const std::size_t first = row.kind(0) == CellKind::number ? 0 : 1;
-    if (row.used < first + 2 || sample_.rows.size() < 2) return false;
-    const std::int64_t start = parse_integer(row.cells[first].text()).value_or(-1);
-    const bool years = start >= 1800 && start <= 2200;
-    if (start != 0 && !years) return false;
-    bool fractions_below = true;
-    for (std::size_t column = first; column < row.used; ++column) {
-      if (parse_integer(row.cells[column].text()) != start + static_cast<std::int64_t>(column - first))
-        return false;
-      const auto tail = sample_.tail();
-      fractions_below =
-          fractions_below && std::any_of(tail.begin(), tail.end(), [&](const SampleRow& below) {
-            return below.kind(column) == CellKind::number && !parse_integer(below.cells[column].text());
-          });
-    }
-    if (row.kind(0) == CellKind::empty || (first == 1 && is_value_column(0))) return true;
-    if (!fractions_below && !(years && first == 1)) return false;
-    throw TableFault{row.line,
-                     "these consecutive numbers may be column names or data; pass --header or --no-header"};
-  }
-
   const TableSample& sample_;
   const TableOptions& options_;
   std::vector<std::size_t> value_columns_;
 };
-
-// "value" over "1,5" and "2,25" is one column with decimal commas, or a title over two columns.
-void check_for_split_numbers(const TableSample& sample, std::size_t first_data_row) {
-  const auto data = std::span(sample.rows).subspan(first_data_row);
-  const bool all_numbers = std::all_of(data.begin(), data.end(), [](const SampleRow& row) {
-    return is_number(trimmed({row.begin, static_cast<std::size_t>(row.end - row.begin)}));
-  });
-  if (sample.width < 2 || first_data_row == 0 || !all_numbers) return;
-  throw TableFault{
-      data.front().line,
-      sample.separator.symbol == ',' && sample.width == 2
-          ? "the comma may be a decimal mark or separate two columns; pass --decimal , or --separator ,"
-          : "this may be one number in groups of thousands or several columns; pass --separator tab "
-            "for one number, or else the separator"};
-}
 
 void take_names(const SampleRow& row, std::vector<std::string>& names) {
   for (std::size_t i = 0; i < std::min(names.size(), row.used); ++i) names[i] = row.cells[i].unescaped();
@@ -232,13 +194,14 @@ TableLayout find_layout(std::string_view text, const TableOptions& options) {
   }
   text.remove_prefix(static_cast<std::size_t>(start.position() - text.data()));
 
-  const TableSample sample = sample_table(text, start.line(), chosen);
+  TableSample sample = sample_table(text, start.line(), chosen);
   if (sample.rows.empty()) throw TableFault{0, "the file is empty, expected a table"};
-  const HeaderSearch search(sample, chosen);
-  auto [header, first_data_row] = search.find();
-  if (header == nullptr && chosen.separator.empty() && chosen.decimal == 0) {
-    check_for_split_numbers(sample, first_data_row);
+  if (const auto [header, first_data_row] = HeaderSearch(sample, chosen).find();
+      header == nullptr && chosen.separator.empty() && numbers_are_split(sample, first_data_row, chosen)) {
+    sample = sample_with(text, start.line(), {}, chosen.group_lines);
   }
+  const HeaderSearch search(sample, chosen);
+  const auto [header, first_data_row] = search.find();
   const auto data = std::span(sample.rows).subspan(first_data_row);
   layout.separator = sample.separator;
   layout.names.resize(table_width(sample, header, data));

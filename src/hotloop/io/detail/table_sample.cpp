@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t sample_rows = 256;
 constexpr std::size_t least_sample_rows = 4;
-constexpr std::size_t sample_cells = std::size_t{1} << 16;
+constexpr std::size_t sample_cells = std::size_t{1} << 14;
 
 CellKind kind_of_cell(std::string_view text) {
   if (text.empty()) return CellKind::empty;
@@ -32,27 +32,6 @@ std::size_t usual_width(std::span<const SampleRow> rows) {
     if (++votes[row.cells.size()] >= votes[width]) width = row.cells.size();
   }
   return width;
-}
-
-TableSample sample_with(std::string_view text, std::int64_t line, Separator separator, bool group_lines) {
-  TableSample sample{separator, {}, 0};
-  RecordScanner scanner(text, separator, line);
-  std::string_view comment;
-  for (std::size_t cells = 0; !scanner.done() && sample.rows.size() < sample_rows;) {
-    if (cells > sample_cells && sample.rows.size() >= least_sample_rows) break;
-    if (const char* start = scanner.position(); scanner.skip_comment()) {
-      comment = {start, static_cast<std::size_t>(scanner.position() - start)};
-      continue;
-    }
-    SampleRow row = read_sample_row(scanner);
-    if (row.used == 0 || (group_lines && !group_name(row.cells[0], {row.cells.size(), row.used}).empty()))
-      continue;
-    row.comment = std::exchange(comment, {});
-    cells += row.cells.size();
-    sample.rows.push_back(std::move(row));
-  }
-  sample.width = usual_width(sample.tail());
-  return sample;
 }
 
 // Rows that agree in width, then rows of nothing but values.
@@ -110,6 +89,27 @@ SampleRow read_sample_row(RecordScanner& scanner) {
   row.next_line = scanner.line();
   for (const Cell& cell : row.cells) row.kinds.push_back(kind_of_cell(cell.text()));
   return row;
+}
+
+TableSample sample_with(std::string_view text, std::int64_t line, Separator separator, bool group_lines) {
+  TableSample sample{separator, {}, 0};
+  RecordScanner scanner(text, separator, line);
+  std::string_view comment;
+  for (std::size_t cells = 0; !scanner.done() && sample.rows.size() < sample_rows;) {
+    if (cells > sample_cells && sample.rows.size() >= least_sample_rows) break;
+    if (const char* start = scanner.position(); scanner.skip_comment()) {
+      comment = {start, static_cast<std::size_t>(scanner.position() - start)};
+      continue;
+    }
+    SampleRow row = read_sample_row(scanner);
+    if (row.used == 0 || (group_lines && !group_name(row.cells[0], {row.cells.size(), row.used}).empty()))
+      continue;
+    row.comment = std::exchange(comment, {});
+    cells += row.cells.size();
+    sample.rows.push_back(std::move(row));
+  }
+  sample.width = usual_width(sample.tail());
+  return sample;
 }
 
 TableSample sample_table(std::string_view text, std::int64_t line, const TableOptions& options) {

@@ -47,7 +47,9 @@ struct TableSample {
 // Reads the next record whole.
 SampleRow read_sample_row(RecordScanner& scanner);
 
-// Samples `text`, whose first line is `line`, with the separator that the options name or that fits best.
+// Samples `text`, whose first line is `line`.
+TableSample sample_with(std::string_view text, std::int64_t line, Separator separator, bool group_lines);
+// The same with the separator that the options name or that fits best.
 TableSample sample_table(std::string_view text, std::int64_t line, const TableOptions& options);
 
 }  // namespace hotloop::io::detail

@@ -97,12 +97,13 @@ void run_recommend(const Context& context, const RecommendArguments& arguments) 
   const Index count = std::min(arguments.count, model.items.ids.size());
   const Index batch = std::max<Index>(places_per_batch / count, 1);
   const Index total = users.values.size();
+  const factorize::Recommender recommender(context.executor(), model);
   Task task("recommend", (total + batch - 1) / batch);
   for (Index first = 0; first < total; first += batch) {
     const Array codes = users.values.slice(0, first, std::min(first + batch, total));
     const Array items = Array::empty(DType::int32, {codes.size(), count});
     const Array scores = Array::empty(DType::float64, {codes.size(), count});
-    factorize::recommend(context.executor(), model, {codes, labels}, items, scores, arguments.options);
+    recommender.recommend({codes, labels}, items, scores, arguments.options);
     Index at = 0;
     for (const std::int32_t user : codes.span<const std::int32_t>()) {
       writer.write(user, items.span<const std::int32_t>().subspan(at, count),

@@ -246,23 +246,35 @@ def planted(users: int, items: int, count: int) -> Triples:
     return Triples(u, i, ratings)
 
 
-@row("recommend, top 10 of 10,700 for 20,000 users")
-def recommend(race: Race) -> None:
+def recommend(race: Race, count: int, top: int, target: float) -> None:
     model = hl.MatrixFactorization(epochs=3).fit(planted(20_000, 10_700, 2_000_000))
-    users, p, q = model.users, model.user_factors, model.item_factors
+    users, p, q = model.users[:count], model.user_factors[:count], model.item_factors
+    user_biases, item_biases = model.user_biases[:count, None], model.item_biases
 
     def with_numpy() -> NDArray[Any]:
         best = []
         for first in range(0, len(users), 250):
             scores = p[first : first + 250] @ q.T
-            scores += model.item_biases
-            scores.partition(-10)
-            best.append(np.sort(scores[:, -10:])[:, ::-1])
-        return np.concatenate(best) + model.user_biases[:, None] + model.mean
+            scores += item_biases
+            scores.partition(-top)
+            best.append(np.sort(scores[:, -top:])[:, ::-1])
+        return np.concatenate(best) + user_biases + model.mean
 
-    race.ours(lambda: model.recommend(users, include_rated=True).scores)
-    race.peer("NumPy (BLAS), no ids", with_numpy)
-    race.target(2)
+    def with_ids() -> NDArray[Any]:
+        scores = p @ q.T + item_biases
+        best = scores.argpartition(-top)[:, -top:]
+        items = np.take_along_axis(best, np.take_along_axis(scores, best, 1).argsort()[:, ::-1], 1)
+        return np.take_along_axis(scores, items, 1) + user_biases + model.mean
+
+    race.ours(lambda: model.recommend(users, top, include_rated=True).scores)
+    # A long list is mostly sorting, so a peer that keeps no ids would skip the work.
+    race.peer(*(("NumPy (BLAS)", with_ids) if top > 10 else ("NumPy (BLAS), no ids", with_numpy)))
+    race.target(target)
+
+
+for count, top, target in ((20_000, 10, 2), (1, 10, 1), (500, 1000, 1)):
+    title = f"recommend, top {top:,} of 10,700 for {count:,} user{'s' * (count > 1)}"
+    row(title)(functools.partial(recommend, count=count, top=top, target=target))
 
 
 @row("matrix_factorization, 1000 x 800, K 10, 20 steps")

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <random>
 #include <set>
 
 #include "hotloop/io/model_file.hpp"
@@ -89,6 +90,60 @@ TEST(Recommend, EqualsAFullSortWithoutTheRatedItems) {
         }
       }
     }
+  }
+}
+
+// With no factors to speak of, the scores are the items' biases.
+factorize::Model model_of_biases(const std::vector<double>& biases, DType precision) {
+  std::vector<std::int64_t> ids(biases.size());
+  std::iota(ids.begin(), ids.end(), 0);
+  factorize::Model model;
+  model.users = {factorize::Ids(std::vector<std::int64_t>{0}), Array::zeros(precision, {1, 1}),
+                 Array::zeros(precision, {1})};
+  model.items = {factorize::Ids(ids), Array::zeros(precision, {std::ssize(ids), 1}),
+                 Array(biases).as(precision)};
+  return model;
+}
+
+TEST(Recommend, LongListsAreAStableSortHoweverTheScoresAreSpread) {
+  std::mt19937 random(3);
+  std::normal_distribution<float> normal;
+  const std::vector<std::function<double()>> spreads{[&] { return normal(random); },
+                                                     [&] { return std::round(8 * normal(random)); },
+                                                     [&] { return std::exp(20 * normal(random)) * 1e-10F; },
+                                                     [&] { return normal(random) > 3 ? 3e38F : -3e38F; },
+                                                     [&] { return std::round(normal(random)) * 1e-44F; },
+                                                     [] { return 1; }};
+  for (const auto& draw : spreads) {
+    std::vector<double> biases(1500);
+    std::ranges::generate(biases, draw);
+    std::vector<int> expected(biases.size());
+    std::iota(expected.begin(), expected.end(), 0);
+    std::ranges::stable_sort(expected, std::greater{}, [&](int item) { return biases[item]; });
+    for (const Executor& executor : all_executors()) {
+      for (const DType precision : {DType::float32, DType::float64}) {
+        const factorize::Recommender recommender(executor, model_of_biases(biases, precision));
+        for (const Index n : {24, 25, 300, 1499, 1500}) {
+          const Array items = Array::empty(DType::int32, {1, n});
+          recommender.recommend(std::vector{0}, items, Array::empty(DType::float64, {1, n}));
+          ASSERT_EQ(items.to_vector<int>(), std::vector(expected.begin(), expected.begin() + n)) << n;
+        }
+      }
+    }
+  }
+}
+
+TEST(Recommend, AUserAloneGetsTheBitsOfABatch) {
+  std::vector<int> users(40);
+  std::iota(users.begin(), users.end(), 0);
+  for (const Executor& executor : all_executors()) {
+    const factorize::Recommender recommender(executor, small_model(33, DType::float32));
+    const Array items = Array::empty(DType::int32, {40, 5});
+    const Array together = Array::empty(DType::float64, {40, 5});
+    const Array alone = Array::empty(DType::float64, {1, 5});
+    recommender.recommend(users, items, together);
+    recommender.recommend(std::vector{17}, items.slice(0, 0, 1), alone);
+    EXPECT_EQ(alone.to_vector<double>(), together.at(0, 17).to_vector<double>());
   }
 }
 

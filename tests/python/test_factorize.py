@@ -112,6 +112,7 @@ def test_every_form_of_input_gives_the_same_model():
         (list(zip(names, i, r, strict=True)),),
         (frame,),
         (frame.astype({"User-ID": "category"}),),
+        (np.repeat(names, 2)[::2], i, r),
         (pd.DataFrame({"a": u, "b": i, "c": r}),),
         (frame.pivot(index="User-ID", columns="movieId", values="Rating"),),
         (pd.DataFrame({"Unnamed: 0": 0, "user": u, "b": i, "c": r, "timestamp": 0}),),

@@ -77,6 +77,21 @@ struct RecommendOptions {
 void recommend(const Executor& executor, const Model& model, const IdColumn& users, const Array& items,
                const Array& scores, const RecommendOptions& options = {});
 
+/// A model laid out for scoring in an executor's memory. Make it once to serve many calls, from any threads;
+/// the model's arrays must not change meanwhile.
+class Recommender {
+ public:
+  Recommender(const Executor& executor, const Model& model);
+
+  void recommend(const IdColumn& users, const Array& items, const Array& scores,
+                 const RecommendOptions& options = {}) const;
+
+ private:
+  Executor executor_;
+  Model model_;
+  Array item_panels_;
+};
+
 /// The model with new users, each fitted to their ratings by one linear solve. The items stay as they are,
 /// and ratings of unseen items are left out. A user that the model already has is an error.
 Model fold_in(const Executor& executor, const Model& model, const Ratings& ratings);

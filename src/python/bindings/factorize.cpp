@@ -5,6 +5,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <cmath>
+#include <unordered_map>
 
 #include "bindings.hpp"
 #include "hotloop/io/model_file.hpp"
@@ -12,6 +13,23 @@
 
 namespace hotloop::python {
 namespace {
+
+// For a table of bytes: a code for each row that equal rows share, and the first row with each code.
+std::array<Array, 2> code_rows(const Array& rows) {
+  const auto* bytes = reinterpret_cast<const char*>(rows.span<const std::uint8_t>().data());
+  const Array codes = Array::empty(DType::int32, {rows.extent(0)});
+  std::unordered_map<std::string_view, std::int32_t> known;
+  std::vector<Index> first_rows;
+  Index row = 0;
+  for (std::int32_t& code : codes.span<std::int32_t>()) {
+    const std::string_view text(bytes + row * rows.extent(1), rows.extent(1));
+    const auto [found, is_new] = known.try_emplace(text, static_cast<std::int32_t>(first_rows.size()));
+    if (is_new) first_rows.push_back(row);
+    code = found->second;
+    ++row;
+  }
+  return {codes, std::move(first_rows)};
+}
 
 void bind_ratings(nb::module_& module) {
   using namespace factorize;  // NOLINT(google-build-using-namespace)
@@ -35,6 +53,7 @@ void bind_ratings(nb::module_& module) {
       .def("integers", [](const Ids& ids) { return Array(ids.integers()).copy(); });
   nb::class_<IdColumn>(module, "IdColumn").def(nb::init<Array>()).def(nb::init<Array, Ids>());
   nb::class_<Ratings>(module, "Ratings").def(nb::init<IdColumn, IdColumn, Array>());
+  module.def("code_rows", code_rows, Work());
   module.def("usual_names", io::usual_rating_names);
   module.def("is_beside_ratings", io::is_beside_ratings);
   module.def("looks_like_triples", io::looks_like_triples);
@@ -111,12 +130,13 @@ const Bindings factorize_bindings("factorize", [](nb::module_& module) {
          const Array& predictions,
          bool clip) { predict(executor, model, users, items, predictions, {clip}); },
       Work());
-  module.def(
-      "recommend",
-      [](const Executor& executor, const Model& model, const IdColumn& users, const Array& items,
-         const Array& scores,
-         bool include_rated) { recommend(executor, model, users, items, scores, {include_rated}); },
-      Work());
+  nb::class_<Recommender>(module, "Recommender")
+      .def(nb::init<Executor, Model>(), Work())
+      .def(
+          "recommend",
+          [](const Recommender& recommender, const IdColumn& users, const Array& items, const Array& scores,
+             bool include_rated) { recommender.recommend(users, items, scores, {include_rated}); },
+          Work());
   module.def("rmse", rmse, Work());
   module.def("fold_in", fold_in, Work());
 });

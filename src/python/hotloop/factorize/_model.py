@@ -14,6 +14,7 @@ from .._native import native
 from ._ratings import id_array, id_column, ratings_from
 
 _library = native.factorize
+_DERIVED = ("_item_ids", "_recommenders")
 
 
 class Epoch(NamedTuple):
@@ -61,8 +62,13 @@ class MatrixFactorization:
     def __post_init__(self) -> None:
         self.history: list[Epoch] = []
         self.best_epoch: int | None = None  # The one that the model is from, counted from 1.
-        self._model: Any = None
-        self._item_ids: NDArray[Any] | None = None  # Listing text ids takes longer than recommending.
+        self._hold(None)
+
+    def _hold(self, model: Any) -> None:
+        self._model: Any = model
+        # Making either of these takes longer than recommending to one user.
+        self._item_ids: NDArray[Any] | None = None
+        self._recommenders: dict[Any, Any] = {}
 
     def fit(
         self, users: AnyArray, items: AnyArray = None, ratings: AnyArray = None, *, validation: Any = None
@@ -93,7 +99,8 @@ class MatrixFactorization:
             validation=validation,
             validation_share=share,
         )
-        self._model, self._item_ids, self.best_epoch = fit.model, None, fit.epoch
+        self._hold(fit.model)
+        self.best_epoch = fit.epoch
         self.history = [Epoch(epoch.training_rmse, epoch.validation_rmse) for epoch in fit.history]
         return self
 
@@ -127,11 +134,14 @@ class MatrixFactorization:
         column = id_column(call, users, "user")
         shape = (column.values.size, min(_count("n", n, 63), len(self._fitted.items.ids)))
         positions, scores = np.empty(shape, np.int32), np.empty(shape)
-        _library.recommend(call.device, self._fitted, column.native(), positions, scores, bool(include_rated))
-        items = self.items[positions]
-        items[positions < 0] = None if items.dtype == object else -1
-        if column.values.ndim == 0:
-            return Recommendations(items[positions >= 0], scores[positions >= 0])
+        if call.device not in self._recommenders:
+            self._recommenders[call.device] = _library.Recommender(call.device, self._fitted)
+        self._recommenders[call.device].recommend(column.native(), positions, scores, bool(include_rated))
+        items = self.items.take(positions)
+        if positions.size and positions[:, -1].min() < 0:
+            if column.values.ndim == 0:
+                return Recommendations(items[positions >= 0], scores[positions >= 0])
+            items[positions < 0] = None if items.dtype == object else -1
         nested = (*column.values.shape, shape[1])
         return Recommendations(items.reshape(nested), scores.reshape(nested))
 
@@ -140,7 +150,7 @@ class MatrixFactorization:
     ) -> MatrixFactorization:
         """Add new users from their ratings, in any form that `fit` takes, without retraining."""
         call = Call(users, items, ratings, device=self.device)
-        self._model = _library.fold_in(call.device, self._fitted, ratings_from(call, users, items, ratings))
+        self._hold(_library.fold_in(call.device, self._fitted, ratings_from(call, users, items, ratings)))
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -153,7 +163,7 @@ class MatrixFactorization:
         model = _library.load(os.fsencode(path))
         factors = model.users.factors
         loaded = cls(factors.shape[1], biases=model.has_biases, dtype=factors.dtype.name, device=device)
-        loaded._model = model
+        loaded._hold(model)
         return loaded
 
     @property
@@ -196,10 +206,12 @@ class MatrixFactorization:
         return self._model
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_model": self._model and _library.to_bytes(self._model), "_item_ids": None}
+        state = {name: value for name, value in self.__dict__.items() if name not in _DERIVED}
+        return state | {"_model": self._model and _library.to_bytes(self._model)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__ = state | {"_model": state["_model"] and _library.from_bytes(state["_model"])}
+        self.__dict__.update(state)
+        self._hold(state["_model"] and _library.from_bytes(state["_model"]))
 
 
 def _count(name: str, value: Any, bits: int) -> int:

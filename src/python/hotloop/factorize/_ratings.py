@@ -50,7 +50,11 @@ def id_column(call: Call, ids: AnyArray, role: str) -> Column:
         codes, distinct = ids.factorize()
         if len(codes) and codes.min() < 0:
             raise ValueError(f"the {role} id at index {codes.argmin()} is missing")
-        return id_column(call, list(distinct), role).pick(codes)
+        return id_column(call, distinct.tolist(), role).pick(codes)
+    if isinstance(ids, np.ndarray) and ids.dtype.kind == "U" and ids.size > 1:
+        flat = ids.ravel()
+        codes, first = map(np.asarray, native.factorize.code_rows(flat.view(np.uint8).reshape(len(flat), -1)))
+        return _object_column(flat[first], role).pick(codes.reshape(ids.shape))
     if isinstance(ids, (set, frozenset, dict)):
         raise TypeError(f"the {role} ids are a {type(ids).__name__}; expected a sequence")
     # NumPy would turn [31, "a"] into text without a word.

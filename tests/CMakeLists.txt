@@ -12,9 +12,8 @@ if(HOTLOOP_HAS_MPI)
   target_compile_definitions(command_support INTERFACE HOTLOOP_MPIEXEC="${MPIEXEC_EXECUTABLE}")
 endif()
 
-# Lets Open MPI run as root in a container, with more ranks than cores, over shared memory alone.
-set(HOTLOOP_MPI_TEST_ENVIRONMENT OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_btl=self,vader
-    OMPI_MCA_pml=ob1 OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_mpi_yield_when_idle=1)
+file(STRINGS mpi/launcher.env HOTLOOP_MPI_TEST_ENVIRONMENT REGEX "^[A-Z]")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS mpi/launcher.env)
 
 # The GoogleTest program <module>_tests. It takes SOURCES, KERNELS and LINK as a module does.
 function(hotloop_add_tests module)

@@ -29,12 +29,26 @@ std::string command_names() {
   return names;
 }
 
-void refuse_to_overwrite_input(const std::string& output, const std::vector<std::string>& arguments) {
-  for (const std::string& argument : arguments) {
+void refuse_to_overwrite_input(const std::string& output, const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
     std::error_code no_such_file;
     const bool same = std::filesystem::is_regular_file(output, no_such_file) &&
-                      std::filesystem::equivalent(output, argument, no_such_file);
-    require(!same, "-o ", output, " would replace the input ", argument, "; choose another name");
+                      std::filesystem::equivalent(output, path, no_such_file);
+    require(!same, "-o ", output, " would replace the input ", path, "; choose another name");
+  }
+}
+
+// Ranks that read parts of different files would give a result of neither.
+void check_that_ranks_share(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    std::error_code no_such_file;
+    require(path != "-" && !std::filesystem::is_fifo(path, no_such_file), "MPI ranks cannot share ",
+            path == "-" ? "standard input" : "the pipe " + path, "; save it as a file");
+    const std::uintmax_t size = std::filesystem::file_size(path, no_such_file);
+    for (const std::uintmax_t other : mpi::all_gather(std::span(&size, no_such_file ? 0 : 1))) {
+      require(no_such_file || other == size, path, " has ", size, " bytes on rank ", mpi::rank(), " and ",
+              other, " on another; all ranks must see the same files");
+    }
   }
 }
 
@@ -120,13 +134,17 @@ Option Command::output_help(const std::string& help) {
   return Option(app_.get_option("--output")->description(help));
 }
 
-std::vector<std::string> Command::arguments() const {
-  std::vector<std::string> values;
+std::vector<std::string> Command::possible_files() const {
+  std::vector<std::string> paths;
   for (const CLI::Option* option : app_.get_options()) {
-    if (option->get_positional())
-      values.insert(values.end(), option->results().begin(), option->results().end());
+    const bool takes_file = option->get_type_name().find("FILE") != std::string::npos;
+    if (!option->get_positional() && (!takes_file || option->check_lname("output"))) continue;
+    for (const std::string& text : option->results()) {
+      const std::string value = text.substr(text.find('=') + 1);
+      paths.insert(paths.end(), {text, value, value.substr(0, value.rfind(':'))});
+    }
   }
-  return values;
+  return paths;
 }
 
 Registration::Registration(const char* name, const char* summary, Action (*define)(Command&)) noexcept {
@@ -164,7 +182,8 @@ std::function<void()> parse_command_line(int argc, const char* const* argv) {
   }
   if (!command) fail(ErrorKind::invalid_argument, "expected a command first, one of ", command_names());
   require(context->threads >= 0, "--threads is ", context->threads, ", expected 0 or more");
-  refuse_to_overwrite_input(context->output, command->arguments());
+  refuse_to_overwrite_input(context->output, command->possible_files());
+  if (mpi::size() > 1) check_that_ranks_share(command->possible_files());
   return [context, action, chosen] {
     Settings settings = mpi::node_share();
     if (context->threads > 0) settings.threads = context->threads;

@@ -108,8 +108,8 @@ class Command {
   // Replaces what --help says of -o.
   Option output_help(const std::string& help);
 
-  // For main: the values of the positional arguments.
-  [[nodiscard]] std::vector<std::string> arguments() const;
+  // For main: whatever in the arguments, but for -o, may name a file, as in NAME=FILE:COLUMN.
+  [[nodiscard]] std::vector<std::string> possible_files() const;
 
  private:
   struct Form {

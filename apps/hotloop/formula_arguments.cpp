@@ -63,11 +63,10 @@ DType common_dtype(const std::vector<DType>& dtypes) {
   return std::ranges::any_of(dtypes, is_floating) ? DType::float64 : DType::int64;
 }
 
-std::vector<io::Box> boxes_for_ranks(const Shape& shape, Index elements, io::Order order,
-                                     const Shape& whole_axes) {
+std::vector<io::Box> own_boxes(const Shape& shape, Index elements, io::Order order, const Shape& whole_axes) {
   constexpr Index boxes_per_rank = 8;
   if (mpi::size() > 1) elements = std::min(elements, shape.product() / (boxes_per_rank * mpi::size()));
-  return io::cut_into_boxes(io::Box::whole(shape), std::max<Index>(elements, 1), order, whole_axes);
+  return share_of(io::cut_into_boxes(io::Box::whole(shape), std::max<Index>(elements, 1), order, whole_axes));
 }
 
 std::vector<std::string> result_names(std::size_t count) {
@@ -107,8 +106,7 @@ void FormulaOutput::finish(io::JsonValue description) {
     if (context_.json) context_.summarize(description.set("output", context_.output), {});
     return;
   }
-  const Array result = Array::empty(dtype_, shape_);
-  for_json_.gather([&](const io::Box& box, const Array& block) { box.of(result).assign(block); });
+  const Array result = for_json_.joined(io::Box::whole(shape_));
   if (mpi::is_root()) context_.deliver(description.set("result", result), {});
 }
 

@@ -30,9 +30,9 @@ io::ArrayFile open_values(const std::string& text, const io::TableOptions& table
 // A type that holds them all.
 DType common_dtype(const std::vector<DType>& dtypes);
 
-// Boxes of a size to stream, and enough of them for every rank.
-std::vector<io::Box> boxes_for_ranks(const Shape& shape, Index elements, io::Order order,
-                                     const Shape& whole_axes = {});
+// This rank's boxes, of a size to stream and small enough that every rank gets some.
+std::vector<io::Box> own_boxes(const Shape& shape, Index elements, io::Order order,
+                               const Shape& whole_axes = {});
 
 // A formula's results on their way to a file or to JSON. Several lie side by side on a last axis.
 class FormulaOutput {

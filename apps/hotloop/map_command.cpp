@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "formula_arguments.hpp"
 
 namespace hotloop::app {
@@ -74,6 +76,34 @@ MapInputs open_map_inputs(const formula::Function& function, const MapArguments&
   return inputs;
 }
 
+// This rank's boxes for a running sum. Those with the same cells follow each other along the axis, so that
+// the totals of only one box are ever kept.
+std::vector<io::Box> own_series(const Shape& shape, Index elements, io::Order order, int axis) {
+  std::vector<io::Box> boxes;
+  for (const io::Box& region : own_boxes(shape, shape.product(), order, {axis})) {
+    std::ranges::copy(io::cut_into_boxes(region, elements, order), std::back_inserter(boxes));
+  }
+  std::ranges::stable_sort(boxes, [&](const io::Box& a, const io::Box& b) {
+    return std::ranges::lexicographical_compare(a.without_axis(axis).start, b.without_axis(axis).start);
+  });
+  return boxes;
+}
+
+// This rank's boxes for files in both memory orders: they are long in the first axis as well as in the last.
+std::vector<io::Box> own_tiles(const Shape& shape, Index elements) {
+  constexpr Index side = 1024;
+  std::vector<io::Box> boxes;
+  for (Index first = 0; first < shape[0];) {
+    const Index end =
+        std::min(first + std::max(side, elements / std::max<Index>(shape.product() / shape[0], 1)), shape[0]);
+    std::ranges::copy(
+        io::cut_into_boxes(io::Box::whole(shape).with_range(0, first, end), elements, io::Order::c, {0}),
+        std::back_inserter(boxes));
+    first = end;
+  }
+  return share_of(boxes);
+}
+
 void run_map(const MapArguments& arguments, const Context& context) {
   const formula::Function function(arguments.formula);
   MapInputs inputs = open_map_inputs(function, arguments);
@@ -83,31 +113,47 @@ void run_map(const MapArguments& arguments, const Context& context) {
 
   Shape shape;
   for (const io::ArrayFile& file : inputs.files) shape = broadcast_shapes(shape, file.shape());
-  io::Order order = io::Order::c;
+  std::vector<io::Order> orders;
   Index bytes_per_element = size_of(dtype) * std::ssize(dtypes);
   for (io::ArrayFile& file : inputs.files) {
     if (file.shape() != shape) continue;
     file.expect_one_pass();
-    order = file.order();
+    orders.push_back(file.order());
     bytes_per_element += size_of(file.dtype());
   }
-  const Shape whole_axes =
-      arguments.accumulate ? Shape{normalize_axis(*arguments.accumulate, shape.size())} : Shape{};
-  const auto boxes = boxes_for_ranks(shape, 2 * io::block_bytes / bytes_per_element, order, whole_axes);
+  if (orders.empty() || !io::has_extension(context.output, ".npy")) orders.push_back(io::Order::c);
+  const io::Order order = orders.back();
+  const Index elements = io::block_bytes / bytes_per_element;
+  const int axis = arguments.accumulate ? normalize_axis(*arguments.accumulate, shape.size()) : 0;
+  const bool one_order = std::ranges::count(orders, order) == std::ssize(orders);
+  const std::vector<io::Box> boxes =
+      arguments.accumulate ? own_series(shape, elements, order, axis)
+      : one_order || shape.size() < 2 || !io::has_extension(context.output, ".npy")
+          ? own_boxes(shape, elements, order)
+          : own_tiles(shape, elements);
 
   const auto names = shape.size() == 1 ? result_names(dtypes.size()) : std::vector<std::string>();
   FormulaOutput output(context, dtype, shape, std::ssize(dtypes), {.order = order, .column_names = names});
   const Executor executor = context.executor();
-  io::for_each_block(inputs.files, share_of(boxes), [&](const io::Box& box, std::span<const Array> blocks) {
-    for (std::size_t i = 0; i < blocks.size(); ++i) inputs.values[inputs.parameter_of_file[i]] = blocks[i];
-    output.fill(box, [&](const formula::Arrays& results) {
-      if (arguments.accumulate) {
-        formula::accumulate(executor, function, inputs.values, results, {whole_axes[0], box.start});
-      } else {
-        formula::map(executor, function, inputs.values, results, {box.start});
-      }
-    });
-  });
+  formula::Arrays totals;
+  const auto accumulate = [&](const io::Box& box, const formula::Arrays& results) {
+    formula::accumulate(executor, function, inputs.values, results, {axis, box.start, totals});
+    totals.clear();
+    if (box.size() == 0 || box.start[axis] + box.extents[axis] == shape[axis]) return;
+    executor.fence();
+    for (const Array& sums : results) totals.push_back(sums.at(axis, box.extents[axis] - 1).copy());
+  };
+  io::for_each_block(
+      inputs.files, boxes,
+      [](const io::ArrayFile& file, const io::Box& box) { return box.before_broadcast(file.shape()); },
+      [&](const io::Box& box, std::span<const Array> blocks) {
+        for (std::size_t i = 0; i < blocks.size(); ++i)
+          inputs.values[inputs.parameter_of_file[i]] = blocks[i];
+        output.fill(box, [&](const formula::Arrays& results) {
+          if (arguments.accumulate) return accumulate(box, results);
+          formula::map(executor, function, inputs.values, results, {box.start});
+        });
+      });
   output.finish(io::JsonValue::object({{"formula", arguments.formula}}));
 }
 

@@ -4,9 +4,9 @@
 
 namespace hotloop::app {
 
-std::span<const io::Box> share_of(const std::vector<io::Box>& boxes) {
+std::vector<io::Box> share_of(const std::vector<io::Box>& boxes) {
   const mpi::Range share = mpi::share_of(std::ssize(boxes));
-  return std::span(boxes).subspan(share.begin, share.size());
+  return {boxes.begin() + share.begin, boxes.begin() + share.end};
 }
 
 void GatheredBlocks::add(const io::Box& box, const Array& block) {
@@ -23,6 +23,15 @@ void GatheredBlocks::gather(const std::function<void(const io::Box&, const Array
     use(box, Array(next, dtype_, box.extents, contiguous_strides(box.extents)));
     next += box.size() * size_of(dtype_);
   }
+}
+
+Array GatheredBlocks::joined(const io::Box& region) const {
+  Array whole = mpi::is_root() ? Array::empty(dtype_, region.extents) : Array();
+  gather([&](io::Box box, const Array& block) {
+    for (int axis = 0; axis < box.start.size(); ++axis) box.start[axis] -= region.start[axis];
+    box.of(whole).assign(block);
+  });
+  return whole;
 }
 
 SharedWriter::SharedWriter(const std::string& path, DType dtype, const Shape& shape,

@@ -11,7 +11,7 @@
 namespace hotloop::app {
 
 // The boxes that fall to this rank: all of them without MPI.
-std::span<const io::Box> share_of(const std::vector<io::Box>& boxes);
+std::vector<io::Box> share_of(const std::vector<io::Box>& boxes);
 
 // Blocks that the ranks have computed, on their way to the root.
 class GatheredBlocks {
@@ -22,6 +22,8 @@ class GatheredBlocks {
   void add(const io::Box& box, const Array& block);
   // All ranks call this. On the root, `use` gets every block in rank order.
   void gather(const std::function<void(const io::Box&, const Array&)>& use) const;
+  // The same, to give the root the array that the blocks fill. The others get none.
+  [[nodiscard]] Array joined(const io::Box& region) const;
 
  private:
   DType dtype_;

@@ -112,9 +112,7 @@ io::ComplexNumbers complex_numbers_for(std::string_view reduction) {
 Array gathered_result(FileReduction& job, DType dtype) {
   GatheredBlocks parts(dtype);
   job.run([&](const io::Box& box, const Array& part) { parts.add(box, part); });
-  const Array result = Array::empty(dtype, job.result_shape());
-  parts.gather([&](const io::Box& box, const Array& part) { box.of(result).assign(part); });
-  return result;
+  return parts.joined(io::Box::whole(job.result_shape()));
 }
 
 // A sum or mean of complex numbers is that of their real parts and that of their imaginary parts.

@@ -140,9 +140,9 @@ void run_sweep(const SweepArguments& arguments, const Context& context) {
 
   FormulaOutput output(context, common_dtype(dtypes), as_table ? Shape{grid.shape.product()} : grid.shape,
                        std::ssize(names), {.column_names = names});
-  const auto boxes = boxes_for_ranks(grid.shape, io::block_bytes / 8 / std::ssize(names), io::Order::c);
-  Task task("sweep", std::ssize(share_of(boxes)));
-  for (const io::Box& box : share_of(boxes)) {
+  const auto boxes = own_boxes(grid.shape, io::block_bytes / 8 / std::ssize(names), io::Order::c);
+  Task task("sweep", std::ssize(boxes));
+  for (const io::Box& box : boxes) {
     const formula::Arrays inputs = grid.within(box);
     output.fill(as_table ? rows_of(box, grid.shape) : box, [&](formula::Arrays columns) {
       for (Array& column : columns) column = as_table ? column_as_grid(column, box.extents) : column;

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <future>
 #include <numeric>
 #include <random>
 
@@ -140,7 +141,8 @@ TEST(Blocks, AnyCutCopiesAFileExactly) {
     write_npy(folder.path("in.npy"), array);
 
     ArrayFile input(folder.path("in.npy"));
-    BlockWriter output(folder.path(result), DType::float64, array.shape(), {.order = order});
+    BlockWriter output(folder.path(result), DType::float64, array.shape(),
+                       {.order = order, .in_background = trial % 4 < 2});
     for_each_block(input, cut_into_boxes(Box::whole(array.shape()), limit, input.order(), whole_axes),
                    [&](const Box& box, const Array& block) {
                      EXPECT_LE(box.size(), limit);
@@ -156,15 +158,59 @@ TEST(Blocks, AnyCutCopiesAFileExactly) {
   }
 }
 
+TEST(Blocks, ChosenColumnsOfAMatrixComeInAnyCut) {
+  const TemporaryFolder folder;
+  for (const Array& matrix : {counting({7, 5}), counting({5, 7}).transposed()}) {
+    write_npy(folder.path("a.npy"), matrix);
+    for (const std::vector<std::string>& columns : {std::vector<std::string>{"4"}, {"5", "1", "2"}}) {
+      std::vector<int> expected;
+      for (Index row = 0; row < 7; ++row) {
+        for (const std::string& column : columns)
+          expected.push_back(*matrix.at(0, row).at(0, std::stoi(column) - 1).data<const int>());
+      }
+      for (const Index limit : {1, 2, 4, 7, 100}) {
+        ArrayFile file(folder.path("a.npy"), {.columns = columns});
+        if (limit % 2 == 0) file.flatten();
+        const Array seen = Array::zeros(DType::int32, file.shape());
+        for_each_block(file, cut_into_boxes(Box::whole(file.shape()), limit, file.order()),
+                       [&](const Box& box, const Array& block) { box.of(seen).assign(block); });
+        EXPECT_EQ(seen.to_vector<int>(), expected) << limit;
+      }
+    }
+  }
+}
+
+TEST(Blocks, WhatIsNotCachedIsLoadedWhileTheTurnBeforeIsUsed) {
+  const auto is_cached = [](Index index) { return index % 3 == 0; };
+  std::array<Index, 2> buffers{};
+  std::array<std::promise<void>, 8> loaded;
+  std::vector<Index> used;
+  read_ahead(
+      std::ssize(loaded), is_cached,
+      [&](const Turn& turn) {
+        buffers[turn.buffer] = turn.index;
+        loaded[turn.index].set_value();
+      },
+      [&](const Turn& turn) {
+        if (const Index next = turn.index + 1; next < std::ssize(loaded) && !is_cached(next)) {
+          EXPECT_EQ(loaded[next].get_future().wait_for(std::chrono::seconds(60)), std::future_status::ready);
+        }
+        used.push_back(buffers[turn.buffer]);
+      });
+  EXPECT_THAT(used, ElementsAre(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
 TEST(Blocks, FilesBroadcastTogether) {
   std::vector<ArrayFile> files;
   files.emplace_back(counting({3, 1}), "column");
   files.emplace_back(counting({2}), "row");
   std::vector<int> seen;
-  for_each_block(files, cut_into_boxes(Box::whole({3, 2}), 1, Order::c),
-                 [&](const Box&, std::span<const Array> blocks) {
-                   seen.push_back(10 * blocks[0].to_vector<int>().at(0) + blocks[1].to_vector<int>().at(0));
-                 });
+  for_each_block(
+      files, cut_into_boxes(Box::whole({3, 2}), 1, Order::c),
+      [](const ArrayFile& file, const Box& box) { return box.before_broadcast(file.shape()); },
+      [&](const Box&, std::span<const Array> blocks) {
+        seen.push_back(10 * blocks[0].to_vector<int>().at(0) + blocks[1].to_vector<int>().at(0));
+      });
   EXPECT_THAT(seen, ElementsAre(0, 1, 10, 11, 20, 21));
 }
 

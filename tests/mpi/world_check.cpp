@@ -22,10 +22,14 @@ void check_shares_gather_in_order() {
 void check_ring_and_broadcast() {
   const std::vector<int> mine(100000, rank());
   std::vector<int> received(mine.size());
-  ring_shift(std::as_bytes(std::span(mine)), std::as_writable_bytes(std::span(received)));
-  require(received.back() == (rank() + 1) % size(), "ring_shift");
+  exchange(std::as_bytes(std::span(mine)), (rank() + size() - 1) % size(),
+           std::as_writable_bytes(std::span(received)), (rank() + 1) % size());
+  require(received.back() == (rank() + 1) % size(), "exchange");
   broadcast(std::as_writable_bytes(std::span(received)), size() - 1);
   require(received.front() == 0, "broadcast");
+  std::vector<std::int64_t> counts{1, rank()};
+  add(counts);
+  require(counts[0] == size() && 2 * counts[1] == counts[0] * (size() - 1), "add");
 }
 
 }  // namespace
@@ -33,6 +37,12 @@ void check_ring_and_broadcast() {
 
 int main() {
   using namespace hotloop;
+  try {
+    mpi::run([] { mpi::is_root() ? mpi::barrier() : void(); });
+    if (mpi::size() > 1) return 1;
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find("different work") == std::string_view::npos) return 1;
+  }
   try {
     mpi::run([] {
       mpi::check_shares_gather_in_order();

@@ -85,7 +85,6 @@ def mpirun(command):
     """``mpirun(3)`` is the start of a command line for three ranks on this machine; skips without MPI."""
     if not shutil.which("mpirun") or not json.loads(command("info", "--json").stdout)["mpi"]:
         pytest.skip("needs MPI")
-    settings = "btl=self,vader pml=ob1 oob_tcp_if_include=lo rmaps_base_oversubscribe=1 mpi_yield_when_idle=1"
-    variables = [f"OMPI_MCA_{setting}" for setting in settings.split()]
-    variables += ["OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1"]
+    lines = (ROOT / "tests" / "mpi" / "launcher.env").read_text().splitlines()
+    variables = [line for line in lines if not line.startswith("#")]
     return lambda ranks: ("env", *variables, "mpirun", "-n", ranks)

@@ -331,15 +331,17 @@ def write_unwritten_grid(rows, chunks):
 
 
 @pytest.mark.usefixtures("crop")
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_run_leaves_the_earlier_output_whole(tmp_path, stop):
+@pytest.mark.parametrize(("stop", "ranks"), [(signal.SIGINT, 0), (signal.SIGKILL, 0), (signal.SIGINT, 2)])
+def test_a_stopped_run_leaves_the_earlier_output_whole(tmp_path, request, stop, ranks):
+    launcher = map(str, request.getfixturevalue("mpirun")(ranks) if ranks else ())
     write_unwritten_grid(400_000, (365, 20, 20))
     Path("out.nc").write_text("earlier")
-    with subprocess.Popen([PROGRAM, "crop", "in.nc", "-o", "out.nc", "--quiet"]) as process:
+    with subprocess.Popen([*launcher, PROGRAM, "crop", "in.nc", "-o", "out.nc", "--quiet"]) as process:
         while process.poll() is None and max(path.stat().st_size for path in tmp_path.iterdir()) < 100_000:
             time.sleep(0.01)
         process.send_signal(stop)
-    assert process.returncode in (-stop, 128 + stop) and Path("out.nc").read_text() == "earlier"
+    assert process.returncode != 0 if ranks else process.returncode in (-stop, 128 + stop)
+    assert Path("out.nc").read_text() == "earlier"
     assert stop == signal.SIGKILL or sorted(os.listdir(tmp_path)) == ["in.nc", "out.nc"]
 
 

@@ -105,7 +105,13 @@ def test_empty_cells_are_pointed_out(neat):
 
 @pytest.mark.parametrize(
     ("kind", "shape"),
-    [("feedforward", (9000, 1000)), ("recurrent", (9000, 1000)), ("recurrent", (2, 4500, 1000))],
+    [
+        ("feedforward", (9000, 1000)),
+        ("recurrent", (9000, 1000)),
+        ("recurrent", (2, 4500, 1000)),
+        ("recurrent", (4097, 30, 50)),
+        ("recurrent", (513, 2100, 2)),
+    ],
 )
 def test_blocks_give_the_bits_of_memory(neat, kind, shape):
     population = save_networks(2, shape[-1], kind)
@@ -117,9 +123,10 @@ def test_blocks_give_the_bits_of_memory(neat, kind, shape):
     )
 
 
-def test_memory_does_not_follow_the_file(neat):
-    save_networks(2, 8)
-    np.lib.format.open_memmap("x.npy", "w+", np.float32, (12_000_000, 9))
+@pytest.mark.parametrize(("kind", "rows"), [("feedforward", (12_000_000,)), ("recurrent", (1_000_000, 12))])
+def test_memory_does_not_follow_the_file(neat, kind, rows):
+    save_networks(2, 8, kind)
+    np.lib.format.open_memmap("x.npy", "w+", np.float32, (*rows, 9))
     measure = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
     measure += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
     done = neat("x.npy", "--target", 9, "-o", "losses.csv", launcher=(sys.executable, "-S", "-c", measure))
@@ -127,11 +134,18 @@ def test_memory_does_not_follow_the_file(neat):
 
 
 @pytest.mark.parametrize(
-    ("ranks", "rows", "kind"), [(2, 40_001, "feedforward"), (3, 2, "feedforward"), (2, 9, "recurrent")]
+    ("ranks", "rows", "kind", "networks"),
+    [
+        (2, (40_001,), "feedforward", 3),
+        (3, (2,), "feedforward", 3),
+        (2, (9,), "recurrent", 3),
+        (3, (2, 9), "recurrent", 2),
+        (2, (1100, 9), "recurrent", 1),
+    ],
 )
-def test_ranks_write_the_output_of_one_process(neat, mpirun, ranks, rows, kind):
-    population = save_networks(3, kind=kind)
-    x, y = save_rows(rows, 3, dtype=np.float64)
+def test_ranks_write_the_output_of_one_process(neat, mpirun, ranks, rows, kind, networks):
+    population = save_networks(networks, kind=kind)
+    x, y = save_rows(*rows, 3, dtype=np.float64)
     assert (
         table(neat("x.npy", "--targets", "y.npy", launcher=mpirun(ranks)))["mse"].tolist()
         == population.loss(x, y).tolist()
@@ -140,11 +154,12 @@ def test_ranks_write_the_output_of_one_process(neat, mpirun, ranks, rows, kind):
     np.testing.assert_array_equal(np.load("outputs.npy"), population.activate(x))
 
 
-def test_ranks_take_turns_at_text(neat, mpirun):
-    population = save_networks(2, 1000)
-    x, _ = save_rows(13_000, 1000)
+@pytest.mark.parametrize(("ranks", "kind"), [(2, "feedforward"), (3, "recurrent")])
+def test_ranks_take_turns_at_text(neat, mpirun, ranks, kind):
+    population = save_networks(2, 1000, kind)
+    x, _ = save_rows(5000, 1000)
     np.testing.assert_array_equal(
-        np.float32(table(neat("x.npy", launcher=mpirun(2)))), population.activate(x)[..., 0].T
+        np.float32(table(neat("x.npy", launcher=mpirun(ranks)))), population.activate(x)[..., 0].T
     )
 
 

@@ -2,8 +2,7 @@
 
 #include <utility>
 
-#include "hotloop/core/progress.hpp"
-#include "hotloop/core/runtime.hpp"
+#include "hotloop/core/thread_limit.hpp"
 #include "hotloop/io/blocks.hpp"
 #include "hotloop/io/csv_writer.hpp"
 #include "hotloop/io/detail/numbers.hpp"
@@ -30,14 +29,16 @@ ArrayFile::ArrayFile(const std::string& path, const ArrayOptions& options) {
   name_ = file.name();
   if (!is_npy(file) && !has_extension(path, ".npy") && !has_extension(path, ".npz")) {
     load_table(std::move(file), options);
-  } else if (options.columns.empty()) {
-    npy_.emplace(std::move(file), options.complex_numbers);
-  } else {
-    load_npy_columns(NpyFile(std::move(file)), options.columns);
+    shape_ = loaded_.shape();
+    return;
   }
+  npy_.emplace(std::move(file), options.columns.empty() ? options.complex_numbers : ComplexNumbers::refused);
+  shape_ = npy_->header().shape;
+  if (!options.columns.empty()) choose_npy_columns(options.columns);
 }
 
-ArrayFile::ArrayFile(Array array, std::string name) : name_(std::move(name)), loaded_(std::move(array)) {}
+ArrayFile::ArrayFile(Array array, std::string name)
+    : name_(std::move(name)), shape_(array.shape()), loaded_(std::move(array)) {}
 
 void ArrayFile::load_table(InputFile file, const ArrayOptions& options) {
   TableOptions table_options = options.table;
@@ -66,63 +67,78 @@ void ArrayFile::load_table(InputFile file, const ArrayOptions& options) {
   }
 }
 
-void ArrayFile::load_npy_columns(NpyFile file, const std::vector<std::string>& columns) {
-  const Shape shape = file.header().shape;
-  require(shape.size() == 2, name_, " has shape ", shape, ", expected a matrix to choose columns from");
-  std::vector<Index> numbers;
+void ArrayFile::choose_npy_columns(const std::vector<std::string>& columns) {
+  require(rank() == 2, name_, " has shape ", shape_, ", expected a matrix to choose columns from");
   for (const std::string& column : columns) {
-    numbers.push_back(detail::parse_integer(column).value_or(0));
-    require(numbers.back() >= 1 && numbers.back() <= shape[1], name_, " has no column ", quoted_text(column),
-            "; its columns are 1 to ", shape[1], ", without a header");
+    const Index number = detail::parse_integer(column).value_or(0);
+    require(number >= 1 && number <= shape_[1], name_, " has no column ", quoted_text(column),
+            "; its columns are 1 to ", shape_[1], ", without a header");
+    columns_.push_back(number - 1);
   }
-  npy_.emplace(std::move(file));
-  const Array chosen = Array::empty(dtype(), {shape[0], std::ssize(columns)});
-  const auto boxes = cut_into_boxes(Box::whole(shape), block_bytes / size_of(dtype()), order(), {1});
-  for_each_block(*this, boxes, [&](const Box& box, const Array& block) {
-    const Array rows = chosen.slice(0, box.start[0], box.start[0] + box.extents[0]);
-    for (Index i = 0; i < std::ssize(numbers); ++i) rows.at(1, i).assign(block.at(1, numbers[i] - 1));
-  });
-  npy_.reset();
-  loaded_ = columns.size() == 1 ? chosen.at(1, 0) : chosen;
+  shape_ = columns.size() == 1 ? Shape{shape_[0]} : Shape{shape_[0], std::ssize(columns)};
 }
 
-Array ArrayFile::read() { return npy_ ? npy_->read() : loaded_; }
-
-void ArrayFile::make_room(const Box& box, Array& storage) const {
-  if (!storage || storage.dtype() != dtype() || storage.size() < box.size()) {
-    storage = Array::empty(dtype(), {box.size()});
-  }
+// The part of the file that holds a box of the chosen columns, which may have been flattened.
+Box ArrayFile::stored_rows(const Box& box) const {
+  const Index per_row = rank() == 1 ? std::ssize(columns_) : 1;
+  return Box::whole(npy_->header().shape)
+      .with_range(0, box.start[0] / per_row, (box.start[0] + box.extents[0] + per_row - 1) / per_row);
 }
 
-Array ArrayFile::read(const Box& box, Array& storage) {
+Array ArrayFile::read() {
+  if (!npy_) return loaded_;
+  Array storage;
+  return columns_.empty() ? npy_->read() : read(Box::whole(shape_), storage, Threads::all);
+}
+
+Array ArrayFile::read(const Box& box, Array& storage, Threads threads) {
   if (!npy_) return box.of(loaded_);
-  make_room(box, storage);
-  return npy_->read(box, storage);
+  const auto read_stored = [&](const Box& part, Array& room) {
+    make_room(room, dtype(), part.size());
+    return threads == Threads::all ? npy_->read_in_parallel(part, room) : npy_->read(part, room);
+  };
+  if (columns_.empty()) return read_stored(box, storage);
+
+  const hotloop::detail::ThreadLimitScope limit(threads == Threads::one ? 1 : 0);
+  const Box rows = stored_rows(box);
+  const Shape extents{rows.extents[0], std::ssize(columns_)};
+  make_room(storage, dtype(), extents.product());
+  const Array chosen = arrange(storage, extents, Order::c);
+  // In Fortran order a column can be read without its neighbours.
+  const bool apart = npy_->header().order == Order::fortran;
+  Array room;
+  for (const Box& part : cut_into_boxes(apart ? rows.with_range(1, 0, 1) : rows,
+                                        block_bytes / size_of(dtype()), Order::c, {1})) {
+    const Index first = part.start[0] - rows.start[0];
+    const Array all = apart ? Array() : read_stored(part, room);
+    for (Index i = 0; i < extents[1]; ++i) {
+      const Index column = columns_[i];
+      chosen.slice(0, first, first + part.extents[0])
+          .slice(1, i, i + 1)
+          .assign(apart ? read_stored(part.with_range(1, column, column + 1), room)
+                        : all.slice(1, column, column + 1));
+    }
+  }
+  Box within = box;
+  within.start[0] = rank() == 1 ? box.start[0] % extents[1] : 0;
+  return within.of(rank() == 1 ? chosen.reshape({chosen.size()}) : chosen);
 }
 
-// A GPU leaves the cores idle, so there the copy is better made while it computes.
-bool ArrayFile::reads_late() const { return npy_ && !npy_->is_pipe() && !has_device(); }
-
-Array ArrayFile::prepare(const Box& box, Array& storage) {
-  if (!npy_ || !reads_late()) return read(box, storage);
-  npy_->prefetch(box);
-  return {};
-}
-
-Array ArrayFile::finish(const Box& box, const Array& prepared) {
-  if (!npy_ || !reads_late()) return prepared;
-  make_room(box, late_storage_);
-  const ProgressScope part_of_the_block(nullptr);
-  return npy_->read_in_parallel(box, late_storage_);
+bool ArrayFile::is_cached(const Box& box) const {
+  return !npy_ || npy_->is_cached(columns_.empty() ? box : stored_rows(box));
 }
 
 void ArrayFile::flatten() {
-  if (npy_) return npy_->flatten();
-  loaded_ = loaded_.contiguous().reshape({loaded_.size()});
+  shape_ = {shape_.product()};
+  if (!npy_) loaded_ = loaded_.contiguous().reshape(shape_);
+  if (!npy_ || !columns_.empty()) return;
+  npy_->flatten();
+  shape_ = npy_->header().shape;
 }
 
 void ArrayFile::expect_one_pass() {
-  if (npy_) npy_->expect_one_pass();
+  // Flat blocks of several columns share the rows at their ends.
+  if (npy_ && columns_.size() <= 1) npy_->expect_one_pass();
 }
 
 Array read_array(const std::string& path, const ArrayOptions& options) {

@@ -19,6 +19,9 @@ struct ArrayOptions {
   TableOptions table{};
 };
 
+// Who copies a block out of a file: the calling thread alone, or all of the host's.
+enum class Threads : bool { one, all };
+
 // An array in a .npy file, which is read as needed, or in a table, which is read on opening. The contents
 // tell which it is. A table gives (rows, columns), or (rows,) if it has or is asked for one column.
 class ArrayFile {
@@ -29,9 +32,9 @@ class ArrayFile {
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] DType dtype() const { return npy_ ? npy_->header().dtype : loaded_.dtype(); }
-  [[nodiscard]] const Shape& shape() const { return npy_ ? npy_->header().shape : loaded_.shape(); }
+  [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] int rank() const { return shape().size(); }
-  [[nodiscard]] Order order() const { return npy_ ? npy_->header().order : Order::c; }
+  [[nodiscard]] Order order() const { return npy_ && columns_.empty() ? npy_->header().order : Order::c; }
   // If so, its shape has an axis for the two parts, as NpyHeader says.
   [[nodiscard]] bool is_complex() const { return npy_ && npy_->header().is_complex; }
   // Whether all of it is in memory, as a table is.
@@ -42,25 +45,23 @@ class ArrayFile {
   // In the file's memory order.
   Array read();
   // A part. `storage` grows if it must, and the result may live in it. Any thread may call this.
-  Array read(const Box& box, Array& storage);
-  // The same in two steps: any thread may `prepare` the box that the calling thread will `finish`. Where it
-  // can, the first only fills the system's cache, and the second copies from there with all threads.
-  Array prepare(const Box& box, Array& storage);
-  Array finish(const Box& box, const Array& prepared);
+  Array read(const Box& box, Array& storage, Threads threads = Threads::one);
+  // Whether reading the box waits for no disk, network or pipe.
+  [[nodiscard]] bool is_cached(const Box& box) const;
   // As those of NpyFile.
   void flatten();
   void expect_one_pass();
 
  private:
-  [[nodiscard]] bool reads_late() const;
-  void make_room(const Box& box, Array& storage) const;
   void load_table(InputFile file, const ArrayOptions& options);
-  void load_npy_columns(NpyFile file, const std::vector<std::string>& columns);
+  void choose_npy_columns(const std::vector<std::string>& columns);
+  [[nodiscard]] Box stored_rows(const Box& box) const;
 
   std::string name_;
+  Shape shape_;
   std::optional<NpyFile> npy_;
+  std::vector<Index> columns_;  // those of the .npy matrix that were chosen, if any were
   Array loaded_;
-  Array late_storage_;
   std::vector<std::string> column_names_;
 };
 

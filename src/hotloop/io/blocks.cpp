@@ -1,5 +1,6 @@
 #include "hotloop/io/blocks.hpp"
 
+#include <algorithm>
 #include <array>
 #include <future>
 
@@ -9,42 +10,52 @@
 
 namespace hotloop::io {
 
-void read_ahead(Index count, const std::function<void(Index)>& load, const std::function<void(Index)>& use) {
+void read_ahead(Index count, const std::function<bool(Index)>& is_cached,
+                const std::function<void(const Turn&)>& load, const std::function<void(const Turn&)>& use) {
   Task task("blocks", count);
-  if (count > 0) load(0);
-  for (Index index = 0; index < count; ++index) {
-    std::future<void> next;  // Its destructor waits, should `use` throw.
-    if (index + 1 < count) next = std::async(std::launch::async, load, index + 1);
-    use(index);
-    if (next.valid()) next.get();
+  for (Turn turn{0, 0, Threads::all}; turn.index < count;) {
+    if (turn.threads == Threads::all) {
+      const ProgressScope part_of_the_turn(nullptr);
+      load(turn);
+    }
+    // A GPU leaves the cores idle, so there even a copy from the cache is best made while it computes.
+    const bool ahead = turn.index + 1 < count && (has_device() || !is_cached(turn.index + 1));
+    const Turn next{turn.index + 1, ahead ? 1 - turn.buffer : turn.buffer,
+                    ahead ? Threads::one : Threads::all};
+    std::future<void> loading;  // Its destructor waits, should `use` throw.
+    if (ahead) loading = std::async(std::launch::async, load, next);
+    use(turn);
+    if (ahead) loading.get();
     task.advance();
+    turn = next;
   }
 }
 
 void for_each_block(std::span<ArrayFile> files, std::span<const Box> boxes,
+                    const std::function<Box(const ArrayFile&, const Box&)>& part_of,
                     const std::function<void(const Box&, std::span<const Array>)>& use) {
   std::array<std::vector<Array>, 2> storage;
   storage.fill(std::vector<Array>(files.size()));
   std::array<std::vector<Array>, 2> blocks = storage;
-  const auto load = [&](Index index) {
+  const auto is_cached = [&](Index index) {
+    return std::ranges::all_of(
+        files, [&](const ArrayFile& file) { return file.is_cached(part_of(file, boxes[index])); });
+  };
+  const auto load = [&](const Turn& turn) {
     for (std::size_t i = 0; i < files.size(); ++i) {
-      blocks[index % 2][i] =
-          files[i].prepare(boxes[index].before_broadcast(files[i].shape()), storage[index % 2][i]);
+      blocks[turn.buffer][i] =
+          files[i].read(part_of(files[i], boxes[turn.index]), storage[turn.buffer][i], turn.threads);
     }
   };
-  read_ahead(std::ssize(boxes), load, [&](Index index) {
-    std::vector<Array>& own = blocks[index % 2];
-    for (std::size_t i = 0; i < files.size(); ++i) {
-      own[i] = files[i].finish(boxes[index].before_broadcast(files[i].shape()), own[i]);
-    }
-    use(boxes[index], own);
-  });
+  read_ahead(std::ssize(boxes), is_cached, load,
+             [&](const Turn& turn) { use(boxes[turn.index], blocks[turn.buffer]); });
 }
 
 void for_each_block(ArrayFile& file, std::span<const Box> boxes,
                     const std::function<void(const Box&, const Array&)>& use) {
-  for_each_block(std::span(&file, 1), boxes,
-                 [&](const Box& box, std::span<const Array> blocks) { use(box, blocks[0]); });
+  for_each_block(
+      std::span(&file, 1), boxes, [](const ArrayFile& /*file*/, const Box& box) { return box; },
+      [&](const Box& box, std::span<const Array> blocks) { use(box, blocks[0]); });
 }
 
 struct BlockWriter::State {
@@ -52,16 +63,24 @@ struct BlockWriter::State {
     if (writing.valid()) writing.get();
   }
 
+  void write_header() {
+    if (header.empty()) return;
+    file->reserve(data_offset + shape.product() * size_of(dtype));
+    file->write(std::exchange(header, {}));
+  }
+
   void write_binary(const Box& box, const Array& block) {
-    finish_writing();
-    writing = std::async(std::launch::async, [this, box, block] {
+    const auto write_runs = [this, box, block] {
       const auto* next = static_cast<const std::byte*>(block.raw());
       for_each_run(shape, order, box, [&](Index first, Index count) {
         const auto bytes = static_cast<std::size_t>(count * size_of(dtype));
         file->write_at(data_offset + first * size_of(dtype), {next, bytes});
         next += bytes;
       });
-    });
+    };
+    if (!in_background) return write_runs();
+    finish_writing();
+    writing = std::async(std::launch::async, write_runs);
     turn = 1 - turn;
   }
 
@@ -84,6 +103,7 @@ struct BlockWriter::State {
   Order order{};
   bool binary = false;
   bool shared = false;
+  bool in_background = false;
   std::string header;  // Unwritten until it is known whether others will write too.
   Index data_offset = 0;
   Index elements_written = 0;
@@ -101,6 +121,7 @@ BlockWriter::BlockWriter(const std::string& path, DType dtype, const Shape& shap
   state.shared = !options.shared_path.empty();
   state.file = state.shared ? std::make_unique<OutputFile>(path, OutputFile::Shared{options.shared_path})
                             : std::make_unique<OutputFile>(path);
+  state.in_background = options.in_background;
   state.dtype = dtype;
   state.shape = shape;
   state.binary = has_extension(path, ".npy");
@@ -119,7 +140,7 @@ BlockWriter::~BlockWriter() = default;
 
 Array BlockWriter::buffer(const Box& box) {
   Array& storage = state_->storage[state_->turn];
-  if (!storage || storage.size() < box.size()) storage = Array::empty(state_->dtype, {box.size()});
+  make_room(storage, state_->dtype, box.size());
   return arrange(storage, box.extents, state_->order);
 }
 
@@ -127,7 +148,7 @@ void BlockWriter::write(const Box& box, const Array& block) {
   State& state = *state_;
   const Array own = buffer(box);
   if (own.raw() != block.raw() || own.strides() != block.strides()) own.assign(block);
-  if (!state.header.empty()) state.file->write(std::exchange(state.header, {}));
+  state.write_header();
   state.binary ? state.write_binary(box, own) : state.write_text(box, own);
   state.elements_written += box.size();
 }
@@ -143,7 +164,7 @@ void BlockWriter::commit() {
   state.finish_writing();
   require(state.shared || state.elements_written == state.shape.product(), state.file->name(), " got ",
           state.elements_written, " elements, expected those of shape ", state.shape);
-  state.file->write(state.header);
+  state.write_header();
   if (state.waiting) CsvWriter(*state.file).rows(state.waiting.slice(0, state.rows_written, state.shape[0]));
   state.file->commit();
 }

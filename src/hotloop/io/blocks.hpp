@@ -17,22 +17,32 @@
 #include <string>
 #include <vector>
 
+#include "hotloop/core/runtime.hpp"
 #include "hotloop/io/array_file.hpp"
 
 namespace hotloop::io {
 
-// A good size for a block. Each file that is read or written holds up to two.
-inline constexpr Index block_bytes = Index{16} << 20;
+// A good size for a block: the last-level cache holds it, and its launches cost little beside it.
+inline constexpr Index block_bytes = Index{8} << 20;
 
-// Calls use(0) to use(count - 1) in order, each after its `load`. Another thread runs load(i + 1) during
-// use(i), so two buffers, chosen by i % 2, are enough. Reports progress.
-void read_ahead(Index count, const std::function<void(Index)>& load, const std::function<void(Index)>& use);
+struct Turn {
+  Index index;
+  int buffer;       // 0 or 1: that which no other turn is using
+  Threads threads;  // one, if the turn is loaded beside other work
+};
+
+// Calls `use` for `count` turns in order, each after its `load`, and reports progress. A turn that would
+// wait for a disk is loaded by another thread while the one before is used. One that `is_cached` is loaded
+// just before its use, by all threads, and so stays in their caches.
+void read_ahead(Index count, const std::function<bool(Index)>& is_cached,
+                const std::function<void(const Turn&)>& load, const std::function<void(const Turn&)>& use);
 
 // Reads ahead through `boxes`. A block keeps the file's memory order, and is valid until `use` returns.
 void for_each_block(ArrayFile& file, std::span<const Box> boxes,
                     const std::function<void(const Box&, const Array&)>& use);
-// For files that broadcast together: the boxes are of the common shape, and each block broadcasts to its box.
+// For several files at once: `part_of(file, box)` is what is needed of each for a box.
 void for_each_block(std::span<ArrayFile> files, std::span<const Box> boxes,
+                    const std::function<Box(const ArrayFile&, const Box&)>& part_of,
                     const std::function<void(const Box&, std::span<const Array>)>& use);
 
 struct BlockWriterOptions {
@@ -40,13 +50,15 @@ struct BlockWriterOptions {
   Order order = Order::c;
   // The header of a CSV file.
   std::vector<std::string> column_names{};
+  // Whether another thread writes a block of a .npy file while the caller computes the next. That pays only
+  // if the caller leaves a core free.
+  bool in_background = has_device();
   // From `share` in another process, which then owns the file.
   std::string shared_path{};
 };
 
-// Writes an array box by box, as write_array does at once. For .npy, the boxes may come in any order, and
-// another thread writes one while the caller computes the next. For CSV, what comes out of order waits in
-// memory.
+// Writes an array box by box, as write_array does at once. For .npy, the boxes may come in any order. For
+// CSV, what comes out of order waits in memory.
 class BlockWriter {
  public:
   BlockWriter(const std::string& path, DType dtype, const Shape& shape,

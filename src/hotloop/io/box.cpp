@@ -107,6 +107,11 @@ std::vector<Box> cut_into_boxes(const Box& region, Index max_elements, Order ord
   return boxes;
 }
 
+void make_room(Array& storage, DType dtype, Index elements) {
+  if (!storage || storage.dtype() != dtype || storage.size() < elements)
+    storage = Array::empty(dtype, {elements});
+}
+
 Array arrange(const Array& storage, const Shape& shape, Order order) {
   require(storage.is_contiguous() && storage.size() >= shape.product(), "a buffer is too small for shape ",
           shape);

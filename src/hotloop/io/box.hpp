@@ -32,6 +32,9 @@ struct Box {
 std::vector<Box> cut_into_boxes(const Box& region, Index max_elements, Order order,
                                 const Shape& whole_axes = {});
 
+// Replaces `storage` with a longer array on the host unless it has this many elements of this type.
+void make_room(Array& storage, DType dtype, Index elements);
+
 // The start of `storage`, which is contiguous, seen with this shape and order.
 Array arrange(const Array& storage, const Shape& shape, Order order);
 

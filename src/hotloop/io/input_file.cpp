@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -107,16 +106,10 @@ void InputFile::read_at(std::int64_t offset, std::span<std::byte> buffer) const 
   }
 }
 
-void InputFile::prefetch(std::int64_t offset, std::int64_t count) const {
+bool InputFile::is_cached(std::int64_t offset) const {
   char byte = 0;
   const iovec probe{&byte, 1};
-  const bool cached = !size_ || ::preadv2(*descriptor_, &probe, 1, offset + count - 1, RWF_NOWAIT) == 1;
-  if (cached) return;
-  // This reads without copying. POSIX_FADV_WILLNEED would fill the cache with small pages, which are
-  // three times slower to fetch and to read. A failure is left for the real read to report.
-  static const int nowhere = ::open("/dev/null", O_WRONLY | O_CLOEXEC);
-  off_t next = offset;
-  ::sendfile(nowhere, *descriptor_, &next, static_cast<std::size_t>(count));
+  return size_ && ::preadv2(*descriptor_, &probe, 1, offset, RWF_NOWAIT) == 1;
 }
 
 FileContents InputFile::map() {

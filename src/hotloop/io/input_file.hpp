@@ -51,8 +51,8 @@ class InputFile {
   // Fills `buffer` from a regular file. Threads may call it at once.
   void read_at(std::int64_t offset, std::span<std::byte> buffer) const;
 
-  // Has the system fetch these bytes of a regular file into its cache.
-  void prefetch(std::int64_t offset, std::int64_t count) const;
+  // Whether this byte of a regular file can be read without waiting for a disk or a network.
+  [[nodiscard]] bool is_cached(std::int64_t offset) const;
 
   // Everything not yet consumed; an error beyond `max_bytes`. A pipe is also given up as soon as it has
   // sent `max_line_bytes` with no line end.

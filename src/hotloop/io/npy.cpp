@@ -165,10 +165,10 @@ Array NpyFile::read_in_parallel(const Box& box, const Array& storage) {
   return block;
 }
 
-void NpyFile::prefetch(const Box& box) const {
-  for_each_run(header_.shape, header_.order, box, [&](Index first, Index count) {
-    file_.prefetch(header_.data_offset + first * header_.element_bytes, count * header_.element_bytes);
-  });
+bool NpyFile::is_cached(const Box& box) const {
+  Index end = 0;
+  for_each_run(header_.shape, header_.order, box, [&](Index first, Index count) { end = first + count; });
+  return file_.is_cached(header_.data_offset + end * header_.element_bytes - 1);
 }
 
 Array NpyFile::read() {

@@ -21,6 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t output_buffer_bytes = std::size_t{1} << 18;
+constexpr std::int64_t write_back_bytes = std::int64_t{32} << 20;
 constexpr mode_t new_file_mode = 0666;
 
 // A fixed table of atomics, because a signal handler reads it.
@@ -103,6 +104,7 @@ OutputFile::OutputFile(const std::string& path)
     detail::fail_system("cannot write", name_);
   }
   target_ = destination.path;
+  replaces_ = exists;
   open_draft();
 }
 
@@ -158,6 +160,11 @@ const std::string& OutputFile::temporary_path() {
   return draft_path_;
 }
 
+void OutputFile::reserve(std::int64_t bytes) {
+  if (draft_ < 0 || ::fallocate(draft_, 0, 0, bytes) == 0) return;
+  if (errno == ENOSPC || errno == EDQUOT || errno == EFBIG) detail::fail_system("cannot write", name_);
+}
+
 void OutputFile::put(std::int64_t offset, std::span<const std::byte> bytes) {
   if (is_stream() && draft_ < 0 && offset != sent_ && !bytes.empty()) open_draft();
   const bool direct = is_stream() && draft_ < 0;
@@ -169,6 +176,12 @@ void OutputFile::put(std::int64_t offset, std::span<const std::byte> bytes) {
     bytes = bytes.subspan(static_cast<std::size_t>(count));
     offset += count;
     if (direct) sent_ = offset;
+    unsynced_ += count;
+  }
+  // The commit of a replacement waits for the disk, which can as well work meanwhile.
+  if (replaces_ && unsynced_ >= write_back_bytes) {
+    ::sync_file_range(draft_, 0, 0, SYNC_FILE_RANGE_WRITE);
+    unsynced_ = 0;
   }
 }
 

@@ -32,6 +32,9 @@ class OutputFile {
   // Whether it is standard output, a pipe or a device.
   [[nodiscard]] bool is_stream() const { return stream_ >= 0; }
 
+  // Takes the room for a file of this size at once, where the file system can: a disk that is too small then
+  // fails before the work, and writing is quicker.
+  void reserve(std::int64_t bytes);
   // Appends, through a buffer.
   void write(std::string_view text);
   void write(std::span<const std::byte> bytes);
@@ -63,6 +66,8 @@ class OutputFile {
   int registry_slot_ = -1;
   std::int64_t appended_ = 0;
   std::int64_t sent_ = 0;
+  bool replaces_ = false;
+  std::int64_t unsynced_ = 0;
 };
 
 // Writes and commits a whole file.

@@ -18,6 +18,7 @@ Layout start();
 void stop();
 
 std::vector<std::int64_t> all_gather(std::int64_t mine);
+void add(std::span<std::int64_t> counts);
 void broadcast(std::span<std::byte> bytes, int from_rank);
 void exchange(std::span<const std::byte> outgoing, int to_rank, std::span<std::byte> incoming, int from_rank);
 

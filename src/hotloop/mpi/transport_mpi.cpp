@@ -59,6 +59,13 @@ std::vector<std::int64_t> all_gather(std::int64_t mine) {
   return values;
 }
 
+void add(std::span<std::int64_t> counts) {
+  for (std::size_t offset = 0; offset < counts.size(); offset += piece_bytes) {
+    MPI_Allreduce(MPI_IN_PLACE, &counts[offset], piece_at(offset, counts.size()), MPI_INT64_T, MPI_SUM,
+                  communicator);
+  }
+}
+
 void broadcast(std::span<std::byte> bytes, int from_rank) {
   for (std::size_t offset = 0; offset < bytes.size(); offset += piece_bytes) {
     MPI_Bcast(&bytes[offset], piece_at(offset, bytes.size()), MPI_BYTE, from_rank, communicator);

@@ -17,18 +17,41 @@ transport::Layout layout;
 // Once set, the ranks are no longer in step and nothing more may be sent.
 std::optional<Error> agreed_error;
 
+enum Call : std::uint8_t {
+  finish_call,
+  barrier_call,
+  broadcast_call,
+  exchange_call,
+  add_call,
+  gather_call,
+  call_kinds
+};
+
+[[noreturn]] void fail_together(const Error& error) { throw Error(agreed_error.emplace(error)); }
+
 // The first thing that every call does, and the last that every rank does. A rank that has failed comes
-// here from run() and meets the others wherever they are. Without a failure it gives each rank's `value`.
-std::vector<std::int64_t> meet(std::int64_t value, const Error* failure = nullptr) {
+// here from run() and meets the others wherever they are. Without a failure it gives each rank's `length`,
+// which only a gather lets differ.
+std::vector<std::int64_t> meet(Call call, std::int64_t length = 0, const Error* failure = nullptr) {
   if (agreed_error) throw Error(*agreed_error);
   std::string message =
       failure != nullptr ? static_cast<char>(failure->kind()) + std::string(failure->what()) : "";
-  auto values = transport::all_gather(failure != nullptr ? -std::ssize(message) : value);
-  const auto failed = std::find_if(values.begin(), values.end(), [](std::int64_t v) { return v < 0; });
-  if (failed == values.end()) return values;
-  message.resize(-*failed);
-  transport::broadcast(std::as_writable_bytes(std::span(message)), static_cast<int>(failed - values.begin()));
-  throw Error(agreed_error.emplace(static_cast<ErrorKind>(message[0]), message.substr(1)));
+  const std::int64_t mine = length * call_kinds + call;
+  auto values = transport::all_gather(failure != nullptr ? -std::ssize(message) : mine);
+  if (const auto failed = std::ranges::find_if(values, [](std::int64_t v) { return v < 0; });
+      failed != values.end()) {
+    message.resize(-*failed);
+    transport::broadcast(std::as_writable_bytes(std::span(message)),
+                         static_cast<int>(failed - values.begin()));
+    fail_together({static_cast<ErrorKind>(message[0]), message.substr(1)});
+  }
+  for (std::int64_t& value : values) {
+    if (call == gather_call ? value % call_kinds != call : value != mine) {
+      fail_together({ErrorKind::runtime, "the ranks are doing different work; all must see the same files"});
+    }
+    value /= call_kinds;
+  }
+  return values;
 }
 
 struct Connection {
@@ -66,7 +89,7 @@ void run(const std::function<void()>& job) {
   } catch (const std::exception& error) {
     failure.emplace(ErrorKind::runtime, error.what());
   }
-  meet(0, failure ? &*failure : nullptr);
+  meet(finish_call, 0, failure ? &*failure : nullptr);
 }
 
 int rank() { return layout.rank; }
@@ -92,19 +115,25 @@ Range share_of(Index count, Index grain, int of_rank) {
 }
 
 void barrier() {
-  if (size() > 1) meet(0);
+  if (size() > 1) meet(barrier_call);
 }
 
 void broadcast(std::span<std::byte> bytes, int from_rank) {
   if (size() == 1) return;
-  meet(0);
+  meet(broadcast_call, std::ssize(bytes));
   transport::broadcast(bytes, from_rank);
+}
+
+void add(std::span<std::int64_t> counts) {
+  if (size() == 1) return;
+  meet(add_call, std::ssize(counts));
+  transport::add(counts);
 }
 
 void exchange(std::span<const std::byte> outgoing, int to_rank, std::span<std::byte> incoming,
               int from_rank) {
   if (size() > 1) {
-    meet(0);
+    meet(exchange_call);
     transport::exchange(outgoing, to_rank, incoming, from_rank);
   } else if (from_rank == 0 && !incoming.empty()) {
     std::memmove(incoming.data(), outgoing.data(), incoming.size());
@@ -112,7 +141,8 @@ void exchange(std::span<const std::byte> outgoing, int to_rank, std::span<std::b
 }
 
 std::vector<Bytes> detail::gather_bytes(std::span<const std::byte> mine, bool to_all) {
-  const auto lengths = size() > 1 ? meet(std::ssize(mine)) : std::vector<std::int64_t>{std::ssize(mine)};
+  const auto lengths =
+      size() > 1 ? meet(gather_call, std::ssize(mine)) : std::vector<std::int64_t>{std::ssize(mine)};
   std::vector<Bytes> parts;
   if (to_all || is_root()) {
     for (const std::int64_t length : lengths) parts.emplace_back(length);

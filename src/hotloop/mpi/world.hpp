@@ -52,10 +52,8 @@ void broadcast(std::span<std::byte> bytes, int from_rank = 0);
 // A rank of -1 means no message that way. Every rank calls it.
 void exchange(std::span<const std::byte> outgoing, int to_rank, std::span<std::byte> incoming, int from_rank);
 
-// Sends to the rank below and receives from the rank above, round the ring.
-inline void ring_shift(std::span<const std::byte> outgoing, std::span<std::byte> incoming) {
-  exchange(outgoing, (rank() + size() - 1) % size(), incoming, (rank() + 1) % size());
-}
+// Replaces each count with its sum over the ranks.
+void add(std::span<std::int64_t> counts);
 
 // Each rank's values, end to end in rank order: on the root alone, or on all ranks.
 template <class T>

@@ -68,17 +68,19 @@ void loss(const Executor& executor, const Population& population, const Dataset&
   losses.assign(sum.finish());
 }
 
-LossSum::LossSum(const Executor& executor, const Population& population, const Options& options,
-                 Index first_row)
-    : evaluation_(std::make_shared<detail::Evaluation>(executor, population, options)), next_row_(first_row) {
-  require(first_row % share_rows == 0, "a share starts at row ", first_row, "; expected a multiple of ",
-          share_rows);
+LossSum::LossSum(const Executor& executor, const Population& population, const Options& options, Index first)
+    : evaluation_(std::make_shared<detail::Evaluation>(executor, population, options)),
+      first_(first),
+      next_row_(population.recurrent() ? 0 : first) {
+  const Index grain = population.recurrent() ? share_sequences : share_rows;
+  require(first % grain == 0, "a share starts at ", first, "; expected a multiple of ", grain);
 }
 
 void LossSum::add(const Array& inputs, const Array& targets, const Array& weights) {
   const Population& population = evaluation_->population();
   detail::Rows rows = detail::arrange(population, inputs, targets, weights, evaluation_->loss());
   rows.first_row = next_row_;
+  rows.first_sequence = rows.recurrent ? first_ : 0;
   evaluation_->sum_losses(parts_for_loss(evaluation_->executor(), population, rows),
                           std::bind_front(&LossSum::add_spans, this));
 }
@@ -100,16 +102,17 @@ void LossSum::add(const Dataset& data) {
   }
 }
 
-// Spans are added in order into one row of sums for each `share_rows`, and at the end those rows in order.
+// Spans are added in order into one row of sums for each share, and at the end those rows in order.
 void LossSum::add_spans(const detail::Tiling& tiling, const Array& spans) {
   require(next_row_ % part_rows == 0, "rows follow a part that is not a multiple of ", part_rows, " rows");
   const Index columns = spans.extent(1);
   const double* span = spans.data<const double>();
   for (Index i = 0; i < spans.extent(0); ++i, span += columns) {
-    const bool starts_share =
-        tiling.recurrent ? sums_.empty() : (next_row_ + i * part_rows) % share_rows == 0;
-    if (starts_share) sums_.resize(sums_.size() + columns);
-    std::transform(span, span + columns, sums_.end() - columns, sums_.end() - columns, std::plus());
+    const Index share = tiling.recurrent ? i * tiling.width / share_sequences
+                                         : (next_row_ - first_ + i * part_rows) / share_rows;
+    sums_.resize(std::max(std::ssize(sums_), (share + 1) * columns));
+    double* const sums = &sums_[share * columns];
+    std::transform(span, span + columns, sums, sums, std::plus());
   }
   next_row_ += tiling.rows();
 }

@@ -55,9 +55,13 @@ class LossSum {
   /// A process's share of the rows starts at a multiple of this.
   static constexpr Index share_rows = 8 * part_rows;
 
-  /// `first_row` is where this share starts. Recurrent networks carry their state from part to part.
+  /// The same for a share of the sequences of recurrent networks.
+  static constexpr Index share_sequences = 512;
+
+  /// `first` is the row, or the sequence, at which this share starts. Recurrent networks carry their state
+  /// from part to part.
   LossSum(const Executor& executor, const Population& population, const Options& options = {},
-          Index first_row = 0);
+          Index first = 0);
 
   void add(const Array& inputs, const Array& targets, const Array& weights = {});
   void add(const Dataset& data);
@@ -73,6 +77,7 @@ class LossSum {
   void add_spans(const detail::Tiling& tiling, const Array& spans);
 
   std::shared_ptr<detail::Evaluation> evaluation_;
+  Index first_;
   Index next_row_;
   std::vector<double> sums_;
 };

@@ -1,5 +1,6 @@
 #include "hotloop/io/weather/crop_job.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -53,12 +54,16 @@ class CropRun {
 
   void run() {
     const Index rounds = (tiles_.size() + ranks_.size - 1) / ranks_.size;
+    const bool by_all_threads =
+        std::ranges::all_of(weather_.fields, [](const auto& field) { return field.npy != nullptr; });
     // A worker that shared its core with the reading thread would hold up all the others.
-    if (!executor_.is_device() && rounds * std::ssize(spans_) > 1) {
+    if (!by_all_threads && !executor_.is_device() && rounds * std::ssize(spans_) > 1) {
       executor_ = Executor::host(std::max(executor_.concurrency() - 1, 1));
     }
     read_ahead(
-        rounds * std::ssize(spans_), [this](Index turn) { read(turn); }, [this](Index turn) { work(turn); });
+        rounds * std::ssize(spans_), [&](Index turn) { return by_all_threads && is_cached(turn); },
+        [this](const Turn& turn) { read(turn); },
+        [this](const Turn& turn) { work(turn.index, stored_[turn.buffer]); });
   }
 
  private:
@@ -91,27 +96,48 @@ class CropRun {
   [[nodiscard]] Index first_tile_of(Index turn) const { return turn / std::ssize(spans_) * ranks_.size; }
   [[nodiscard]] Span span_of(Index turn) const { return spans_[turn % std::ssize(spans_)]; }
 
-  void read(Index turn) {
+  [[nodiscard]] std::optional<Box> box_to_read(Index turn) const {
     const Index tile = first_tile_of(turn) + ranks_.rank;
-    std::vector<Array>& stored = stored_[turn % 2];
+    if (tile >= tiles_.size() || !in_season(span_of(turn))) return {};
+    return box_of(tiles_[tile], span_of(turn));
+  }
+
+  [[nodiscard]] bool is_cached(Index turn) const {
+    const std::optional<Box> box = box_to_read(turn);
+    return !box || std::ranges::all_of(weather_.fields,
+                                       [&](const auto& field) { return field.npy->is_cached(*box); });
+  }
+
+  void read(const Turn& turn) {
+    std::vector<Array>& stored = stored_[turn.buffer];
     stored.clear();
-    if (tile >= tiles_.size() || !in_season(span_of(turn))) return;
+    const std::optional<Box> box = box_to_read(turn.index);
+    if (!box) return;
     for (const auto& field : weather_.fields) {
-      stored.push_back(field.read(box_of(tiles_[tile], span_of(turn)), buffers_[turn % 2][stored.size()]));
+      const Array& buffer = buffers_[turn.buffer][stored.size()];
+      stored.push_back(field.npy && turn.threads == Threads::all ? field.npy->read_in_parallel(*box, buffer)
+                                                                 : field.read(*box, buffer));
     }
   }
 
-  void work(Index turn) {
+  [[nodiscard]] Array room_for_index(const Box& box) const {
+    for (CropSink* sink : sinks_) {
+      if (ranks_.size > 1 || executor_.is_device()) break;
+      if (Array room = sink->room_for_index(box); room && room.is_contiguous()) return room;
+    }
+    return front_of(index_, box.extents);
+  }
+
+  void work(Index turn, const std::vector<Array>& stored) {
     first_tile_ = first_tile_of(turn);
     const Span steps = span_of(turn);
     const bool has_tile = first_tile_ + ranks_.rank < tiles_.size();
     if (has_tile && turn % std::ssize(spans_) == 0) begin_tile(tiles_[first_tile_ + ranks_.rank]);
-    const std::vector<Array>& stored = stored_[turn % 2];
     const Array temperature =
         stored.empty()
             ? Array()
             : daily_means(weather_, stored, means_, executor_.concurrency()).to(executor_.memory());
-    const Array index = index_ && has_tile ? front_of(index_, box_of(cells_, steps).extents) : Array();
+    const Array index = index_ && has_tile ? room_for_index(box_of(cells_, steps)) : Array();
     const auto days_of = [&](const Array& array, Index begin, Index end) {
       return array ? array.slice(axis_, begin - steps.begin, end - steps.begin) : array;
     };
@@ -247,8 +273,9 @@ CropJob::CropJob(Weather weather_files, crop::Options crop_model, CropJobOptions
   }
 
   const int ranks = options.ranks.size;
-  const Index values =
-      std::min(options.block_bytes, most_gathered_bytes / ranks) / size_of(weather.precision);
+  // A .npy file needs no second buffer while it is cached, and its index is written best in long runs.
+  const Index bytes = options.block_bytes * (weather.fields[0].npy ? 2 : 1);
+  const Index values = std::min(bytes, most_gathered_bytes / ranks) / size_of(weather.precision);
   // A value may be in two buffers of each field, the means, the index and two buffers of its writer.
   Index bytes_a_value = 4 * size_of(weather.precision);
   for (const auto& field : weather.fields) bytes_a_value += 2 * size_of(field.dtype);

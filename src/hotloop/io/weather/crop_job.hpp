@@ -29,6 +29,8 @@ class CropSink {
  public:
   virtual ~CropSink() = default;
   [[nodiscard]] virtual bool wants_index() const { return false; }
+  // Memory in which `take_index` would like that box, to spare a copy.
+  virtual Array room_for_index(const Box& /*box*/) { return {}; }
   // The daily index of a box of the weather. It is 0 on days outside the seasons.
   virtual void take_index(const Box& /*box*/, const Array& /*index*/) {}
   virtual void take_season(Index /*season*/, const Box& /*cells*/, const Array& /*final*/,

@@ -23,6 +23,7 @@ class NpySink : public CropSink {
                 {.order = fields.index ? job.weather.order : Order::c}) {}
 
   [[nodiscard]] bool wants_index() const override { return fields_.index; }
+  Array room_for_index(const Box& box) override { return fields_.index ? writer_.buffer(box) : Array(); }
   void take_index(const Box& box, const Array& index) override { writer_.write(box, index); }
   void take_season(Index season, const Box& cells, const Array& final, const Array& first_day) override {
     if (!fields_.index) writer_.write(job_.season_box(season, cells), fields_.final ? final : first_day);

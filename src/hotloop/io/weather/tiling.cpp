@@ -77,7 +77,8 @@ Shape plan_block(const Shape& shape, const Shape& chunk, int time_axis, Index el
     most_units = units;
   }
 
-  grow(time_axis, std::min(shape[time_axis], fewest_block_days), 1);
+  // Without chunks, fewer days make the runs in the file longer.
+  grow(time_axis, std::min(shape[time_axis], chunk.empty() ? fewest_block_days / 2 : fewest_block_days), 1);
   for (int axis = rank; axis-- > 0;) {
     const Index before = block[axis];
     grow(axis, shape[axis], axis == shared ? parts : 1);

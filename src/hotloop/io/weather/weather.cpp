@@ -37,9 +37,9 @@ Weather open_npy_weather(std::vector<InputFile> files, const WeatherOptions& opt
             " do not match: their shapes are ", weather.shape, " and ", header.shape);
     weather.source += (weather.fields.empty() ? "" : " and ") + name;
     const Encoding encoding{.unit = options.unit.value_or(crop::Unit::celsius)};
-    weather.fields.push_back({name, header.dtype, encoding, [file](const Box& box, const Array& buffer) {
-                                return file->read(box, buffer);
-                              }});
+    weather.fields.push_back({name, header.dtype, encoding,
+                              [file](const Box& box, const Array& buffer) { return file->read(box, buffer); },
+                              file});
   }
   weather.time_axis = normalize_axis(options.axis.value_or(0), weather.shape.size());
   const int rank = weather.shape.size() - 1;

@@ -29,6 +29,8 @@ struct Encoding {
   [[nodiscard]] bool is_packed() const { return scale != 1 || offset != 0; }
 };
 
+class NpyFile;
+
 // One stored series of temperatures.
 struct TemperatureField {
   std::string name;
@@ -36,6 +38,8 @@ struct TemperatureField {
   Encoding encoding = {};
   // The stored numbers of a box. It may put them in `buffer`, which has room for them.
   std::function<Array(const Box& box, const Array& buffer)> read = {};
+  // The file, if it holds just these numbers, so that all threads can copy a box out of it.
+  std::shared_ptr<NpyFile> npy = {};
 };
 
 // An axis along which cells lie, with names or a coordinate if the file has them.

@@ -41,7 +41,8 @@ struct Rows {
   Array targets{};
   Array weights{};
   bool recurrent = false;
-  Index first_row = 0;  ///< For messages.
+  Index first_row = 0;  ///< For messages, as is:
+  Index first_sequence = 0;
 
   [[nodiscard]] int axis() const { return recurrent ? 1 : 0; }
   [[nodiscard]] Index count() const { return inputs.extent(axis()); }

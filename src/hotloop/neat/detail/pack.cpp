@@ -103,8 +103,10 @@ struct PackRows {
   const Index lane = place / tiling.steps;
   const Index step = place % tiling.steps;
   const std::string where =
-      concat(rows.recurrent && tiling.lanes > 1 ? concat("sequence ", lane, ", ") : "", "row ",
-             rows.first_row + (rows.recurrent ? step : lane), " (counted from 0)");
+      concat(rows.recurrent && rows.first_sequence + tiling.lanes > 1
+                 ? concat("sequence ", rows.first_sequence + lane, ", ")
+                 : "",
+             "row ", rows.first_row + (rows.recurrent ? step : lane), " (counted from 0)");
   const bool in_weights = flaw % flaw_kinds == bad_weight;
   std::string values;
   for (const double value :

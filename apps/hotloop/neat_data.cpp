@@ -1,0 +1,161 @@
+#include "neat_data.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "hotloop/io/text.hpp"
+
+namespace hotloop::app {
+namespace {
+
+Index columns_in(const io::ArrayFile& file) { return file.rank() < 2 ? 1 : file.shape()[file.rank() - 1]; }
+
+Array pick(const Array& block, const std::vector<Index>& columns) {
+  if (columns.empty()) return {};
+  if (block.rank() == 1) return pick(block.with_new_axis(1), columns);
+  const int last = block.rank() - 1;
+  if (std::ranges::adjacent_find(columns, [](Index a, Index b) { return b != a + 1; }) == columns.end()) {
+    return block.slice(last, columns.front(), columns.back() + 1);
+  }
+  Shape shape = block.shape();
+  shape[last] = std::ssize(columns);
+  const Array picked = Array::empty(block.dtype(), shape);
+  for (Index i = 0; i < shape[last]; ++i) picked.at(last, i).assign(block.at(last, columns[i]));
+  return picked;
+}
+
+// The part of the work that falls to the busiest rank, which is the first.
+double largest_share(Index count, Index grain) {
+  return static_cast<double>(mpi::share_of(count, grain, 0).size()) /
+         static_cast<double>(std::max<Index>(count, 1));
+}
+
+}  // namespace
+
+NeatData::NeatData(const NeatFiles& files, const neat::Population& population) {
+  open_data(files, population.inputs());
+  const io::ArrayFile& data = files_.front();
+  require(data.rank() >= 1 && data.rank() <= (population.recurrent() ? 3 : 2), data.name(), " has the shape ",
+          data.shape(), "; expected rows of inputs");
+  shape_ = data.shape();
+  if (data.rank() > 1) shape_.erase(data.rank() - 1);
+  if (files.precision.empty() ? data.dtype() == DType::float32 : files.precision == "float32")
+    dtype_ = DType::float32;
+  const Index columns = inputs_.empty() ? columns_in(data) : std::ssize(inputs_);
+  require(columns == population.inputs(), data.name(), " gives ", columns, " columns of inputs, but ",
+          neat::network_label(0, population.networks().front().name), " has ", population.inputs(),
+          " input_keys; choose columns with --inputs and --target");
+  target_file_ = open_beside(files.targets, files.table);
+  weight_file_ = open_beside(files.weights, files.table);
+}
+
+Index NeatData::missing_inputs() {
+  if (!files_.front().is_loaded()) return 0;
+  const Array all = files_.front().read();
+  const Array inputs = (inputs_.empty() ? all : pick(all, inputs_)).as(DType::float64).contiguous();
+  return std::ranges::count_if(inputs.span<const double>(), [](double value) { return std::isnan(value); });
+}
+
+std::vector<io::Box> NeatData::cut(const io::Box& region, Index results, Index sequences, Index steps) const {
+  if (region.size() == 0) return {};
+  const Index rows = io::block_bytes / size_of(dtype_) / (columns_in(files_.front()) + results);
+  const auto multiple_within = [](Index room, Index grain) {
+    return std::max<Index>(room / grain, 1) * grain;
+  };
+  if (!is_batch()) return io::cut_into_boxes(region, multiple_within(rows, steps), io::Order::c);
+  std::vector<io::Box> boxes;
+  const Index length = region.extents[1];
+  for (const io::Box& group :
+       io::cut_into_boxes(region, multiple_within(rows / length, sequences) * length, io::Order::c, {1})) {
+    const Index size = group.extents[0] * multiple_within(rows / group.extents[0], steps);
+    std::ranges::copy(io::cut_into_boxes(group, size, io::Order::c, {0}), std::back_inserter(boxes));
+  }
+  return boxes;
+}
+
+void NeatData::for_each(std::span<const io::Box> boxes,
+                        const std::function<void(const io::Box&, const NeatBlock&)>& use) {
+  const auto with_columns = [](const io::ArrayFile& file, io::Box box) {
+    for (int axis = box.extents.size(); axis < file.rank(); ++axis) {
+      box.start.push_back(0);
+      box.extents.push_back(file.shape()[axis]);
+    }
+    return box;
+  };
+  io::for_each_block(files_, boxes, with_columns, [&](const io::Box& box, std::span<const Array> blocks) {
+    use(box, {.inputs = (inputs_.empty() ? blocks[0] : pick(blocks[0], inputs_)).as(dtype_),
+              .targets = target_file_ > 0 ? blocks[target_file_] : pick(blocks[0], targets_),
+              .weights = weight_file_ > 0 ? blocks[weight_file_] : pick(blocks[0], weights_)});
+  });
+}
+
+Index NeatData::column_named(const std::string& name) const {
+  const io::ArrayFile& data = files_.front();
+  const auto& names = data.column_names();
+  auto found = std::ranges::find(names, name);
+  if (found == names.end()) found = std::ranges::find(names, io::name_key(name), io::name_key);
+  if (found != names.end()) return found - names.begin();
+  Index number = 0;
+  const bool numeric =
+      std::from_chars(name.data(), name.data() + name.size(), number).ptr == name.data() + name.size();
+  require(numeric && number >= 1 && number <= columns_in(data), data.name(), " has no column ",
+          io::quoted_text(name), "; it has ",
+          names.empty() ? concat("the columns 1 to ", columns_in(data))
+                        : neat::listed(std::vector<std::string_view>(names.begin(), names.end())));
+  return number - 1;
+}
+
+void NeatData::open_data(const NeatFiles& files, Index inputs) {
+  const std::array roles{std::pair(&files.input_columns, &inputs_),
+                         std::pair(&files.target_columns, &targets_),
+                         std::pair(&files.weight_columns, &weights_)};
+  // With its inputs named, a table is read for the named columns alone, and so may hold text in others.
+  const bool named_only = !files.input_columns.empty() && !io::has_extension(files.data, ".npy");
+  io::ArrayOptions options{.table = files.table};
+  options.table.least_columns = inputs + files.target_columns.size() + files.weight_columns.size();
+  for (const auto& [names, positions] : roles) {
+    for (const std::string& name : named_only ? *names : std::vector<std::string>()) {
+      positions->push_back(std::ssize(options.columns));
+      options.columns.push_back(name);
+    }
+  }
+  files_.emplace_back(files.data, options);
+  if (named_only) return;
+  for (const auto& [names, positions] : roles) {
+    for (const std::string& name : *names) positions->push_back(column_named(name));
+  }
+  if (!inputs_.empty() || targets_.size() + weights_.size() == 0) return;
+  for (Index column = 0; column < columns_in(files_.front()); ++column) {
+    if (std::ranges::count(targets_, column) + std::ranges::count(weights_, column) == 0)
+      inputs_.push_back(column);
+  }
+  require(!inputs_.empty(), files_.front().name(), " has no column left for the inputs");
+}
+
+std::size_t NeatData::open_beside(const std::string& path, const io::TableOptions& table) {
+  if (path.empty()) return 0;
+  const io::ArrayFile& file = files_.emplace_back(path, io::ArrayOptions{.table = table});
+  require(file.rank() >= shape_.size() && std::equal(shape_.begin(), shape_.end(), file.shape().begin()),
+          file.name(), " has the shape ", file.shape(), ", but ", files_.front().name(), " has ", shape_[0],
+          is_batch() ? concat(" sequences of ", shape_[1], " steps") : " rows");
+  return files_.size() - 1;
+}
+
+NeatShare::NeatShare(const neat::Population& all, const io::Box& whole, Index grain)
+    : by_networks(all.recurrent() && (whole.extents.size() == 1 ||
+                                      largest_share(all.size(), 1) < largest_share(whole.extents[0], grain))),
+      networks(by_networks ? mpi::share_of(all.size()) : mpi::Range{0, all.size()}),
+      region(whole) {
+  if (networks.size() == all.size()) {
+    population = all;
+  } else if (networks.size() > 0) {
+    const auto first = all.networks().begin();
+    population.emplace(std::vector(first + networks.begin, first + networks.end));
+  }
+  const mpi::Range own =
+      by_networks ? mpi::Range{0, population ? whole.extents[0] : 0} : mpi::share_of(whole.extents[0], grain);
+  region = whole.with_range(0, whole.start[0] + own.begin, whole.start[0] + own.end);
+}
+
+}  // namespace hotloop::app

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "hotloop/core/lane_special.hpp"
 #include "hotloop/core/random.hpp"
 
 namespace hotloop {
@@ -69,6 +70,55 @@ TEST_LANE_FUNCTION(rint, 0)
 TEST_LANE_FUNCTION(floor, 0)
 TEST_LANE_FUNCTION(ceil, 0)
 TEST_LANE_FUNCTION(trunc, 0)
+
+TEST_LANE_FUNCTION(tgamma, 4)
+
+TEST(LaneMath, lgamma) {
+  const auto of_size = [](const auto& x) { return lgamma(abs(x)); };
+  const auto exact = [](long double x) { return lgammal(std::abs(x)); };
+  expect_within<float>(5, of_size, exact);
+  expect_within<double>(5, of_size, exact);
+  for (const double x : math_arguments<double>()) {
+    if (!(x < 0)) continue;
+    const double got = lgamma(Lanes<double, 1>(x))[0];
+    const auto wanted = static_cast<double>(lgammal(x));
+    const double larger_term = std::max({1.0, std::abs(wanted), static_cast<double>(lgammal(-x))});
+    ASSERT_TRUE(got == wanted || std::abs(got - wanted) <= 5 * 0x1p-52 * larger_term) << x << " gave " << got;
+  }
+}
+
+TEST(LaneMath, GammaOfAWholeNumberIsTheExactFactorial) {
+  double factorial = 1;
+  for (int n = 1; n <= 23; factorial *= n++) EXPECT_EQ(tgamma(Lanes<double, 1>(n))[0], factorial);
+}
+
+// Each edge meets every other, and then the arguments meet at random.
+template <class T>
+void expect_exact_pairs() {
+  const std::vector<T> values = math_arguments<T>();
+  for (std::size_t round = 0; round < 2000; ++round) {
+    const auto a = Lanes<T, 16>::load(&values[round < 16 ? 0 : 16 * round]);
+    const auto b = round < 16 ? Lanes<T, 16>(values[round]) : Lanes<T, 16>::load(&values[16 * round + 7]);
+    const std::array results{fmod(a, b), remainder(a, b), nextafter(a, b)};
+    for (int i = 0; i < 16; ++i) {
+      const std::array wanted{std::fmod(a[i], b[i]), std::remainder(a[i], b[i]), std::nextafter(a[i], b[i])};
+      const Lanes<T, 1> x = a[i];  // One huge quotient sends all lanes to the C library.
+      const Lanes<T, 1> y = b[i];
+      const std::array alone{fmod(x, y), remainder(x, y), nextafter(x, y)};
+      for (std::size_t k = 0; k < wanted.size(); ++k) {
+        ASSERT_EQ(error_in_ulps(results[k][i], wanted[k]) + error_in_ulps(alone[k][0], wanted[k]), 0)
+            << "function " << k << " of " << a[i] << " and " << b[i];
+      }
+    }
+  }
+}
+
+TEST(LaneMath, RemaindersAndNeighboursAreExact) {
+  expect_exact_pairs<float>();
+  expect_exact_pairs<double>();
+  const auto ties = remainder(Lanes<double, 4>::iota() * 2 + 1, Lanes<double, 4>(2));
+  EXPECT_EQ(ties[0] + 10 * ties[1] + 100 * ties[2] + 1000 * ties[3], 1 - 10 + 100 - 1000);
+}
 
 TEST(LaneMath, PowTakesLanesOrANumber) {
   const auto x = Lanes<double, 8>::iota();

@@ -1,1 +1,1 @@
-hotloop_add_tests(formula SOURCES cache_test.cpp function_test.cpp parse_test.cpp)
+hotloop_add_tests(formula SOURCES cache_test.cpp function_test.cpp operations_test.cpp parse_test.cpp)

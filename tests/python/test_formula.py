@@ -199,6 +199,40 @@ def test_faults_name_the_first_element():
             risky(a, np.full(500, value))
 
 
+def test_overflow_beside_a_constant_starts_at_the_exact_limit():
+    f = hl.vectorize(lambda n, k: 5 + n if k == 0 else n - 5 if k == 1 else 7 * n)
+    top = 2**63
+    for k, last, step in [(0, top - 6, 1), (1, 5 - top, -1), (2, (top - 1) // 7, 1), (2, -(top // 7), -1)]:
+        assert f([last], k).tolist() == [f.__wrapped__(last, k)]
+        with pytest.raises(OverflowError):
+            f([last + step], k)
+
+
+def least_factor(n, forbidden):
+    divisor = 2
+    while divisor * divisor <= n:
+        if n % divisor == 0:
+            assert divisor != forbidden
+            return divisor, n / divisor
+        divisor += 1
+    return n, 1.0
+
+
+def test_elements_that_outlast_their_neighbours():
+    f, forbidden = hl.vectorize(least_factor), np.zeros(70, np.int64)
+    n = RNG.integers(2, 10**6, (140, 60)).T[::-1, ::2]
+    want = np.vectorize(least_factor)(n, forbidden)
+    assert_array_equal(f(n, forbidden), want)
+    out = np.empty((70, 60), np.int64).T, np.empty((60, 70), np.float32)
+    assert_allclose(f(n, forbidden, out=out), want, rtol=1e-7)
+    assert_array_equal(f(n, forbidden, out=(n, None)), want)
+
+    n = np.full((60, 70), 4)
+    n[10, 3], n[50, 9], forbidden[[3, 9]] = 997 * 997, 9, (997, 3)
+    with pytest.raises(ValueError, match=r"element \[10, 3\]"):
+        f(n, forbidden)
+
+
 SCALE = 2.0
 WEIGHTS = np.array([1.0, 2.0])
 

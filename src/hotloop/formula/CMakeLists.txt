@@ -4,7 +4,7 @@ hotloop_add_module(formula
           detail/containers.cpp detail/emit.cpp detail/expressions.cpp detail/flow.cpp detail/fold.cpp
           detail/join.cpp detail/local_arrays.cpp detail/loops.cpp detail/lower.cpp detail/number_builtins.cpp
           detail/numbers.cpp detail/objects.cpp detail/sequence_builtins.cpp detail/statements.cpp
-          detail/interrupt.cpp detail/recycle.cpp detail/unit.cpp detail/value.cpp
+          detail/interrupt.cpp detail/recycle.cpp detail/stragglers.cpp detail/unit.cpp detail/value.cpp
   # The compiler's own speed hardly matters beside that of the C++ compiler that it feeds.
   OPTIONS -O1)
 # This one is on the path of every call.

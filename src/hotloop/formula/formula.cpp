@@ -12,6 +12,7 @@
 #include "hotloop/formula/detail/emit.hpp"
 #include "hotloop/formula/detail/interrupt.hpp"
 #include "hotloop/formula/detail/launch.hpp"
+#include "hotloop/formula/detail/stragglers.hpp"
 #include "hotloop/formula/detail/unit.hpp"
 #include "hotloop/formula/parse.hpp"
 
@@ -28,6 +29,7 @@ struct Kernel {
   std::string source;
   std::vector<detail::Fault> faults;
   bool has_loops = false;
+  bool gives_up = false;
   std::vector<std::int64_t> table_words;
   std::atomic<detail::Entry*> entry = nullptr;
 
@@ -41,6 +43,7 @@ struct Kernel {
     source = translation_unit(code, signature);
     if (has_action(code.body, detail::Action::check)) faults = code.faults;
     has_loops = has_action(code.body, detail::Action::loop);
+    gives_up = has_action(code.body, detail::Action::give_up);
     table_words = packed_tables(code);
   }
 };
@@ -128,7 +131,7 @@ Arrays outputs_for(const Kernel& kernel, const Arrays& given, const Shape& shape
   fail(fault.kind, "element [", element, "]: ", fault.message);
 }
 
-void call_entry(Kernel& kernel, detail::Launch& launch) {
+void call_entry(Kernel& kernel, detail::Launch& launch, const Shape& shape) {
   if (kernel.entry == nullptr) {
     const Uses uses = kernel.signature.memory == Memory::host ? Uses::host_only : Uses::kokkos;
     kernel.entry =
@@ -137,7 +140,11 @@ void call_entry(Kernel& kernel, detail::Launch& launch) {
   launch.interrupted = detail::InterruptWatch::flag();
   if (!kernel.has_loops) return kernel.entry.load()(launch);
   const detail::InterruptWatch watch;
-  kernel.entry.load()(launch);
+  if (kernel.gives_up) {
+    detail::map_in_passes(kernel.entry, launch, shape);
+  } else {
+    kernel.entry.load()(launch);
+  }
   if (*launch.interrupted == 0) return;
   Task("formula", 1).note("interrupted");  // gives the observer the chance to throw its own exception
   fail(ErrorKind::cancelled, "interrupted");
@@ -193,7 +200,7 @@ Arrays run(const Function& function, Kernel& kernel, detail::Launch launch, cons
     if (key != detail::no_fault) report_fault(kernel, key, shape, origin);
   };
   try {
-    call_entry(kernel, launch);
+    call_entry(kernel, launch, shape);
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::overflow) check_elements();
     throw;

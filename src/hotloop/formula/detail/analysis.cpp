@@ -1,6 +1,8 @@
 #include "hotloop/formula/detail/analysis.hpp"
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 #include <utility>
 
 #include "hotloop/formula/detail/builder.hpp"
@@ -11,7 +13,7 @@ namespace {
 /// Labels are numbered as blocks open, so those of the blocks around one are lower than its own.
 bool leaves_block(const Body& body, int label) {
   return std::ranges::any_of(body, [&](const Statement& statement) {
-    return statement.action == Action::check ||
+    return statement.action == Action::check || statement.action == Action::give_up ||
            (statement.action == Action::exit && statement.number < label) ||
            leaves_block(statement.body, label);
   });
@@ -67,6 +69,57 @@ class Usage {
   std::vector<bool> variables_;
   std::vector<bool> arrays_;
   bool changed_ = true;
+};
+
+/// A statement computes for all lanes, whichever are running, so its value serves in the rest of its body.
+class Repeats {
+ public:
+  explicit Repeats(Code& code) {
+    visit(code.body);
+    for (Scalar& result : code.results) rename(result);
+  }
+
+ private:
+  // Constants go by their bits, as 0.0 and -0.0 differ.
+  using Operand = std::tuple<Type, int, std::int64_t>;
+  using Key = std::tuple<Action, std::string_view, int, std::vector<Operand>>;
+
+  static bool may_repeat(const Statement& statement) {
+    return (statement.action == Action::compute && statement.operation != "copy") ||
+           statement.action == Action::look_up || statement.action == Action::check;
+  }
+
+  static Key key_of(const Statement& statement) {
+    const auto operand = [](const Scalar& x) { return Operand{x.type, x.variable, bits_of(x)}; };
+    const int table = statement.action == Action::look_up ? statement.number : 0;
+    return {statement.action, statement.operation, table, mapped(statement.operands, operand)};
+  }
+
+  void rename(Scalar& value) const {
+    if (const auto found = names_.find(value.variable); found != names_.end()) value.variable = found->second;
+  }
+
+  void visit(Body& body) {
+    std::vector<Key> own;
+    for (auto statement = body.begin(); statement != body.end();) {
+      for (Scalar& operand : statement->operands) rename(operand);
+      visit(statement->body);
+      if (may_repeat(*statement)) {
+        const auto [earlier, is_new] = known_.try_emplace(key_of(*statement), statement->target);
+        if (!is_new) {
+          if (statement->target >= 0) names_[statement->target] = earlier->second;
+          statement = body.erase(statement);
+          continue;
+        }
+        own.push_back(earlier->first);
+      }
+      ++statement;
+    }
+    for (const Key& key : own) known_.erase(key);
+  }
+
+  std::map<Key, int> known_;
+  std::map<int, int> names_;
 };
 
 class Variation {
@@ -127,6 +180,8 @@ class Variation {
 };
 
 }  // namespace
+
+void remove_repeats(Code& code) { [[maybe_unused]] const Repeats removed(code); }
 
 void remove_unused(Code& code) { Usage(code).sweep(code.body); }
 

@@ -6,6 +6,9 @@
 
 namespace hotloop::formula::detail {
 
+/// Removes each computation and check that an earlier one has made already.
+void remove_repeats(Code& code);
+
 /// Removes the statements that lead neither to a result nor to a fault.
 void remove_unused(Code& code);
 

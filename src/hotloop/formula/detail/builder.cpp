@@ -13,11 +13,6 @@ namespace {
 constexpr std::int64_t most_statements = 2'000'000;  // attempts that were thrown away included
 constexpr std::size_t longest_select_chain = 3;
 
-std::int64_t bits_of(const Scalar& value) {
-  return value.type == Type::real ? std::bit_cast<std::int64_t>(static_cast<double>(value.constant))
-                                  : static_cast<std::int64_t>(value.constant);
-}
-
 /// The position of an item in a list, which gets it if it is new.
 template <class T>
 int intern(std::vector<T>& list, T item) {
@@ -27,6 +22,11 @@ int intern(std::vector<T>& list, T item) {
 }
 
 }  // namespace
+
+std::int64_t bits_of(const Scalar& value) {
+  return value.type == Type::real ? std::bit_cast<std::int64_t>(static_cast<double>(value.constant))
+                                  : static_cast<std::int64_t>(value.constant);
+}
 
 bool same(const Scalar& a, const Scalar& b) {
   if (a.type != b.type || a.variable != b.variable) return false;

@@ -27,6 +27,8 @@ struct Scalar {
 };
 
 bool same(const Scalar& a, const Scalar& b);
+/// A constant that is not huge, as an int64 or the bits of a double.
+std::int64_t bits_of(const Scalar& value);
 
 inline Scalar boolean(bool value) { return {Type::boolean, -1, value ? 1.0L : 0.0L}; }
 inline Scalar integer(std::int64_t value) { return {Type::integer, -1, static_cast<long double>(value)}; }
@@ -39,6 +41,7 @@ enum class Action : std::uint8_t {
   load,      // target = local array `number` at operands[0]
   store,     // local array `number` at operands[0] = operands[1]
   check,     // fault `number` unless operands[0]
+  give_up,   // leave a few lagging lanes to a later pass (stragglers.hpp), after `number` rounds at the least
   declare,   // the operands receive moves from here on
   move,      // target = operands[0]
   when,      // if operands[0], run the body, whose end is never reached

@@ -61,13 +61,11 @@ Value list_item(Interpreter& machine, int id, const Scalar& position) {
 Scalar checked_position(Interpreter& machine, const Value& sequence, const Value& index) {
   const Scalar length = count(machine, sequence);
   Scalar position = as_integer(machine, index);
-  Scalar is_inside = boolean(true);
   if (!machine.is_nonnegative(position)) {
     const Scalar from_end = machine.compute("wrapping_add", Type::integer, {position, length});
     position = machine.select(machine.compare("<", position, integer(0)), from_end, position);
-    is_inside = machine.compare(">=", position, integer(0));
   }
-  is_inside = machine.both(is_inside, machine.compare("<", position, length));
+  const Scalar is_inside = machine.compute("is_below", Type::boolean, {position, length});
   const std::string size = length.is_constant() ? concat(" of length ", constant_of(length)) : "";
   machine.check(length.is(0) ? boolean(false) : is_inside, ErrorKind::out_of_range,
                 "index out of range for " + type_name(sequence) + size);

@@ -179,6 +179,12 @@ class Emitter {
       case Action::block: return block(statement, region);
       case Action::exit: exit(statement, region); break;
       case Action::check: check(statement, region); break;
+      case Action::give_up:
+        nested(concat("if (watch.gives_up(", region.mask, ", ", statement.number, ")) [[unlikely]] "), [&] {
+          line(region.mask, " = false;");
+          line(region.finish);
+        });
+        break;
       case Action::loop:
         nested("while (true) ", [&] {
           const Scoped inside(loop_depth_, loop_depth_ + 1);
@@ -208,8 +214,11 @@ class Emitter {
   }
 
   void check(const Statement& statement, const Region& region) {
-    const std::string holds = lanes(statement.operands[0]);
-    nested(concat("if (any(", region.mask, " & !", holds, ")) [[unlikely]] "), [&] {
+    const Scalar& condition = statement.operands[0];
+    const std::string holds = lanes(condition);
+    const std::string fails =
+        varies(condition) ? concat("any(", region.mask, " & !", holds, ")") : "!" + name(condition);
+    nested(concat("if (", fails, ") [[unlikely]] "), [&] {
       line("watch.fail(", region.mask, " & !", holds, ", ", statement.number, ");");
       line(region.mask, " &= ", holds, ";");
     });

@@ -13,7 +13,7 @@ namespace hotloop::formula::detail {
 ///   r0, r1...      lanes that take the results
 ///   tables         the words of `packed_tables`
 ///   loan0, loan1   an op::Loan for each table that comes with the call
-///   watch          with fail(lanes, fault) and stopped()
+///   watch          with fail(lanes, fault), stopped() and, if the code asks, gives_up(lanes, rounds)
 std::string emit(const Code& code);
 
 /// All tables but the loans, one after another.

@@ -47,6 +47,7 @@ std::optional<long double> fold_condition(std::string_view operation, long doubl
   if (operation == "<=") return a <= b;
   if (operation == ">") return a > b;
   if (operation == ">=") return a >= b;
+  if (operation == "is_below") return a >= 0 && a < b;
   return std::nullopt;
 }
 

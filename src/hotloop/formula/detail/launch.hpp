@@ -21,6 +21,7 @@ struct Launch {
   const std::int64_t* tables = nullptr;
   std::int64_t* first_fault = nullptr;
   const volatile std::sig_atomic_t* interrupted = nullptr;
+  bool may_give_up = false;
 };
 
 using Entry = void(const Launch&);

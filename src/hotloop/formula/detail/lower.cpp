@@ -96,6 +96,7 @@ Code lower(const Program& program, std::vector<Parameter> parameters, std::size_
       if (!fault.message.empty()) fail(fault.kind, fault.message);
       fail(ErrorKind::unsupported, describe(place_of_function(program), "the function can never return"));
     }
+    remove_repeats(machine.code);
     remove_unused(machine.code);
     mark_varying(machine.code);
     return std::move(machine.code);

@@ -6,12 +6,32 @@
 namespace hotloop::formula::detail {
 namespace {
 
+/// Whether a + b, a - b or a * b fits. Beside a constant that is a question of the other's range.
+Scalar result_fits(Flow& flow, std::string_view fits, const Scalar& a, const Scalar& b) {
+  if (a.is_constant() && !b.is_constant() && (fits == "sum_fits" || fits == "product_fits"))
+    return result_fits(flow, fits, b, a);
+  constexpr std::int64_t highest = std::numeric_limits<std::int64_t>::max();
+  constexpr std::int64_t lowest = std::numeric_limits<std::int64_t>::min();
+  if (b.is_constant() && b.constant > 0 && !b.is_huge()) {
+    const auto constant = static_cast<std::int64_t>(b.constant);
+    if (fits == "sum_fits") return flow.compare("<=", a, integer(highest - constant));
+    if (fits == "difference_fits") return flow.compare(">=", a, integer(lowest + constant));
+    if (fits == "product_fits" && constant > 2) {
+      const Scalar shifted =
+          flow.compute("wrapping_subtract", Type::integer, {a, integer(lowest / constant)});
+      return flow.compute("is_below", Type::boolean,
+                          {shifted, integer(highest / constant - lowest / constant + 1)});
+    }
+  }
+  return flow.compute(fits, Type::boolean, {a, b});
+}
+
 /// `wrapping` and its test for overflow, unless constants fold.
 Scalar checked(Flow& flow, std::string_view wrapping, std::string_view fits, const Scalar& a,
                const Scalar& b) {
   const Scalar result = flow.compute(wrapping, Type::integer, {a, b});
   if (result.is_constant()) return result;
-  flow.check(flow.compute(fits, Type::boolean, {a, b}), ErrorKind::overflow, overflow_message);
+  flow.check(result_fits(flow, fits, a, b), ErrorKind::overflow, overflow_message);
   const bool keeps_sign = wrapping != "wrapping_subtract" && flow.is_nonnegative(a) && flow.is_nonnegative(b);
   return keeps_sign ? flow.known_nonnegative(result) : result;
 }

@@ -1,6 +1,9 @@
 #pragma once
 
 // The part of a generated functor that is the same for every function.
+#include <bit>
+#include <utility>
+
 #include "hotloop/array/functor.hpp"
 #include "hotloop/core/tuning.hpp"
 #include "hotloop/formula/detail/launch.hpp"
@@ -16,10 +19,15 @@ struct FunctorBase {
   const std::int64_t* tables;
   std::int64_t* first_fault;
   const volatile std::sig_atomic_t* interrupted;
+  bool may_give_up;
   std::int64_t numbers[Numbers + 1];
 
   explicit FunctorBase(const Launch& launch)
-      : tables(launch.tables), first_fault(launch.first_fault), interrupted(launch.interrupted), numbers{} {
+      : tables(launch.tables),
+        first_fault(launch.first_fault),
+        interrupted(launch.interrupted),
+        may_give_up(launch.may_give_up),
+        numbers{} {
     for (int i = 0; i < Numbers; ++i) numbers[i] = launch.numbers[i];
   }
 
@@ -38,11 +46,31 @@ struct FunctorBase {
   struct Watch {
     const FunctorBase& functor;
     const Position<N>& position;
+    Index rounds = 0;
+    Index next_look = 0;
+    bool were_few = false;
+    std::uint64_t unfinished = 0;
 
     template <class T>
     HOTLOOP_INLINE void fail(const Mask<T, N>& lanes, int fault) const {
       report(functor.first_fault, position, lanes.bits(), fault);
     }
+    // Looks each time that the rounds have doubled. Lanes that were few at the last look have by now kept the
+    // others idle for longer than starting them again will take.
+    template <class T>
+    HOTLOOP_INLINE bool gives_up(const Mask<T, N>& running, int first_look) {
+      if (++rounds < next_look) [[likely]]
+        return false;
+      next_look = rounds < first_look ? first_look : 2 * rounds;
+      if (rounds < first_look) return false;
+      const bool have_lagged = std::exchange(were_few, 4 * std::popcount(running.bits()) <= N);
+      if (have_lagged && functor.may_give_up) unfinished = running.bits();
+      return unfinished != 0;
+    }
+    HOTLOOP_INLINE Lanes<std::uint8_t, N> given_up() const {
+      return select(Mask<std::uint8_t, N>::from_bits(unfinished), 1, 0);
+    }
+
     HOTLOOP_INLINE bool stopped() const {
       return !Target<typename Space::Exec>::is_gpu && *functor.interrupted != 0;
     }

@@ -8,6 +8,7 @@
 
 #include "hotloop/formula/detail/analysis.hpp"
 #include "hotloop/formula/detail/emit.hpp"
+#include "hotloop/formula/detail/stragglers.hpp"
 #include "hotloop/formula/formula.hpp"
 
 namespace hotloop::formula {
@@ -46,7 +47,7 @@ std::string evaluate_member(const Code& code, std::size_t arguments, const std::
   const std::size_t results = code.results.size();
   return concat("  template <int N, class W",
                 each(0, arguments, [](auto i) { return concat(", class A", i); }), ">\n",
-                "  HOTLOOP_INLINE void evaluate(const W& watch",
+                "  HOTLOOP_INLINE void evaluate(W& watch",
                 each(0, arguments, [](auto i) { return concat(", const A", i, "& a", i); }),
                 each(0, results,
                      [&](auto i) { return concat(", Lanes<", result_type(code.results[i]), ", N>& r", i); }),
@@ -118,9 +119,11 @@ class UnitWriter {
         "namespace {\nusing namespace hotloop;\nusing namespace hotloop::formula::detail;\n",
         "using Space = ", on_host ? "OnHost" : "OnDevice", ";\nusing Exec = Space::Exec;\n",
         "using Real = ", cpp_type(signature_.precision), ";\nusing Integer = std::int64_t;\n\n");
+    std::vector<DType> stored = outputs_;
+    if (gives_up_) stored.push_back(DType::boolean);
     const std::string functor =
         concat("struct Generated : FunctorBase<Space, ", numbers_, "> {\n  using FunctorBase::FunctorBase;\n",
-               "  using Inputs = ", types_list(inputs_), ";\n  using Outputs = ", types_list(outputs_), ";\n",
+               "  using Inputs = ", types_list(inputs_), ";\n  using Outputs = ", types_list(stored), ";\n",
                "  static constexpr int lanes = ", lane_count(code_, signature_), ";\n",
                "  static constexpr double nanoseconds = ", nanoseconds(), ";\n\n",
                evaluate_member(code_, signature_.inputs.size(), loans_), "\n",
@@ -143,7 +146,7 @@ class UnitWriter {
     return concat(each_output([&](auto i) {
                     return concat("    Lanes<", result_type(code_.results[i]), ", N> r", i, ";\n");
                   }),
-                  "    evaluate<N>(Watch<N>{*this, position}", arguments_,
+                  "    Watch<N> watch{*this, position};\n    evaluate<N>(watch", arguments_,
                   each_output([](auto i) { return concat(", r", i); }), ");\n", each_output([&](auto i) {
                     return concat("    o", i, " = cast<", lane_type(outputs_[i]), ">(r", i, ");\n");
                   }));
@@ -151,7 +154,8 @@ class UnitWriter {
 
   std::string call_operator() const {
     return concat("  template <int N>\n  HOTLOOP_INLINE void operator()(const Position<N>& position",
-                  parameters_, ") const {\n", evaluation(), "  }\n");
+                  parameters_, gives_up_ ? ", Lanes<std::uint8_t, N>& given_up" : "", ") const {\n",
+                  evaluation(), gives_up_ ? "    given_up = watch.given_up();\n" : "", "  }\n");
   }
 
   std::string scan_members() const {
@@ -186,6 +190,7 @@ class UnitWriter {
   const Code& code_;
   const Signature& signature_;
   std::vector<DType> outputs_;
+  bool gives_up_ = has_action(code_.body, Action::give_up);
   std::vector<DType> inputs_;
   std::string parameters_;
   std::string arguments_;
@@ -203,7 +208,9 @@ Code lower(const Program& program, const Signature& signature) {
                                                 : Type::integer;
     parameters.push_back({type, varying, dtype == DType::uint64});
   }
-  return lower(program, std::move(parameters), signature.carried);
+  Code code = lower(program, std::move(parameters), signature.carried);
+  if (signature.pattern == Pattern::map && signature.memory == Memory::host) allow_giving_up(code);
+  return code;
 }
 
 std::vector<DType> output_dtypes(const Code& code, const Signature& signature) {
@@ -246,7 +253,7 @@ std::string functor_source(const Program& program, const std::string& name, DTyp
                     each(0, arity, [](auto i) { return concat(", const Lanes<Real, N>& a", i); })),
                 ") const {\n    Lanes<", gives_real ? "Real" : "Integer", ", N> result;\n",
                 "    hotloop::Mask<Real, N> failed = false;\n",
-                "    evaluate<N>(hotloop::formula::op::Failures<Real, N>{failed}",
+                "    const hotloop::formula::op::Failures<Real, N> watch{failed};\n    evaluate<N>(watch",
                 each(0, arity, [](auto i) { return concat(", a", i); }), ", result);\n",
                 "    return select(failed, hotloop::formula::op::not_a_number<Real>, "
                 "hotloop::cast<Real>(result));\n  }\n};\n");

@@ -1,0 +1,125 @@
+#pragma once
+
+// The part of operations.hpp for Python's ints: arithmetic that wraps, with tests for whether it did.
+#include "hotloop/core/lane_special.hpp"
+
+namespace hotloop::formula::op {
+
+using Integer = std::int64_t;
+
+template <int N>
+using Integers = Lanes<Integer, N>;
+
+#define HOTLOOP_WRAPPING(name, symbol)                                           \
+  template <int N>                                                               \
+  HOTLOOP_INLINE Integers<N> name(const Integers<N>& a, const Integers<N>& b) {  \
+    return reinterpret_as<Integer>(reinterpret_as<std::uint64_t>(a)              \
+                                       symbol reinterpret_as<std::uint64_t>(b)); \
+  }
+HOTLOOP_WRAPPING(wrapping_add, +)
+HOTLOOP_WRAPPING(wrapping_subtract, -)
+HOTLOOP_WRAPPING(wrapping_multiply, *)
+#undef HOTLOOP_WRAPPING
+
+template <int N>
+HOTLOOP_INLINE Mask<Integer, N> sum_fits(const Integers<N>& a, const Integers<N>& b) {
+  const Integers<N> sum = wrapping_add(a, b);
+  return ((a ^ sum) & (b ^ sum)) >= 0;
+}
+
+template <int N>
+HOTLOOP_INLINE Mask<Integer, N> difference_fits(const Integers<N>& a, const Integers<N>& b) {
+  return ((a ^ b) & (a ^ wrapping_subtract(a, b))) >= 0;
+}
+
+// A result that wrapped is off by at least 2^64, which no rounding of the estimate can hide.
+template <int N>
+HOTLOOP_INLINE Mask<Integer, N> agrees(const Integers<N>& wrapped, const Lanes<double, N>& estimate) {
+  return abs(cast<double>(wrapped) - estimate) < 0x1p62;
+}
+
+template <int N>
+HOTLOOP_INLINE Mask<Integer, N> product_fits(const Integers<N>& a, const Integers<N>& b) {
+  return agrees(wrapping_multiply(a, b), cast<double>(a) * cast<double>(b));
+}
+
+template <int N>
+HOTLOOP_FUNCTION Integers<N> wrapping_power(Integers<N> base, Integers<N> exponent) {
+  Integers<N> result = 1;
+  for (; any(exponent > 0); exponent = exponent >> 1) {
+    result = select((exponent & 1) != 0, wrapping_multiply(result, base), result);
+    base = wrapping_multiply(base, base);
+  }
+  return result;
+}
+
+template <int N>
+HOTLOOP_FUNCTION Mask<Integer, N> power_fits(const Integers<N>& base, const Integers<N>& exponent) {
+  return agrees(wrapping_power(base, exponent), pow(cast<double>(base), cast<double>(exponent)));
+}
+
+template <int N>
+HOTLOOP_INLINE Integers<N> shift_right(const Integers<N>& a, const Integers<N>& places) {
+  return a >> (min(places, 63) & 63);
+}
+
+template <int N>
+HOTLOOP_INLINE Integers<N> shift_left(const Integers<N>& a, const Integers<N>& places) {
+  return reinterpret_as<Integer>(reinterpret_as<std::uint64_t>(a)
+                                 << reinterpret_as<std::uint64_t>(places & 63));
+}
+
+template <int N>
+HOTLOOP_INLINE Mask<Integer, N> shift_fits(const Integers<N>& a, const Integers<N>& places) {
+  return (a == 0) | ((places < 64) & (shift_right(shift_left(a, places), places) == a));
+}
+
+HOTLOOP_INLINE Integer floor_divide(Integer a, Integer b) {
+  if (b == 0 || b == -1) return static_cast<Integer>(0 - static_cast<std::uint64_t>(a));
+  return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+}
+
+template <int N>
+HOTLOOP_RARE Integers<N> floor_divide_by_lane(Integers<N> a, Integers<N> b) {
+  return Integers<N>::generate([&](int lane) { return floor_divide(a[lane], b[lane]); });
+}
+
+// Whether each is from 0 to below `end`.
+template <int N>
+HOTLOOP_INLINE Mask<Integer, N> is_below(const Integers<N>& a, const Integers<N>& end) {
+  return reinterpret_as<std::uint64_t>(a) < reinterpret_as<std::uint64_t>(end);
+}
+
+// CPUs cannot divide vectors of integers, but below 2^52 the division of doubles floors to the same.
+template <int N>
+HOTLOOP_INLINE Integers<N> floor_divide_small(const Integers<N>& a, const Lanes<double, N>& divisor) {
+  return cast<Integer>(floor(cast<double>(a) / divisor));
+}
+
+// An estimate of the quotient, a little short so that it fits, leaves a small dividend.
+template <int N>
+__attribute__((noinline)) HOTLOOP_FUNCTION Integers<N> floor_divide_large(Integers<N> a, Integers<N> b) {
+  const Lanes<double, N> divisor = cast<double>(select(b == 0, 1, b));
+  if (any(abs(divisor) > 0x1p51)) return floor_divide_by_lane(a, b);
+  const Integers<N> estimate = cast<Integer>(cast<double>(a) * (1 - 0x1p-50) / divisor);
+  const Integers<N> rest = select(b == 0, 0, wrapping_subtract(a, wrapping_multiply(estimate, b)));
+  return wrapping_add(estimate, floor_divide_small(rest, divisor));
+}
+
+template <int N>
+HOTLOOP_INLINE Integers<N> floor_divide(const Integers<N>& a, const Integers<N>& b) {
+  if constexpr (N == 1) {
+    return floor_divide(a[0], b[0]);
+  } else {
+    if (!all(abs(cast<double>(a)) < 0x1p52)) [[unlikely]]
+      return floor_divide_large(a, b);
+    return floor_divide_small(a, cast<double>(select(b == 0, 1, b)));
+  }
+}
+
+template <int N>
+HOTLOOP_INLINE Integers<N> modulo(const Integers<N>& a, const Integers<N>& b) {
+  return wrapping_subtract(a, wrapping_multiply(floor_divide(a, b), b));
+}
+
+}  // namespace hotloop::formula::op

@@ -1,0 +1,45 @@
+#include "hotloop/formula/operations.hpp"
+
+#include <gtest/gtest.h>
+
+#include "hotloop/core/random.hpp"
+
+namespace hotloop::formula::op {
+namespace {
+
+// Of either sign and up to `bits` bits, and often beside a power of two.
+Integers<8> integers_of(Random& random, int bits) {
+  return Integers<8>::generate([&](int lane) {
+    const std::uint64_t edge = random.bits() % 2 == 0 ? INT64_MAX - random.bits() % 3 : INT64_MIN;
+    return static_cast<Integer>(lane < 6 ? random.bits() : edge) >> (64 - bits);
+  });
+}
+
+TEST(Operations, DivisionFloorsExactlyAtEverySize) {
+  Random random(3);
+  for (int round = 0; round < 64 * 64 * 4; ++round) {
+    const Integers<8> a = integers_of(random, 1 + round % 64);
+    const Integers<8> b = integers_of(random, 1 + round / 64 % 64);
+    const Integers<8> quotient = floor_divide(a, b);
+    const Integers<8> rest = modulo(a, b);
+    for (int i = 0; i < 8; ++i) {
+      if (b[i] == 0 || (b[i] == -1 && a[i] == INT64_MIN)) continue;
+      const bool rounds_up = a[i] % b[i] != 0 && (a[i] < 0) != (b[i] < 0);
+      ASSERT_EQ(quotient[i], a[i] / b[i] - (rounds_up ? 1 : 0)) << a[i] << " // " << b[i];
+      ASSERT_EQ(rest[i], a[i] % b[i] + (rounds_up ? b[i] : 0)) << a[i] << " % " << b[i];
+    }
+  }
+}
+
+TEST(Operations, ALogarithmBesideAWholeNumberIsTheCLibrarys) {
+  for (const double base : {2.0, 3.0, 10.0}) {
+    for (int power = -30; power <= 30; ++power) {
+      const auto x = std::pow(base, power) * (1 + (Lanes<double, 8>::iota() - 3) * 0x1p-51);
+      const auto got = log_to_base(x, Lanes<double, 8>(base));
+      for (int i = 0; i < 8; ++i) ASSERT_EQ(std::floor(got[i]), std::floor(std::log(x[i]) / std::log(base)));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace hotloop::formula::op

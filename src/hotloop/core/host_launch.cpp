@@ -13,6 +13,8 @@ namespace {
 constexpr double nanoseconds_per_worker = 8e3;
 // A worker claims this much at a time: long enough for the prefetcher, short enough to share out evenly.
 constexpr double nanoseconds_per_claim = 200e3;
+// Between two workers' scratch memory. A prefetcher runs several pages on, and would take the other's lines.
+constexpr Index scratch_gap = Index{32} << 10;
 
 std::atomic<int> global_thread_limit = 0;
 thread_local int scoped_thread_limit = 0;
@@ -107,9 +109,9 @@ void detail::launch_on_host(const HostExec& exec, const HostWork& work) {
   }
   const Index claim =
       std::min(static_cast<Index>(nanoseconds_per_claim / item_nanoseconds), work.count / workers / 8);
-  // A spare page between workers stops one's prefetcher from taking the other's lines.
-  const Index scratch_stride = work.scratch_bytes == 0 ? 0 : round_up(work.scratch_bytes, 64) + 4096;
-  const auto scratch = scratch_stride == 0 ? nullptr : allocate(scratch_stride * workers, Memory::host);
+  const Index scratch_stride = work.scratch_bytes == 0 ? 0 : round_up(work.scratch_bytes, 64) + scratch_gap;
+  const auto scratch =
+      scratch_stride == 0 ? nullptr : allocate(scratch_stride * workers - scratch_gap, Memory::host);
   Worker worker{work,
                 shares.data(),
                 workers,

@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "hotloop/array/functor.hpp"
-#include "hotloop/core/lane_math.hpp"
+#include "hotloop/core/lane_squash.hpp"
 
 namespace hotloop::crop::detail {
 
@@ -16,7 +16,7 @@ struct LogisticRate {
 
   template <class L>
   struct Cell {
-    L fastest, a, th;
+    L fastest, doublings_per_degree, th;
   };
 
   template <class L>
@@ -25,11 +25,13 @@ struct LogisticRate {
   }
   template <class L>
   HOTLOOP_INLINE static Cell<L> cell(const L& g, const L& a, const L& th) {
-    return {max(0, 1 / g), a, th};
+    return {max(0, 1 / g), a * std::numbers::log2e, th};
   }
   template <class L>
   HOTLOOP_INLINE L operator()(const Cell<L>& cell, const L& t, const L& /*index*/, Index /*step*/) const {
-    return cell.fastest / (1 + exp(cell.a * (cell.th - t)));
+    // 1 / (1 + exp(-a (t - th))), in two thirds of the operations.
+    const L doublings = clamp(cell.doublings_per_degree * (t - cell.th), -squash_limit, squash_limit);
+    return cell.fastest * logistic_base2(doublings);
   }
 };
 

@@ -23,7 +23,12 @@ class FileReduction {
         reduction_(reduction),
         file_(file),
         axes_(axes),
-        block_elements_(io::block_bytes / size_of(file.dtype())) {}
+        block_elements_(io::block_bytes / size_of(file.dtype())),
+        options_{axes} {
+    const Shape strides = io::strides_in_order(file.shape(), file.order());
+    options_.order = term_order(executor_, reduction, file.dtype(), file.shape(), strides, options_);
+    if (options_.order) file.reshape(options_.order->shape);
+  }
 
   [[nodiscard]] Shape result_shape() const { return without_axes(io::Box::whole(file_.shape())).extents; }
 
@@ -33,19 +38,20 @@ class FileReduction {
     const std::vector<io::Box> boxes = boxes_of_whole_results(terms, block_elements_);
     if (boxes[0].size() <= block_elements_ && (boxes.size() == 1 || has_long_runs(boxes[0]))) {
       io::for_each_block(file_, share_of(boxes), [&](const io::Box& box, const Array& block) {
-        sink(without_axes(box), reduce(executor_, reduction_, block, {axes_}));
+        sink(without_axes(box), reduce(executor_, reduction_, block, options_));
       });
       return;
     }
-    for (const io::Box& region : boxes_of_whole_results(terms, terms * running_results)) {
-      const Array results = reduce_in_pieces(region);
-      if (mpi::is_root()) sink(without_axes(region), results);
+    const Index results = std::max(running_totals / RunningReduction::pieces(options_), long_run_bytes / 4);
+    for (const io::Box& region : boxes_of_whole_results(terms, terms * results)) {
+      const Array part = reduce_in_pieces(region);
+      if (mpi::is_root()) sink(without_axes(region), part);
     }
   }
 
  private:
-  // How many results may be under way at once, at some 100 bytes each.
-  static constexpr Index running_results = Index{1} << 18;
+  // How many totals may be under way at once, at some 100 bytes each.
+  static constexpr Index running_totals = Index{1} << 18;
   static constexpr Index long_run_bytes = Index{16} << 10;
 
   [[nodiscard]] std::vector<io::Box> boxes_of_whole_results(Index terms, Index elements) const {
@@ -63,9 +69,17 @@ class FileReduction {
     return box;
   }
 
+  [[nodiscard]] std::vector<io::Box> blocks_of(const io::Box& region) const {
+    if (!options_.order) return io::cut_into_boxes(region, block_elements_, file_.order());
+    const Shape& grain = options_.order->grain;
+    auto boxes = io::cut_at_grain(region, block_elements_, file_.order(), grain);
+    if (has_long_runs(boxes[0])) return boxes;
+    return io::cut_at_grain(region, 2 * block_elements_, file_.order(), grain);
+  }
+
   Array reduce_in_pieces(const io::Box& region) {
-    RunningReduction own(reduction_, file_.dtype(), region.extents, {axes_});
-    const std::vector<io::Box> boxes = io::cut_into_boxes(region, block_elements_, file_.order());
+    RunningReduction own(reduction_, file_.dtype(), region.extents, options_);
+    const std::vector<io::Box> boxes = blocks_of(region);
     io::for_each_block(file_, share_of(boxes), [&](const io::Box& box, const Array& block) {
       Shape origin = box.start;
       for (int axis = 0; axis < origin.size(); ++axis) origin[axis] -= region.start[axis];
@@ -87,6 +101,7 @@ class FileReduction {
   io::ArrayFile& file_;
   Shape axes_;
   Index block_elements_;
+  ReductionOptions options_;  // Their order gives a float sum the bits that it has in memory.
 };
 
 Shape axes_to_reduce(const std::vector<Index>& given, int rank) {
@@ -122,10 +137,6 @@ void run_complex_sum(io::ArrayFile& file, Reduction reduction, const std::vector
   Shape shape = file.shape();
   shape.erase(parts_first ? 0 : shape.size() - 1);
   Shape axes = axes_to_reduce(given_axes, shape.size());
-  if (axes.size() == shape.size()) {
-    file.flatten();
-    axes = {0};
-  }
   for (Index& axis : axes) axis += parts_first ? 1 : 0;
   FileReduction job(context.executor(), reduction, file, axes);
   Array result = gathered_result(job, file.dtype());
@@ -154,12 +165,8 @@ void run_sum(const SumArguments& arguments, const Context& context) {
   file.expect_one_pass();
   if (file.is_complex()) return run_complex_sum(file, reduction, arguments.axes, context);
   auto description = io::JsonValue::object({{"shape", file.shape()}, {"dtype", name_of(file.dtype())}});
-  Shape axes = axes_to_reduce(arguments.axes, file.rank());
+  const Shape axes = axes_to_reduce(arguments.axes, file.rank());
   const bool by_column = axes == Shape{0} && file.rank() == 2;
-  if (axes.size() == file.rank() && !gives_index(reduction)) {
-    file.flatten();  // Flat blocks give a float sum the bits that it has in memory.
-    axes = {0};
-  }
   FileReduction job(context.executor(), reduction, file, axes);
   const DType dtype = result_dtype(reduction, file.dtype());
   const std::vector<std::string>& names = file.column_names();

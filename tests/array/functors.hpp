@@ -33,6 +33,23 @@ struct Difference {
   }
 };
 
+// The terms of a sum and of a count of those that are not 0. On the host it can also count its calls.
+struct SumAndCount {
+  using Inputs = Types<float>;
+  using Outputs = Types<float, bool>;
+  static constexpr bool positional = true;
+  static constexpr int registers = 1;
+  Index* elements_seen = nullptr;
+
+  template <int N>
+  HOTLOOP_INLINE void operator()(const Position<N>& at, const Lanes<float, N>& x, Lanes<float, N>& same,
+                                 Lanes<std::uint8_t, N>& counts) const {
+    if (elements_seen != nullptr) *elements_seen += at.count;
+    same = x;
+    counts = select(Mask<std::uint8_t, N>(x != 0), 1, 0);
+  }
+};
+
 struct Bucket {
   using Cells = Types<float, float>;
   using Inputs = Types<float>;

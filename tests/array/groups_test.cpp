@@ -5,6 +5,7 @@
 
 #include "array/functors.hpp"
 #include "array/random_arrays.hpp"
+#include "hotloop/array/detail/adder.hpp"
 #include "hotloop/array/detail/merge_kernel.hpp"
 #include "hotloop/array/detail/prefix_sum.hpp"
 #include "hotloop/array/reduce.hpp"
@@ -91,26 +92,28 @@ TEST(ActedGpu, ReducesAsTheHostDoes) {
   for (int trial = 0; trial < acted_trials; ++trial) {
     const Shape shape = trial < 4 ? chosen[trial] : random.shape(1 + trial % 3, 20000);
     const ReductionOptions options{trial < 4 ? Shape{trial / 3} : random.axes(shape.size())};
-    Arrays in{random.array(DType::float32, shape, Memory::host), Array::scalar(0.0F)};
+    Arrays in{random.array(DType::float32, shape, Memory::host)};
     if (trial < 4) in[0] = in[0].copy();
-    const auto& dtypes = Difference<float>::Inputs::dtypes;
     SCOPED_TRACE(concat(shape, " by ", in[0].strides(), " over ", *options.axes));
 
     const Array indices = random.array(DType::int64, reduced_shape(shape, options), Memory::host);
-    detail::ReductionJob search(four_lanes, Reduction::argmax, DType::float32, false,
-                                {{in.data(), 1}, {dtypes.data(), 1}}, indices, options);
-    act_out(search.plan, detail::ReduceKernel<true, detail::Extreme<float, 4, true>, detail::StoredTerms>{
-                             search.layout, {}});
+    detail::ReductionJob search(four_lanes, Reduction::argmax, in[0], indices, options);
+    using Finder = detail::GpuAdder<detail::Extreme<float, 4, true>>;
+    act_out(search.plan, detail::ReduceKernel<detail::StoredTerms<float>, Finder>(search, {}));
     search.finish(host);
     ASSERT_EQ(indices.to_vector<Index>(), argmax(host, in[0], options).to_vector<Index>());
 
-    const Array sums = Array::empty(DType::float32, indices.shape());
-    detail::ReductionJob job(four_lanes, Reduction::sum, DType::float32, true, {in, dtypes}, sums, options);
-    using Source = detail::ComputedTerms<Difference<float>, 1>;
-    act_out(job.plan, detail::ReduceKernel<true, detail::SumOf<float, 4>, Source>{
-                          job.layout, {{detail::Layout<3>(job.plan), {}}, 0}});
+    const Arrays sums{Array::empty(DType::float32, indices.shape()),
+                      Array::empty(DType::int64, indices.shape())};
+    detail::ReductionJob job(four_lanes, {in, SumAndCount::Inputs::dtypes}, SumAndCount::Outputs::dtypes,
+                             sums, options);
+    using Source = detail::ComputedTerms<SumAndCount, 1>;
+    act_out(job.plan, detail::ReduceKernel<Source, detail::GpuAdder<detail::SumOf<float, true>>,
+                                           detail::GpuAdder<detail::SumOf<bool, true>>>(
+                          job, {{detail::Layout<3>(job.plan), {}}}));
     job.finish(host);
-    ASSERT_EQ(sums.to_vector<float>(), sum(host, in[0], options).to_vector<float>());
+    ASSERT_EQ(sums[0].to_vector<float>(), sum(host, in[0], options).to_vector<float>());
+    ASSERT_EQ(sums[1].to_vector<Index>(), sum(host, in[0].as(DType::boolean), options).to_vector<Index>());
   }
 }
 

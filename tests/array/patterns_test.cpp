@@ -133,23 +133,47 @@ TEST(Scan, CarriesStateAlongAnyAxisAndAcrossBlocks) {
   }
 }
 
-TEST(Accumulate, StreamsAnOutputLargerThanTheCacheAtAnyAlignment) {
-  constexpr Index steps = 3;
-  constexpr Index cells = Index{3} << 20;
+// A running sum of whole numbers into `sums`, which lies within the zeros of `memory`.
+void expect_streamed_sums(const Array& memory, const Array& sums, int axis) {
   const Executor executor = Executor::host();
-  std::vector<float> terms(cells);
-  for (Index cell = 0; cell < cells; ++cell) terms[cell] = static_cast<float>(cell % 1001);
-  for (const Index offset : {0, 4, 15}) {
-    const Array memory = Array::zeros(DType::float32, {steps * cells + 16});
-    const Array sums = memory.slice(0, offset, offset + steps * cells).reshape({steps, cells});
-    ON_EACH_EXECUTOR(accumulate(exec, Difference<float>{}, {terms, Array::scalar(-1.0F)}, {sums}));
-    std::vector<float> expected(memory.size());
-    for (Index i = 0; i < steps * cells; ++i) {
-      const Index steps_taken = i / cells + 1;
-      expected[offset + i] = (terms[i % cells] + 1) * static_cast<float>(steps_taken);
-    }
-    ASSERT_TRUE(memory.to_vector<float>() == expected) << offset;
+  Shape cell_shape = sums.shape();
+  const Index steps = std::exchange(cell_shape[axis], 1);
+  std::vector<float> terms(cell_shape.product());
+  for (std::size_t cell = 0; cell < terms.size(); ++cell) terms[cell] = static_cast<float>(cell % 1001);
+  const Arrays inputs{Array(terms).reshape(cell_shape), Array::scalar(-1.0F)};
+  ON_EACH_EXECUTOR(accumulate(exec, Difference<float>{}, inputs, {sums}, {axis}));
+
+  const auto values = sums.move_axis(axis, 0).to_vector<float>();
+  const float* value = values.data();
+  Index wrong = 0;
+  for (Index step = 1; step <= steps; ++step) {
+    for (const float term : terms) wrong += *value++ != (term + 1) * static_cast<float>(step) ? 1 : 0;
   }
+  EXPECT_EQ(wrong, 0) << sums.shape() << " by " << sums.strides();
+  sums.assign(Array::scalar(0));
+  EXPECT_EQ(max(executor, memory.span<const float>()), 0) << "written outside " << sums.shape();
+}
+
+TEST(Accumulate, StreamsAnOutputLargerThanTheCacheInAnyLayout) {
+  const Array memory = Array::zeros(DType::float32, {9'000'000});
+  const auto part = [&](Index offset, const Shape& shape) {
+    return memory.slice(0, offset, offset + shape.product()).reshape(shape);
+  };
+  for (const Index offset : {0, 15}) expect_streamed_sums(memory, part(offset, {3, 2'800'000}), 0);
+  expect_streamed_sums(memory, part(4, {85, 100'003}), 0);
+  expect_streamed_sums(memory, part(0, {86, 100'000}).slice(1, 1, 99'991), 0);
+  expect_streamed_sums(memory, part(4, {23'333, 365}), 1);
+  expect_streamed_sums(memory, part(0, {33'001, 259}).slice(1, 1, 258), 1);
+  expect_streamed_sums(memory, part(1, {233, 365, 101}), 1);
+}
+
+TEST(Map, StreamsAnOutputLargerThanTheCache) {
+  const Executor executor = Executor::host();
+  const Array memory = Array::zeros(DType::int64, {4'300'000});
+  const Array out = memory.slice(0, 3, 4'299'990);
+  ON_EACH_EXECUTOR(map(exec, Difference<Index>{}, {Array::scalar(Index{5}), Array::scalar(Index{2})}, {out}));
+  EXPECT_THAT(min(executor, out).to_vector<Index>(), ::testing::ElementsAre(3));
+  EXPECT_THAT(sum(executor, memory).to_vector<Index>(), ::testing::ElementsAre(3 * out.size()));
 }
 
 TEST(Accumulate, AddsInOrderWithFewCellsOrMany) {
@@ -173,17 +197,6 @@ TEST(Accumulate, AddsInOrderWithFewCellsOrMany) {
           accumulate(exec, Difference<float>{}, {x, Array::scalar(less)}, {x}, {axis, {initial}}));
       ASSERT_EQ(x.move_axis(axis, 0).to_vector<float>(), expected) << shape << " axis " << axis;
     }
-  }
-}
-
-TEST(Accumulate, WritesAnOutputLargerThanTheCaches) {
-  const Executor executor = Executor::host();
-  const Array padded = Array::empty(DType::float32, {90, 100000});
-  for (const Index first : {0, 1}) {
-    padded.assign(Array::scalar(0));
-    const Arrays terms{Array::scalar(3.0F), Array::scalar(1.0F)};
-    ON_EACH_EXECUTOR(accumulate(exec, Difference<float>{}, terms, {padded.slice(1, first, first + 99990)}));
-    EXPECT_EQ(sum(executor, padded, {Shape{1}}).to_vector<double>()[9], 20 * 99990);
   }
 }
 
@@ -227,6 +240,19 @@ TEST(Reduce, SumsEachOutputOverAnyAxes) {
       }
     }
   }
+}
+
+TEST(Reduce, RunsTheFunctorOnceForAllOutputs) {
+  const Executor executor = Executor::host(1);
+  const Array x = Array::scalar(2.0F).broadcast_to({300, 700}).copy();
+  const Arrays sums{Array::empty(DType::float32, {700}), Array::empty(DType::int64, {700})};
+  Index seen = 0;
+  ON_EACH_EXECUTOR(reduce(exec, SumAndCount{&seen}, {x}, sums, {Shape{0}}));
+  EXPECT_EQ(seen, x.size());
+  EXPECT_EQ(sums[0].to_vector<Index>(), std::vector<Index>(700, 600));
+  const Array count = Array::scalar(Index{0});
+  ON_EACH_EXECUTOR(reduce(exec, SumAndCount{}, {x}, {Array(), count}));
+  EXPECT_EQ(*count.data<Index>(), x.size());
 }
 
 TEST(Reduce, GivesATypedNumberForAView) {

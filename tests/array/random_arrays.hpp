@@ -46,7 +46,7 @@ class RandomArrays {
     std::reverse(order.begin(), order.end());
     if (below(2) == 0) std::shuffle(order.begin(), order.end(), random_);
     Shape strides = shape;
-    Index length = below(6) == 0 ? 2 : 1;
+    Index length = below(4) == 0 ? 2 + below(4) : 1;
     Index first = 0;
     for (const Index axis : order) {
       const bool reversed = below(8) == 0;

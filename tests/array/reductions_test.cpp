@@ -1,8 +1,10 @@
 #include <cmath>
 
+#include "array/cancelling_terms.hpp"
 #include "array/random_arrays.hpp"
 #include "hotloop/array/detail/reduction_plan.hpp"
 #include "hotloop/array/running_reduction.hpp"
+#include "hotloop/io/box.hpp"
 
 namespace hotloop::testing::reductions {
 
@@ -139,28 +141,80 @@ TEST(Reductions, KeepWhatRoundingWouldLose) {
   }
 }
 
-TEST(Reductions, GiveTheSameBitsOnAnyThreadsAndInBlocks) {
-  std::mt19937 random(6);
-  std::vector<double> values(5 * reduction_chunk + 320);
-  const std::size_t half = values.size() / 2;
-  // Nearly everything cancels, so that even a compensated sum shows the order of its terms.
-  for (std::size_t i = 0; i < half; ++i) {
-    values[i] = std::ldexp(static_cast<double>(random()), static_cast<int>(random() % 300));
-    values[half + i] = -values[i];
-  }
-  std::shuffle(values.begin(), values.end(), random);
-  const Array x = values;
-  for (const Array& input : {x, x.reshape({4100, 80}), x.reshape({2, 164000}).transposed()}) {
+TEST(Reductions, GiveTheSameBitsOnAnyThreads) {
+  for (const Shape& shape : {Shape{328001}, Shape{4101, 80}, Shape{164001, 2}}) {
+    const Array x = cancelling_terms(DType::float64, shape, {0});
     const auto on = [&](int threads) {
-      return sum(Executor::host(threads), input, {Shape{0}}).to_vector<double>();
+      return sum(Executor::host(threads), x, {Shape{0}}).to_vector<double>();
     };
+    EXPECT_THAT(on(1), ::testing::Contains(::testing::Ne(0))) << shape;
     EXPECT_EQ(on(2), on(1));
     EXPECT_EQ(on(3), on(1));
   }
+}
+
+// The boxes come out of order, and go to three processes in turn.
+std::vector<double> summed_in_boxes(const Executor& executor, const Array& x, const ReductionOptions& options,
+                                    std::vector<io::Box> boxes) {
+  std::vector<RunningReduction> ranks;
+  for (int i = 0; i < 3; ++i) ranks.emplace_back(Reduction::sum, x.dtype(), x.shape(), options);
+  std::shuffle(boxes.begin(), boxes.end(), std::mt19937(1));
+  for (std::size_t i = 0; i < boxes.size(); ++i)
+    ranks[i % 3].add(executor, boxes[i].of(x).copy(), boxes[i].start);
+  for (const int other : {2, 1}) ranks[0].merge(ranks[other].state());
+  return ranks[0].result(executor).to_vector<double>();
+}
+
+TEST(Reductions, KeepTheirBitsWhenCutAtTheGrain) {
+  const std::array<std::pair<Shape, Shape>, 10> cases{{{{330001}, {0}},
+                                                       {{700, 501}, {0, 1}},
+                                                       {{3, 140001}, {1}},
+                                                       {{2100, 211}, {0}},
+                                                       {{401, 331, 3}, {0, 1}},
+                                                       {{301, 5, 333}, {0, 2}},
+                                                       {{2, 2, 70001}, {0, 2}},
+                                                       {{3, 1500, 90}, {1}},
+                                                       {{41, 2, 53, 101}, {0, 2}},
+                                                       {{5000, 71}, {1}}}};
   for (const Executor& executor : all_executors()) {
-    EXPECT_NE(sum(executor, values), 0);
-    EXPECT_THAT(in_two_blocks(executor, Reduction::sum, x, {0}, 0, 2 * reduction_chunk).to_vector<double>(),
-                ElementsAre(sum(executor, values)));
+    int changed_without_order = 0;
+    for (std::size_t i = 0; i < 2 * cases.size(); ++i) {
+      const auto& [shape, axes] = cases[i / 2];
+      const Array x = cancelling_terms(i % 2 == 0 ? DType::float32 : DType::float64, shape, axes);
+      const auto expected = sum(executor, x, {axes}).to_vector<double>();
+      const auto order = term_order(executor, Reduction::sum, x.dtype(), shape, x.strides(), {axes});
+      ASSERT_TRUE(order);
+      const Array joined = x.reshape(order->shape);
+      const auto boxes = io::cut_at_grain(io::Box::whole(order->shape), 20000, io::Order::c, order->grain);
+      EXPECT_GT(boxes.size(), 1) << shape;
+      EXPECT_EQ(summed_in_boxes(executor, joined, {axes, false, order}, boxes), expected) << shape;
+      changed_without_order += summed_in_boxes(executor, joined, {axes}, boxes) != expected ? 1 : 0;
+    }
+    EXPECT_GT(changed_without_order, 4);
+  }
+}
+
+TEST(Reductions, AreStillRightWhenCutAgainstTheGrain) {
+  for (const Executor& executor : all_executors()) {
+    RandomArrays random(6);
+    for (const Shape& shape : {Shape{70001, 1}, Shape{9000, 5}, Shape{1100, 130}}) {
+      const Array x = random.array(DType::float32, shape, Memory::host).copy();
+      const auto order = term_order(executor, Reduction::sum, x.dtype(), shape, x.strides(), {Shape{0}});
+      const auto boxes = io::cut_into_boxes(io::Box::whole(shape), 7001, io::Order::fortran);
+      EXPECT_EQ(summed_in_boxes(executor, x, {Shape{0}, false, order}, boxes),
+                expected_of(Reduction::sum, x, {0}));
+    }
+  }
+}
+
+TEST(Reductions, FindTheLastPlaceThatNarrowIndicesCanCount) {
+  for (const Executor& executor : all_executors()) {
+    for (const Shape& shape : {Shape{65536, 1}, Shape{65537, 1}, Shape{70000, 9}, Shape{1 << 22, 2}}) {
+      const Array x = Array::zeros(DType::uint8, shape, executor.memory());
+      x.at(0, shape[0] - 1).assign(Array::scalar(200));
+      EXPECT_EQ(argmax(executor, x, {Shape{0}}).to_vector<Index>(),
+                std::vector<Index>(shape[1], shape[0] - 1));
+    }
   }
 }
 

@@ -1,6 +1,7 @@
 #include <csignal>
 #include <random>
 
+#include "array/cancelling_terms.hpp"
 #include "hotloop/array/reductions.hpp"
 #include "hotloop/io/blocks.hpp"
 #include "hotloop/io/json.hpp"
@@ -78,11 +79,12 @@ TEST(SumCommand, StreamsWithTheBitsOfMemory) {
     std::filesystem::remove(folder.path("a.npy"));
   };
   const Array grid = streamed_values().reshape({70, 300, 200});
-  check(grid, "sum", std::nullopt);
   check(grid.transposed(), "argmax", std::nullopt);
-  check(grid, "mean", Shape{0});
   check(grid.transposed(), "min", Shape{0, 1});
-  check(streamed_values().reshape({streamed_size / 3, 3}), "sum", Shape{0});
+  check(cancelling_terms(DType::float64, grid.shape(), {0, 1, 2}), "sum", std::nullopt);
+  check(cancelling_terms(DType::float64, {600, 7000}, {0}), "mean", Shape{0});
+  check(cancelling_terms(DType::float64, {1500, 2800}, {0}).transposed(), "sum", Shape{1});
+  check(cancelling_terms(DType::float64, {1400, 1000, 3}, {0, 1}), "nansum", Shape{0, 1});
 
   io::write_npy(folder.path("a.npy"), grid);
   EXPECT_EQ(folder.shell("cat a.npy | hotloop sum -").out, folder.output_of("sum a.npy"));
@@ -142,9 +144,10 @@ TEST(SumCommand, RanksGiveTheResultOfOneProcess) {
   const auto on_ranks = [&](int ranks, const std::string& arguments) {
     return folder.shell(concat("OMP_NUM_THREADS=1 " HOTLOOP_MPIEXEC " -n ", ranks, " hotloop ", arguments));
   };
-  io::write_npy(folder.path("a.npy"), streamed_values().reshape({streamed_size / 100, 100}));
+  io::write_npy(folder.path("a.npy"), cancelling_terms(DType::float64, {streamed_size / 100, 100}, {0}));
   folder.write("small.csv", "1\n2\n");
   EXPECT_EQ(on_ranks(2, "sum a.npy -q").out, folder.output_of("sum a.npy"));
+  EXPECT_EQ(on_ranks(3, "sum a.npy -q --axis 0").out, folder.output_of("sum a.npy --axis 0"));
   EXPECT_EQ(on_ranks(3, "sum a.npy -q --axis 1").out, folder.output_of("sum a.npy --axis 1"));
   EXPECT_EQ(on_ranks(3, "sum small.csv --json").out, folder.output_of("sum small.csv --json"));
   EXPECT_EQ(on_ranks(2, "sum a.npy --axis 1 -o ranks.npy").status, 0);

@@ -47,8 +47,8 @@ struct MapKernel {
     typename Out::Windows out;
     Out::open(group, layout.table, layout.operands + In::size, tile, out);
     fill(group, tile, out);
-    Out::close(out);
     Out::template copy<true>(group, layout.table, layout.operands + In::size, tile);
+    Out::close(layout.operands + In::size);
   }
 };
 

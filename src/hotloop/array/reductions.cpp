@@ -9,17 +9,6 @@
 namespace hotloop {
 namespace detail {
 
-Shape reduced_axes(int rank, const ReductionOptions& options) {
-  Shape is_reduced;
-  for (int axis = 0; axis < rank; ++axis) is_reduced.push_back(options.axes ? 0 : 1);
-  if (!options.axes) return is_reduced;
-  for (const Index axis : *options.axes) {
-    require(is_reduced[normalize_axis(axis, rank)]++ == 0, "the axes ", *options.axes,
-            " name one axis twice");
-  }
-  return is_reduced;
-}
-
 void fail_reduction(Reduction reduction, DType dtype) {
   require(!gives_index(reduction), name_of(reduction), " met a slice that is all NaN, which has no index");
   fail(ErrorKind::overflow, "the sum does not fit in ", result_dtype(reduction, dtype),
@@ -34,7 +23,7 @@ void reduce_nothing(Reduction reduction, const Array& output) {
 
 KernelTraits stored_terms_traits(Memory memory, DType dtype) {
   const bool on_gpu = memory == Memory::device;
-  return {memory, on_gpu, reducer_lanes(on_gpu), 0.02 * static_cast<double>(size_of(dtype))};
+  return {memory, on_gpu, reducer_lanes(on_gpu, size_of(dtype)), 0.02 * static_cast<double>(size_of(dtype))};
 }
 
 void reduce_in_pieces(const Executor& executor, Reduction reduction, Array input, const Array& output,
@@ -49,11 +38,13 @@ void reduce_in_pieces(const Executor& executor, Reduction reduction, Array input
   const int axis = static_cast<int>(axes[axes.size() - 1]);
   Index length =
       std::max<Index>(input.extent(axis) / divide_up(input.bytes(), piece_bytes(executor.memory())), 1);
-  if (as_flat) length = round_up(length, reduction_chunk);
+  ReductionOptions of_parts = as_flat ? ReductionOptions{} : options;
+  of_parts.order = term_order(executor, reduction, input.dtype(), input.shape(), input.strides(), of_parts);
+  if (of_parts.order && of_parts.order->grain[axis] <= std::max(length, as_flat ? longest_chunk : 1))
+    length = round_up(length, of_parts.order->grain[axis]);
 
   std::optional<RunningReduction> running;
-  if (as_flat || is_reduced[axis] != 0)
-    running.emplace(reduction, input.dtype(), input.shape(), as_flat ? ReductionOptions{} : options);
+  if (as_flat || is_reduced[axis] != 0) running.emplace(reduction, input.dtype(), input.shape(), of_parts);
   Shape origin = input.shape();
   std::fill(origin.begin(), origin.end(), 0);
   for (Index& begin = origin[axis]; begin < input.extent(axis); begin += length) {
@@ -64,7 +55,7 @@ void reduce_in_pieces(const Executor& executor, Reduction reduction, Array input
       const auto dropped =
           options.keep_dims ? 0 : std::count(is_reduced.begin(), is_reduced.begin() + axis, 1);
       reduce(executor, reduction, input.slice(axis, begin, end),
-             output.slice(axis - static_cast<int>(dropped), begin, end), options);
+             output.slice(axis - static_cast<int>(dropped), begin, end), of_parts);
     }
   }
   if (running) output.assign(running->result(executor));
@@ -94,9 +85,8 @@ void reduce(const Executor& executor, Reduction reduction, const Array& input, c
   if (output.may_overlap(input)) return reduce(executor, reduction, input.copy(), output, options);
   if (input.memory() != executor.memory() && input.bytes() > detail::piece_bytes(executor.memory()))
     return detail::reduce_in_pieces(executor, reduction, input, output, options);
-  const DType dtype = input.dtype();
-  detail::ReductionJob job(detail::stored_terms_traits(executor.memory(), dtype), reduction, dtype, false,
-                           {{&input, 1}, {&dtype, 1}}, output, options);
+  detail::ReductionJob job(detail::stored_terms_traits(executor.memory(), input.dtype()), reduction, input,
+                           output, options);
   detail::launch_reduction(executor, job);
   job.finish(executor);
 }

@@ -8,6 +8,7 @@
 // Float sums are compensated, and integer sums are exact or throw. No result depends on the thread count.
 #include <optional>
 
+#include "hotloop/array/term_order.hpp"
 #include "hotloop/core/array.hpp"
 #include "hotloop/core/executor.hpp"
 
@@ -54,7 +55,14 @@ struct ReductionOptions {
   // All of them if not given. An index counts through the reduced axes in C order.
   std::optional<Shape> axes = std::nullopt;
   bool keep_dims = false;
+  // That of a larger array, if the input is a part of it.
+  std::optional<TermOrder> order = std::nullopt;
 };
+
+// The order in which the terms of such an array are added, or none if the result does not depend on it.
+std::optional<TermOrder> term_order(const Executor& executor, Reduction reduction, DType dtype,
+                                    const Shape& shape, const Shape& strides,
+                                    const ReductionOptions& options);
 
 Shape reduced_shape(const Shape& shape, const ReductionOptions& options);
 

@@ -7,23 +7,23 @@
 //   for (each other rank) running.merge(its state());
 //   Array total = running.result(executor);
 //
-// Integer sums, extremes and indices are exact however the array is cut. A float sum of all elements has the
-// bits of the sum in memory if the array is given flat and each block starts at a multiple of
-// reduction_chunk. Cut otherwise, it differs by at most its last bit, and very seldom by that.
+// Integer sums, extremes and indices are exact however the array is cut. A float sum is as accurate however
+// it is cut, and has the very bits of the sum in memory if the options hold its order (term_order.hpp).
 //
-// It holds 24 bytes for each element of the result. If the blocks are cut along an axis that is kept, call
-// reduce() on each instead.
+// It holds 24 bytes for each of pieces() and each element of the result. If the blocks are cut only along
+// axes that are kept, call reduce() on each instead.
 #include "hotloop/array/reductions.hpp"
 
 namespace hotloop {
-
-inline constexpr Index reduction_chunk = Index{1} << 16;
 
 class RunningReduction {
  public:
   // `shape` is that of the whole array.
   RunningReduction(Reduction reduction, DType dtype, const Shape& shape,
                    const ReductionOptions& options = {});
+
+  // How many totals each result has until the end: 1, unless the options hold an order.
+  static Index pieces(const ReductionOptions& options);
 
   // `origin` is the place in the whole of the block's first element. Blocks may come in any order.
   void add(const Executor& executor, const Array& block, const Shape& origin);
@@ -36,22 +36,17 @@ class RunningReduction {
   [[nodiscard]] Array result(const Executor& executor) const;
 
  private:
-  // The unrounded result of one chunk of a reduction to a single number.
-  struct Piece {
-    Index first;
-    std::array<std::int64_t, 3> words;
-  };
-
-  void absorb(const Array& partials, const Shape& origin);
+  [[nodiscard]] std::optional<Index> first_piece(const Shape& block, const Shape& origin) const;
+  void absorb(const Array& partials, Index first, const Shape& origin);
 
   Reduction reduction_;
   DType dtype_;
   Shape shape_;
   ReductionOptions options_;
-  Shape kept_shape_;  // with 1 for the reduced axes
+  Shape kept_axes_;  // those longer than 1, in order
   Index added_ = 0;
-  std::vector<Piece> pieces_;
-  Array totals_;  // in place of the pieces, when there are several results
+  Array totals_;                            // of the shape (words, pieces, kept axes...)
+  Index first_used_ = 0, end_of_used_ = 0;  // pieces
 };
 
 }  // namespace hotloop

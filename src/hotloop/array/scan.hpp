@@ -137,7 +137,6 @@ struct ScanKernel {
       }
     }
     group.barrier();
-    Out::close(out);
     Out::template copy<true>(group, layout.table, written, tile);
   }
 
@@ -168,6 +167,7 @@ struct ScanKernel {
       step_all(group, {row, cells.column, rows, cells.columns}, states);
     }
     finish_all(group, cells, states);
+    Out::close(layout.operands + Cells::size + In::size);
   }
 };
 

@@ -17,6 +17,13 @@
 #define HOTLOOP_UNROLL _Pragma("GCC unroll 64")
 #endif
 
+// Unrolls the next loop eight times for GCC; the others decide for themselves.
+#if defined(__CUDACC__) || defined(__clang__)
+#define HOTLOOP_UNROLL_8
+#else
+#define HOTLOOP_UNROLL_8 _Pragma("GCC unroll 8")
+#endif
+
 // Keeps the next loop rolled on a GPU, where unrolling a rare path costs registers on the common one.
 #ifdef __CUDA_ARCH__
 #define HOTLOOP_ROLLED _Pragma("unroll 1")

@@ -148,6 +148,17 @@ struct Lanes {
     if (count >= N) return load(from);
     HOTLOOP_RETURN_EACH(Lanes, Register::load_first(from + i * width, share_of(count, i)));
   }
+  // For lanes that several operations use. GCC would have each of them read the memory again, which is slow
+  // where a register straddles two cache lines.
+  HOTLOOP_INLINE static Lanes load_once(const T* from) {
+    Lanes lanes = load(from);
+#if HOTLOOP_X86_BYTES >= 32 && !defined(__CUDACC__)
+    if constexpr (sizeof(Vector) >= 32) {
+      HOTLOOP_UNROLL for (int i = 0; i < registers; ++i) asm("" : "+v"(lanes.part[i]));
+    }
+#endif
+    return lanes;
+  }
   // From a multiple of 16 bytes, which lets a GPU fetch several lanes in one instruction.
   HOTLOOP_INLINE static Lanes load_aligned(const T* from) {
     if constexpr (width == 1 && sizeof(T) * N % 16 == 0) {

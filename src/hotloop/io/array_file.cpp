@@ -78,11 +78,16 @@ void ArrayFile::choose_npy_columns(const std::vector<std::string>& columns) {
   shape_ = columns.size() == 1 ? Shape{shape_[0]} : Shape{shape_[0], std::ssize(columns)};
 }
 
-// The part of the file that holds a box of the chosen columns, which may have been flattened.
+// Whether the chosen columns are one, or have been reshaped into one row.
+bool ArrayFile::is_flat() const { return rank() == 1 || shape_[1] != std::ssize(columns_); }
+
+// The part of the file that holds a box of the chosen columns.
 Box ArrayFile::stored_rows(const Box& box) const {
-  const Index per_row = rank() == 1 ? std::ssize(columns_) : 1;
+  const Index per_row = is_flat() ? std::ssize(columns_) : 1;
+  const int axis = is_flat() ? rank() - 1 : 0;
   return Box::whole(npy_->header().shape)
-      .with_range(0, box.start[0] / per_row, (box.start[0] + box.extents[0] + per_row - 1) / per_row);
+      .with_range(0, box.start[axis] / per_row,
+                  (box.start[axis] + box.extents[axis] + per_row - 1) / per_row);
 }
 
 Array ArrayFile::read() {
@@ -119,21 +124,19 @@ Array ArrayFile::read(const Box& box, Array& storage, Threads threads) {
                         : all.slice(1, column, column + 1));
     }
   }
-  Box within = box;
-  within.start[0] = rank() == 1 ? box.start[0] % extents[1] : 0;
-  return within.of(rank() == 1 ? chosen.reshape({chosen.size()}) : chosen);
+  if (!is_flat()) return box.with_range(0, 0, extents[0]).of(chosen);
+  const Index first = box.start[rank() - 1] % extents[1];
+  return chosen.reshape({chosen.size()}).slice(0, first, first + box.size()).reshape(box.extents);
 }
 
 bool ArrayFile::is_cached(const Box& box) const {
   return !npy_ || npy_->is_cached(columns_.empty() ? box : stored_rows(box));
 }
 
-void ArrayFile::flatten() {
-  shape_ = {shape_.product()};
-  if (!npy_) loaded_ = loaded_.contiguous().reshape(shape_);
-  if (!npy_ || !columns_.empty()) return;
-  npy_->flatten();
-  shape_ = npy_->header().shape;
+void ArrayFile::reshape(const Shape& shape) {
+  shape_ = shape;
+  if (!npy_) loaded_ = loaded_.contiguous().reshape(shape);
+  if (npy_ && columns_.empty()) npy_->reshape(shape);
 }
 
 void ArrayFile::expect_one_pass() {

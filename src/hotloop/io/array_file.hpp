@@ -49,12 +49,13 @@ class ArrayFile {
   // Whether reading the box waits for no disk, network or pipe.
   [[nodiscard]] bool is_cached(const Box& box) const;
   // As those of NpyFile.
-  void flatten();
+  void reshape(const Shape& shape);
   void expect_one_pass();
 
  private:
   void load_table(InputFile file, const ArrayOptions& options);
   void choose_npy_columns(const std::vector<std::string>& columns);
+  [[nodiscard]] bool is_flat() const;
   [[nodiscard]] Box stored_rows(const Box& box) const;
 
   std::string name_;

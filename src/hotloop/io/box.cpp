@@ -12,17 +12,6 @@ Shape zeros_like(Shape shape) {
   return shape;
 }
 
-Shape strides_in_order(const Shape& shape, Order order) {
-  Shape strides = shape;
-  Index stride = 1;
-  for (int n = 0; n < shape.size(); ++n) {
-    const int axis = nth_fastest_axis(n, shape.size(), order);
-    strides[axis] = stride;
-    stride *= std::max<Index>(shape[axis], 1);
-  }
-  return strides;
-}
-
 // Steps a position through a grid of `extents` in file order; false after the last.
 bool step_through(Shape& position, const Shape& steps, const Shape& extents, Order order) {
   for (int n = 0; n < extents.size(); ++n) {
@@ -110,6 +99,32 @@ std::vector<Box> cut_into_boxes(const Box& region, Index max_elements, Order ord
 void make_room(Array& storage, DType dtype, Index elements) {
   if (!storage || storage.dtype() != dtype || storage.size() < elements)
     storage = Array::empty(dtype, {elements});
+}
+
+std::vector<Box> cut_at_grain(const Box& region, Index max_elements, Order order, const Shape& grain) {
+  Box coarse = Box::whole(region.extents);
+  for (int axis = 0; axis < grain.size(); ++axis)
+    coarse.extents[axis] = (region.extents[axis] + grain[axis] - 1) / grain[axis];
+  std::vector<Box> boxes = cut_into_boxes(coarse, max_elements / grain.product(), order);
+  for (Box& box : boxes) {
+    for (int axis = 0; axis < grain.size(); ++axis) {
+      const Index skipped = box.start[axis] * grain[axis];
+      box.start[axis] = region.start[axis] + skipped;
+      box.extents[axis] = std::min(box.extents[axis] * grain[axis], region.extents[axis] - skipped);
+    }
+  }
+  return boxes;
+}
+
+Shape strides_in_order(const Shape& shape, Order order) {
+  Shape strides = shape;
+  Index stride = 1;
+  for (int n = 0; n < shape.size(); ++n) {
+    const int axis = nth_fastest_axis(n, shape.size(), order);
+    strides[axis] = stride;
+    stride *= std::max<Index>(shape[axis], 1);
+  }
+  return strides;
 }
 
 Array arrange(const Array& storage, const Shape& shape, Order order) {

@@ -31,10 +31,13 @@ struct Box {
 // `whole_axes`, such as time, are never cut, even if that exceeds the limit. An empty region is one box.
 std::vector<Box> cut_into_boxes(const Box& region, Index max_elements, Order order,
                                 const Shape& whole_axes = {});
+// The same, but only at multiples of `grain` from the start of the region.
+std::vector<Box> cut_at_grain(const Box& region, Index max_elements, Order order, const Shape& grain);
 
 // Replaces `storage` with a longer array on the host unless it has this many elements of this type.
 void make_room(Array& storage, DType dtype, Index elements);
 
+Shape strides_in_order(const Shape& shape, Order order);
 // The start of `storage`, which is contiguous, seen with this shape and order.
 Array arrange(const Array& storage, const Shape& shape, Order order);
 

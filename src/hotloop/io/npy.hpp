@@ -25,8 +25,9 @@ class NpyFile {
   // Promises that reads go through the file once, so that a pipe need not be held in memory.
   void expect_one_pass() { one_pass_ = true; }
 
-  // From now on the array has one axis besides any of parts, with the elements in the order of the file.
-  void flatten() { header_.set_shape({header_.shape.product() / (header_.is_complex ? 2 : 1)}); }
+  // From now on the elements, in the order of the file, make this shape of the same size. An axis of parts
+  // stays.
+  void reshape(const Shape& shape) { header_.shape = shape; }
 
   Array read();
   // Returns the start of `storage`, filled and shaped as the box. Launches nothing, so any thread may call

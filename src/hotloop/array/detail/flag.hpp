@@ -14,7 +14,7 @@ class Flag {
 
   [[nodiscard]] int* address_in(Memory memory) {
     if (memory == Memory::host) return &value_;
-    on_device_ = Array::zeros(DType::int32, Shape(), memory);
+    if (!on_device_) on_device_ = Array::zeros(DType::int32, Shape(), memory);
     return on_device_.data<int>();
   }
   // Waits for the device.

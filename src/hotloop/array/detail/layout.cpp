@@ -5,7 +5,8 @@
 namespace hotloop::detail {
 namespace {
 
-constexpr Index cache_bytes = Index{32} << 20;
+// About what a buffer adds to the time of an element.
+constexpr double staging_nanoseconds = 0.2;
 
 void check_count(const Arguments& arguments, const char* role) {
   require(arguments.arrays.size() == arguments.dtypes.size(), "the functor has ", arguments.dtypes.size(),
@@ -58,17 +59,19 @@ Arrays admit_inputs(Staging& staging, Memory memory, const Arguments& inputs) {
   return admitted;
 }
 
+Array admit_output(Staging& staging, Memory memory, const Array& output, DType dtype) {
+  if (output) check_conversion(dtype, output.dtype(), "an output");
+  return staging.output(output, dtype, memory);
+}
+
 Arrays admit_outputs(Staging& staging, Memory memory, const Arguments& outputs, const Shape& shape) {
   if (outputs.arrays.empty()) return Arrays(outputs.dtypes.size());
   check_count(outputs, "outputs");
   check_outputs(outputs.arrays, shape);
-  Arrays admitted(outputs.arrays.begin(), outputs.arrays.end());
-  for (std::size_t i = 0; i < admitted.size(); ++i) {
-    Array& output = admitted[i];
-    if (!output || (output.dtype() == outputs.dtypes[i] && output.memory() == memory)) continue;
-    check_conversion(outputs.dtypes[i], output.dtype(), "an output");
-    output = staging.output(output, outputs.dtypes[i], memory);
-  }
+  Arrays admitted;
+  admitted.reserve(outputs.arrays.size());
+  for (std::size_t i = 0; i < outputs.arrays.size(); ++i)
+    admitted.push_back(admit_output(staging, memory, outputs.arrays[i], outputs.dtypes[i]));
   return admitted;
 }
 
@@ -138,21 +141,41 @@ Operand make_operand(const Table& table, const AxisOrder& order, const Array& ar
   operand.data = array.raw();
   operand.element_bytes = static_cast<int>(size_of(array.dtype()));
   operand.always_staged = operand.along.stride != 1;
-  operand.streams = is_output && array.memory() == Memory::host && is_floating(array.dtype()) &&
-                    array.bytes() > cache_bytes;
+  // The columns of a later square, far enough on that memory has time to answer.
+  operand.copy_ahead = std::max(16 * operand.along.stride, Index{4096} / operand.element_bytes);
   operand.copy_on_host = host_tile_copy(operand.element_bytes, is_output);
   return operand;
 }
 
-Tiling make_tiling(const Table& table, std::span<const Operand> operands, Index rows, Index columns,
-                   int lanes) {
-  // Ending the tiles where a run ends wastes part of a pack, which only long runs repay.
+bool has_rows_within_runs(const Operand& operand) {
+  return operand.along.stride == 1 && operand.down.stride != 0 &&
+         std::abs(operand.down.stride) <= 2 * operand.along.run;
+}
+
+Index long_segment(const Table& table, std::span<const Operand> operands, Index columns, int lanes) {
   Index segment = table.columns;
   for (const Operand& operand : operands) {
     const bool repays = columns > 2 * lanes && operand.along.run >= std::max<Index>(8 * lanes, columns / 2);
     if (operand.data != nullptr && !operand.always_staged && repays)
       segment = std::min(segment, operand.along.run);
   }
+  return segment;
+}
+
+Index segment_for(const Table& table, std::span<const Operand> operands, Index columns,
+                  const KernelTraits& kernel) {
+  Index segment = long_segment(table, operands, columns, kernel.lanes);
+  for (const Operand& operand : operands) {
+    const Index run = operand.along.run;
+    if (operand.always_staged || !has_rows_within_runs(operand) || run * table.rows < 1024) continue;
+    const auto idle_lanes = static_cast<double>(round_up(run, kernel.lanes) - run);
+    if (idle_lanes * kernel.nanoseconds < staging_nanoseconds * static_cast<double>(run))
+      segment = std::min(segment, run);
+  }
+  return segment;
+}
+
+Tiling make_tiling(const Table& table, Index segment, Index rows, Index columns, int lanes) {
   const Index widest = std::max<Index>(columns / lanes, 1) * lanes;
   columns = round_up(divide_up(segment, divide_up(segment, widest)), lanes);
   const Index tiles_per_segment = divide_up(segment, columns);
@@ -173,14 +196,29 @@ Index buffered_bytes(const Table& table, std::span<const Operand> operands, Inde
   return bytes;
 }
 
+double element_nanoseconds(const Plan& plan, const KernelTraits& kernel) {
+  const auto is_buffered = [&](const Operand& operand) {
+    return operand.copy_on_host != nullptr && needs_buffer(plan.table, operand, plan.tiling.segment);
+  };
+  return kernel.nanoseconds +
+         staging_nanoseconds * static_cast<double>(std::ranges::count_if(plan.operands, is_buffered));
+}
+
 void assign_buffer(Plan& plan, Operand& operand) {
-  if (!needs_buffer(plan.table, operand, plan.tiling.segment)) return;
+  const Tiling& tiling = plan.tiling;
+  if (!needs_buffer(plan.table, operand, tiling.segment)) return;
   const bool rows_alike = operand.down.stride == 0 && operand.down.run >= plan.table.rows;
   // An odd pitch spreads a column over the banks of a GPU's shared memory.
-  const Index pitch = plan.tiling.columns + (plan.threads > 1 && operand.is_transposed() ? 1 : 0);
+  Index pitch = tiling.columns + (plan.threads > 1 && operand.is_transposed() ? 1 : 0);
+  if (operand.streams && operand.along.stride == 1 && operand.down.stride == tiling.segment)
+    pitch = std::min(pitch, tiling.segment);
   operand.buffer_pitch = rows_alike ? 0 : pitch;
   operand.buffer_offset = plan.scratch_bytes;
-  plan.scratch_bytes += round_up((rows_alike ? 1 : plan.tiling.rows) * pitch * operand.element_bytes, 64);
+  Index bytes = (rows_alike ? 1 : tiling.rows) * pitch * operand.element_bytes;
+  // The images of streamed columns follow: each is as long as the tile, and a cache line more.
+  if (operand.streams && operand.is_transposed())
+    bytes = pitch * (2 * most_streamed_rows * operand.element_bytes + cache_line_bytes);
+  plan.scratch_bytes += round_up(bytes, cache_line_bytes);
 }
 
 }  // namespace hotloop::detail

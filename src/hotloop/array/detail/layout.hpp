@@ -17,6 +17,8 @@ void check_outputs(std::span<const Array> outputs, const Shape& shape);
 // Checks the arguments, and gives them in the kernel's types and memory.
 Arrays admit_inputs(Staging& staging, Memory memory, const Arguments& inputs);
 Arrays admit_outputs(Staging& staging, Memory memory, const Arguments& outputs, const Shape& shape);
+// For one that is already checked.
+Array admit_output(Staging& staging, Memory memory, const Array& output, DType dtype);
 
 // Whether two arrays are the same memory, element for element.
 bool coincide(const Array& a, const Array& b);
@@ -32,14 +34,22 @@ Table make_table(const Shape& shape, const AxisOrder& order);
 Operand make_operand(const Table& table, const AxisOrder& order, const Shape& strides);
 Operand make_operand(const Table& table, const AxisOrder& order, const Array& array, bool is_output);
 
-// Cuts the columns into tiles of at most `columns`, all about as wide, in whole packs.
-Tiling make_tiling(const Table& table, std::span<const Operand> operands, Index rows, Index columns,
-                   int lanes);
+// Whether the rows of one run lie together in memory, as they do when the rows are a middle axis.
+bool has_rows_within_runs(const Operand& operand);
+// Ending the tiles where a run ends spares a buffer and wastes part of a pack. The first of these does so for
+// runs of about `columns` or more; the second, for tiles with all the rows, also where rows lie within runs.
+Index long_segment(const Table& table, std::span<const Operand> operands, Index columns, int lanes);
+Index segment_for(const Table& table, std::span<const Operand> operands, Index columns,
+                  const KernelTraits& kernel);
+// Cuts each segment into tiles of at most `columns`, all about as wide, in whole packs.
+Tiling make_tiling(const Table& table, Index segment, Index rows, Index columns, int lanes);
 
 // Whether some tile of the operand must go through a buffer.
 bool needs_buffer(const Table& table, const Operand& operand, Index segment);
 // The bytes that one element takes in all the buffers.
 Index buffered_bytes(const Table& table, std::span<const Operand> operands, Index segment);
+// The kernel's time for one element, with that of its copies.
+double element_nanoseconds(const Plan& plan, const KernelTraits& kernel);
 // Gives a buffer to the operand, if it needs one, at the end of the plan's scratch memory.
 void assign_buffer(Plan& plan, Operand& operand);
 

@@ -34,11 +34,7 @@ struct MergeKernel {
                           count);
     }
     void* const to = static_cast<std::byte*>(output) + column * outcome.result_bytes;
-    switch (outcome.family) {
-      case Family::float_sum: return store_float_sum(outcome, totals, to, count);
-      case Family::integer_sum: return store_integer_sum(outcome, totals, to, count);
-      case Family::extreme: return store_extreme(outcome, totals, to, count);
-    }
+    store_results(outcome.family, outcome, totals, to, count);
   }
 };
 

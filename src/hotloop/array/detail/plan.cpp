@@ -1,15 +1,8 @@
-#include <functional>
-
 #include "hotloop/array/detail/pieces.hpp"
+#include "hotloop/array/detail/tiling.hpp"
 
 namespace hotloop::detail {
 namespace {
-
-// Long enough to hide the cost of opening a tile, and short enough to share out evenly.
-constexpr double tile_nanoseconds = 10e3;
-constexpr Index first_level_bytes = Index{24} << 10;
-constexpr Index second_level_bytes = Index{256} << 10;
-constexpr Index gpu_buffer_bytes = Index{20} << 10;
 
 void broadcast_all(Arrays& arrays, const Shape& shape) {
   for (Array& array : arrays) array = array.broadcast_to(shape);
@@ -35,17 +28,6 @@ void add_operands(Plan& plan, const AxisOrder& order, const Arrays& arrays, bool
     plan.operands.push_back(make_operand(plan.table, order, array, are_outputs));
 }
 
-Index elements_within(double nanoseconds, const KernelTraits& kernel) {
-  return static_cast<Index>(nanoseconds / std::max(kernel.nanoseconds, 0.01));
-}
-
-// A GPU thread keeps several loads in flight only while it fills a buffer.
-void stage_all(std::span<Operand> inputs) {
-  for (Operand& input : inputs) input.always_staged = true;
-}
-
-int gpu_threads_for(Index packs) { return packs < Index{1} << 15 ? 32 : gpu_group_threads; }
-
 // An array that runs across the others gets its own fastest axis as the rows, so that tiles are squares.
 AxisOrder map_axes(const Shape& shape, const Arrays& arrays) {
   AxisOrder order{long_axes(shape), {}};
@@ -64,67 +46,6 @@ AxisOrder map_axes(const Shape& shape, const Arrays& arrays) {
     }
   }
   return order;
-}
-
-void tile_map(Plan& plan, const KernelTraits& kernel) {
-  const Table& table = plan.table;
-  const Index bytes = buffered_bytes(table, plan.operands, table.columns);
-  Index elements = elements_within(tile_nanoseconds, kernel);
-  if (kernel.on_gpu) {
-    plan.threads = gpu_threads_for(table.rows * table.columns / kernel.lanes);
-    elements = std::min(
-        {elements, gpu_buffer_bytes / std::max<Index>(bytes, 1), Index{8} * plan.threads * kernel.lanes});
-  } else if (bytes > 0) {
-    elements = std::min(elements, (table.rows > 1 ? second_level_bytes : first_level_bytes) / bytes);
-  }
-  const int pack = kernel.lanes * plan.threads;
-  const Index rows = std::clamp<Index>(elements / pack, 1, std::min<Index>(table.rows, 64));
-  plan.tiling = make_tiling(table, plan.operands, rows, elements / rows, pack);
-}
-
-// With time last, the next tile is the next stretch of memory; otherwise the next rows are far away.
-void set_prefetch(Operand& operand, const Table& table, const Tiling& tiling) {
-  if (!operand.always_staged) {
-    operand.prefetch_distance = operand.down.stride * divide_up(512, tiling.columns);
-  } else if (operand.is_transposed() && operand.along.stride == table.rows && tiling.rows == table.rows) {
-    operand.prefetch_distance = tiling.columns * table.rows;
-  }
-}
-
-// Streaming stores need whole cache lines, and NumPy's arrays start in the middle of one.
-void align_tiles(Tiling& tiling, const Table& table, std::span<const Operand> operands) {
-  const auto output = std::find_if(operands.begin(), operands.end(), std::mem_fn(&Operand::streams));
-  if (output == operands.end() || output->always_staged || tiling.segment != table.columns) return;
-  if (output->down.stride * output->element_bytes % 64 != 0) return;
-  tiling.shift = static_cast<Index>(reinterpret_cast<std::uintptr_t>(output->data) % 64) /
-                 output->element_bytes % tiling.columns;
-  tiling.column_tiles = tiling.tiles_per_segment = divide_up(table.columns + tiling.shift, tiling.columns);
-}
-
-void tile_scan(Plan& plan, const KernelTraits& kernel, std::span<Operand> stepped) {
-  const Table& table = plan.table;
-  const bool transposes = std::any_of(stepped.begin(), stepped.end(), std::mem_fn(&Operand::is_transposed));
-  Index columns = Index{kernel.lanes} * kernel.packs;
-  Index room = transposes ? second_level_bytes : 2 * first_level_bytes;
-  if (kernel.on_gpu) {
-    plan.threads = gpu_threads_for(table.columns / kernel.lanes);
-    columns *= plan.threads;
-    room = gpu_buffer_bytes;
-  } else {
-    const Index steps = std::max<Index>(table.rows, 1);
-    const Index timely = std::max(elements_within(tile_nanoseconds, kernel) / steps, table.columns / 16);
-    columns = std::min(columns, transposes ? std::max<Index>(64, 4096 / steps) : timely);
-  }
-  plan.tiling = make_tiling(table, stepped, table.rows, columns, kernel.lanes * plan.threads);
-  align_tiles(plan.tiling, table, stepped);
-  if (const Index bytes = buffered_bytes(table, stepped, plan.tiling.segment); bytes > 0) {
-    const Index fit = std::max<Index>(room / (bytes * plan.tiling.columns), 1);
-    if (fit < plan.tiling.rows) plan.tiling.rows = fit < 16 ? fit : fit / 16 * 16;
-  }
-  for (Operand& operand : stepped) {
-    if (!kernel.on_gpu && table.rows * table.columns * operand.element_bytes > 2 * second_level_bytes)
-      set_prefetch(operand, table, plan.tiling);
-  }
 }
 
 void with_step_axis(Arrays& arrays, const Shape& cell_shape, int axis, const Shape& shape) {
@@ -166,17 +87,8 @@ Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Argumen
   plan.table = make_table(shape, order);
   piece.place(plan, order);
   add_operands(plan, order, read, false);
-  if (kernel.on_gpu) stage_all(plan.operands);
   add_operands(plan, order, written, true);
-
-  tile_map(plan, kernel);
-  for (Operand& operand : plan.operands) assign_buffer(plan, operand);
-  for (Operand& input : std::span(plan.operands).first(kernel.on_gpu ? 0 : read.size())) {
-    if (!input.always_staged && input.along.run * input.element_bytes > second_level_bytes)
-      input.prefetch_distance = 4096 / input.element_bytes;
-  }
-  plan.items = plan.tiling.column_tiles * divide_up(plan.table.rows, plan.tiling.rows);
-  plan.item_nanoseconds = kernel.nanoseconds * static_cast<double>(plan.tiling.rows * plan.tiling.columns);
+  tile_map(plan, kernel, read.size());
   return plan;
 }
 
@@ -225,14 +137,10 @@ Plan plan_scan(const KernelTraits& kernel, const Arguments& cells, const Argumen
   piece.place(plan, order);
   add_operands(plan, order, first, false);
   add_operands(plan, order, read, false);
-  if (kernel.on_gpu) stage_all(std::span(plan.operands).subspan(first.size()));
   add_operands(plan, order, written, true);
   add_operands(plan, order, last, true);
-
-  tile_scan(plan, kernel, std::span(plan.operands).subspan(first.size(), read.size() + written.size()));
-  for (Operand& operand : plan.operands) assign_buffer(plan, operand);
-  plan.items = plan.tiling.column_tiles;
-  plan.item_nanoseconds = kernel.nanoseconds * static_cast<double>((steps + 1) * plan.tiling.columns);
+  tile_scan(plan, kernel, std::span(plan.operands).subspan(first.size(), read.size() + written.size()),
+            read.size());
   return plan;
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
 // The innermost step of each reduction. A reducer turns elements into terms, adds them to a State in
-// registers for at most one chunk, and gives the State up as Totals.
+// registers for at most one chunk, and gives the State up: as Totals for each lane, as the Totals of all
+// lanes together, or as finished results. add() is told how many packs of the chunk came before.
 #include "hotloop/array/detail/totals.hpp"
 
 namespace hotloop::detail {
@@ -9,6 +10,7 @@ namespace hotloop::detail {
 // Doubles leave a float 29 spare bits, so floats are compensated only from one chunk or lane to the next.
 template <class T, int N, bool SkipsNan>
 struct FloatSum {
+  static constexpr int lanes = N;
   static constexpr Family family = Family::float_sum;
   using Element = T;
   using Terms = Lanes<T, N>;
@@ -45,12 +47,23 @@ struct FloatSum {
     return {{reinterpret_as<std::int64_t>(state.sum), reinterpret_as<std::int64_t>(state.error),
              cast<std::int64_t>(state.skipped)}};
   }
+  HOTLOOP_INLINE static Totals<1> folded(const State& state, int /*stride*/) {
+    if constexpr (sizeof(T) == 8) {
+      return merged_lanes<family>(totals(state));
+    } else {
+      return FloatSum<T, 1, SkipsNan>::totals({horizontal_sum(state.sum), 0, horizontal_sum(state.skipped)});
+    }
+  }
+  HOTLOOP_INLINE static void store(const Outcome& outcome, const State& state, void* to, int count) {
+    store_float_sum<T>(outcome, totals(state), to, count);
+  }
 };
 
 // T is signed, and serves for the unsigned type too. A chunk is too short to overflow the wider lanes.
 // 64-bit terms are summed twice: whole, which wraps, and their upper halves, which cannot.
 template <class T, int N>
 struct IntegerSum {
+  static constexpr int lanes = N;
   static constexpr Family family = Family::integer_sum;
   using Element = T;
   using Wide = std::conditional_t<sizeof(T) <= 2, std::int32_t, std::int64_t>;
@@ -91,18 +104,32 @@ struct IntegerSum {
       return {{low, low >> 63, 0}};
     }
   }
+  HOTLOOP_INLINE static Totals<1> folded(const State& state, int /*stride*/) {
+    if constexpr (sizeof(T) == 8) {
+      return IntegerSum<T, 1>::totals({horizontal_sum(state.sum), horizontal_sum(state.upper)});
+    } else {
+      const std::int64_t sum = horizontal_sum(totals(state).word[0]);
+      return {{sum, sum >> 63, 0}};
+    }
+  }
+  HOTLOOP_INLINE static void store(const Outcome& outcome, const State& state, void* to, int count) {
+    store_integer_sum(outcome, totals(state), to, count);
+  }
 };
 
 // Finds the highest of signed integer keys. The outcome's flip turns them round for a minimum and shifts
 // unsigned ones into range, and its nan_key makes a NaN win or lose, so one kernel serves for them all.
 template <class T, int N, bool WithIndex>
 struct Extreme {
+  static constexpr int lanes = N;
   static constexpr Family family = Family::extreme;
   using Element = T;
-  using Key = std::conditional_t<sizeof(T) <= 4, std::int32_t, std::int64_t>;
+  using Key = std::make_signed_t<Unsigned<sizeof(T)>>;
+  using Place = std::conditional_t<sizeof(T) == 1, std::int16_t, Key>;
   using Terms = Lanes<Key, N>;
   struct State {
-    Terms best, place;
+    Terms best;
+    Lanes<Place, N> place;
   };
   Key flip, nan_key;
 
@@ -115,7 +142,7 @@ struct Extreme {
       return select(Mask<Key, N>(isnan(elements)), nan_key,
                     ordered_bits(reinterpret_as<Key>(compared)) ^ flip);
     } else {
-      return cast<Key>(elements) ^ flip;
+      return elements ^ flip;
     }
   }
   HOTLOOP_INLINE static State start() { return {neutral(), 0}; }
@@ -125,7 +152,7 @@ struct Extreme {
   }
 
   HOTLOOP_INLINE static void add(State& state, const Terms& keys, int place) {
-    if constexpr (WithIndex) state.place = select(keys > state.best, place, state.place);
+    if constexpr (WithIndex) state.place = select(Mask<Place, N>(keys > state.best), place, state.place);
     state.best = max(keys, state.best);
   }
 
@@ -133,10 +160,31 @@ struct Extreme {
   HOTLOOP_INLINE static Totals<N> totals(const State& state) {
     return {{cast<std::int64_t>(state.best), cast<std::int64_t>(state.place), 0}};
   }
+  // Packs were `stride` elements apart.
+  HOTLOOP_INLINE static Totals<1> folded(const State& state, int stride) {
+    const Key best = horizontal_max(state.best);
+    if constexpr (WithIndex) {
+      using Indices = Lanes<Unsigned<sizeof(Place)>, N>;  // 16 bits count a chunk's terms
+      const Indices indices =
+          reinterpret_as<typename Indices::value_type>(state.place) * stride + Indices::iota();
+      const typename Indices::mask_type is_best(state.best == best);
+      return {{best, horizontal_min(select(is_best, indices, ~Indices(0))), 0}};
+    } else {
+      return {{best, 0, 0}};
+    }
+  }
+  HOTLOOP_INLINE static void store(const Outcome& outcome, const State& state, void* to, int count) {
+    if constexpr (WithIndex) {
+      store_index(outcome, totals(state), to, count);
+    } else {
+      store_key(outcome, state.best, to, count);
+    }
+  }
 };
 
-template <class T, int N>
-using SumOf = std::conditional_t<std::is_floating_point_v<T>, FloatSum<T, N, false>,
-                                 IntegerSum<std::make_signed_t<Unsigned<sizeof(T)>>, N>>;
+template <class T, bool OnGpu>
+using SumOf =
+    std::conditional_t<std::is_floating_point_v<T>, FloatSum<T, reducer_lanes(OnGpu, sizeof(T)), false>,
+                       IntegerSum<std::make_signed_t<Unsigned<sizeof(T)>>, reducer_lanes(OnGpu, sizeof(T))>>;
 
 }  // namespace hotloop::detail

@@ -1,19 +1,56 @@
+#include "hotloop/array/detail/adder.hpp"
 #include "hotloop/array/detail/merge_kernel.hpp"
 #include "hotloop/array/detail/reduce_kernel.hpp"
 
 namespace hotloop::detail {
 namespace {
 
-template <class T, class Exec>
-void launch_for_type(const Exec& exec, const ReductionJob& job, const StoredTerms& terms) {
-  constexpr int lanes = reducer_lanes(Target<Exec>::is_gpu);
-  const Outcome& outcome = job.layout.outcome;
-  if (outcome.is_index) return launch_reducer<Extreme<T, lanes, true>>(exec, job, terms);
-  if (outcome.family == Family::extreme) return launch_reducer<Extreme<T, lanes, false>>(exec, job, terms);
+template <bool OnGpu, class T, class Body>
+auto with_reducer_of(const Outcome& outcome, const Body& body) {
+  constexpr int lanes = reducer_lanes(OnGpu, sizeof(T));
+  if (outcome.is_index) return body(Extreme<T, lanes, true>(outcome));
+  if (outcome.family == Family::extreme) return body(Extreme<T, lanes, false>(outcome));
   if constexpr (std::is_floating_point_v<T>) {
-    if (outcome.skips_nan) return launch_reducer<FloatSum<T, lanes, true>>(exec, job, terms);
+    if (outcome.skips_nan) return body(FloatSum<T, lanes, true>(outcome));
   }
-  launch_reducer<SumOf<T, lanes>>(exec, job, terms);
+  return body(SumOf<T, OnGpu>(outcome));
+}
+
+template <bool OnGpu, class Body>
+auto with_reducer(const Outcome& outcome, const Body& body) {
+  if (outcome.input == DType::float32) return with_reducer_of<OnGpu, float>(outcome, body);
+  if (outcome.input == DType::float64) return with_reducer_of<OnGpu, double>(outcome, body);
+  switch (outcome.input_bytes) {
+    case 1: return with_reducer_of<OnGpu, std::int8_t>(outcome, body);
+    case 2: return with_reducer_of<OnGpu, std::int16_t>(outcome, body);
+    case 4: return with_reducer_of<OnGpu, std::int32_t>(outcome, body);
+    default: return with_reducer_of<OnGpu, std::int64_t>(outcome, body);
+  }
+}
+
+template <class Reducer, bool Across>
+void add_on_host(void* scratch, const ReductionLayout& layout, const Tally& tally, const Block& block,
+                 const Window& terms) {
+  static_assert(sizeof(typename Reducer::State) <= sizeof(Totals<Reducer::lanes>));
+  auto* const states =
+      reinterpret_cast<typename Reducer::State*>(static_cast<std::byte*>(scratch) + tally.totals_offset);
+  if constexpr (Across) {
+    Adder<Reducer, false>::add_across(HostGroup(scratch), layout, tally, block, terms, states);
+  } else {
+    Adder<Reducer, false>::add_along(HostGroup(scratch), layout, tally, block, terms, states);
+  }
+}
+
+template <class Exec>
+void launch_stored(const Exec& exec, const ReductionJob& job) {
+  if constexpr (Target<Exec>::is_gpu) {
+    with_reducer<true>(job.tallies[0].outcome, [&](const auto& reducer) {
+      using Reducer = std::decay_t<decltype(reducer)>;
+      launch_reducers<GpuAdder<Reducer>>(exec, job, StoredTerms<typename Reducer::Element>());
+    });
+  } else {
+    launch_reducers<HostAdder>(exec, job, StoredTerms<void>());
+  }
 }
 
 // `output` is contiguous.
@@ -46,20 +83,16 @@ void merge_into(const Exec& exec, const Outcome& outcome, const Array& partials,
 
 }  // namespace
 
-void launch_reduction(const Executor& executor, const ReductionJob& job, const HostTerms& computed) {
-  if (job.plan.items == 0) return;
-  const StoredTerms terms{computed};
-  visit(executor, [&](const auto& exec) {
-    const Outcome& outcome = job.layout.outcome;
-    if (outcome.input == DType::float32) return launch_for_type<float>(exec, job, terms);
-    if (outcome.input == DType::float64) return launch_for_type<double>(exec, job, terms);
-    switch (outcome.input_bytes) {
-      case 1: return launch_for_type<std::int8_t>(exec, job, terms);
-      case 2: return launch_for_type<std::int16_t>(exec, job, terms);
-      case 4: return launch_for_type<std::int32_t>(exec, job, terms);
-      default: return launch_for_type<std::int64_t>(exec, job, terms);
-    }
+Tally::Add host_adder(const Outcome& outcome, bool across) {
+  return with_reducer<false>(outcome, [&](const auto& reducer) -> Tally::Add {
+    using Reducer = std::decay_t<decltype(reducer)>;
+    if (across) return add_on_host<Reducer, true>;
+    return add_on_host<Reducer, false>;
   });
+}
+
+void launch_reduction(const Executor& executor, const ReductionJob& job) {
+  if (job.plan.items > 0) visit(executor, [&](const auto& exec) { launch_stored(exec, job); });
 }
 
 void merge_partials(const Executor& executor, const Outcome& outcome, const Array& partials,

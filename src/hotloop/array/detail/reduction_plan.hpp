@@ -1,21 +1,17 @@
 #pragma once
 
-// A reduction runs in one of two ways. *Along*: each row of the table is one result, and its lanes are merged
-// at the end. *Across*: each column is one result, and so each lane. Either way the terms of a result are
-// cut into chunks by the shape alone, never by the thread count, and a second kernel merges the chunks.
+// How a reduction's work is laid out for its kernels. term_order.hpp explains along, across and chunks.
 #include "hotloop/array/detail/flag.hpp"
-#include "hotloop/array/detail/plan.hpp"
-#include "hotloop/array/reductions.hpp"
-#include "hotloop/core/registers.hpp"
+#include "hotloop/array/detail/reduction_axes.hpp"
 
 namespace hotloop::detail {
 
 inline constexpr int words_per_total = 3;
-
-constexpr int reducer_lanes(bool on_gpu) { return 4 * (on_gpu ? 1 : register_lanes<double>); }
-// The rows (along) and the packs of columns (across) that one thread keeps a state for.
-constexpr int reducer_rows(bool on_gpu) { return on_gpu ? 1 : 64; }
-constexpr int reducer_packs(bool on_gpu) { return on_gpu ? 1 : 512; }
+// Four registers of the widest totals, and at least two of the elements where a mask has room for them.
+constexpr int reducer_lanes(bool on_gpu, Index element_bytes) {
+  if (on_gpu || register_bytes == 0) return 4;
+  return std::clamp(2 * register_bytes / static_cast<int>(element_bytes), 4 * register_lanes<double>, 64);
+}
 
 enum class Family : std::uint8_t { float_sum, integer_sum, extreme };
 
@@ -36,53 +32,85 @@ struct Outcome {
 
 struct ReductionLayout {
   Table table;
-  Tiling tiling;  // of the blocks in which terms are fetched
-  Operand terms;
-  Outcome outcome;
-  bool across;
+  Tiling tiling;      // of the blocks in which terms are fetched
+  Chunking chunking;  // in rows or columns of the table
+  Index chunks, result_tiles;
   // Memory is fastest when asked for in order. So a block of short rows without gaps is prefetched from its
   // start to its end, not down its columns as it is used.
   bool prefetches_in_order;
-  Index result_tiles, chunk_length;
-  // Across, `fold` short rows of a dense array may be read as one, and the last such row may be cut short.
-  int fold;
-  Index ragged_row, ragged_columns;
+  Index ragged_row, ragged_columns;  // the last of the folded rows, if it is cut short
+};
+
+// Some terms of one chunk.
+struct Block {
+  Tile tile;
+  Index chunk, chunk_start;
+  bool opens, closes;  // the chunk
+};
+
+// One array of terms, and where its totals go.
+struct Tally {
+  using Add = void (*)(void* scratch, const ReductionLayout&, const Tally&, const Block&, const Window&);
+
+  Operand terms;  // without data if the result is not wanted
+  Outcome outcome;
   // Of the shape (words_per_total, pieces, results), or null to store the results at once.
   std::int64_t* partials;
-  std::byte* results;  // dense, in the order of the table
   Index word_stride;
-  Index totals_offset;  // in scratch memory: a CPU's states across, a GPU's totals along
+  std::byte* results;   // dense, in the order of the table
+  Index totals_offset;  // in scratch memory: a CPU's states between blocks, a GPU's totals along
+  Add add_on_host;
 };
 
 class ReductionJob {
  public:
-  // With `computed`, the terms come from a functor with these inputs; otherwise they are the one input.
-  // Without an output the job ends with `partials`, whose results are in C order.
-  ReductionJob(const KernelTraits& kernel, Reduction reduction, DType terms, bool computed,
-               const Arguments& inputs, const Array& output, const ReductionOptions& options);
+  // The terms are the elements of `input`. Without an output the job ends with partials().
+  ReductionJob(const KernelTraits& kernel, Reduction reduction, const Array& input, const Array& output,
+               const ReductionOptions& options);
+  // The sums of a functor's outputs, whose types `terms` has.
+  ReductionJob(const KernelTraits& kernel, const Arguments& inputs, std::span<const DType> terms,
+               std::span<const Array> outputs, const ReductionOptions& options);
+
   // After the first kernel, if the plan has items for one.
   void finish(const Executor& executor);
 
+  // Of the shape (words_per_total, pieces, results), where the results are in the order of the table.
+  [[nodiscard]] const Array& partials() const { return merges_[0].partials; }
+  // The axes that count through those results, fastest first.
+  [[nodiscard]] const Shape& kept_axes() const { return axes_.kept; }
+  [[nodiscard]] bool follows_given_order() const { return follows_given_order_; }
+
   Plan plan;
   ReductionLayout layout;
-  Array partials;
+  std::vector<Tally> tallies;
 
  private:
-  Reduction reduction_;
-  Flag failure_;
-  Array output_;  // its axes in the order of the results in `partials`
-};
+  struct Merge {
+    Outcome outcome;
+    Array partials, output;
+  };
 
-// A functor's terms, for the library's own kernels on a CPU.
-struct HostTerms {
-  const void* source = nullptr;
-  void (*fill)(const void* source, void* scratch, const Tile& tile, const Window& terms) = nullptr;
+  Array admit(const Array& output, DType terms);
+  void lay_out(std::span<const Array> inputs, const Shape& shape, bool computed,
+               const ReductionOptions& options);
+  void tile();
+  void add_tally(const Operand& terms, DType dtype, const Array& output);
+
+  KernelTraits kernel_;
+  Reduction reduction_;
+  ReductionAxes axes_;
+  bool follows_given_order_ = false;
+  Flag failure_;
+  DType failing_dtype_ = DType::int64;
+  std::vector<Merge> merges_;
 };
 
 KernelTraits stored_terms_traits(Memory memory, DType dtype);
 
-// The first kernel of a job.
-void launch_reduction(const Executor& executor, const ReductionJob& job, const HostTerms& terms = {});
+// The library's own code for adding a block on a CPU, so that a functor's sums need compile none.
+Tally::Add host_adder(const Outcome& outcome, bool across);
+// The first kernel of a job whose terms are stored.
+void launch_reduction(const Executor& executor, const ReductionJob& job);
 
 // Merges `partials` (words_per_total, pieces, results...) into the elements of `output`, in C order:
 // as results, or as one piece if `output` has the shape of one.
@@ -93,8 +121,6 @@ void merge_partials(const Executor& executor, const Outcome& outcome, const Arra
 void reduce_in_pieces(const Executor& executor, Reduction reduction, Array input, const Array& output,
                       const ReductionOptions& options);
 
-// For each axis, 1 if it is reduced.
-Shape reduced_axes(int rank, const ReductionOptions& options);
 [[noreturn]] void fail_reduction(Reduction reduction, DType dtype);
 // The result of no terms: throws for the reductions that have none.
 void reduce_nothing(Reduction reduction, const Array& output);

@@ -10,6 +10,10 @@
 
 namespace hotloop::detail {
 
+inline constexpr int cache_line_bytes = 64;
+// Of a scan's tile whose columns are streamed.
+inline constexpr int most_streamed_rows = 32;
+
 struct Table {
   Index extent[max_rank];  // the columns' axes, fastest first, then the rows'
   Index rows, columns;
@@ -42,10 +46,14 @@ struct Operand {
   int element_bytes;
   // A tile whose rows are not contiguous goes through a buffer in the group's scratch memory.
   bool always_staged;
+  // Whether the tiles of a scan, each with all its rows, follow one another in memory. The next one is then
+  // prefetched from its start to its end, in whatever order its elements will be used.
+  bool tiles_adjoin;
   bool streams;  // an output too large to stay in cache, so not worth reading before it is written
   Index buffer_offset, buffer_pitch;
-  Index prefetch_distance;  // in elements from the tile's first, or 0
-  Copy copy_on_host;        // into the buffer for an input, out of it for an output
+  // In elements, or 0: how far ahead the kernel prefetches as it computes, and the copy as it transposes.
+  Index prefetch_distance, copy_ahead;
+  Copy copy_on_host;  // into the buffer for an input, out of it for an output
 
   [[nodiscard]] HOTLOOP_INLINE Index offset(const Table& table, const Walk& walk, Index position) const {
     if (position < walk.run) return position * walk.stride;
@@ -61,8 +69,11 @@ struct Operand {
     return offset(table, down, row) + offset(table, along, column);
   }
 
+  [[nodiscard]] HOTLOOP_INLINE bool is_even(const Tile& tile) const {
+    return along.is_even(tile.column, tile.columns) && down.is_even(tile.row, tile.rows);
+  }
   [[nodiscard]] HOTLOOP_INLINE bool is_staged(const Tile& tile) const {
-    return always_staged || !along.is_even(tile.column, tile.columns) || !down.is_even(tile.row, tile.rows);
+    return always_staged || !is_even(tile);
   }
   // Whether neighbours in memory lie in one column rather than in one row.
   [[nodiscard]] HOTLOOP_INLINE bool is_transposed() const {
@@ -80,7 +91,7 @@ struct Window {
 
 template <int Bytes>
 HOTLOOP_INLINE void prefetch_ahead(const void* address, Index ahead) {
-  HOTLOOP_UNROLL for (int line = 0; line < Bytes; line += 64) {
+  HOTLOOP_UNROLL for (int line = 0; line < Bytes; line += cache_line_bytes) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the address may lie outside the array
     prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + ahead + line));
   }

@@ -30,13 +30,14 @@ struct Totals {
   }
 };
 
-// Knuth's two-sum: `error` gains exactly what rounding takes from `sum`.
+// Knuth's two-sum: `error` gains exactly what rounding takes from `sum`. Some of its subtractions are written
+// as multiply-adds, which give the same bits and on some CPUs have units of their own.
 template <int N>
 HOTLOOP_INLINE void add_exactly(Lanes<double, N>& sum, Lanes<double, N>& error,
                                 const Lanes<double, N>& term) {
   const auto rounded = sum + term;
   const auto added = rounded - sum;
-  error += (sum - (rounded - added)) + (term - added);
+  error += fma(fma(added, -1, rounded), -1, sum) + fma(added, -1, term);
   sum = rounded;
 }
 
@@ -93,20 +94,14 @@ HOTLOOP_INLINE Lanes<Key, N> ordered_bits(const Lanes<Key, N>& bits) {
   return bits ^ ((bits >> (8 * sizeof(Key) - 1)) & std::numeric_limits<Key>::max());
 }
 
-template <int N>
-HOTLOOP_INLINE void store_floats(const Lanes<double, N>& values, DType dtype, void* to, int count) {
-  if (dtype == DType::float32) return cast<float>(values).store(static_cast<float*>(to), count);
-  values.store(static_cast<double*>(to), count);
-}
-
-template <int N>
+template <class T, int N>
 HOTLOOP_INLINE void store_float_sum(const Outcome& outcome, const Totals<N>& totals, void* to, int count) {
   const auto sum = reinterpret_as<double>(totals.word[0]);
   const auto error = reinterpret_as<double>(totals.word[1]);
   // An infinity makes its own rounding error NaN.
   auto result = select(isfinite(error), sum + error, sum);
   if (outcome.is_mean) result /= cast<double>(outcome.terms - totals.word[2]);
-  store_floats(result, outcome.input, to, count);
+  cast<T>(result).store(static_cast<T*>(to), count);
 }
 
 template <int N>
@@ -118,14 +113,14 @@ HOTLOOP_INLINE void store_integer_sum(const Outcome& outcome, const Totals<N>& t
     return (sum / outcome.terms).store(static_cast<double*>(to), count);
   }
   const auto excess = outcome.is_unsigned ? totals.word[1] : above_signed_low;
-  if (any((excess != 0) & Mask<std::int64_t, N>::first(count)) && outcome.failure != nullptr)
+  if (outcome.failure != nullptr && any((excess != 0) & Mask<std::int64_t, N>::first(count)))
     *outcome.failure = 1;
   low.store(static_cast<std::int64_t*>(to), count);
 }
 
 template <class Key, int N>
-HOTLOOP_INLINE void store_key(const Outcome& outcome, const Words<N>& word, void* to, int count) {
-  auto bits = cast<Key>(word ^ outcome.flip);
+HOTLOOP_INLINE void store_key(const Outcome& outcome, const Lanes<Key, N>& key, void* to, int count) {
+  auto bits = key ^ outcome.flip;
   if constexpr (sizeof(Key) >= 4) {
     // The highest and the lowest key are both NaNs.
     if (outcome.is_floating) bits = ordered_bits(bits);
@@ -134,25 +129,28 @@ HOTLOOP_INLINE void store_key(const Outcome& outcome, const Words<N>& word, void
 }
 
 template <int N>
-HOTLOOP_INLINE void store_extreme(const Outcome& outcome, const Totals<N>& totals, void* to, int count) {
-  if (outcome.is_index) {
-    const auto only_nans = (totals.word[0] == outcome.nan_key) & Mask<std::int64_t, N>::first(count);
-    if (outcome.failure != nullptr && any(only_nans)) *outcome.failure = 1;
-    return totals.word[1].store(static_cast<std::int64_t*>(to), count);
-  }
-  switch (outcome.input_bytes) {
-    case 1: return store_key<std::int8_t>(outcome, totals.word[0], to, count);
-    case 2: return store_key<std::int16_t>(outcome, totals.word[0], to, count);
-    case 4: return store_key<std::int32_t>(outcome, totals.word[0], to, count);
-    default: return store_key<std::int64_t>(outcome, totals.word[0], to, count);
-  }
+HOTLOOP_INLINE void store_index(const Outcome& outcome, const Totals<N>& totals, void* to, int count) {
+  if (outcome.failure != nullptr &&
+      any((totals.word[0] == outcome.nan_key) & Mask<std::int64_t, N>::first(count)))
+    *outcome.failure = 1;
+  totals.word[1].store(static_cast<std::int64_t*>(to), count);
 }
 
-template <Family Kind, int N>
-HOTLOOP_INLINE void store_results(const Outcome& outcome, const Totals<N>& totals, void* to, int count) {
-  if constexpr (Kind == Family::float_sum) store_float_sum(outcome, totals, to, count);
-  if constexpr (Kind == Family::integer_sum) store_integer_sum(outcome, totals, to, count);
-  if constexpr (Kind == Family::extreme) store_extreme(outcome, totals, to, count);
+template <int N>
+HOTLOOP_INLINE void store_results(Family family, const Outcome& outcome, const Totals<N>& totals, void* to,
+                                  int count) {
+  if (family == Family::integer_sum) return store_integer_sum(outcome, totals, to, count);
+  if (family == Family::float_sum) {
+    if (outcome.input_bytes == 4) return store_float_sum<float>(outcome, totals, to, count);
+    return store_float_sum<double>(outcome, totals, to, count);
+  }
+  if (outcome.is_index) return store_index(outcome, totals, to, count);
+  switch (outcome.input_bytes) {
+    case 1: return store_key(outcome, cast<std::int8_t>(totals.word[0]), to, count);
+    case 2: return store_key(outcome, cast<std::int16_t>(totals.word[0]), to, count);
+    case 4: return store_key(outcome, cast<std::int32_t>(totals.word[0]), to, count);
+    default: return store_key(outcome, totals.word[0], to, count);
+  }
 }
 
 }  // namespace hotloop::detail

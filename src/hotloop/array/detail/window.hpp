@@ -92,18 +92,19 @@ HOTLOOP_FUNCTION Window window_on(const Group& group, const Table& table, const 
                                   const Tile& tile) {
   if (operand.data == nullptr) return {nullptr, 0, 0};
   const Index ahead = operand.prefetch_distance * operand.element_bytes;
-  const bool staged = operand.is_staged(tile);
-  std::byte* const buffer = staged ? group.template scratch<std::byte>() + operand.buffer_offset : nullptr;
-  if (staged && ahead == 0) return {buffer, operand.buffer_pitch, 0};
-  std::byte* const first = static_cast<std::byte*>(operand.data) +
-                           operand.offset(table, tile.row, tile.column) * operand.element_bytes;
-  if (!staged) {
+  auto* const data = static_cast<std::byte*>(operand.data);
+  if (!operand.is_staged(tile)) {
+    std::byte* const first = data + operand.offset(table, tile.row, tile.column) * operand.element_bytes;
     const auto row_bytes = static_cast<std::uintptr_t>(operand.down.stride * operand.element_bytes);
-    const bool streams = operand.streams && (reinterpret_cast<std::uintptr_t>(first) | row_bytes) % 64 == 0;
+    const bool streams =
+        operand.streams && (reinterpret_cast<std::uintptr_t>(first) | row_bytes) % cache_line_bytes == 0;
     return {first, operand.down.stride, streams ? 0 : ahead, streams};
   }
-  const auto distance = reinterpret_cast<std::intptr_t>(first) - reinterpret_cast<std::intptr_t>(buffer);
-  return {buffer, operand.buffer_pitch, distance + ahead};
+  std::byte* const buffer = group.template scratch<std::byte>() + operand.buffer_offset;
+  if (!operand.tiles_adjoin) return {buffer, operand.buffer_pitch, 0};
+  const Index done = (tile.column * table.rows + tile.row * operand.buffer_pitch) * operand.element_bytes;
+  const auto distance = reinterpret_cast<std::intptr_t>(data) - reinterpret_cast<std::intptr_t>(buffer);
+  return {buffer, operand.buffer_pitch, distance + done + ahead};
 }
 
 // The lanes of argument I.
@@ -126,8 +127,12 @@ struct Slot {
   }
   HOTLOOP_INLINE void store(const Window* windows, Index row, Index column, int count) const {
     if (windows[I].data == nullptr) return;
-    if constexpr (std::is_floating_point_v<T> && sizeof(lanes) % 64 == 0) {
-      if (windows[I].streams && count == N) return lanes.store_streaming(address(windows, row, column));
+    if constexpr (sizeof(T) >= 4 && sizeof(lanes) % cache_line_bytes == 0) {
+      using Float = std::conditional_t<sizeof(T) == 4, float, double>;
+      if (windows[I].streams && count == N) {
+        return reinterpret_as<Float>(lanes).store_streaming(
+            reinterpret_cast<Float*>(address(windows, row, column)));
+      }
     }
     lanes.store(address(windows, row, column), count);
   }
@@ -160,8 +165,9 @@ struct Values : Slots... {
                                   const Tile& tile, Windows& windows) {
     HOTLOOP_UNROLL for (int i = 0; i < size; ++i) windows[i] = window_on(group, table, operands[i], tile);
   }
-  HOTLOOP_INLINE static void close([[maybe_unused]] const Windows& windows) {
-    if ((windows[Slots::index].streams || ...)) finish_streaming();
+  // At the end of an item.
+  HOTLOOP_INLINE static void close([[maybe_unused]] const Operand* operands) {
+    if ((operands[Slots::index].streams || ...)) finish_streaming();
   }
   // The group must pass a barrier between using a window and this, either way round.
   template <bool Out, class Group>

@@ -119,17 +119,37 @@ void bind_training(nb::module_& module) {
       Work());
 }
 
+Array predict_broadcast(const Executor& executor, const factorize::Model& model, factorize::IdColumn users,
+                        factorize::IdColumn items, bool clip) {
+  const Shape shape = broadcast_shapes(users.values.shape(), items.values.shape());
+  const Shape flat{shape.product()};
+  for (Array* ids : {&users.values, &items.values}) {
+    if (shape.size() != 1 || ids->shape() != flat) *ids = ids->broadcast_to(shape).contiguous().reshape(flat);
+  }
+  Array predictions = Array::empty(DType::float64, shape, executor.memory());
+  predict(executor, model, users, items, predictions.reshape(flat), {clip});
+  return predictions;
+}
+
+// None unless both are plain integers.
+nb::object predict_plain(const factorize::Model& model, nb::handle users, nb::handle items, bool clip) {
+  std::array<Array, 2> ids;
+  if (!borrow_plain(users, ids[0]) || !borrow_plain(items, ids[1]) || is_floating(ids[0].dtype()) ||
+      is_floating(ids[1].dtype()))
+    return nb::none();
+  return to_array_or_scalar([&] {
+    const WorkScope work;
+    return predict_broadcast(host_executor(), model, ids[0], ids[1], clip);
+  }());
+}
+
 const Bindings factorize_bindings("factorize", [](nb::module_& module) {
   using namespace factorize;  // NOLINT(google-build-using-namespace)
   bind_ratings(module);
   bind_model(module);
   bind_training(module);
-  module.def(
-      "predict",
-      [](const Executor& executor, const Model& model, const IdColumn& users, const IdColumn& items,
-         const Array& predictions,
-         bool clip) { predict(executor, model, users, items, predictions, {clip}); },
-      Work());
+  module.def("predict", predict_broadcast, Work());
+  module.def("predict_plain", predict_plain, "model"_a, "users"_a.none(), "items"_a.none(), "clip"_a);
   nb::class_<Recommender>(module, "Recommender")
       .def(nb::init<Executor, Model>(), Work())
       .def(

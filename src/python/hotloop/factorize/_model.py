@@ -109,16 +109,13 @@ class MatrixFactorization:
 
         An unseen user or item gets the mean plus whichever bias is known. Ids of the wrong type are an error.
         """
+        if self.device is None:
+            predictions = _library.predict_plain(self._fitted, users, items, bool(clip))
+            if predictions is not None:
+                return predictions
         call = Call(users, items, device=self.device)
-        columns = id_column(call, users, "user"), id_column(call, items, "item")
-        shape = np.broadcast_shapes(*(tuple(column.values.shape) for column in columns))
-        flat = len(shape) == 1
-        predictions = call.empty(shape, np.float64) if flat else np.empty(shape)
-        pairs = (column.broadcast_to(shape).native() for column in columns)
-        _library.predict(
-            call.device, self._fitted, *pairs, predictions if flat else predictions.reshape(-1), bool(clip)
-        )
-        return call.result(predictions)
+        columns = id_column(call, users, "user").native(), id_column(call, items, "item").native()
+        return call.result(_library.predict(call.device, self._fitted, *columns, bool(clip)))
 
     def rmse(self, users: AnyArray, items: AnyArray = None, ratings: AnyArray = None) -> float:
         """The root mean square error on ratings, in any form that `fit` takes."""
@@ -136,9 +133,11 @@ class MatrixFactorization:
         positions, scores = np.empty(shape, np.int32), np.empty(shape)
         if call.device not in self._recommenders:
             self._recommenders[call.device] = _library.Recommender(call.device, self._fitted)
-        self._recommenders[call.device].recommend(column.native(), positions, scores, bool(include_rated))
+        self._recommenders[call.device].recommend(
+            column.flat().native(), positions, scores, bool(include_rated)
+        )
         items = self.items.take(positions)
-        if positions.size and positions[:, -1].min() < 0:
+        if positions.size and (positions[0, -1] if len(positions) == 1 else positions[:, -1].min()) < 0:
             if column.values.ndim == 0:
                 return Recommendations(items[positions >= 0], scores[positions >= 0])
             items[positions < 0] = None if items.dtype == object else -1
@@ -215,7 +214,7 @@ class MatrixFactorization:
 
 
 def _count(name: str, value: Any, bits: int) -> int:
-    if not isinstance(value, numbers.Integral):
+    if not isinstance(value, (int, numbers.Integral)):
         raise TypeError(f"{name} is {value!r}; expected an integer")
     if not 0 <= operator.index(value) < 2**bits:
         raise ValueError(f"{name} is {value}; expected 0 or more, below 2^{bits}")

@@ -26,15 +26,13 @@ class Column(NamedTuple):
     labels: Any = None
 
     def native(self) -> Any:
-        values = self.values.reshape(-1) if isinstance(self.values, np.ndarray) else self.values
-        return native.factorize.IdColumn(*([values] if self.labels is None else [values, self.labels]))
+        return native.factorize.IdColumn(*(self if self.labels is not None else self[:1]))
+
+    def flat(self) -> Column:
+        return Column(self.values.reshape(-1), self.labels) if isinstance(self.values, np.ndarray) else self
 
     def pick(self, index: Any) -> Column:
         return Column(self.values[index], self.labels)
-
-    def broadcast_to(self, shape: tuple[int, ...]) -> Column:
-        same = tuple(self.values.shape) == shape and len(shape) == 1
-        return self if same else Column(np.broadcast_to(to_numpy(self.values), shape), self.labels)
 
 
 def id_array(ids: Any) -> NDArray[Any]:
@@ -44,7 +42,7 @@ def id_array(ids: Any) -> NDArray[Any]:
 
 
 def id_column(call: Call, ids: AnyArray, role: str) -> Column:
-    if kind_of(ids).gpu(ids) is not None:
+    if type(ids) is int or kind_of(ids).gpu(ids) is not None:
         return Column(call.input(ids, f"{role}s"))
     if is_a(ids, "pandas", "Series", "Index", "Categorical") and ids.dtype.kind == "O":
         codes, distinct = ids.factorize()

@@ -51,7 +51,7 @@ io::CropJob crop_job_of(const CropArguments& arguments) {
   io::WeatherOptions weather = arguments.weather;
   weather.needs_latitude = model.model == crop::Model::staged && !model.latitude;
   weather.calendar = io::parse_calendar(arguments.calendar);
-  if (!arguments.units.empty()) weather.unit = crop::parse_unit(arguments.units);
+  if (!arguments.units.empty()) weather.unit = io::parse_stated_unit(arguments.units);
   if (!arguments.precision.empty())
     weather.precision = arguments.precision == "float32" ? DType::float32 : DType::float64;
   return {io::open_weather({arguments.files.begin(), arguments.files.end()}, weather), model, options};
@@ -122,9 +122,9 @@ void run_crop(const CropArguments& arguments, const Context& context) {
 Action define_crop(Command& command) {
   auto arguments = std::make_shared<CropArguments>();
   io::WeatherOptions& weather = arguments->weather;
-  command.argument(
-      "FILE", arguments->files,
-      "Daily temperatures: a station table, NetCDF or .npy; or two files, the minimum and the maximum");
+  command.argument("FILE", arguments->files,
+                   "Daily temperatures: a station table, NetCDF or .npy; also one file a year, or the "
+                   "minimum and the maximum apart");
   command.option("--model", arguments->model, "logistic, staged or degree_days");
   command.option("--cultivar", arguments->cultivar, "Koshihikari, Nipponbare, Sasanishiki or IR36");
   for (const auto& [name, member, meaning] : crop::parameters()) {
@@ -140,7 +140,7 @@ Action define_crop(Command& command) {
       .split_at(',')
       .value_name("NAME[,NAME]");
   command.option("--units", arguments->units,
-                 "Celsius, kelvin or Fahrenheit, in place of what the file says");
+                 "Celsius, kelvin, Fahrenheit or '0.1 C', in place of what the file says");
   command.option("--missing", weather.missing,
                  "A stored number that stands for a missing day, such as -9999");
   command.option("--station-column", weather.station_column,
@@ -161,6 +161,7 @@ Action define_crop(Command& command) {
       .value_name("FILE.svg");
   command.output_help("Write the results to a .nc, .npy, .csv, .json or .svg file");
   command.example("hotloop crop apps/examples/weather.csv --start 05-01 --plot curves.svg");
+  command.example("hotloop crop tas_*.nc --start 05-01 -o heading.nc");
   command.example("hotloop crop tmin.nc tmax.nc --model staged --start 05-01 -o heading.nc");
   return [arguments](const Context& context) { run_crop(*arguments, context); };
 }

@@ -92,7 +92,14 @@ TEST(TemperatureNames, TellMeansFromExtremesAndFromOtherThings) {
   for (const char* name :
        {"soil_temperature", "Max Temp Flag", "tdps", "surface_temperature", "time", "", "wind_max"})
     EXPECT_EQ(statistic_named(name), Statistic::none) << name;
-  EXPECT_EQ(unit_named("tmax_f"), crop::Unit::fahrenheit);
+  EXPECT_EQ(unit_named("tmax_f"), (StatedUnit{crop::Unit::fahrenheit}));
+  for (const char* name :
+       {"TG (0.1 C)", "Tmean [1/10 °C]", "temp (°C x 10)", "TAVG (tenths of degrees C)", "tg_tenths_c"}) {
+    EXPECT_EQ(unit_named(name), (StatedUnit{crop::Unit::celsius, 0.1})) << name;
+    EXPECT_EQ(statistic_named(name), Statistic::mean) << name;
+  }
+  for (const char* name : {"T_0.1_C", "Temp 0.1 m (C)", "tmax10_c", "T 10.1 C"})
+    EXPECT_EQ(unit_named(name), (StatedUnit{crop::Unit::celsius})) << name;
 }
 
 }  // namespace

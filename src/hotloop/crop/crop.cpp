@@ -87,7 +87,8 @@ std::vector<Array> cell_values(const Executor& executor, DType precision, const 
     for (std::size_t cell = 0; cell < values.size(); ++cell) {
       const double celsius = to_celsius(options.unit)(values[cell]);
       if (!starts.empty() && starts[cell] > static_cast<double>(options.day + step)) continue;
-      if ((celsius < coldest_air(options.unit) - rounding || celsius > hottest_air + rounding) &&
+      if ((celsius < coldest_air(options.unit) - rounding ||
+           celsius > hottest_air(options.unit) + rounding) &&
           values[cell] != fill_value) {
         fail(ErrorKind::invalid_argument, "on day ", options.day + step, ", ",
              explain_implausible(values[cell], options.unit));
@@ -95,7 +96,7 @@ std::vector<Array> cell_values(const Executor& executor, DType precision, const 
     }
   }
   fail(ErrorKind::invalid_argument, "a temperature is outside ", coldest_air(options.unit), " to ",
-       hottest_air, " Celsius; check its units");
+       hottest_air(options.unit), " Celsius; check its units");
 }
 
 }  // namespace

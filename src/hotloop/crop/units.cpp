@@ -8,6 +8,7 @@
 namespace hotloop::crop {
 
 std::optional<Unit> find_unit(std::string_view text) {
+  if (text == unit_name(Unit::unstated)) return Unit::unstated;
   if (text == "℃") return Unit::celsius;
   if (text == "℉") return Unit::fahrenheit;
   std::string letters;
@@ -34,11 +35,17 @@ Unit parse_unit(std::string_view text) {
 }
 
 std::string_view unit_name(Unit unit) {
+  if (unit == Unit::unstated) return "Celsius (assumed)";
   return unit == Unit::celsius ? "Celsius" : unit == Unit::kelvin ? "kelvin" : "Fahrenheit";
 }
 
 std::string explain_implausible(double value, Unit unit) {
   std::ostringstream text;
+  if (unit == Unit::unstated && !is_implausible(value, Unit::celsius)) {
+    text << value << " is too hot to be taken for Celsius; give the units, Fahrenheit or Celsius";
+    return text.str();
+  }
+  if (unit == Unit::unstated) unit = Unit::celsius;
   text << value << ' ' << unit_name(unit) << " is no air temperature; ";
   for (const Unit other : {Unit::celsius, Unit::kelvin, Unit::fahrenheit}) {
     const double celsius = to_celsius(other)(value);

@@ -7,7 +7,8 @@
 
 namespace hotloop::crop {
 
-enum class Unit : std::uint8_t { celsius, kelvin, fahrenheit };
+// `unstated` is for data that could name its unit and does not. It counts as Celsius, under a stricter check.
+enum class Unit : std::uint8_t { celsius, kelvin, fahrenheit, unstated };
 
 // Knows the usual spellings: "K", "degC", "degrees_Fahrenheit", "°C" and so on.
 std::optional<Unit> find_unit(std::string_view text);
@@ -32,11 +33,12 @@ constexpr ToCelsius to_celsius(Unit unit) {
 // falls outside them, and so do fill values such as -99 and -9999. For that to hold in Fahrenheit,
 // its lower bound is -95 Fahrenheit, which only the Antarctic plateau passes.
 constexpr double coldest_air(Unit unit) { return unit == Unit::fahrenheit ? to_celsius(unit)(-95) : -95; }
-inline constexpr double hottest_air = 70;
+// No day has had a mean above 50, so without a unit that is likelier to be Fahrenheit.
+constexpr double hottest_air(Unit unit) { return unit == Unit::unstated ? 50 : 70; }
 
 constexpr bool is_implausible(double value, Unit unit) {
   const double celsius = to_celsius(unit)(value);
-  return celsius < coldest_air(unit) || celsius > hottest_air;
+  return celsius < coldest_air(unit) || celsius > hottest_air(unit);
 }
 
 // Says that `value` is no air temperature in `unit`, and what it may be instead.

@@ -21,15 +21,15 @@ constexpr auto record_fields =
 // What the names of labels are made of, such as "checked_by" or "Job No". Words such as "type", "model" and
 // "case" are left out, since "undrained" is a likely value for them.
 constexpr auto label_words = std::to_array<std::string_view>(
-    {"about",    "address",  "approved", "at",       "author",      "borehole", "by",       "chainage",
-     "checked",  "citation", "client",   "color",    "colour",      "comment",  "company",  "copyright",
-     "created",  "date",     "datum",    "desc",     "description", "doi",      "drawing",  "drawn",
-     "engineer", "file",     "format",   "from",     "geology",     "id",       "info",     "job",
-     "label",    "layer",    "licence",  "license",  "location",    "material", "modified", "name",
-     "no",       "note",     "number",   "on",       "origin",      "owner",    "prepared", "project",
-     "read",     "ref",      "reference", "remark",  "report",      "reviewed", "revision", "schema",
-     "section",  "site",     "soil",     "soiltype", "source",      "station",  "summary",  "tag",
-     "title",    "unit",     "updated",  "url",      "version",     "year"});
+    {"about",    "address",  "approved",  "at",       "author",      "borehole", "by",       "chainage",
+     "checked",  "citation", "client",    "color",    "colour",      "comment",  "company",  "copyright",
+     "created",  "date",     "datum",     "desc",     "description", "doi",      "drawing",  "drawn",
+     "engineer", "file",     "format",    "from",     "geology",     "id",       "info",     "job",
+     "label",    "layer",    "licence",   "license",  "location",    "material", "modified", "name",
+     "no",       "note",     "number",    "on",       "origin",      "owner",    "prepared", "project",
+     "read",     "ref",      "reference", "remark",   "report",      "reviewed", "revision", "schema",
+     "section",  "site",     "soil",      "soiltype", "source",      "station",  "summary",  "tag",
+     "title",    "unit",     "updated",   "url",      "version",     "year"});
 
 // Text that would choose an analysis, were it read from the file.
 constexpr auto option_fields =
@@ -78,7 +78,7 @@ class SectionField {
       const std::string spelling = name_key(key.substr(0, 40));
       if (is_label(spelling) && (value.is_primitive() || is_text(value))) continue;
       const auto distance = [&](std::string_view name) { return edits_between(spelling, name_key(name)); };
-      const std::string_view nearest = std::ranges::min(known, {}, distance);
+      const std::string_view nearest = *std::ranges::min_element(known, {}, distance);
       const bool is_slip = distance(nearest) <= (nearest.size() > 3 ? 2U : 0U);
       require(!is_slip, unknown, "; did you mean '", nearest, "'?");
       fail(ErrorKind::invalid_argument, unknown, "; expected ", listed(known),

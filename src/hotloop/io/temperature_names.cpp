@@ -1,9 +1,11 @@
 #include "hotloop/io/temperature_names.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "hotloop/core/error.hpp"
+#include "hotloop/io/text.hpp"
 
 namespace hotloop::io {
 namespace {
@@ -26,9 +28,53 @@ bool is_one_of(std::string_view word, std::initializer_list<std::string_view> wo
   return std::find(words.begin(), words.end(), word) != words.end();
 }
 
-}  // namespace
+struct Stepped {
+  std::string rest;
+  double step = 1;
+};
 
-std::optional<crop::Unit> unit_named(std::string_view name) {
+// Takes out what says that the numbers are parts of a degree. "T_0.1" and "(0.1 m)" give a height instead.
+Stepped without_step(std::string_view text) {
+  constexpr auto spellings = std::to_array<std::pair<std::string_view, double>>({{"tenths of a", 0.1},
+                                                                                 {"tenths of", 0.1},
+                                                                                 {"tenths", 0.1},
+                                                                                 {"0.1", 0.1},
+                                                                                 {"0,1", 0.1},
+                                                                                 {"1/10", 0.1},
+                                                                                 {"x 10", 0.1},
+                                                                                 {"x10", 0.1},
+                                                                                 {"* 10", 0.1},
+                                                                                 {"*10", 0.1},
+                                                                                 {"×10", 0.1},
+                                                                                 {"× 10", 0.1},
+                                                                                 {"hundredths of a", 0.01},
+                                                                                 {"hundredths of", 0.01},
+                                                                                 {"hundredths", 0.01},
+                                                                                 {"0.01", 0.01},
+                                                                                 {"0,01", 0.01},
+                                                                                 {"1/100", 0.01},
+                                                                                 {"x 100", 0.01},
+                                                                                 {"x100", 0.01},
+                                                                                 {"* 100", 0.01},
+                                                                                 {"*100", 0.01}});
+  const std::string lower = concat(" ", ascii_lower(text), " ");
+  const auto is_alphanumeric = [](unsigned char c) { return c < 128 && std::isalnum(c) != 0; };
+  for (const auto& [spelling, step] : spellings) {
+    const std::size_t at = lower.find(spelling);
+    if (at == std::string::npos) continue;
+    const std::string_view after = std::string_view(lower).substr(at + spelling.size());
+    const bool joined = is_alphanumeric(spelling.front()) &&
+                        (is_alphanumeric(lower[at - 1]) || (lower[at - 1] == '_' && spelling.front() == '0'));
+    const std::vector<std::string> next = words_of(after);
+    if (joined || (after[0] >= '0' && after[0] <= '9') ||
+        (!next.empty() && is_one_of(next[0], {"m", "cm", "ft"})))
+      continue;
+    return {concat(text.substr(0, at - 1), " ", text.substr(at - 1 + spelling.size())), step};
+  }
+  return {std::string(text)};
+}
+
+std::optional<crop::Unit> plain_unit_named(std::string_view name) {
   if (name.find("℉") != std::string_view::npos) return crop::Unit::fahrenheit;
   const auto words = words_of(name);
   if (const auto open = name.find_first_of("(["); open != std::string_view::npos) {
@@ -44,16 +90,37 @@ std::optional<crop::Unit> unit_named(std::string_view name) {
   return words.size() < 2 ? std::nullopt : crop::find_unit(words.back());
 }
 
+}  // namespace
+
+std::optional<StatedUnit> find_stated_unit(std::string_view text) {
+  const auto [rest, step] = without_step(text);
+  const std::optional<crop::Unit> unit = crop::find_unit(trimmed(rest));
+  return unit ? std::optional(StatedUnit{*unit, step}) : std::nullopt;
+}
+
+StatedUnit parse_stated_unit(std::string_view text) {
+  const std::optional<StatedUnit> stated = find_stated_unit(text);
+  return stated ? *stated : StatedUnit{crop::parse_unit(text)};
+}
+
+std::optional<StatedUnit> unit_named(std::string_view name) {
+  const auto [rest, step] = without_step(name);
+  const std::optional<crop::Unit> unit = plain_unit_named(rest);
+  if (!unit && step == 1) return std::nullopt;
+  return StatedUnit{unit.value_or(crop::Unit::unstated), step};
+}
+
 std::string units_described(std::string_view name, const std::function<std::string(const char*)>& attribute) {
   for (const char* key : {"units", "Units", "UNITS", "unit"}) {
     if (std::string units = attribute(key); !units.empty()) return units;
   }
-  return std::string(crop::unit_name(unit_named(name).value_or(crop::Unit::celsius)));
+  const auto [unit, step] = unit_named(name).value_or(StatedUnit{});
+  return step == 1 ? std::string(crop::unit_name(unit)) : concat(step, " ", crop::unit_name(unit));
 }
 
 // Every word must be known, so that "soil temperature" and "tmax_flag" are not taken for air temperatures.
 Statistic statistic_named(std::string_view name) {
-  auto words = words_of(name);
+  auto words = words_of(without_step(name).rest);
   if (words.size() > 1 && crop::find_unit(words.back())) words.pop_back();
   // The temperature of the surface itself is another thing.
   if (std::find(words.begin(), words.end(), "air") != words.end()) {
@@ -62,7 +129,7 @@ Statistic statistic_named(std::string_view name) {
   }
   std::string rest;
   for (const auto& word : words) {
-    if (!is_one_of(word, {"daily", "air", "2m", "deg", "degrees", "in"})) rest += word;
+    if (!is_one_of(word, {"daily", "air", "2m", "deg", "degree", "degrees", "in"})) rest += word;
   }
   if (is_one_of(rest, {"tn", "tmn", "tmmn", "mn2t"})) return Statistic::minimum;
   if (is_one_of(rest, {"tx", "tmx", "tmmx", "mx2t"})) return Statistic::maximum;

@@ -15,10 +15,22 @@ Statistic statistic_named(std::string_view name);
 // The same with CF attributes, which overrule a name such as "air_temperature" that extremes carry too.
 Statistic statistic_described(std::string_view name,
                               const std::function<std::string(const char*)>& attribute);
-// The unit that ends a name such as "tmax_f" or "Mean Temp (°C)".
-std::optional<crop::Unit> unit_named(std::string_view name);
 
-// The units of a variable: from its attributes, else from its name, else Celsius.
+// A unit, and how many of it one stored step is: 0.1 for tenths of a degree.
+struct StatedUnit {
+  crop::Unit unit = crop::Unit::unstated;
+  double step = 1;
+
+  bool operator==(const StatedUnit&) const = default;
+};
+
+// "degC", "0.1 K" or "tenths of degrees C".
+std::optional<StatedUnit> find_stated_unit(std::string_view text);
+StatedUnit parse_stated_unit(std::string_view text);
+// The unit that ends a name such as "tmax_f", "Mean Temp (°C)" or "TG (0.1 C)".
+std::optional<StatedUnit> unit_named(std::string_view name);
+
+// The units of a variable: from its attributes, else from its name, else Celsius (assumed).
 std::string units_described(std::string_view name, const std::function<std::string(const char*)>& attribute);
 
 struct Candidate {

@@ -135,15 +135,18 @@ void bind_crop(nb::module_& module) {
              "cultivar"_a, "axis"_a, "units"_a, "day"_a);
   module.def("seasons", seasons_of_dates);
   module.def("choose_variables", choose_variables);
+  module.attr("unstated_unit") = unit_name(crop::Unit::unstated);
+  // The unit, and how many of it one step of the numbers is.
   module.def("units_of", [](std::string_view name, Attributes attributes) {
     const auto attribute = [&](const char* key) { return attributes[key]; };
-    return unit_name(crop::parse_unit(io::units_described(name, attribute)));
+    const auto [unit, step] = io::parse_stated_unit(io::units_described(name, attribute));
+    return std::pair(unit_name(unit), step);
   });
   // The scale and offset to Celsius, and the range that air has there.
   module.def("unit_facts", [](std::string_view text) {
     const crop::Unit unit = crop::parse_unit(text);
     return nb::make_tuple(to_celsius(unit).scale, to_celsius(unit).offset, coldest_air(unit),
-                          crop::hottest_air);
+                          crop::hottest_air(unit));
   });
 }
 

@@ -29,7 +29,7 @@ def develop_labelled(
     if isinstance(weather, xr.Dataset):
         tmean, units = _daily_mean(weather, units)
     else:
-        tmean, units = _decoded(weather), units or _units_of(weather)
+        tmean, units = _temperatures(weather, units)
     time, dates = _time_of(tmean, dimension)
     if isinstance(weather, xr.Dataset) and dates is not None:
         dates = _within_bounds(weather, time, dates)
@@ -140,25 +140,58 @@ def _text_attributes(array: xr.DataArray) -> dict[str, str]:
     return {str(key): str(value) for key, value in array.attrs.items()}
 
 
-def _units_of(array: xr.DataArray, name: Hashable = "") -> str:
-    """A name such as tmax_f counts only if it is given: a DataArray keeps its own through a conversion."""
-    return str(native.crop.units_of(str(name), _text_attributes(array)))
+def _temperatures(array: xr.DataArray, units: str | None, name: Hashable = "") -> tuple[xr.DataArray, str]:
+    """Degrees, with NaN on missing days, and their unit.
+
+    A name such as tmax_f counts only if it is given: a DataArray keeps its own through a conversion.
+    """
+    step = 1.0
+    if units is None:
+        units, step = native.crop.units_of(str(name), _text_attributes(array))
+    array = _decoded(array)
+    least, most = _valid_range(array)
+    if np.isfinite([least, most]).any():
+        array = array.where((array >= least) & (array <= most))
+    return array if step == 1 else array.astype(np.float64) * step, units
+
+
+def _valid_range(array: xr.DataArray) -> tuple[float, float]:
+    """In unpacked numbers. xarray leaves the attributes as the file has them, and masks nothing by them."""
+    attributes, encoding = array.attrs, array.encoding
+    both = np.ravel(attributes.get("valid_range", ()))
+    given = dict(zip(("valid_min", "valid_max"), both, strict=True)) if len(both) == 2 else {}
+    given |= {key: np.ravel(attributes[key])[0] for key in ("valid_min", "valid_max") if key in attributes}
+    stored = np.dtype(encoding.get("dtype", array.dtype))
+    scale, offset = float(encoding.get("scale_factor", 1)), float(encoding.get("add_offset", 0))
+    bounds = [-np.inf, np.inf]
+    for key, value in given.items():
+        is_upper, bound, is_integer = key == "valid_max", float(value), value.dtype.kind in "iu"
+        if is_integer and value.itemsize <= 2 and stored.kind == "f" and "dtype" not in encoding:
+            continue  # It is meant for packed numbers, and a computation has dropped their scale.
+        if is_integer and bound < 0 and str(encoding.get("_Unsigned")).lower() == "true":
+            bound += 2.0 ** (8 * stored.itemsize)
+        if stored.kind != "f" and not is_integer:  # Floats on packed integers are unpacked already.
+            is_upper, bound = is_upper == (scale > 0), round((bound - offset) / scale)
+        if stored.kind != "f":  # Halfway to the next integer, which no rounding reaches.
+            bound += 0.5 if is_upper else -0.5
+        bounds[is_upper == (scale > 0)] = bound * scale + offset
+    return bounds[0], bounds[1]
 
 
 def _daily_mean(weather: xr.Dataset, units: str | None) -> tuple[xr.DataArray, str]:
     arrays = list(weather.data_vars.values())
     described = [(str(array.name), _text_attributes(array)) for array in arrays]
     chosen = [arrays[position] for position in native.crop.choose_variables(described)]
-    own_units = [units or _units_of(array, array.name) for array in chosen]
+    extremes, own_units = zip(*(_temperatures(array, units, array.name) for array in chosen), strict=True)
     if len(chosen) == 1:
-        return _decoded(chosen[0]), own_units[0]
+        return extremes[0], own_units[0]
     low, high = chosen
     if set(low.dims) != set(high.dims):
         raise ValueError(f"the grids of {low.name} and {high.name} do not match: {low.dims} and {high.dims}")
-    if own_units[0] == own_units[1]:
-        units, extremes = own_units[0], [_decoded(low), _decoded(high)]
-    else:
-        units, extremes = "Celsius", list(map(_in_celsius, map(_decoded, chosen), own_units))
+    units = own_units[0]
+    if units != own_units[1]:
+        units = native.crop.unstated_unit if native.crop.unstated_unit in own_units else "Celsius"
+        extremes = tuple(map(_in_celsius, extremes, own_units))
     scale, offset, coldest, hottest = native.crop.unit_facts(units)
     limits = {"least": (coldest - offset) / scale, "most": (hottest - offset) / scale}
     return xr.apply_ufunc(_middle, *extremes, kwargs=limits, dask="parallelized"), units

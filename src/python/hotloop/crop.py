@@ -126,6 +126,8 @@ def develop(
         return develop_labelled(tmean, parameters, settings, dimension=axis, end=end, units=units)
     if end is not None or isinstance(start, str) or isinstance(axis, str):
         raise TypeError("a date for start or end, or a name for axis, needs an xarray object with dates")
+    if units is None and is_a(tmean, "pandas", "Series", "DataFrame"):
+        units = native.crop.unstated_unit
     settings |= {"axis": axis or 0, "units": units or "Celsius", "day": day, "after": after}
     if any(map(is_dask, (tmean, *parameters.values()))):
         from ._lazy.crop import develop_lazily

@@ -12,12 +12,12 @@ template <class T, class Rate>
 bool run_rate(const Executor& executor, const Rate& rate, const ScanArrays& arrays, const Options& options) {
   hotloop::detail::Flag refused;
   const ToCelsius convert = to_celsius(options.unit);
-  const double middle = (coldest_air(options.unit) + hottest_air) / 2;
+  const double middle = (coldest_air(options.unit) + hottest_air(options.unit)) / 2;
   const Development<T, Rate> development{rate,
                                          static_cast<T>(convert.scale),
                                          static_cast<T>(convert.offset),
                                          static_cast<T>(middle),
-                                         static_cast<T>(hottest_air - middle),
+                                         static_cast<T>(hottest_air(options.unit) - middle),
                                          static_cast<T>(options.fill_value),
                                          options.day,
                                          options.resume ? 0 : options.day,

@@ -20,7 +20,8 @@ bool is_unit(std::string_view text) {
       "mm/d|mm/day|m/s|km/h|mph|s|ms|min|h|d|day|days|g|kg|t|l|ml|pa|hpa|kpa|w/m2|mj/m2|yyyy-mm-dd|";
   const bool bracketed =
       (text.starts_with('(') && text.ends_with(')')) || (text.starts_with('[') && text.ends_with(']'));
-  return bracketed || is_listed(units, text);
+  return bracketed ||
+         is_listed(units, trimmed(text.substr(text.starts_with("0.1") && text.size() > 3 ? 3 : 0)));
 }
 
 // Tells header, title and data apart by how each row agrees with the columns further down.

@@ -46,8 +46,8 @@ class CropRun {
         buffers.push_back(Array::empty(field.dtype, {job.block.product()}));
     }
     if (with_index) index_ = Array::empty(weather_.precision, {job.block.product()}, executor.memory());
-    for (Index begin = 0; begin < weather_.steps(); begin += job.block[axis_]) {
-      const Span steps{begin, std::min(begin + job.block[axis_], weather_.steps())};
+    for (Span steps{0, 0}; steps.end < weather_.steps();) {
+      steps = {steps.end, std::min(steps.end + job.block[axis_], weather_.end_of_file(steps.end))};
       if (with_index || in_season(steps)) spans_.push_back(steps);
     }
   }

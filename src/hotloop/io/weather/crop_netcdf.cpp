@@ -33,11 +33,13 @@ class NetcdfSink : public CropSink {
     file_.set({}, "Conventions", "CF-1.8");
     file_.set({}, "title", "Crop development");
     file_.set({}, "source", "hotloop crop: " + job.describe());
+    const bool has_its_time = weather_.netcdf && weather_.file_starts.empty();
     if (weather_.netcdf) {
-      copy_coordinates(*weather_.netcdf, fields.index);
+      copy_coordinates(*weather_.netcdf, fields.index && has_its_time);
     } else {
-      make_coordinates(fields.index);
+      name_cells();
     }
+    if (fields.index && !has_its_time) define_time();
     if (fields.index) define_index();
     if (fields.final || fields.first_day) define_seasonal(fields);
   }
@@ -97,7 +99,7 @@ class NetcdfSink : public CropSink {
                        [&](const auto& d) { return d.name == name; });
   }
 
-  void make_coordinates(bool with_time) {
+  void name_cells() {
     for (std::size_t axis = 0; axis < cell_dimensions_.size(); ++axis) {
       const CellAxis& along = weather_.cell_axes[axis];
       if (along.names.empty()) continue;
@@ -105,7 +107,10 @@ class NetcdfSink : public CropSink {
       for (auto& name : names) name = valid_utf8(name);
       file_.write_strings(file_.define(along.name, NC_STRING, {cell_dimensions_[axis]}), names);
     }
-    if (!with_time || !weather_.time) return;
+  }
+
+  void define_time() {
+    if (!weather_.time) return;
     const NetcdfVariable time =
         file_.define(weather_.time_name, NC_INT, {{weather_.time_name, weather_.steps()}});
     file_.set(time, "standard_name", "time");

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "hotloop/core/executor.hpp"
-#include "hotloop/io/weather/weather.hpp"
+#include "hotloop/io/weather/formats.hpp"
 
 namespace hotloop::io {
 namespace {
@@ -45,7 +45,7 @@ template <class T>
 void average_strip(crop::Unit unit, Index count, const T* __restrict other, T* __restrict values) {
   const crop::ToCelsius convert = to_celsius(unit);
   const auto low = static_cast<T>((crop::coldest_air(unit) - convert.offset) / convert.scale);
-  const auto high = static_cast<T>((crop::hottest_air - convert.offset) / convert.scale);
+  const auto high = static_cast<T>((crop::hottest_air(unit) - convert.offset) / convert.scale);
   for (Index i = 0; i < count; ++i) {
     const T a = values[i];
     const T b = other[i];
@@ -70,6 +70,18 @@ void decode_range(const Weather& weather, const std::vector<Array>& stored, Inde
 }
 
 }  // namespace
+
+Array unpacked(const Array& stored, const Encoding& encoding, crop::Unit unit, const Array& buffer) {
+  if (stored.offset_range() != std::pair(Index{0}, stored.size()))
+    return unpacked(stored.contiguous(), encoding, unit, buffer);
+  visit_precision(buffer.dtype(), [&]<class T>(T) {
+    for (Index first = 0; first < stored.size(); first += strip_values) {
+      unpack_strip(stored, encoding, unit, first, std::min(strip_values, stored.size() - first),
+                   buffer.data<T>() + first);
+    }
+  });
+  return {buffer.raw(), buffer.dtype(), stored.shape(), stored.strides()};
+}
 
 Array daily_means(const Weather& weather, const std::vector<Array>& stored, const Array& buffer,
                   int threads) {

@@ -6,8 +6,25 @@
 
 namespace hotloop::io {
 
-Weather open_netcdf_weather(const std::vector<std::filesystem::path>& files, const WeatherOptions& options);
+using WeatherOpener = std::function<Weather()>;
+
+// One for each period: a file, or the two that hold its minimum and its maximum.
+std::vector<WeatherOpener> netcdf_periods(const std::vector<std::filesystem::path>& files,
+                                          const WeatherOptions& options);
 Weather open_station_table(InputFile file, const WeatherOptions& options);
+// A table's opener is called once; others may be called again, so that not all files need stay open.
+Weather join_periods(const std::vector<WeatherOpener>& openers);
+
+// The name of a latitude or longitude that two files have with different values, if there is one.
+std::string differing_place(const NetcdfFile& first, const NetcdfFile& other);
+bool same_place(double a, double b);
+
+// Completes `stored`, which has any packing and fill values, with the unit and the options' missing values.
+Encoding complete_encoding(Encoding stored, DType dtype, StatedUnit unit, const WeatherOptions& options);
+// The unit in which series in these two are brought together.
+crop::Unit common_unit(crop::Unit a, crop::Unit b);
+// Temperatures in `unit`, with NaN on missing days, in the floating-point `buffer`.
+Array unpacked(const Array& stored, const Encoding& encoding, crop::Unit unit, const Array& buffer);
 
 inline constexpr Index most_dated_steps = 1 << 25;
 

@@ -42,6 +42,8 @@ std::vector<Series> series_in(const std::shared_ptr<const NetcdfFile>& file) {
     }
     if (best) found.push_back(*best);
   }
+  require(!found.empty(), file->name(),
+          ": no variable runs along time; expected a coordinate with units such as 'days since 1900-01-01'");
   return found;
 }
 
@@ -51,9 +53,6 @@ std::vector<Series> choose_series(const std::vector<std::filesystem::path>& path
   std::vector<std::string> names;
   for (const auto& path : paths) {
     const auto found = series_in(std::make_shared<const NetcdfFile>(path));
-    require(
-        !found.empty(), path.string(),
-        ": no variable runs along time; expected a coordinate with units such as 'days since 1900-01-01'");
     all.insert(all.end(), found.begin(), found.end());
     for (const auto& series : found) names.push_back(series.variable.name);
   }
@@ -150,11 +149,10 @@ Encoding encoding_of(const Series& series, const StoredType& type, const Weather
 
   const std::string units =
       units_described(series.variable.name, [&](const char* key) { return series.text(key); });
-  const auto unit = options.unit ? options.unit : crop::find_unit(units);
+  const auto unit = options.unit ? options.unit : find_stated_unit(units);
   require(unit.has_value(), series.title(), " is in '", units,
           "'; expected Celsius, kelvin or Fahrenheit, which --units can state");
-  encoding.unit = unit.value_or(crop::Unit::celsius);
-  return encoding;
+  return complete_encoding(encoding, type.dtype, unit.value_or(StatedUnit{}), options);
 }
 
 // `axes` says which axis of the weather each dimension of the variable is.
@@ -243,11 +241,6 @@ Array geographic(const Series& series, std::string_view name, char towards) {
   return {};
 }
 
-// One file may hold in float32 what the other holds in float64.
-bool same_place(double a, double b) {
-  return std::abs(a - b) <= 2e-7 * std::abs(a) + 1e-9 || (std::isnan(a) && std::isnan(b));
-}
-
 // For each dimension of `other`, the axis of `first` that it is. Throws unless the grids are the same.
 Shape match_grid(const Weather& weather, const Series& first, const Series& other) {
   const auto check = [&](bool same, const auto&... difference) {
@@ -266,27 +259,10 @@ Shape match_grid(const Weather& weather, const Series& first, const Series& othe
     axes.push_back(axis);
     if (is_time) continue;
     const CellAxis& ours = weather.cell_axes[axis - (axis > weather.time_axis ? 1 : 0)];
-    const CellAxis theirs = cell_axis(*other.file, dimension);
-    check(ours.names == theirs.names &&
-              std::equal(ours.coordinate.begin(), ours.coordinate.end(), theirs.coordinate.begin(),
-                         theirs.coordinate.end(), same_place),
-          "the values of ", dimension.name, " differ");
+    check(ours.has_places_of(cell_axis(*other.file, dimension)), "the values of ", dimension.name, " differ");
   }
-  if (first.file != other.file) {
-    // Curvilinear grids and station lists have their places in variables of other names.
-    for (const auto& variable : first.file->variables()) {
-      const NetcdfVariable* twin = other.file->find(variable.name);
-      if (twin == nullptr || !variable.is_numeric() || !twin->is_numeric() ||
-          twin->shape() != variable.shape())
-        continue;
-      if (!is_geographic(*first.file, variable, "latitude", 'n') &&
-          !is_geographic(*first.file, variable, "longitude", 'e'))
-        continue;
-      const auto ours = first.file->read_numbers(variable);
-      check(std::equal(ours.begin(), ours.end(), other.file->read_numbers(*twin).begin(), same_place),
-            "the values of ", variable.name, " differ");
-    }
-  }
+  const std::string place = first.file == other.file ? "" : differing_place(*first.file, *other.file);
+  check(place.empty(), "the values of ", place, " differ");
   const TimeAxis ours = time_of(first);
   const TimeAxis theirs = time_of(other);
   for (std::size_t step = 0; step < ours.days.size(); ++step) {
@@ -326,8 +302,6 @@ void fit_chunks(const Series& series, const Shape& axes, Shape& joint) {
   if (joint.empty() || wider.product() <= most_chunk_values) joint = wider;
 }
 
-}  // namespace
-
 Weather open_netcdf_weather(const std::vector<std::filesystem::path>& files, const WeatherOptions& options) {
   Weather weather;
   weather.source = files[0].string() + (files.size() > 1 ? " and " + files[1].string() : "");
@@ -352,6 +326,59 @@ Weather open_netcdf_weather(const std::vector<std::filesystem::path>& files, con
     fit_chunks(series, axes, weather.chunk);
   }
   return weather;
+}
+
+// What a file covers.
+struct Coverage {
+  std::filesystem::path path;
+  Index first_day, last_day;
+};
+
+Coverage coverage_of(const std::filesystem::path& path) {
+  const std::vector<Series> all = series_in(std::make_shared<const NetcdfFile>(path));
+  const TimeAxis time = time_of(*std::ranges::max_element(
+      all, {}, [](const Series& series) { return series.time.dimensions[0].length; }));
+  // Calendars number their days in their own ways, and a minimum and a maximum may differ in that.
+  const auto common = [&](Index day) { return day_number(Calendar::all_leap, date_of(time.calendar, day)); };
+  return {path, common(time.days.front()), common(time.days.back())};
+}
+
+}  // namespace
+
+std::vector<WeatherOpener> netcdf_periods(const std::vector<std::filesystem::path>& files,
+                                          const WeatherOptions& options) {
+  const auto opener = [&](const std::vector<std::filesystem::path>& paths) -> WeatherOpener {
+    return [paths, options] { return open_netcdf_weather(paths, options); };
+  };
+  if (files.size() == 1) return {opener(files)};
+  std::vector<Coverage> covered;
+  covered.reserve(files.size());
+  for (const auto& path : files) covered.push_back(coverage_of(path));
+  std::ranges::stable_sort(covered, {}, &Coverage::first_day);
+
+  std::vector<WeatherOpener> openers;
+  for (std::size_t i = 0; i < covered.size(); ++i) {
+    // A file that shares most of its days with the next is one of a pair. A smaller overlap is refused later.
+    const Coverage& own = covered[i];
+    const bool is_pair =
+        i + 1 < covered.size() && 2 * covered[i + 1].first_day <= own.first_day + own.last_day;
+    openers.push_back(is_pair ? opener({own.path, covered[++i].path}) : opener({own.path}));
+  }
+  return openers;
+}
+
+// Curvilinear grids and station lists have their places in variables of other names than their dimensions.
+std::string differing_place(const NetcdfFile& first, const NetcdfFile& other) {
+  for (const auto& variable : first.variables()) {
+    const NetcdfVariable* twin = other.find(variable.name);
+    if (twin == nullptr || !variable.is_numeric() || !twin->is_numeric() || twin->shape() != variable.shape())
+      continue;
+    const bool is_place =
+        is_geographic(first, variable, "latitude", 'n') || is_geographic(first, variable, "longitude", 'e');
+    if (is_place && !std::ranges::equal(first.read_numbers(variable), other.read_numbers(*twin), same_place))
+      return variable.name;
+  }
+  return {};
 }
 
 }  // namespace hotloop::io

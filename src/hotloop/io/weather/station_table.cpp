@@ -1,7 +1,6 @@
 // A table with a row for each station and day, in any order, becomes a matrix of days by stations.
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "hotloop/io/text.hpp"
 #include "hotloop/io/weather/formats.hpp"
@@ -33,22 +32,23 @@ std::vector<std::size_t> temperature_columns(const Table& table, const WeatherOp
 }
 
 // From a column that repeats the unit on each row. One of that name may hold other things, such as plots.
-std::optional<crop::Unit> unit_in_rows(Table& table) {
+std::optional<StatedUnit> unit_in_rows(Table& table) {
   const auto column = table.find({"unit", "units"});
   if (!column) return {};
-  std::set<std::optional<crop::Unit>> units;
   const Labels labels = table.labels(*column);
-  for (const auto& name : labels.names) units.insert(crop::find_unit(name));
-  require(units.size() == 1 || units.contains(std::nullopt), table.name(), ": the column ",
+  std::vector<std::optional<StatedUnit>> units;
+  for (const auto& name : labels.names) units.push_back(find_stated_unit(name));
+  if (std::ranges::count(units, std::optional<StatedUnit>()) > 0) return {};
+  require(std::ranges::count(units, units.front()) == std::ssize(units), table.name(), ": the column ",
           quoted_text(table.names()[*column]), " holds several units; expected one");
-  return *units.begin();
+  return units.front();
 }
 
-crop::Unit unit_of(Table& table, std::size_t column, const WeatherOptions& options) {
+StatedUnit unit_of(Table& table, std::size_t column, const WeatherOptions& options) {
   if (options.unit) return *options.unit;
-  if (const auto unit = crop::find_unit(table.units()[column])) return *unit;
+  if (const auto unit = find_stated_unit(table.units()[column])) return *unit;
   if (const auto unit = unit_named(table.names()[column])) return *unit;
-  return unit_in_rows(table).value_or(crop::Unit::celsius);
+  return unit_in_rows(table).value_or(StatedUnit{});
 }
 
 // The column that a message about a row's date points at, and each row's day number.
@@ -156,16 +156,22 @@ Layout lay_out(Table& table, const WeatherOptions& options) {
   return layout;
 }
 
-std::vector<double> matrix_of(Table& table, std::size_t column, const Layout& layout, crop::Unit unit,
+std::vector<double> matrix_of(Table& table, std::size_t column, const Layout& layout, StatedUnit stated,
                               const std::vector<double>& missing) {
   const Column<double> values = table.numbers(column);
+  const auto is_whole = [](double value) { return !(value > std::floor(value)); };
   std::vector<double> matrix(layout.size(), no_value);
   for (Index row = 0; row < std::ssize(values); ++row) {
     if (std::find(missing.begin(), missing.end(), values[row]) != missing.end()) continue;
-    if (is_implausible(values[row], unit)) {
-      table.fail_at(row, column, crop::explain_implausible(values[row], unit));
+    const double value = values[row] / std::round(1 / stated.step);
+    if (is_implausible(value, stated.unit)) {
+      const bool may_be_tenths =
+          stated.step == 1 && std::abs(value) < 500 && std::ranges::all_of(values, is_whole);
+      table.fail_at(row, column,
+                    crop::explain_implausible(value, stated.unit) +
+                        (may_be_tenths ? "; for tenths of a degree, pass --units '0.1 C'" : ""));
     }
-    matrix[layout.places[row]] = values[row];
+    matrix[layout.places[row]] = value;
   }
   return matrix;
 }
@@ -235,11 +241,11 @@ Weather open_station_table(InputFile file, const WeatherOptions& options) {
   }
   std::vector<Array> matrices;
   for (const std::size_t column : columns) {
-    const crop::Unit unit = unit_of(table, column, options);
+    const StatedUnit stated = unit_of(table, column, options);
     const Array matrix =
-        Array(matrix_of(table, column, layout, unit, options.missing)).reshape(weather.shape);
+        Array(matrix_of(table, column, layout, stated, options.missing)).reshape(weather.shape);
     matrices.push_back(matrix);
-    const Encoding encoding{.unit = unit};
+    const Encoding encoding{.unit = stated.unit};
     weather.fields.push_back({table.names()[column], DType::float64, encoding,
                               [matrix](const Box& box, const Array& /*buffer*/) { return box.of(matrix); }});
   }

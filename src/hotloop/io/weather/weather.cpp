@@ -1,7 +1,9 @@
 #include "hotloop/io/weather/weather.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
+#include <set>
 
 #include "hotloop/io/npy.hpp"
 #include "hotloop/io/text.hpp"
@@ -22,6 +24,8 @@ WeatherFormat format_of(InputFile& file) {
 
 Weather open_npy_weather(std::vector<InputFile> files, const WeatherOptions& options) {
   require(options.variables.empty(), files[0].name(), " holds one array, and no variables to choose from");
+  require(files.size() <= 2, "got ", files.size(),
+          " .npy files; expected one, or two with the daily minimum and the daily maximum");
   Weather weather;
   for (InputFile& input : files) {
     const std::string name = input.name();
@@ -36,7 +40,8 @@ Weather open_npy_weather(std::vector<InputFile> files, const WeatherOptions& opt
     require(header.shape == weather.shape, "the grids of ", weather.source, " and ", name,
             " do not match: their shapes are ", weather.shape, " and ", header.shape);
     weather.source += (weather.fields.empty() ? "" : " and ") + name;
-    const Encoding encoding{.unit = options.unit.value_or(crop::Unit::celsius)};
+    const Encoding encoding =
+        complete_encoding({}, header.dtype, options.unit.value_or(StatedUnit{crop::Unit::celsius}), options);
     weather.fields.push_back({name, header.dtype, encoding,
                               [file](const Box& box, const Array& buffer) { return file->read(box, buffer); },
                               file});
@@ -58,16 +63,29 @@ Weather open_npy_weather(std::vector<InputFile> files, const WeatherOptions& opt
 }
 
 Weather open_by_format(const std::vector<std::filesystem::path>& paths, const WeatherOptions& options) {
-  std::vector<InputFile> files(paths.begin(), paths.end());
-  const WeatherFormat format = format_of(files.front());
-  require(format_of(files.back()) == format && (files.size() == 1 || format != WeatherFormat::table),
-          "two files must both be NetCDF or both be .npy, with the daily minimum and the daily maximum");
+  std::vector<InputFile> files;
+  WeatherFormat format{};
+  for (const auto& path : paths) {
+    InputFile file(path);
+    const WeatherFormat own = format_of(file);
+    if (files.empty()) format = own;
+    require(own == format, paths[0].string(), " and ", file.name(),
+            " differ in format; expected only NetCDF, only .npy or only tables");
+    // netcdf-c opens its files by itself, and there may be thousands.
+    if (files.empty() || format != WeatherFormat::netcdf) files.push_back(std::move(file));
+  }
   if (format == WeatherFormat::npy) return open_npy_weather(std::move(files), options);
   require(!options.axis && options.first_date.empty(), "--axis and --first-date are for .npy files; ",
           files[0].name(), " has dates of its own");
-  if (format == WeatherFormat::table) return open_station_table(std::move(files[0]), options);
+  if (format == WeatherFormat::table) {
+    std::vector<WeatherOpener> openers;
+    openers.reserve(files.size());
+    for (const InputFile& file : files)
+      openers.emplace_back([file, options] { return open_station_table(file, options); });
+    return join_periods(openers);
+  }
 #ifdef HOTLOOP_HAS_NETCDF
-  return open_netcdf_weather(paths, options);
+  return join_periods(netcdf_periods(paths, options));
 #else
   fail(ErrorKind::unsupported, files[0].name(), " is NetCDF, and this build was made without netcdf-c");
 #endif
@@ -76,22 +94,15 @@ Weather open_by_format(const std::vector<std::filesystem::path>& paths, const We
 }  // namespace
 
 Weather open_weather(const std::vector<std::filesystem::path>& files, const WeatherOptions& options) {
-  require(files.size() == 1 || files.size() == 2, "got ", files.size(),
-          " files; expected one, or two with the daily minimum and the daily maximum");
+  require(!files.empty(), "no weather file is given");
   require(options.variables.size() <= 2, "got ", options.variables.size(),
           " variables; expected the daily mean, or the minimum and the maximum");
-  require(files.size() == 1 || files[0] != files[1], files[0].string(), " is given twice");
+  std::set<std::filesystem::path> seen;
+  for (const auto& file : files) require(seen.insert(file).second, file.string(), " is given twice");
   Weather weather = open_by_format(files, options);
 
-  const bool all_single = std::all_of(weather.fields.begin(), weather.fields.end(), [](const auto& field) {
-    return field.dtype == DType::float32 && !field.encoding.is_packed();
-  });
+  const bool all_single = std::ranges::all_of(weather.fields, &TemperatureField::is_single);
   weather.precision = options.precision.value_or(all_single ? DType::float32 : DType::float64);
-  for (auto& field : weather.fields) {
-    for (const double marker : options.missing) {
-      field.encoding.missing.push_back(field.dtype == DType::float32 ? static_cast<float>(marker) : marker);
-    }
-  }
   if (weather.time && weather.time->absent_days() > 0) {
     const auto& days = weather.time->days;
     const auto gap =
@@ -100,6 +111,11 @@ Weather open_weather(const std::vector<std::filesystem::path>& files, const Weat
                                       ", first ", weather.time->date_text(*gap + 1)));
   }
   return weather;
+}
+
+Index Weather::end_of_file(Index step) const {
+  const auto next = std::ranges::upper_bound(file_starts, step);
+  return next == file_starts.end() ? steps() : *next;
 }
 
 bool Weather::has_stations() const {
@@ -115,8 +131,30 @@ std::string Weather::label(int axis, Index position) const {
 }
 
 crop::Unit Weather::unit() const {
-  const crop::Unit first = fields.front().encoding.unit;
-  return first == fields.back().encoding.unit ? first : crop::Unit::celsius;
+  return common_unit(fields.front().encoding.unit, fields.back().encoding.unit);
+}
+
+crop::Unit common_unit(crop::Unit a, crop::Unit b) {
+  if (a == b) return a;
+  return a == crop::Unit::unstated || b == crop::Unit::unstated ? crop::Unit::unstated : crop::Unit::celsius;
+}
+
+Encoding complete_encoding(Encoding stored, DType dtype, StatedUnit unit, const WeatherOptions& options) {
+  stored.scale *= unit.step;
+  stored.offset *= unit.step;
+  stored.unit = unit.unit;
+  for (const double marker : options.missing)
+    stored.missing.push_back(dtype == DType::float32 ? static_cast<float>(marker) : marker);
+  return stored;
+}
+
+// One file may hold in float32 what the other holds in float64.
+bool same_place(double a, double b) {
+  return std::abs(a - b) <= 2e-7 * std::abs(a) + 1e-9 || (std::isnan(a) && std::isnan(b));
+}
+
+bool CellAxis::has_places_of(const CellAxis& other) const {
+  return names == other.names && std::ranges::equal(coordinate, other.coordinate, same_place);
 }
 
 }  // namespace hotloop::io

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "hotloop/core/array.hpp"
-#include "hotloop/crop/units.hpp"
 #include "hotloop/io/calendar.hpp"
 #include "hotloop/io/table.hpp"
+#include "hotloop/io/temperature_names.hpp"
 #include "hotloop/io/weather/tiling.hpp"
 
 namespace hotloop::io {
@@ -27,6 +27,7 @@ struct Encoding {
   crop::Unit unit = crop::Unit::celsius;
 
   [[nodiscard]] bool is_packed() const { return scale != 1 || offset != 0; }
+  bool operator==(const Encoding&) const = default;
 };
 
 class NpyFile;
@@ -40,6 +41,8 @@ struct TemperatureField {
   std::function<Array(const Box& box, const Array& buffer)> read = {};
   // The file, if it holds just these numbers, so that all threads can copy a box out of it.
   std::shared_ptr<NpyFile> npy = {};
+
+  [[nodiscard]] bool is_single() const { return dtype == DType::float32 && !encoding.is_packed(); }
 };
 
 // An axis along which cells lie, with names or a coordinate if the file has them.
@@ -48,6 +51,8 @@ struct CellAxis {
   std::vector<std::string> names = {};
   std::vector<double> coordinate = {};
   bool runs_east = false;
+
+  [[nodiscard]] bool has_places_of(const CellAxis& other) const;
 };
 
 class NetcdfFile;
@@ -57,6 +62,8 @@ struct Weather {
   std::vector<TemperatureField> fields;  // the daily mean, or the minimum and the maximum
   Shape shape;
   Shape chunk;  // the pieces that are stored together; empty if there are none
+  // The steps at which another file begins. A box that is read may not reach across one.
+  std::vector<Index> file_starts;
   Order order = Order::c;
   int time_axis = 0;
   std::string time_name = "time";
@@ -70,6 +77,8 @@ struct Weather {
 
   [[nodiscard]] Shape cells() const { return without_axis(shape, time_axis); }
   [[nodiscard]] Index steps() const { return shape[time_axis]; }
+  // Where the steps of the file that holds `step` end.
+  [[nodiscard]] Index end_of_file(Index step) const;
   // Whether the cells are a list of named places, or a single one.
   [[nodiscard]] bool has_stations() const;
   // The name, coordinate or position of a cell along one of `cell_axes`.
@@ -80,7 +89,7 @@ struct Weather {
 
 struct WeatherOptions {
   std::vector<std::string> variables;  // the mean, or the minimum and the maximum; found by name if empty
-  std::optional<crop::Unit> unit;      // in place of what the file says
+  std::optional<StatedUnit> unit;      // in place of what the file says
   std::vector<double> missing;         // stored numbers that stand for a missing day
   std::optional<DType> precision;
   bool needs_latitude = false;
@@ -93,7 +102,8 @@ struct WeatherOptions {
   Calendar calendar = Calendar::standard;
 };
 
-// One file, or two that hold the minimum and the maximum on the same grid.
+// One file, or two that hold the minimum and the maximum on the same grid. Files with dates may come as many
+// periods, such as years, in any order.
 Weather open_weather(const std::vector<std::filesystem::path>& files, const WeatherOptions& options = {});
 
 // The daily means of stored blocks, one of each field, with NaN on missing days. `buffer` has the precision

@@ -1,0 +1,176 @@
+"""`hotloop crop` on weather in several files, and on the ways in which files state or omit their units."""
+
+import json
+import resource
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import hotloop as hl
+from hotloop._native import variant
+
+SEASON = ("--start", "11-01", "--end", "09-30", "--save", "index,final,first_day", "-o", "out.nc")
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def three_years(calendar="standard"):
+    dates = xr.date_range("2003-01-01", periods=1080, calendar=calendar)
+    values = np.random.default_rng(0).uniform(278, 303, (3, len(dates), 4)).round(1)
+    values[0, 500, 0] = np.nan
+    coords = {"lat": [30.0, 35, 40], "time": dates, "lon": np.arange(4.0)}
+    return xr.DataArray(values, coords, attrs={"units": "K"}, name="tas")
+
+
+def save_by_year(array, encoding=lambda _: {}):
+    paths = []
+    for year, part in array.groupby("time.year"):
+        paths.append(f"{array.name}_{year}.nc")
+        part.to_netcdf(paths[-1], encoding={array.name: encoding(year)})
+    return paths
+
+
+def assert_output_is_of(weather):
+    expected = hl.crop.develop(weather, start="11-01", end="09-30")
+    written = xr.load_dataset("out.nc")
+    for name in ("index", "final", "first_day"):
+        xr.testing.assert_allclose(written[name], getattr(expected, name), rtol=1e-11)
+
+
+@pytest.mark.parametrize("calendar", ["standard", "360_day"])
+def test_a_file_a_year_gives_what_one_file_does(command, calendar):
+    tas = three_years(calendar)
+    first, second, third = save_by_year(tas)
+    command("crop", third, first, second, *SEASON)
+    assert_output_is_of(tas)
+    assert "skips 36" in command("crop", first, third, *SEASON).stderr
+    assert_output_is_of(tas.sel(time=tas.time.dt.year != 2004))
+
+
+def test_years_of_extremes_may_each_be_packed_in_their_own_way(command):
+    def packed(year):
+        return {
+            "dtype": "i2",
+            "scale_factor": 0.1 / (year - 2002),
+            "add_offset": year - 1720.0,
+            "_FillValue": -9999,
+        }
+
+    tas = three_years()
+    low = (tas - 278.15).rename("tmin").assign_attrs(units="degC")
+    command(
+        "crop",
+        *save_by_year((tas + 5).rename("tmax").assign_attrs(units="K"), packed),
+        *save_by_year(low),
+        *SEASON,
+    )
+    assert_output_is_of(tas)
+
+
+def test_more_files_than_may_be_open_at_once():
+    tas = three_years()[:, :150]
+    for day in range(150):
+        tas[:, day : day + 1].to_netcdf(f"{day}.nc", engine="netcdf4", format="NETCDF3_CLASSIC")
+    subprocess.run(
+        [Path(variant.__path__[0], "bin", "hotloop"), "crop", *Path().glob("*.nc"), "-o", "index.npy"],
+        check=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)),
+    )
+    np.testing.assert_array_equal(np.load("index.npy"), hl.crop.develop(tas).index)
+
+
+def test_years_that_do_not_fit_together_are_refused(command):
+    tas = three_years()
+    tas[:, :365].to_netcdf("first.nc")
+    for other, cause in [
+        (tas[:, 364:], "first.nc and other.nc both cover 2003-12-31"),
+        (tas[::-1, 365:], "the values of lat differ"),
+        (tas[:2, 365:], "shapes (3, 4) and (2, 4)"),
+        (tas[:, 365:].transpose("time", ...), "another order"),
+        (three_years("noleap")[:, 365:], "other.nc has noleap"),
+        (tas[:, 365:].rename("tasmax"), "a daily maximum but no minimum"),
+        (tas[:, 365:].drop_attrs(), "if the data is in kelvin"),
+    ]:
+        other.to_netcdf("other.nc")
+        assert cause in command("crop", "first.nc", "other.nc", status=2).stderr
+
+
+def test_a_table_a_year(command):
+    Path("a.csv").write_text("date,temp_c\n2001-12-30,15\n2001-12-31,12\n")
+    Path("b.csv").write_text("Date;Temp (F)\n2002-01-01;68\n")
+    command("crop", "b.csv", "a.csv", "--model=degree_days", "-o", "index.npy")
+    np.testing.assert_allclose(np.load("index.npy"), [5, 7, 10])
+
+
+def test_mild_fahrenheit_without_a_unit_is_not_taken_for_celsius(command):
+    spring = pd.Series([41.0, 59, 50], pd.date_range("2001-04-01", periods=3, name="date"), name="temp")
+    spring.to_csv("in.csv")
+    spring.to_xarray().to_netcdf("in.nc")
+    cause = "59 is too hot to be taken for Celsius"
+    for path in ("in.csv", "in.nc"):
+        assert cause in command("crop", path, status=2).stderr
+        assert json.loads(command("crop", path, "--units=C", "--json").stdout)["units"] == "Celsius"
+    for labelled in (spring, spring.to_xarray()):
+        with pytest.raises(ValueError, match=cause):
+            hl.crop.develop(labelled)
+    (spring - 32).to_csv("in.csv")
+    assert "in Celsius (assumed)" in command("crop", "in.csv").stdout
+
+
+def test_tenths_of_a_degree(command):
+    def index_of(*arguments):
+        command("crop", *arguments, "--model=degree_days", "--base=0", "-o", "index.npy")
+        return np.load("index.npy").tolist()
+
+    for header in ("date,TG (0.1 C)", "date,TG\n,0.1 °C"):
+        Path("in.csv").write_text(f"{header}\n20010101,15\n20010102,40\n", encoding="utf-8")
+        assert index_of("in.csv") == [1.5, 5.5]
+    Path("in.csv").write_text("date,TG\n20010101,15\n20010102,140\n")
+    assert "--units '0.1 C'" in command("crop", "in.csv", status=2).stderr
+    assert index_of("in.csv", "--units=0.1 C") == [1.5, 15.5]
+    days = {"time": pd.date_range("2001-01-01", periods=2)}
+    tenths = xr.DataArray(np.int16([15, 40]), days, name="tg", attrs={"units": "0.1 degC"})
+    tenths.to_netcdf("in.nc")
+    assert (
+        index_of("in.nc")
+        == hl.crop.develop(tenths, model="degree_days", base=0).index.values.tolist()
+        == [1.5, 5.5]
+    )
+
+
+PACKED = {"dtype": "i2", "scale_factor": 0.1, "add_offset": 273.0, "_FillValue": -9999}
+
+
+@pytest.mark.parametrize(
+    ("attributes", "encoding"),
+    [
+        ({"valid_range": np.float32([280.5, 300.5])}, {"dtype": "f4"}),
+        ({"valid_min": 280.5, "valid_max": 300.5}, {}),
+        ({"valid_range": np.int16([75, 275])}, PACKED),
+        ({"valid_range": np.float32([280.5, 300.5])}, PACKED),
+        ({"valid_range": np.int16([-275, -75])}, PACKED | {"scale_factor": -0.1}),
+        (
+            {"valid_range": np.uint16([56100, 60100]).view("i2")},
+            PACKED | {"scale_factor": 0.005, "add_offset": 0.0, "_Unsigned": "true"},
+        ),
+    ],
+)
+def test_python_and_the_command_keep_to_the_valid_range(command, attributes, encoding):
+    coords = {"time": pd.date_range("2001-01-01", periods=1), "site": range(4)}
+    tas = xr.DataArray([[280.4, 280.5, 300.5, 300.6]], coords, name="tas", attrs={"units": "K", **attributes})
+    tas.encoding = encoding
+    tas.to_netcdf("in.nc")
+    command("crop", "in.nc", "-o", "out.nc")
+    expected = [-2, -1, -1, -2]
+    assert xr.load_dataset("out.nc").first_day.values.ravel().tolist() == expected
+    for options in ({}, {"decode_cf": False}, {"chunks": {}}):
+        with xr.open_dataset("in.nc", **options) as weather:
+            for labelled in (weather, weather.tas):
+                assert hl.crop.develop(labelled).first_day.values.ravel().tolist() == expected

@@ -1,5 +1,6 @@
 #include "hotloop/io/model_file.hpp"
 #include "hotloop/mpi/factorize_exchange.hpp"
+#include "hotloop/mpi/ratings_part.hpp"
 #include "ratings_input.hpp"
 
 namespace hotloop::app {
@@ -43,7 +44,8 @@ void report_fit(const Context& context, const factorize::Fit& fit, std::optional
 void run_factorize(const Context& context, const FactorizeArguments& arguments) {
   std::optional<io::OutputFile> output;
   if (!context.output.empty() && mpi::is_root()) output.emplace(context.output);
-  const io::RatingsFile training = read_rated(context, arguments.ratings, arguments.file);
+  const io::RatingsFile training =
+      only_rated(context, mpi::read_ratings_part(arguments.ratings, arguments.file));
   const factorize::Ratings ratings = ratings_of(training);
 
   // Other files are read and checked before the long work.
@@ -57,7 +59,7 @@ void run_factorize(const Context& context, const FactorizeArguments& arguments) 
     io::RatingsOptions beside = arguments.file;
     beside.dense_if_unclear = beside.dense == true;
     if (beside.dense_if_unclear) beside.dense.reset();
-    file = read_rated(context, path, beside);
+    file = only_rated(context, io::read_ratings(path, beside));
     return ratings_among(context, file, id_types);
   };
   io::RatingsFile validation_file;
@@ -68,6 +70,7 @@ void run_factorize(const Context& context, const FactorizeArguments& arguments) 
   options.biases = !arguments.no_biases;
   options.precision = arguments.precision == "float32" ? DType::float32 : DType::float64;
   options.exchange = &exchange;
+  options.own_ratings = training.is_part;
   const std::optional<factorize::Ratings> test = read_if_named(arguments.test, test_file);
 
   const factorize::Fit fit = factorize::fit(context.executor(), ratings, options);

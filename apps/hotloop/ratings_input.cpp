@@ -28,9 +28,7 @@ void declare_ratings_options(Command& command, io::RatingsOptions& options) {
   command.table_options(options.table);
 }
 
-io::RatingsFile read_rated(const Context& context, const std::string& path,
-                           const io::RatingsOptions& options) {
-  io::RatingsFile file = io::read_ratings(path, options);
+io::RatingsFile only_rated(const Context& context, io::RatingsFile file) {
   const auto is_missing = [](float rating) { return std::isnan(rating); };
   if (const Index missing = std::ranges::count_if(file.ratings, is_missing); missing > 0) {
     Index kept = std::ranges::find_if(file.ratings, is_missing) - file.ratings.begin();
@@ -46,7 +44,7 @@ io::RatingsFile read_rated(const Context& context, const std::string& path,
     file.items.codes.resize(kept);
     file.ratings.resize(kept);
   }
-  require(file.size() > 0, file.name, " has no ratings");
+  require(file.size() > 0 || file.is_part, file.name, " has no ratings");
   file.place_of = nullptr;  // It holds the file's text.
   return file;
 }
@@ -98,7 +96,7 @@ void ModelInput::declare(Command& command) {
 factorize::Model ModelInput::load(const Context& context, const io::RatingsOptions& options) const {
   factorize::Model model = io::load_model(path);
   if (fold_in.empty()) return model;
-  const io::RatingsFile file = read_rated(context, fold_in, options);
+  const io::RatingsFile file = only_rated(context, io::read_ratings(fold_in, options));
   return factorize::fold_in(context.executor(), model, ratings_of(file, &model));
 }
 

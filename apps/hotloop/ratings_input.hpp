@@ -9,9 +9,8 @@ namespace hotloop::app {
 
 void declare_ratings_options(Command& command, io::RatingsOptions& options);
 
-// Reads a file and leaves out the entries without a rating, saying how many.
-io::RatingsFile read_rated(const Context& context, const std::string& path,
-                           const io::RatingsOptions& options);
+// Leaves out the entries without a rating, saying how many.
+io::RatingsFile only_rated(const Context& context, io::RatingsFile file);
 
 // A file cannot say whether 31 is a number or a text, so its ids take the type of those they are looked up
 // among, if `known` is given. The results borrow the file's columns.

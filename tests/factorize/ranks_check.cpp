@@ -20,6 +20,10 @@ int main() try {
       require(io::model_to_bytes(factorize::fit(Executor(), data.ratings(), options).model) == alone,
               "the models differ with ", blocks, " blocks");
     }
+    const testing::Triples two = testing::Planted{}.draw(2);
+    require(io::model_to_bytes(factorize::fit(Executor(), two.ratings(), {.exchange = &exchange}).model) ==
+                io::model_to_bytes(factorize::fit(Executor(), two.ratings()).model),
+            "the models of two ratings differ");
   });
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

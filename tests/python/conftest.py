@@ -48,8 +48,8 @@ def run(arguments, status, **options):
 def command():
     """``command("sum", path, "--json").stdout``; asserts the exit `status` unless that is None."""
 
-    def hotloop(*arguments, status=0, **options):
-        return run([sys.executable, "-m", "hotloop", *arguments], status, **options)
+    def hotloop(*arguments, status=0, launcher=(), **options):
+        return run([*launcher, sys.executable, "-m", "hotloop", *arguments], status, **options)
 
     return hotloop
 

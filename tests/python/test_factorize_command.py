@@ -136,3 +136,40 @@ def test_a_failure_is_one_line_and_leaves_the_output(command, trained, tmp_path,
     [line] = command(*arguments, "-o", "m", status=2).stderr.splitlines()
     assert cause in line
     assert (tmp_path / "m").read_bytes() == before
+
+
+def with_line(number, line):
+    rows = lines("{},{},{}").splitlines(keepends=True)
+    rows[number] = line + "\n"
+    return "".join(rows)
+
+
+SHARED_FORMS = {
+    "integer ids": (2, FORMS["comma"]),
+    "text ids": (3, FORMS["amazon"]),
+    "groups": (2, FORMS["netflix"]),
+    "text in the last part alone": (3, with_line(-1, "anna,9,4")),
+    "a missing rating": (2, with_line(-2, "12,1,")),
+    "a quote over a cut": (
+        2,
+        "user,item,rating\n" + with_line(35, '"a\n' + lines("{},{},{}")[:99] + '",1,2'),
+    ),
+    "more ranks than rows": (3, "1,2,3\n"),
+}
+
+
+@pytest.mark.parametrize("form", SHARED_FORMS)
+def test_ranks_that_read_parts_give_the_model_of_one_process(command, mpirun, tmp_path, form):
+    ranks, text = SHARED_FORMS[form]
+    (tmp_path / "in").write_text(text)
+    options = "factorize", "in", "--blocks", 4, "--epochs", 2, "-o"
+    alone = command(*options, "alone", cwd=tmp_path)
+    shared = command(*options, "shared", cwd=tmp_path, launcher=mpirun(ranks))
+    assert (tmp_path / "shared").read_bytes() == (tmp_path / "alone").read_bytes()
+    assert shared.stdout == alone.stdout and ("left out" in shared.stderr) == ("missing" in form)
+
+
+def test_a_fault_in_the_last_part_is_reported_with_its_line(command, mpirun, tmp_path):
+    (tmp_path / "in").write_text(with_line(-3, "12,1,good"))
+    done = command("factorize", tmp_path / "in", status=2, launcher=mpirun(2))
+    assert done.stderr.count(f"line {len(TRIPLES) - 2}, column 3") == 1

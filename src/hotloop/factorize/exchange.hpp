@@ -7,7 +7,7 @@
 namespace hotloop::factorize {
 
 /// What processes that fit one model together need of each other. All of them call `fit` with the same
-/// ratings and options, and all get the same model.
+/// options, and with the same ratings unless those say `own_ratings`. All get the same model.
 class Exchange {
  public:
   static constexpr int nobody = -1;
@@ -19,6 +19,9 @@ class Exchange {
 
   /// Sends to one process while receiving from another. Every process calls it, if only with `nobody`.
   virtual void pass(std::span<const std::byte> outgoing, int to, std::span<std::byte> incoming, int from) = 0;
+
+  /// Replaces each count with its sum over the processes.
+  virtual void add(std::span<std::int64_t> counts) = 0;
 
   /// Process r holds the bytes from `offsets[r]` to before `offsets[r + 1]`. Afterwards each holds all.
   virtual void complete(std::span<std::byte> bytes, std::span<const std::int64_t> offsets) = 0;

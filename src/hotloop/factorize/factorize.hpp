@@ -36,6 +36,9 @@ struct Options {
   /// it from the number of ratings.
   int blocks = 0;
   Exchange* exchange = nullptr;
+  /// Each process of the exchange passes only its part of the ratings, which follows that of the process
+  /// before it. The ids must have labels, and the same in all parts.
+  bool own_ratings = false;
 };
 
 struct Epoch {

@@ -352,7 +352,11 @@ RatingsFile read_ratings(InputFile file, const RatingsOptions& options) {
     return from_dense_table(*table, options);
   }
   complete_rating_columns(*table, options.need_ratings, columns);
-  return from_columns(table, columns);
+  table->keep_part(options.part);
+  RatingsFile triples = from_columns(table, columns);
+  triples.is_part = options.part.count > 1;
+  triples.part_decimal = table->part_decimal();
+  return triples;
 }
 
 RatingsFile read_ratings(const std::string& path, const RatingsOptions& options) {

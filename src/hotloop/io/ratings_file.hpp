@@ -23,6 +23,8 @@ struct RatingsOptions {
   // If not, a file of pairs will do, as for predicting.
   bool need_ratings = true;
   TableOptions table{};
+  // Of a plain table of triples. A file of another form is read whole.
+  TablePart part{};
 };
 
 // The entries of a file, in its order. Repeated pairs are all there.
@@ -34,6 +36,9 @@ struct RatingsFile {
   Column<float> ratings;
   // Gives "ratings.csv, line 12" for an entry.
   std::function<std::string(Index entry)> place_of;
+  // Whether it is one of several parts. Then `place_of` is wrong, and this is Table::part_decimal.
+  bool is_part = false;
+  std::optional<char> part_decimal{};
 
   [[nodiscard]] Index size() const { return std::ssize(users.codes); }
 };

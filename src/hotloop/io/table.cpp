@@ -136,6 +136,21 @@ std::string Table::column_list() const {
   return columns() > max_listed ? list + " and " + std::to_string(columns() - max_listed) + " more" : list;
 }
 
+void Table::keep_part(TablePart part) {
+  std::string_view& body = state_->layout.body;
+  const auto start_of = [&](std::int64_t number) {
+    if (number == 0) return std::size_t{0};
+    const std::size_t line_end = body.find('\n', body.size() * number / part.count);
+    return line_end == std::string_view::npos ? body.size() : line_end + 1;
+  };
+  const std::size_t begin = start_of(part.number);
+  body = body.substr(begin, start_of(part.number + 1) - begin);
+}
+
+std::optional<char> Table::part_decimal() const {
+  return state_->body.minds_quotes() ? std::nullopt : std::optional(state_->body.decimal_used());
+}
+
 void Table::read(const std::vector<ColumnTarget>& targets) {
   std::vector<std::unique_ptr<detail::ColumnReader>> readers;
   for (const ColumnTarget& target : targets) {

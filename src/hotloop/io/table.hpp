@@ -43,6 +43,11 @@ struct ColumnTarget {
   std::variant<Column<double>*, Column<float>*, Column<std::int64_t>*, Column<Date>*, Labels*> into;
 };
 
+struct TablePart {
+  std::int64_t number = 0;
+  std::int64_t count = 1;
+};
+
 struct RowGroup {
   std::int64_t first_row;
   std::string name;
@@ -81,6 +86,12 @@ class Table {
   [[nodiscard]] std::size_t column(std::string_view name_or_number) const;
   // "'date', 'tmin', 'tmax'", for messages.
   [[nodiscard]] std::string column_list() const;
+
+  // Before anything is read, leaves only one of several stretches of whole lines. Line numbers are then
+  // those of no file.
+  void keep_part(TablePart part);
+  // After reading a part: its decimal mark, 0 if it needed none, or nothing if it may end within quotes.
+  [[nodiscard]] std::optional<char> part_decimal() const;
 
   // Reads several columns in one pass.
   void read(const std::vector<ColumnTarget>& targets);

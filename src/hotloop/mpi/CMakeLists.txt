@@ -1,4 +1,4 @@
-set(sources world.cpp slope_trials.cpp)
+set(sources world.cpp ratings_part.cpp slope_trials.cpp)
 if(HOTLOOP_HAS_MPI)
   hotloop_add_component(mpi SOURCES ${sources} transport_mpi.cpp LINK MPI::MPI_CXX)
 else()

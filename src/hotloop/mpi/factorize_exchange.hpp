@@ -15,6 +15,8 @@ class FactorizeExchange final : public factorize::Exchange {
     exchange(outgoing, to, incoming, from);
   }
 
+  void add(std::span<std::int64_t> counts) override { mpi::add(counts); }
+
   void complete(std::span<std::byte> bytes, std::span<const std::int64_t> offsets) override {
     for (int holder = 0; holder < size(); ++holder) {
       broadcast(bytes.subspan(offsets[holder], offsets[holder + 1] - offsets[holder]), holder);

@@ -1,5 +1,6 @@
 #include "hotloop/factorize/detail/columns.hpp"
 
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -97,6 +98,46 @@ void check_id_type(const Ids& known, const IdColumn& column, std::string_view ro
        ", but those of the model are ", describe(known.are_text(), known.spell(0)));
 }
 
+struct Bounds {
+  double lowest = HUGE_VAL;
+  double highest = -HUGE_VAL;
+};
+
+/// Integers that are in the order of the doubles whose bits they are, with NaN at both ends, and the way
+/// back. The compiler vectorises a minimum of those.
+std::int64_t in_order(std::int64_t bits) { return bits ^ ((bits >> 63) & INT64_MAX); }
+
+Bounds bounds_of(const Array& values, const Processes& processes) {
+  std::vector<Bounds> parts(fixed_parts(values.size()));
+  for_each_part("hotloop::factorize::bounds", values.size(), std::ssize(parts),
+                [&](Index part, Index begin, Index end) {
+                  if (begin == end) return;
+                  IdRange range;
+                  Reader<double> reader(values);
+                  reader.each(begin, end, [&](Index, auto stretch) {
+                    IdRange local = range;
+                    for (const double value : stretch) {
+                      const std::int64_t place = in_order(std::bit_cast<std::int64_t>(value));
+                      local = {std::min(local.lowest, place), std::max(local.highest, place)};
+                    }
+                    range = local;
+                  });
+                  parts[part] = {std::bit_cast<double>(in_order(range.lowest)),
+                                 std::bit_cast<double>(in_order(range.highest))};
+                  if (parts[part].lowest > -1e30 && parts[part].highest < 1e30) return;
+                  reader.each(begin, end, [&](Index at, auto stretch) {
+                    for (const double value : stretch) {
+                      require(std::abs(value) < 1e30, "the rating at index ", at++, " is ", value,
+                              "; expected a finite number below 1e30 in size");
+                    }
+                  });
+                });
+  Bounds all;
+  for (const Bounds& part : processes.joined(std::move(parts)))
+    all = {std::min(all.lowest, part.lowest), std::max(all.highest, part.highest)};
+  return {all.lowest + 0.0, all.highest + 0.0};  // Which of 0 and -0 came first must not show.
+}
+
 }  // namespace
 
 void for_each_part(const char* label, Index count, Index parts,
@@ -157,54 +198,51 @@ Array positions_in(const Ids& known, const IdColumn& column, std::string_view ro
   return positions;
 }
 
-Moments moments_of(const Array& values) {
-  // Sums of differences from one of the values lose nothing to a large offset.
-  const double origin = Reader<double>(values).read(0, 1)[0];
+// The sums are of integers, so they do not depend on how threads and processes divide the values.
+Moments moments_of(const Array& values, const Processes& processes) {
+  __extension__ using Wide = unsigned __int128;
   struct Sums {
-    double first, second, lowest, highest;
+    Wide first = 0, second = 0, count = 0;
   };
+  constexpr int bits = 44;  // Their squares leave room for 2^40 ratings.
+  const auto [lowest, highest] = bounds_of(values, processes);
+  const int exponent = std::max(std::ilogb(highest - lowest), -900) + 1 - bits;
   std::vector<Sums> parts(fixed_parts(values.size()));
-  for_each_part("hotloop::factorize::moments", values.size(), std::ssize(parts),
-                [&](Index part, Index begin, Index end) {
-                  Sums sums{0, 0, origin, origin};
-                  Reader<double> reader(values);
-                  reader.each(begin, end, [&](Index, auto stretch) {
-                    Sums local = sums;
-                    for (const double value : stretch) {
-                      local = {local.first + (value - origin),
-                               local.second + (value - origin) * (value - origin),
-                               std::min(local.lowest, value), std::max(local.highest, value)};
-                    }
-                    sums = local;
-                  });
-                  parts[part] = sums;
-                  if (sums.second < 1e60 && std::abs(origin) < 1e30) return;
-                  reader.each(begin, end, [&](Index at, auto stretch) {
-                    for (const double value : stretch) {
-                      require(std::abs(value) < 1e30, "the rating at index ", at++, " is ", value,
-                              "; expected a finite number below 1e30 in size");
-                    }
-                  });
-                });
-  Sums total{0, 0, origin, origin};
-  for (const Sums& part : parts) {
-    total = {total.first + part.first, total.second + part.second, std::min(total.lowest, part.lowest),
-             std::max(total.highest, part.highest)};
-  }
-  const auto count = static_cast<double>(values.size());
-  const double offset = total.first / count;
-  return {origin + offset, std::sqrt(std::max(total.second / count - offset * offset, 0.0)), total.lowest,
-          total.highest};
+  for_each_part(
+      "hotloop::factorize::moments", values.size(), std::ssize(parts),
+      [&, origin = lowest, per_unit = std::ldexp(1.0, -exponent)](Index part, Index begin, Index end) {
+        std::uint64_t first = 0;
+        Wide second = 0;
+        Reader<double>(values).each(begin, end, [&](Index, auto stretch) {
+          for (const double value : stretch) {
+            const auto units =
+                static_cast<std::uint64_t>(static_cast<std::int64_t>((value - origin) * per_unit));
+            first += units;
+            second += Wide{units} * units;
+          }
+        });
+        parts[part] = {first, second, static_cast<Wide>(end - begin)};
+      });
+  Sums total;
+  for (const Sums& part : processes.joined(std::move(parts)))
+    total = {total.first + part.first, total.second + part.second, total.count + part.count};
+  const auto mean_of = [&](Wide sum) {
+    return static_cast<long double>(sum) / static_cast<long double>(total.count);
+  };
+  const long double mean = mean_of(total.first);
+  const long double deviation = std::sqrt(std::max(mean_of(total.second) - mean * mean, 0.0L));
+  return {static_cast<double>(lowest + std::ldexp(mean, exponent)),
+          static_cast<double>(std::ldexp(deviation, exponent)), lowest, highest};
 }
 
-void check_lengths(const Ratings& ratings) {
+void check_lengths(const Ratings& ratings, bool is_part) {
   require(ratings.values.rank() == 1, "the ratings have the shape ", ratings.values.shape(),
           "; expected one dimension");
   const Index size = ratings.values.size();
   require(ratings.users.values.size() == size && ratings.items.values.size() == size, "there are ",
           ratings.users.values.size(), " user ids, ", ratings.items.values.size(), " item ids and ", size,
           " ratings; expected as many of each");
-  require(size > 0, "there are no ratings");
+  require(size > 0 || is_part, "there are no ratings");
 }
 
 }  // namespace hotloop::factorize::detail

@@ -6,6 +6,7 @@
 #include <functional>
 #include <string_view>
 
+#include "hotloop/factorize/detail/processes.hpp"
 #include "hotloop/factorize/ratings.hpp"
 
 namespace hotloop::factorize::detail {
@@ -75,9 +76,11 @@ struct Moments {
   double highest = 0;
 };
 
-/// Fails at the first value that is not finite. `values` is on the host and not empty.
-Moments moments_of(const Array& values);
+/// Over the values of all processes, which are on the host and not all empty. Fails at one that is not
+/// finite.
+Moments moments_of(const Array& values, const Processes& processes = Processes());
 
-void check_lengths(const Ratings& ratings);
+/// `is_part` allows there to be none.
+void check_lengths(const Ratings& ratings, bool is_part = false);
 
 }  // namespace hotloop::factorize::detail

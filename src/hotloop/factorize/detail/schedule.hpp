@@ -29,19 +29,27 @@ struct Schedule {
   Groups items;
   /// The standard deviation of the ratings, or 1 if they are all alike.
   double scale = 1;
-  /// The bytes of every Entry, by block and shuffled within each. Block a * B + t is that of user group a in
-  /// round t.
+  Processes processes;
+  /// The first user group of each process, then the number of groups.
+  std::vector<Index> shares;
+  /// The bytes of every Entry of this process's groups, by block and shuffled within each. Block a * B + t is
+  /// that of user group a in round t.
   Array entries;
+  /// Counted over the entries of all processes.
   std::vector<Index> block_begin;
   /// Any entries between this and the next block are kept back for validation.
   std::vector<Index> block_end;
   /// All of the model but its factors, biases and penalties.
   Model frame;
+
+  [[nodiscard]] Index first_group() const { return shares[processes.rank()]; }
+  [[nodiscard]] Index end_group() const { return shares[processes.rank() + 1]; }
+  [[nodiscard]] Index first_entry() const { return block_begin[first_group() * groups]; }
 };
 
 Schedule make_schedule(const Ratings& ratings, const Options& options);
 
-/// The entries that are kept back.
+/// The entries that all processes keep back.
 Placed kept_back(const Schedule& schedule, DType precision);
 
 }  // namespace hotloop::factorize::detail

@@ -11,31 +11,15 @@ namespace {
 constexpr double largest_probe_share = 0.05;
 constexpr double largest_probe = 100'000;
 
-/// Processes past the number of groups get none.
-std::vector<Index> share_out(Index groups, const Exchange* exchange) {
-  const Index processes = exchange == nullptr ? 1 : exchange->size();
-  const Index active = std::min(processes, groups);
-  std::vector<Index> shares;
-  for (Index process = 0; process <= processes; ++process) {
-    shares.push_back(std::min(process, active) * groups / active);
-  }
-  return shares;
-}
-
-Blocks own_blocks(const Executor& executor, const Schedule& schedule, std::span<const Index> shares,
-                  int process) {
-  const Range own{shares[process], shares[process + 1]};
-  const Index entry_bytes = schedule.entries.size() / schedule.block_begin.back();
-  const Index first = schedule.block_begin[own.begin * schedule.groups];
-  const Index last = schedule.block_begin[own.end * schedule.groups];
+Blocks own_blocks(const Executor& executor, const Schedule& schedule) {
   const Index fewest_rows = std::min(schedule.users.rows(), schedule.items.rows());
   return {schedule.groups,
-          own,
-          schedule.entries.slice(0, first * entry_bytes, last * entry_bytes).to(executor.memory()),
-          first,
+          {schedule.first_group(), schedule.end_group()},
+          schedule.entries.to(executor.memory()),
+          schedule.first_entry(),
           Array(schedule.block_begin).to(executor.memory()),
           Array(schedule.block_end).to(executor.memory()),
-          slices_per_block(executor, fewest_rows, schedule.groups, shares[1])};
+          slices_per_block(executor, fewest_rows, schedule.groups, schedule.shares[1])};
 }
 
 double visits_of(const Groups& side, Index group, Index row) {
@@ -86,10 +70,8 @@ Trainer::Trainer(const Executor& executor, const Schedule& schedule, const Optio
     : executor_(executor),
       schedule_(schedule),
       options_(options),
-      shares_(share_out(schedule.groups, options.exchange)),
       width_(padded_rank(executor, options.precision, options.rank)),
-      blocks_(own_blocks(executor, schedule, shares_,
-                         options.exchange == nullptr ? 0 : options.exchange->rank())),
+      blocks_(own_blocks(executor, schedule)),
       rows_{new_rows(user_side), new_rows(item_side)},
       tuner_({options.rank, options.epochs, options.learning_rate, options.regularization, options.biases,
               noise_edge(schedule)}) {}
@@ -109,10 +91,10 @@ Range Trainer::own_rows(SideIndex side) const {
 Array Trainer::completed(const Array& array, std::span<const std::int32_t> first_of_group) const {
   executor_.fence();
   Array whole = array.to(Memory::host);
-  if (shares_.size() == 2) return whole;
+  if (schedule_.shares.size() == 2) return whole;
   std::vector<Index> offsets;
-  offsets.reserve(shares_.size());
-  for (const Index group : shares_) {
+  offsets.reserve(schedule_.shares.size());
+  for (const Index group : schedule_.shares) {
     offsets.push_back((first_of_group.empty() ? group : first_of_group[group]) *
                       (whole.bytes() / whole.extent(0)));
   }
@@ -182,7 +164,7 @@ double Trainer::run_epoch() {
 }
 
 void Trainer::pass_items(int round) const {
-  if (shares_[1] == schedule_.groups) return;
+  if (schedule_.shares[1] == schedule_.groups) return;
   const int active = std::min(options_.exchange->size(), schedule_.groups);
   const int process = options_.exchange->rank();
   const auto rows_of = [&](const Array& array, Index group) {

@@ -34,8 +34,6 @@ class Trainer {
   Executor executor_;
   const Schedule& schedule_;
   const Options& options_;
-  /// The first group of each process, then the number of groups.
-  std::vector<Index> shares_;
   Index width_;
   Blocks blocks_;
   std::array<Rows, 2> rows_;

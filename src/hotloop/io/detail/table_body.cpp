@@ -265,6 +265,7 @@ void TableBody::read(Readers readers) {
       return read(readers);
     }
   }
+  decimal_used_ = decimal;
   join(parsed, readers);
 }
 

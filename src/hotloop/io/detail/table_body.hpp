@@ -24,6 +24,8 @@ class TableBody {
   [[nodiscard]] std::int64_t rows() const { return rows_; }
   [[nodiscard]] std::int64_t line_of(std::int64_t row) const;
   [[nodiscard]] const std::vector<RowGroup>& groups() const { return groups_; }
+  [[nodiscard]] char decimal_used() const { return decimal_used_; }
+  [[nodiscard]] bool minds_quotes() const { return mind_quotes_; }
 
  private:
   // A row whose line is not the one after the previous row's.
@@ -54,6 +56,7 @@ class TableBody {
   const FileContents& contents_;
   const TableLayout& layout_;
   char decimal_;
+  char decimal_used_ = 0;
   // Whether a quoted line end has been met, so that not every line end can end a chunk.
   bool mind_quotes_ = false;
   std::vector<Chunk> chunks_;

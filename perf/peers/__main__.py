@@ -23,6 +23,16 @@ PEER_PACKAGES = (
     "numpy numba numba-cuda jax torch cupy-cuda12x cupy-cuda13x numexpr bottleneck "
     "neat-python scikit-surprise libmf pyslope xslope"
 ).split()
+# Holds each side to the instructions of a CPU without AVX-512.
+AVX2_ONLY = {
+    "HOTLOOP_VARIANT": "avx2",
+    "NUMBA_CPU_NAME": "x86-64-v3",
+    "NUMBA_CPU_FEATURES": "",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "ATEN_CPU_CAPABILITY": "avx2",
+}
 LINE = "{:<52} {:>10}  {:<24} {:>10} {:>8}  {}"
 
 
@@ -31,6 +41,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("modules", nargs="*", help="modules of perf/peers to run, such as crop; default: all")
     parser.add_argument("-k", "--match", default="", metavar="TEXT", help="only rows with TEXT in the title")
     parser.add_argument("--gpu", action="store_true", help="run the GPU rows instead of the CPU rows")
+    parser.add_argument("--avx2", action="store_true", help="hold hotloop and its Python peers to AVX2")
     parser.add_argument("--list", action="store_true", help="name the rows without running them")
     parser.add_argument("--seconds", type=float, default=0.3, help="time to spend on each entrant")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also save the figures here")
@@ -109,6 +120,9 @@ def environment() -> dict[str, Any]:
 
 def main() -> int:
     arguments = parse_arguments()
+    if arguments.avx2 and not AVX2_ONLY.items() <= os.environ.items():
+        # NumPy and hotloop have read their settings by now.
+        os.execve(sys.executable, sys.orig_argv, os.environ | AVX2_ONLY)
     # Otherwise JAX takes most of the GPU's memory from the other peers, or runs the CPU rows there.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     os.environ.setdefault("JAX_PLATFORMS", "cuda" if arguments.gpu else "cpu")

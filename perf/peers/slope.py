@@ -179,6 +179,17 @@ def default_search(race: Race) -> None:
     race.target(1, "20 ms")
 
 
+@row("slope, Bishop, search on 200 surveyed points")
+def surveyed_search(race: Race) -> None:
+    x = np.linspace(0, 90, 200)
+    y = np.interp(x, *GROUND.T) + np.random.default_rng(0).normal(0, 0.02, len(x))
+    section = SECTION | {"ground": np.column_stack([x, y])}
+    race.expect(0.985, rtol=1e-2)
+    race.ours(lambda: hl.slope.analyze(section).factor_of_safety)
+    race.measured("20 ms", 0.02, "limit")
+    race.target(1, "20 ms")
+
+
 @row("slope, Bishop, 10,000,000 circles", gpu=True)
 def circles_on_a_gpu(race: Race) -> None:
     import cupy

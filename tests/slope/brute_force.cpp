@@ -158,6 +158,21 @@ Section random_section(std::uint64_t seed) {
   return section;
 }
 
+Section densely_surveyed(Section section, double roughness) {
+  constexpr int steps = 197;
+  Random random(5);
+  const Polyline drawn = section.ground;
+  const double from = std::max(drawn[1].x - 15, drawn.front().x + 1);
+  const double to = std::min(drawn[drawn.size() - 2].x + 15, drawn.back().x - 1);
+  section.ground = {drawn.front()};
+  for (int i = 0; i <= steps; ++i) {
+    const double x = std::lerp(from, to, (i + random.uniform(-0.3, 0.3)) / steps);
+    section.ground.push_back({x, height_at(drawn, x) + random.uniform(0, roughness)});
+  }
+  section.ground.push_back(drawn.back());
+  return section;
+}
+
 Lowest brute_force(const Section& section, const Options& options, int circles) {
   constexpr int starts = 12;
   constexpr int stages = 20;

@@ -10,6 +10,9 @@ namespace hotloop::slope::testing {
 /// water, loads and earthquakes mixed in at random.
 Section random_section(std::uint64_t seed);
 
+/// The same section with 200 points on its ground, each lifted by up to `roughness`.
+Section densely_surveyed(Section section, double roughness);
+
 struct Lowest {
   double factor;
   Circle circle;

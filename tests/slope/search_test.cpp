@@ -28,6 +28,23 @@ TEST(SlopeSearch, BruteForceFindsNothingLower) {
   EXPECT_GE(matched, sections * 3 / 4) << "the brute force is too weak to show anything";
 }
 
+TEST(SlopeSearch, BruteForceFindsNothingLowerOnSurveyedGround) {
+  for (std::uint64_t seed = 0; seed < random_sections / 3; ++seed) {
+    const Section section = densely_surveyed(random_section(seed), seed % 2 == 0 ? 0.01 : 0.2);
+    const double lowest = brute_force(section, {}, 3000).factor;
+    EXPECT_LT(factor_of(section), lowest + 2e-3 * std::max(lowest, 0.5)) << "seed " << seed;
+  }
+}
+
+// Each bound is from a search with many times the effort; brute force misses most of them.
+TEST(SlopeSearch, FindsNarrowMinima) {
+  EXPECT_LT(factor_of(random_section(89)), 0.3073) << "beside a wider one";
+  EXPECT_LT(factor_of(random_section(420)), 0.2485) << "at the edge of a load";
+  const Options spencer{.method = Method::spencer};
+  EXPECT_LT(factor_of(random_section(199), spencer), 1.141) << "on the edge of the circles with a solution";
+  EXPECT_LT(factor_of(random_section(763), spencer), 1.82) << "at the end of a crease";
+}
+
 TEST(SlopeSearch, BruteForceFindsNothingLowerBySpencer) {
   for (const Section& section : {busy_slope(), io::read_section("apps/examples/levee.json")}) {
     const Options spencer{.method = Method::spencer};
@@ -35,11 +52,10 @@ TEST(SlopeSearch, BruteForceFindsNothingLowerBySpencer) {
   }
 }
 
-// Spencer's own survey misses these minima, by factors of 11 and 1.13.
+// Spencer's own survey misses this minimum by a factor of 11.
 TEST(SlopeSearch, SpencerSetsOutFromBishopsMinima) {
   const Options spencer{.method = Method::spencer};
   EXPECT_LT(factor_of(random_section(1266), spencer), 0.04);
-  EXPECT_LT(factor_of(random_section(828), spencer), 0.18);
 }
 
 TEST(SlopeSearch, SpencerPassesOverRootsNextToAPole) {
@@ -47,6 +63,17 @@ TEST(SlopeSearch, SpencerPassesOverRootsNextToAPole) {
   const Result result = analyze(Executor(), section, {.method = Method::spencer});
   EXPECT_EQ(result.bishop_factor, factor_of(section));
   EXPECT_NEAR(result.factor_of_safety, result.bishop_factor, 0.01);
+}
+
+// This section has lower roots with a pole in the outer half of the last slice, where no slice's middle sees
+// it.
+TEST(SlopeSearch, SpencersDivisorIsPositiveUpToTheExit) {
+  const Section section = random_section(828);
+  const Result found = analyze(Executor(), section, {.method = Method::spencer});
+  const double alpha = std::asin((found.circle.xc - found.exit.x) / found.circle.radius);
+  const double angle = alpha - found.interslice_angle_deg * std::numbers::pi / 180;
+  const double friction = tan_deg(section.layers[0].friction_angle_deg) / found.factor_of_safety;
+  EXPECT_GT(std::cos(angle) + std::sin(angle) * friction, -1e-6);
 }
 
 // Taylor's stability numbers c / (F gamma H) for undrained slopes: toe circles, then an unlimited depth.

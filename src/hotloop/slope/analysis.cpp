@@ -41,8 +41,7 @@ void require_answer(const Section& section, const Result& result) {
           result.circles.not_converged, " did not converge");
   fail(ErrorKind::invalid_argument,
        "the search found no mass that can slide: the ground is level and unloaded, or no circle fits "
-       "min_depth, "
-       "entry, exit and base_elevation");
+       "min_depth, entry, exit and base_elevation");
 }
 
 }  // namespace

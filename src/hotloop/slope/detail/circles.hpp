@@ -155,6 +155,16 @@ HOTLOOP_INLINE void count(Status status, Counts& counts) {
   counts.not_converged += status == Status::not_converged ? 1 : 0;
 }
 
+/// Counts the first `lanes` of a pack.
+template <class V>
+HOTLOOP_INLINE void count(const Outcome<V>& outcome, int lanes, Counts& counts) {
+  if (all(outcome.ok())) {
+    counts.valid += lanes;
+    return;
+  }
+  for (int lane = 0; lane < lanes; ++lane) count(outcome.status_of(lane), counts);
+}
+
 template <class Group>
 HOTLOOP_INLINE Counts sum_over(const Group& group, const Counts& counts) {
   return {group.sum(counts.valid), group.sum(counts.low_m_alpha), group.sum(counts.not_converged)};
@@ -166,12 +176,14 @@ struct SolveCircles {
   using V = typename Model<Exec>::V;
   static constexpr int lanes = Model<Exec>::lanes;
   static constexpr int per_group = tuned<Exec>(2048, 512);
-  static constexpr int cells_per_axis = tuned<Exec>(8, 4);
+  static constexpr int steps =
+      tuned<Exec>(8, 4);  ///< Along each of the three axes that circles are sorted by.
+  static constexpr int cells = steps * steps * steps;
 
   struct Order {
     std::uint16_t row[per_group];
-    std::uint16_t cell[per_group];
-    std::uint16_t start[cells_per_axis * cells_per_axis + 1];
+    std::int32_t cell[per_group];
+    std::uint16_t start[cells + 1];
   };
 
   Model<Exec> model;
@@ -185,8 +197,7 @@ struct SolveCircles {
     const Index rest = static_cast<Index>(factors.extent(0)) - first;
     const int size = rest < per_group ? static_cast<int>(rest) : per_group;
     Order& order = *group.template scratch<Order>();
-    if (group.rank() == 0) sort_by_likeness(&circles(first, 0), size, order);
-    group.barrier();
+    sort_by_likeness(group, &circles(first, 0), size, order);
 
     Counts tally;
     for (int place = group.rank() * lanes; place < size; place += group.size() * lanes) {
@@ -195,38 +206,50 @@ struct SolveCircles {
       const auto column = [&](int j) { return V::generate([&](int lane) { return circles(row(lane), j); }); };
       const Outcome<V> outcome = solve_given(model, Trial{}, column(0), column(1), column(2)).outcome;
       const V factor = select(outcome.ok(), outcome.factor, V(Slip::none));
-      for (int lane = 0; lane < used; ++lane) {
-        factors(row(lane)) = factor[lane];
-        count(outcome.status_of(lane), tally);
-      }
+      for (int lane = 0; lane < used; ++lane) factors(row(lane)) = factor[lane];
+      count(outcome, used, tally);
     }
     tally = sum_over(group, tally);
     if (group.rank() == 0) counts(item) = tally;
   }
 
  private:
-  // Lanes wait for each other in every panel, so circles go together whose lowest points are near.
-  static HOTLOOP_INLINE void sort_by_likeness(const double* rows, int size, Order& order) {
-    const auto lowest_point = [&](int i) { return Point{rows[3 * i], rows[3 * i + 1] - rows[3 * i + 2]}; };
-    Point low{far, far};
-    Point high{-far, -far};
-    for (int i = 0; i < size; ++i) {
-      const Point p = lowest_point(i);
-      low = {p.x < low.x ? p.x : low.x, p.y < low.y ? p.y : low.y};
-      high = {p.x > high.x ? p.x : high.x, p.y > high.y ? p.y : high.y};
-    }
-    const Point scale{cells_per_axis / (high.x - low.x), cells_per_axis / (high.y - low.y)};
-    const auto step = [](double at) {
-      return at >= 0 && at < cells_per_axis ? static_cast<int>(at) : cells_per_axis - 1;
+  // Lanes wait for each other in every panel, so circles go together that are near in the place of their
+  // lowest point and in radius.
+  template <class Group>
+  static HOTLOOP_INLINE void sort_by_likeness(const Group& group, const double* rows, int size,
+                                              Order& order) {
+    const auto place = [&](int i, int axis) {
+      return axis == 0 ? rows[3 * i + 1] - rows[3 * i + 2] : rows[3 * i + (axis == 1 ? 0 : 2)];
     };
-    for (std::uint16_t& start : order.start) start = 0;
-    for (int i = 0; i < size; ++i) {
-      const Point p = lowest_point(i);
-      order.cell[i] = step((p.y - low.y) * scale.y) * cells_per_axis + step((p.x - low.x) * scale.x);
-      ++order.start[order.cell[i] + 1];
+    double low[3], scale[3];
+    for (int axis = 0; axis < 3; ++axis) {
+      double high = -far;
+      low[axis] = far;
+      for (int i = 0; i < size; i += 16) {
+        low[axis] = place(i, axis) < low[axis] ? place(i, axis) : low[axis];
+        high = place(i, axis) > high ? place(i, axis) : high;
+      }
+      scale[axis] = steps / (high - low[axis]);
     }
-    for (int c = 1; c < cells_per_axis * cells_per_axis; ++c) order.start[c] += order.start[c - 1];
-    for (int i = 0; i < size; ++i) order.row[order.start[order.cell[i]]++] = i;
+    for (int i = group.rank() * lanes; i < size; i += group.size() * lanes) {
+      Lanes<std::int32_t, lanes> cell = 0;
+      HOTLOOP_UNROLL for (int axis = 0; axis < 3; ++axis) {
+        const V at = V::generate([&](int lane) { return place(i + lanes <= size ? i + lane : i, axis); });
+        const auto step = cast<std::int32_t>(min(max((at - low[axis]) * scale[axis], 0), steps - 1));
+        // Every other row of cells runs backwards, so that each cell follows a neighbour.
+        cell = cell * steps + (step ^ (-(cell & 1) & (steps - 1)));
+      }
+      cell.store(order.cell + i);
+    }
+    group.barrier();
+    if (group.rank() == 0) {
+      for (std::uint16_t& start : order.start) start = 0;
+      for (int i = 0; i < size; ++i) ++order.start[order.cell[i] + 1];
+      for (int c = 1; c < cells; ++c) order.start[c] += order.start[c - 1];
+      for (int i = 0; i < size; ++i) order.row[order.start[order.cell[i]]++] = i;
+    }
+    group.barrier();
   }
 };
 

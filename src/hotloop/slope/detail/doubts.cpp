@@ -53,8 +53,7 @@ std::vector<Doubt> doubts_about(const Section& section, const Options& options) 
   std::vector<Doubt> doubts{{"the soil on the circle has no strength left",
                              [](const Slip& slip) { return slip.factor_of_safety == 0; }},
                             {"the circle passes underground more than once; the factor is that of the least "
-                             "safe mass that is closed at "
-                             "both ends",
+                             "safe mass that is closed at both ends",
                              &Slip::one_of_several}};
   if (options.method == Method::ordinary) {
     doubts.push_back(

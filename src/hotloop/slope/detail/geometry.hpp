@@ -59,8 +59,8 @@ struct Geometry {
   std::vector<Cell> cells;
   std::vector<int> loads;  ///< Indices of the strip loads on each panel.
   std::vector<Corner> corners;
-  std::vector<int>
-      lines;  ///< Where in `corners` the ground, each layer top and the base start, then the end.
+  /// Where in `corners` the ground, each layer top and the base start, then the end.
+  std::vector<int> lines;
   double base = 0;
   double scale = 1;  ///< The height of the slope, which tolerances are relative to.
 

@@ -59,11 +59,18 @@ template <class V>
 struct Totals {
   V moment = 0.0, gross_moment = 0.0, seismic_moment = 0.0;
   V push = 0.0, seismic = 0.0;               ///< Horizontal.
-  V resistance = 0.0, seismic_relief = 0.0;  ///< For an iterated method, only a first guess.
+  V resistance = 0.0, seismic_relief = 0.0;  ///< For an iterated method, the sum of the strengths.
+  V by_cos = 0.0, by_sin_tan_phi = 0.0;      ///< That sum, weighted by the two parts of m_alpha.
+
+  /// Puts the mean m_alpha in the place of each slice's, which is seldom more than 2% out.
+  HOTLOOP_INLINE V first_guess(const V& drive, const V& direction) const {
+    const V guess = (resistance * resistance - direction * by_sin_tan_phi * drive) / (by_cos * drive);
+    return select(resistance > 0.0 && guess > 0.0 && guess < far, guess, resistance / drive);
+  }
 
   template <bool Sideways>
   HOTLOOP_INLINE void add(const Slice<V>& s, Method method) {
-    const V turning = s.stress * s.width * s.sin;
+    const V turning = s.stress * (s.width * s.sin);
     moment += turning;
     gross_moment += abs(turning);
     if (is_ordinary(method)) {
@@ -73,7 +80,10 @@ struct Totals {
       resistance += fma(normal, s.tan_phi, s.cohesion * s.length);
       seismic_relief = fma(s.seismic * s.sin, s.tan_phi, seismic_relief);
     } else {
-      resistance += strength_of(s, method);
+      const V strength = strength_of(s, method);
+      resistance += strength;
+      by_cos = fma(strength, s.cos, by_cos);
+      by_sin_tan_phi = fma(strength, s.sin * s.tan_phi, by_sin_tan_phi);
     }
     if (is_janbu(method)) push += fma(s.stress * s.length, s.sin, s.thrust);
     if constexpr (Sideways) {
@@ -102,9 +112,13 @@ struct SpencerTerms : SimplifiedTerms<V> {
     const V weight = s.stress * s.width;
     const V thrust = s.thrust + s.side_thrust;
     const V normal = weight * s.cos - thrust * s.sin - s.pore_pressure * s.length;
-    return {SimplifiedTerms<V>::of(s, method),
-            s.sin,
-            s.tan_phi,
+    // A slice of no width is there only for another lane's sake, and must bring no pole.
+    const auto if_cut = [&](const V& value, double otherwise) {
+      return select(s.length > 0.0, value, V(otherwise));
+    };
+    return {{strength_of(s, method), if_cut(s.cos, 1), if_cut(s.sin * s.tan_phi, 0)},
+            if_cut(s.sin, 0),
+            if_cut(s.tan_phi, 0),
             fma(normal, s.tan_phi, s.cohesion * s.length),
             fma(weight, s.sin, thrust * s.cos),
             s.seismic};
@@ -189,14 +203,17 @@ HOTLOOP_INLINE void solve_simplified(const Mass& mass, const V& drive, const V& 
       bend = fma(shear * rate, rate, bend);
     });
     const V newton = sum * (sum - drive) / (drive * fall);
-    const V curvature = newton * (fall * fall - sum * bend) / (sum * fall);  // Newton's error, over its step.
-    const V halley = newton / (1.0 + select(abs(curvature) < 0.5, curvature, V(0.0)));
+    const V halley = (sum - drive) * fall / (fall * fall - (sum - drive) * bend);
+    const V newton_error = abs(newton - halley);
     // Where pore pressure exceeds the weight, strengths are negative and the slope may point the wrong way.
     const MaskOf<V> regular = sum > 0.0 && fall > 0.0;
-    const V step = select(regular, halley, select(sum <= drive, -0.75 * factor, factor));
+    const V step = select(regular, select(newton_error < 0.5 * abs(halley), halley, newton),
+                          select(sum <= drive, -0.75 * factor, factor));
     const MaskOf<V> sinks = pending && factor <= floor && step < 0.0;
-    const MaskOf<V> settled = regular && abs(newton * curvature) <= convergence * factor &&
-                              abs(newton) <= 0.01 * factor && factor + step >= floor;
+    // Halley's error is at most Newton's times the step over the distance to the nearest pole.
+    const V reach = max(min(factor, factor + step) - floor, abs(step));
+    const MaskOf<V> settled = regular && newton_error * abs(step) <= convergence * (factor + step) * reach &&
+                              abs(newton) <= 0.1 * factor && factor + step >= floor;
     factor = select(pending, max(factor + step, max(floor, 0.1 * factor)), factor);
     under_floor = under_floor || sinks;
     pending = pending && !sinks && !settled;
@@ -284,6 +301,36 @@ HOTLOOP_INLINE void solve_spencer(const Mass& mass, const V& drive, const V& flo
   outcome.tan_theta = select(pending, V(Slip::none), direction * tan_theta);
 }
 
+/// The lowest m_alpha on a base, with alpha counted from the angle theta, and times sec(theta). It is concave
+/// along each piece, so only their ends count.
+template <class V, class Model>
+HOTLOOP_FUNCTION V least_m_alpha(const Model& model, const Trial& trial, const Arc<V>& arc,
+                                 const Outcome<V>& outcome, const V& tan_theta = 0.0) {
+  const V per_factor = outcome.direction * outcome.correction / max(outcome.factor, V(least_factor));
+  const V tilt = outcome.direction * tan_theta;
+  V least = far;
+  for_each_piece(model, trial, arc, [&](const Piece<V>& piece) {
+    const V friction = piece.tan_phi * per_factor;
+    const auto m_alpha = [&](const V& t) {
+      return ((1.0 - t * t) * (1.0 - tilt * friction) + 2.0 * t * (friction + tilt)) / (1.0 + t * t);
+    };
+    least = select(piece.exists(), min(least, min(m_alpha(piece.t.from), m_alpha(piece.t.to))), least);
+  });
+  return least;
+}
+
+/// A pole of Spencer's equations between the middle of a slice and its end makes roots that come and go with
+/// the number of slices. One that is merely near makes roots far under Bishop's factor.
+template <class V, class Model>
+HOTLOOP_INLINE void reject_false_roots(const Model& model, const Trial& trial, const Arc<V>& arc,
+                                       const V& bishop_factor, Outcome<V>& outcome) {
+  const Arc<V> solved = arc.only(outcome.ok() && outcome.factor > 0.0);
+  const V secant = sqrt(fma(outcome.tan_theta, outcome.tan_theta, V(1.0)));
+  const V limit = select(outcome.factor < 0.9 * bishop_factor, model.min_m_alpha * secant, V(0.0));
+  outcome.reject(least_m_alpha(model, trial, solved, outcome, outcome.tan_theta) < limit,
+                 Status::low_m_alpha);
+}
+
 /// Janbu's f0, from the depth of the arc under its chord and the kind of soil on it.
 template <class V>
 HOTLOOP_INLINE V janbu_correction(const V& t_left, const V& t_right, const BaseLimits<V>& soil) {
@@ -303,7 +350,9 @@ __attribute__((noinline)) HOTLOOP_FUNCTION Outcome<V> solve_with(const Model& mo
   const V moment = abs(totals.moment) + totals.seismic_moment;
   const V drive = is_janbu(model.method) ? direction * totals.push + totals.seismic : moment;
 
-  Outcome<V> outcome{max((totals.resistance - direction * totals.seismic_relief) / drive, V(0.0)), direction};
+  const V factor = is_ordinary(model.method) ? (totals.resistance - direction * totals.seismic_relief) / drive
+                                             : totals.first_guess(drive, direction);
+  Outcome<V> outcome{max(factor, V(0.0)), direction};
   outcome.reject(!(arc.left < arc.right), Status::misses_ground);
   // Under level ground, the moments cancel to within the error of slicing.
   const double noise = 1e-9 + 10.0 / slices / slices / slices;
@@ -314,7 +363,9 @@ __attribute__((noinline)) HOTLOOP_FUNCTION Outcome<V> solve_with(const Model& mo
   solve_simplified(mass, drive, floor, outcome);
   if constexpr (std::is_same_v<Terms<V>, SpencerTerms<V>>) {
     const V rise = arc.drop(arc.left - arc.xc) - arc.drop(arc.right - arc.xc);
+    const V bishop_factor = outcome.factor;
     solve_spencer(mass, drive, floor, rise / (arc.right - arc.left), outcome);
+    reject_false_roots(model, trial, arc.only(mass.limits.tan_phi > 0.0), bishop_factor, outcome);
   } else if (model.method == Method::janbu_corrected) {
     outcome.correction = janbu_correction(arc.t_at(arc.left), arc.t_at(arc.right), mass.limits);
     outcome.factor *= outcome.correction;
@@ -326,21 +377,6 @@ template <class V, class Model>
 HOTLOOP_INLINE Outcome<V> solve_arc(const Model& model, const Trial& trial, const Arc<V>& arc, int slices) {
   return model.method == Method::spencer ? solve_with<SpencerTerms>(model, trial, arc, slices)
                                          : solve_with<SimplifiedTerms>(model, trial, arc, slices);
-}
-
-/// The lowest m_alpha on a base. It is concave along each piece, so only their ends count.
-template <class V, class Model>
-HOTLOOP_FUNCTION V least_m_alpha(const Model& model, const Trial& trial, const Arc<V>& arc,
-                                 const Outcome<V>& outcome) {
-  const V per_factor = outcome.direction * outcome.correction / max(outcome.factor, V(least_factor));
-  V least = far;
-  for_each_piece(model, trial, arc, [&](const Piece<V>& piece) {
-    const auto m_alpha = [&](const V& t) {
-      return (1.0 - t * t + 2.0 * t * piece.tan_phi * per_factor) / (1.0 + t * t);
-    };
-    least = select(piece.exists(), min(least, min(m_alpha(piece.t.from), m_alpha(piece.t.to))), least);
-  });
-  return least;
 }
 
 }  // namespace hotloop::slope::detail

@@ -59,7 +59,7 @@ template <class Exec>
 struct Model {
   using V = Pack<Exec, double, 1>;
   static constexpr int lanes = Target<Exec>::template lanes<double>;
-  static constexpr int kept_slices = tuned<Exec>(256, 0);
+  static constexpr int kept_slices = tuned<Exec>(512, 0);
 
   ViewOf<Exec, const Panel> panels;
   ViewOf<Exec, const Cell> cells;

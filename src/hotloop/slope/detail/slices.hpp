@@ -62,6 +62,14 @@ struct UnderLine {
   }
 };
 
+/// A quantity that is linear in x and y, along an arc.
+template <class V>
+struct Wave {
+  V by_cos, by_sin, mean;
+
+  HOTLOOP_INLINE V at(const V& cos, const V& sin) const { return fma(by_cos, cos, fma(by_sin, sin, mean)); }
+};
+
 /// The soil above a base, as polynomials in the distance from the panel's left edge.
 template <class V>
 struct Overburden {
@@ -80,7 +88,9 @@ struct Overburden {
     b2 += change * (slope * slope);
   }
 
-  HOTLOOP_INLINE V stress(const V& x, const V& drop) const { return fma(unit_weight, drop, fma(a1, x, -a0)); }
+  HOTLOOP_INLINE Wave<V> stress(const V& centre, const V& radius) const {
+    return {unit_weight * radius, a1 * radius, fma(a1, centre, -a0)};
+  }
 
   /// That stress times the distance of the column's centre of gravity under the circle's centre.
   HOTLOOP_INLINE V moment(const V& x, const V& drop) const {
@@ -143,7 +153,8 @@ HOTLOOP_INLINE void for_each_piece(const Model& model, const Trial& trial, const
   }
 }
 
-/// Horizontal forces and moments count towards a slide to the left. Moments are over the radius.
+/// Horizontal forces and moments count towards a slide to the left. Moments are over the radius. Lengths,
+/// and with them all forces, are over the diameter, which no factor of safety depends on.
 template <class V>
 struct Slice {
   V sin, cos, length, width;
@@ -171,7 +182,8 @@ class Slicer {
         kh_(model.value(trial, ParameterRows::seismic_kh)),
         water_(model.value(trial, ParameterRows::water_unit_weight)),
         shaken_(any(kh_ > 0.0)),
-        wet_(any(water_ > 0.0)) {}
+        wet_(any(water_ > 0.0)),
+        has_ru_(any(ru_ > 0.0)) {}
 
   [[nodiscard]] HOTLOOP_INLINE bool pushes_sideways(const Piece<V>& piece) const {
     return shaken_ || piece.panel.ponded;
@@ -181,58 +193,55 @@ class Slicer {
   /// registers.
   template <bool Sideways, class Visit>
   HOTLOOP_INLINE void for_each_slice(const Piece<V>& piece, const Visit& visit) const {
-    const V& from = piece.t.from;
-    V edge = max(fma(floor((from - t_first_) * per_step_) + 1.0, step_, t_first_), from);
-    for (Base base = base_between(from, min(edge, piece.t.to), piece); any(base.live);) {
-      edge += step_;
-      const Base next =
-          base_between(base.t.to, min(edge, piece.t.to), piece);  // Ahead, to hide its division.
-      visit(cut<Sideways>(piece, base));
-      base = next;
+    const Panel& panel = piece.panel;
+    const Line& surface = panel.ponded ? panel.ground : panel.water;
+    const Wave<V> soil = piece.overburden.stress(piece.centre, arc_.radius);
+    const Wave<V> head{arc_.radius, arc_.radius * surface.slope,
+                       fma(piece.centre, surface.slope, surface.y) - arc_.yc};
+    // In halves of t, so that the sum of a base's ends is its middle.
+    const V end = 0.5 * piece.t.to;
+    const V step = 0.5 * step_;
+    V from = 0.5 * piece.t.from;
+    V edge = max(fma(floor((piece.t.from - t_first_) * per_step_) + 1.0, step, 0.5 * t_first_), from);
+    V to = min(edge, end);
+    for (V two_cos2 = two_cos2_at(from + to); any(from < end);) {
+      edge += step;
+      const V next = min(edge, end);
+      const V next_two_cos2 = two_cos2_at(to + next);  // Ahead, to hide its division.
+      visit(cut<Sideways>(piece, soil, head, from, to, two_cos2));
+      from = to;
+      to = next;
+      two_cos2 = next_two_cos2;
     }
   }
 
  private:
-  struct Base {
-    Interval<V> t;
-    V middle, two_cos2;  ///< tan(alpha / 2), and twice the square of cos(alpha / 2).
-    MaskOf<V> live;
-  };
-
-  static HOTLOOP_INLINE Base base_between(const V& from, const V& to, const Piece<V>& piece) {
-    const MaskOf<V> live = from < piece.t.to;
-    const V middle = select(live, 0.5 * (from + to), V(0.0));
-    return {{from, to}, middle, 2.0 / fma(middle, middle, V(1.0)), live};
-  }
+  // Twice the square of cos(alpha / 2).
+  static HOTLOOP_INLINE V two_cos2_at(const V& t) { return 2.0 / fma(t, t, V(1.0)); }
 
   template <bool Sideways>
-  [[nodiscard]] HOTLOOP_INLINE Slice<V> cut(const Piece<V>& piece, const Base& base) const {
+  [[nodiscard]] HOTLOOP_INLINE Slice<V> cut(const Piece<V>& piece, const Wave<V>& soil_wave,
+                                            const Wave<V>& head, const V& from, const V& to,
+                                            const V& two_cos2) const {
     const Panel& panel = piece.panel;
-    const V sin = base.middle * base.two_cos2;
-    const V cos = base.two_cos2 - (1 - 1e-15);  // Never 0, or a sliver at a vertical end would divide 0 by 0.
-    const V length = arc_.radius * (base.t.to - base.t.from) * base.two_cos2;
+    const V sin = (from + to) * two_cos2;
+    const V cos = two_cos2 - (1 - 1e-15);  // Never 0, or a sliver at a vertical end would divide 0 by 0.
+    const V length = (to - from) * two_cos2;
+    const V soil = soil_wave.at(cos, sin);
+    Slice<V> slice{sin, cos, length, length * cos, piece.cohesion, piece.tan_phi, soil + piece.surcharge,
+                   0.0};
+    if (wet_) slice.pore_pressure = water_ * max(head.at(cos, sin), V(0.0));
+    if (has_ru_) slice.pore_pressure = ru_ * soil;
     const V x = fma(arc_.radius, sin, piece.centre);
     const V drop = arc_.radius * cos;
-    const V soil = piece.overburden.stress(x, drop);
-    Slice<V> slice{sin,
-                   cos,
-                   length,
-                   length * cos,
-                   piece.cohesion,
-                   select(base.live, piece.tan_phi, V(0.0)),
-                   soil + piece.surcharge,
-                   ru_ * soil};
-    if (wet_) {
-      const Line& surface = panel.ponded ? panel.ground : panel.water;
-      slice.pore_pressure = water_ * max(drop - arc_.yc + fma(x, surface.slope, surface.y), V(0.0));
-    }
     if (Sideways && shaken_) {
       slice.seismic = kh_ * slice.width * soil;
       slice.seismic_moment = kh_ * slice.width * piece.overburden.moment(x, drop) * per_radius_;
     }
     if (Sideways && panel.ponded) {
       add_pond(panel, x, drop, slice);
-      slice.side_thrust = pond_on_side(panel, base.t.from) - pond_on_side(panel, base.t.to);
+      slice.side_thrust =
+          (pond_on_side(panel, from + from) - pond_on_side(panel, to + to)) * (0.5 * per_radius_);
     }
     return slice;
   }
@@ -243,14 +252,15 @@ class Slicer {
   HOTLOOP_INLINE void add_pond(const Panel& panel, const V& x, const V& drop, Slice<V>& slice) const {
     const V surface_drop = arc_.yc - fma(x, panel.ground.slope, panel.ground.y);
     const V change = water_ * (panel.water.slope - panel.ground.slope) * slice.width;
-    const V rise = slice.width * panel.ground.slope;  // One slice can hold a whole steep face.
+    const V rise =
+        2.0 * arc_.radius * slice.width * panel.ground.slope;  // One slice can hold a whole steep face.
     slice.thrust = change * (drop - surface_drop);
     slice.thrust_moment =
         (0.5 * slice.thrust * (drop + surface_drop) - change * rise * rise * (1.0 / 24)) * per_radius_;
   }
 
   HOTLOOP_INLINE V pond_on_side(const Panel& panel, const V& t) const {
-    const V two_cos2 = 2.0 / fma(t, t, V(1.0));
+    const V two_cos2 = two_cos2_at(t);
     const V x = fma(arc_.radius, t * two_cos2, arc_.xc - panel.left);
     const V ground = fma(x, V(panel.ground.slope), V(panel.ground.y));
     const V level = fma(x, V(panel.water.slope), V(panel.water.y));
@@ -260,7 +270,7 @@ class Slicer {
   Arc<V> arc_;
   V t_first_, step_, per_step_, per_radius_;
   V ru_, kh_, water_;
-  bool shaken_, wet_;
+  bool shaken_, wet_, has_ru_;
 };
 
 }  // namespace hotloop::slope::detail

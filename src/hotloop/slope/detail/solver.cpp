@@ -3,26 +3,31 @@
 #include <array>
 
 #include "hotloop/core/random.hpp"
-#include "hotloop/slope/detail/search.hpp"
+#include "hotloop/slope/detail/refine.hpp"
 
 namespace hotloop::slope::detail {
 namespace {
 
 // Many seeds get a few generations, to tell their basins apart, and the best few are then polished.
-constexpr std::array<Round, 3> rounds{{{32, 0.1, 8, 1e-3}, {8, 0.04, 24, 1e-4}, {3, 0.02, 60, 1e-6}}};
+constexpr Round sifting{.seeds = 48, .spread = 0.1, .generations = 8, .flatness = 1e-3, .alike = 0.1};
+constexpr Round closing{.seeds = 10, .spread = 0.04, .generations = 24, .flatness = 1e-4};
+constexpr Round polishing{.seeds = 3, .spread = 0.02, .generations = 60, .flatness = 1e-6, .runs = 6};
+constexpr std::array rounds{sifting, closing, polishing};
 
-// A minimum on the edge of the circles that have a solution can stall a strategy, so the best start again.
-constexpr std::array<Round, 4> spencer_rounds{
-    {rounds[0], {2 * rounds[1].seeds, 0.04, 24, 1e-4}, {4, 0.08, 40, 1e-4}, rounds[2]}};
+// Spencer's minimum often lies in a long, narrow valley on the edge of the circles that have a solution. A
+// strategy stalls there, so the best start again for as long as they gain.
+constexpr std::array spencer_rounds{
+    sifting, Round{2 * closing.seeds, closing.spread, closing.generations, closing.flatness},
+    Round{.seeds = 4, .spread = 0.08, .generations = 40, .flatness = 1e-4, .runs = 12}, polishing};
 
-constexpr int per_search = rounds.front().seeds;
+constexpr int per_search = sifting.seeds;
 
 // The same for every search, so that it is repeatable. Samples come in opposite pairs.
 const std::vector<double>& normal_samples() {
   static const std::vector<double> samples = [] {
     Random random(0);
     std::vector<double> values;
-    for (int pair = 0; pair < rounds.back().generations * 3 * Strategy::population / 2; ++pair) {
+    for (int pair = 0; pair < polishing.generations * 3 * Strategy::population / 2; ++pair) {
       values.push_back(random.normal());
       values.push_back(-values.back());
     }
@@ -78,9 +83,13 @@ class Search {
              {.nanoseconds = nanoseconds_for(model().method, survey_slices)});
     for_each(exec_, "hotloop::slope::mark_minima", windows, MarkMinima<Exec>{state, minima},
              {.nanoseconds = 50});
-    for_each(exec_, "hotloop::slope::choose_seeds", model().trials,
-             ChooseSeeds<Exec>{state, minima, refine_.seeds, per_search},
-             {.nanoseconds = static_cast<double>(state.per_trial())});
+    using Choose = ChooseSeeds<Exec>;
+    for_each_group(
+        exec_, "hotloop::slope::choose_seeds", model().trials,
+        Choose{state, minima, refine_.seeds, per_search},
+        {.nanoseconds = static_cast<double>(state.per_trial()),
+         .scratch_bytes = Index{Choose::threads} * (per_search + 1) * Index{sizeof(typename Choose::Key)},
+         .gpu_threads = Choose::threads});
   }
 
   void refine(const Round& round) {
@@ -90,7 +99,7 @@ class Search {
                     .scratch_bytes = sizeof(typename Refine<Exec>::Generation),
                     .gpu_threads = Strategy::population});
     for_each(exec_, "hotloop::slope::rank_seeds", model().trials,
-             RankSeeds<Exec>{refine_.seeds, per_search, round.seeds});
+             RankSeeds<Exec>{refine_.seeds, per_search, round.seeds, round.alike});
   }
 
   void adopt_seeds(const Search& other, int count) {
@@ -145,7 +154,7 @@ Counts search(const Exec& exec, Workspace<Exec>& workspace, const Model<Exec>& m
   spencer.survey();
   task.advance();
   refine(spencer, std::span(spencer_rounds).first(1));
-  spencer.adopt_seeds(first, rounds[1].seeds);
+  spencer.adopt_seeds(first, closing.seeds);
   refine(spencer, std::span(spencer_rounds).subspan(1));
   const Counts counts = spencer.write(slips);
   spencer.compare_with(first, slips);

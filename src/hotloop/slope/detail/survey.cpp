@@ -9,17 +9,29 @@
 namespace hotloop::slope::detail {
 namespace {
 
-constexpr int steps_per_window = 5;  // At each level, windows are from this many steps long to twice as many.
+// At each level, windows are from this many steps long to twice as many. Minima that lie close together need
+// the fine steps, which a level gets if the coarse ones give it few windows.
+constexpr int coarse_steps = 5;
+constexpr int fine_steps = 11;
+constexpr std::size_t few_windows = 200;
 constexpr std::size_t stops_per_step = 3;
 constexpr int steps_per_range = 8;
+// Ground with more corners is a survey of a curve: most of its points mark nothing, and are no reason for
+// windows.
+constexpr std::size_t most_drawn_corners = 32;
 
 // A place where something changes, on the ground or under it.
 struct Feature {
   double station = 0;
-  double size = 0;      // Windows shorter than this see nothing new here.
-  bool corner = false;  // Of the ground.
-  bool stop = false;    // A corner, an outcrop, the edge of a load or a shore.
+  double size = 0;       // Windows shorter than this see nothing new here.
+  bool corner = false;   // Of the ground.
+  bool change = false;   // An outcrop, the edge of a load or a shore.
+  double bluntness = 1;  // The gaps to its neighbours that a window must span to see a difference.
+
+  [[nodiscard]] bool is_stop() const { return corner || change; }
 };
+
+bool is_surveyed(const Geometry& geometry) { return geometry.ground().size() > most_drawn_corners; }
 
 // The distance down to the next change of soil or to the water.
 double cover_at(const Geometry& geometry, const Panel& panel, double x) {
@@ -53,15 +65,18 @@ std::vector<Feature> find_features(const Geometry& geometry) {
     const bool corner = std::ranges::binary_search(geometry.ground(), x, {}, &Corner::x);
     const bool level_end = &before == &after && after.ground.slope == 0;
     const double cover = std::min(cover_at(geometry, before, x), cover_at(geometry, after, x));
-    features.push_back({geometry.station_at(x), level_end ? HUGE_VAL : 2 * cover, corner,
-                        corner || surface_changes(geometry, before, after)});
+    const bool change = surface_changes(geometry, before, after);
+    const double turn = std::abs(std::atan(after.ground.slope) - std::atan(before.ground.slope));
+    features.push_back({geometry.station_at(x), level_end ? HUGE_VAL : 2 * cover, corner, change,
+                        is_surveyed(geometry) && !change ? std::clamp(1.5 / turn, 1.0, 8.0) : 1});
   }
   Feature* previous = nullptr;
   for (Feature& feature : features) {
-    if (!feature.stop) continue;
+    if (!feature.is_stop()) continue;
     if (previous != nullptr) {
       for (Feature* end : {previous, &feature}) {
-        if (std::isfinite(end->size)) end->size = std::min(end->size, feature.station - previous->station);
+        const double gap = feature.station - previous->station;
+        if (std::isfinite(end->size)) end->size = std::min(end->size, end->bluntness * gap);
       }
     }
     previous = &feature;
@@ -77,20 +92,24 @@ std::span<const Feature> features_within(std::span<const Feature> features, doub
 // The ends that stand for one step of a level: its most marked stops, or else its middle.
 void add_nodes(const Geometry& geometry, std::span<const Feature> features, double middle, double step,
                std::vector<double>& nodes) {
-  std::vector<std::pair<double, double>> marked;
+  std::vector<std::pair<double, const Feature*>> marked;
   for (const Feature& feature : features_within(features, middle - step / 2, middle + step / 2)) {
-    if (!feature.stop) continue;
+    if (!feature.is_stop()) continue;
     const Point a = geometry.ground_at(feature.station - step);
     const Point b = geometry.ground_at(feature.station);
     const Point c = geometry.ground_at(feature.station + step);
     const double bend = std::hypot(a.x - 2 * b.x + c.x, a.y - 2 * b.y + c.y) / step;
-    marked.emplace_back(feature.corner ? bend : bend + 0.2, feature.station);
+    marked.emplace_back(feature.change ? bend + 0.2 : bend, &feature);
   }
   std::ranges::sort(marked, std::greater{});
   marked.resize(std::min(marked.size(), stops_per_step));
-  for (const auto& [mark, station] : marked) nodes.push_back(station);
-  const auto near_middle = [&](const auto& stop) { return std::abs(stop.second - middle) < step / 3; };
-  if (std::ranges::none_of(marked, near_middle)) nodes.push_back(middle);
+  bool has_middle = false;
+  for (const auto& [mark, stop] : marked) {
+    if (is_surveyed(geometry) && !stop->change && stop != marked.front().second) continue;
+    nodes.push_back(stop->station);
+    has_middle = has_middle || is_surveyed(geometry) || std::abs(stop->station - middle) < step / 3;
+  }
+  if (!has_middle) nodes.push_back(middle);
 }
 
 template <class Values>
@@ -99,11 +118,14 @@ void keep_distinct(Values& values) {
   values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
-void add_level(const Geometry& geometry, std::span<const Feature> features, std::int64_t steps,
-               std::vector<Window>& windows) {
+// The windows from half of `longest` up to it, of which the ground holds `spans`.
+std::vector<Window> windows_of_level(const Geometry& geometry, std::span<const Feature> features,
+                                     std::int64_t spans, int steps_per_window) {
   const double length = features.back().station;
+  const double longest = length / static_cast<double>(spans);
+  const std::int64_t steps = 2 * spans * steps_per_window;
   const double step = length / static_cast<double>(steps);
-  const double longest = 2 * steps_per_window * step;
+  std::vector<Window> windows;
   std::vector<double> wanted;
   std::vector<double> nodes;
   std::int64_t next = 0;
@@ -123,9 +145,11 @@ void add_level(const Geometry& geometry, std::span<const Feature> features, std:
     const auto inside = std::ranges::lower_bound(wanted, *left);
     if (inside == wanted.end()) break;
     for (auto right = left + 1; right != nodes.end() && *right - *left < 1.001 * longest; ++right) {
-      if (*right - *left > 0.501 * longest && *inside <= *right) windows.push_back({*left, *right});
+      if (*right - *left > 0.501 * longest && *inside <= *right)
+        windows.push_back({*left, *right, 0, 1.05 / steps_per_window});
     }
   }
+  return windows;
 }
 
 // Without cohesion, or at the edge of a load, the factor falls towards a limit as the slide shrinks.
@@ -137,10 +161,12 @@ void add_smallest(const Geometry& geometry, std::span<const Feature> features, d
       windows.push_back({std::lerp(features[i - 1].station, feature.station, 0.25),
                          std::lerp(features[i - 1].station, feature.station, 0.75)});
     }
-    if (!feature.stop || !std::isfinite(feature.size)) continue;
-    const double size = std::max(feature.size / 16, 2 * shortest);
-    for (const double share : {0.0, 0.1, 0.5, 0.9, 1.0}) {
-      windows.push_back({feature.station - share * size, feature.station + (1 - share) * size});
+    if (!feature.is_stop() || feature.bluntness > 2 || !std::isfinite(feature.size)) continue;
+    const double small = std::max(feature.size / 16, 2 * shortest);
+    for (const double size : {small, feature.change ? 2 * shortest : small}) {
+      for (const double share : {0.0, 0.1, 0.5, 0.9, 1.0}) {
+        windows.push_back({feature.station - share * size, feature.station + (1 - share) * size});
+      }
     }
   }
 }
@@ -161,15 +187,16 @@ Range stations_of(const Geometry& geometry, const std::optional<Range>& range, c
 // Moves the windows into the ranges of a slide in one direction, and adds a plain grid over those ranges.
 void add_confined(std::span<const Window> windows, Range left, Range right, int direction, double shortest,
                   std::vector<Window>& confined) {
-  const auto add = [&](double a, double b) {
-    const Window window{std::clamp(a, left.from, left.to), std::clamp(b, right.from, right.to), direction};
+  const auto add = [&](Window window) {
+    window = {std::clamp(window.left, left.from, left.to), std::clamp(window.right, right.from, right.to),
+              direction, window.reach};
     if (window.right - window.left >= shortest) confined.push_back(window);
   };
-  for (const Window& window : windows) add(window.left, window.right);
+  for (const Window& window : windows) add(window);
   for (int i = 0; direction != 0 && i <= steps_per_range; ++i) {
     for (int j = 0; j <= steps_per_range; ++j) {
-      add(std::lerp(left.from, left.to, 1.0 * i / steps_per_range),
-          std::lerp(right.from, right.to, 1.0 * j / steps_per_range));
+      add({std::lerp(left.from, left.to, 1.0 * i / steps_per_range),
+           std::lerp(right.from, right.to, 1.0 * j / steps_per_range)});
     }
   }
 }
@@ -187,17 +214,17 @@ Survey plan_survey(const Geometry& geometry, const Options& options) {
     feature.size = std::max(feature.size, 8 * shortest_slide * geometry.scale);
     feature.size = std::max(feature.size, 2 * options.min_depth);
     smallest = std::min(smallest, feature.size);
-    if (feature.stop) survey.stops.push_back(feature.station);
+    if (feature.is_stop()) survey.stops.push_back(feature.station);
   }
 
   std::vector<Window> windows;
-  double longest = features.back().station;
-  std::int64_t steps = std::int64_t{2} * steps_per_window;
-  do {
-    add_level(geometry, features, steps, windows);
-    longest /= 2;
-    steps *= 2;
-  } while (1.5 * longest >= smallest && steps < std::int64_t{1} << 40);
+  for (std::int64_t spans = 1; spans < std::int64_t{1} << 36; spans *= 2) {
+    if (spans > 1 && 1.5 * features.back().station / static_cast<double>(spans) < smallest) break;
+    std::vector<Window> level = windows_of_level(geometry, features, spans, coarse_steps);
+    if (level.size() <= few_windows && !is_surveyed(geometry))
+      level = windows_of_level(geometry, features, spans, fine_steps);
+    windows.insert(windows.end(), level.begin(), level.end());
+  }
   add_smallest(geometry, features, shortest, windows);
 
   if (options.entry || options.exit) {

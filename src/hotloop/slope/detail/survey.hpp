@@ -11,9 +11,14 @@ namespace hotloop::slope::detail {
 struct Window {
   double left = 0;
   double right = 0;
-  int direction = 0;  ///< 1 if the mass must slide to the left, -1 to the right, 0 either way.
+  int direction = 0;    ///< 1 if the mass must slide to the left, -1 to the right, 0 either way.
+  double reach = 0.21;  ///< How far the ends of its neighbours lie from its own, as a share of its length.
 
   auto operator<=>(const Window&) const = default;
+  /// The same arcs, whatever their reach.
+  bool operator==(const Window& other) const {
+    return left == other.left && right == other.right && direction == other.direction;
+  }
 };
 
 /// Where a search starts. It depends on the shape of the section alone, so trials share it.

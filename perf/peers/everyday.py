@@ -115,6 +115,7 @@ CASES: list[tuple[Any, int, Any, tuple[str, ...], Any]] = [
     (f.discharge, 200_000, [(0.1, 9)], FLOATS, lambda x: np.interp(x, f.STAGES, f.FLOWS)),
     (f.interpolated_discharge, 200_000, [(0.1, 9)], ("float64",), f.interpolated_discharge),
     (f.elevation, 200_000, [(0, 254), (0, 254)], FLOATS, None),
+    (f.escape_time, 100_000, [(-2, 1), (-1.2, 1.2)], ("float64",), None),
     (f.collatz_steps, 50_000, [(1, 1e6)], INTEGERS, None),
     (f.is_prime, 50_000, [(1, 1e7)], INTEGERS, None),
     (f.julian_day, 200_000, [(19000101, 21000101)], INTEGERS, f.julian_day),

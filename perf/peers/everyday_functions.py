@@ -100,6 +100,16 @@ def elevation(x, y):
     return (1 - u) * near + u * ((1 - v) * TERRAIN[i + 1, j] + v * TERRAIN[i + 1, j + 1])
 
 
+def escape_time(re, im):
+    """Of the Mandelbrot iteration."""
+    z, c = 0j, complex(re, im)
+    for step in range(500):
+        z = z * z + c
+        if z.real**2 + z.imag**2 > 4:
+            return float(step)
+    return 500.0
+
+
 def collatz_steps(n):
     steps = 0
     while n != 1:

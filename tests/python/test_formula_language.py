@@ -419,7 +419,7 @@ def logging(x):
         (MODEL.count, "use scan", "self.calls += 1"),
         (lambda x: x + random.random(), "write it out", "random.random()"),
         (lambda x: power(2, int(x)), "write it as a loop", "power(x, n - 1)"),
-        (lambda x: sum(x * KNOTS), "in a loop", "x * KNOTS"),
+        (lambda x: sum([1, 2] / x), "in a loop", "[1, 2] / x"),
         (lambda x: KNOTS[x], "convert it with int()", "KNOTS[x]"),
         (lambda x: len(f"{x}"), "format the result afterwards", 'f"{x}"'),
         (lambda x: x + undefined, "'undefined' is not defined", "undefined,"),  # noqa: F821

@@ -1,10 +1,11 @@
 hotloop_add_module(formula
   SOURCES compiler.cpp formula.cpp parse.cpp tree.cpp
-          detail/analysis.cpp detail/builder.cpp detail/builtins.cpp detail/cache.cpp detail/calls.cpp
-          detail/containers.cpp detail/emit.cpp detail/expressions.cpp detail/flow.cpp detail/fold.cpp
-          detail/join.cpp detail/local_arrays.cpp detail/loops.cpp detail/lower.cpp detail/number_builtins.cpp
-          detail/numbers.cpp detail/objects.cpp detail/sequence_builtins.cpp detail/statements.cpp
-          detail/interrupt.cpp detail/recycle.cpp detail/stragglers.cpp detail/unit.cpp detail/value.cpp
+          detail/analysis.cpp detail/arrays.cpp detail/builder.cpp detail/builtins.cpp detail/cache.cpp
+          detail/calls.cpp detail/comparisons.cpp detail/containers.cpp detail/emit.cpp detail/expressions.cpp
+          detail/flow.cpp detail/fold.cpp detail/interrupt.cpp detail/join.cpp detail/local_arrays.cpp
+          detail/loops.cpp detail/lower.cpp detail/number_builtins.cpp detail/numbers.cpp detail/objects.cpp
+          detail/recycle.cpp detail/sequence_builtins.cpp detail/statements.cpp detail/stragglers.cpp
+          detail/unit.cpp detail/value.cpp
   # The compiler's own speed hardly matters beside that of the C++ compiler that it feeds.
   OPTIONS -O1)
 # This one is on the path of every call.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "hotloop/formula/detail/arrays.hpp"
 #include "hotloop/formula/detail/containers.hpp"
 #include "hotloop/formula/detail/numbers.hpp"
 
@@ -63,18 +64,9 @@ Value call_math(Interpreter& machine, const std::string& name, const Arguments& 
   return machine.compute(math_function(function, arity), Type::real, std::move(operands));
 }
 
-}  // namespace
-
-Value call_builtin(Interpreter& machine, const std::string& name, const Arguments& arguments) {
-  if (name == "dict" && !arguments.keywords.empty()) {
-    Value dict = call_builtin(machine, name, {arguments.positional});
-    for (const auto& [key, value] : arguments.keywords) set_item(machine, dict, string(key), value);
-    return dict;
-  }
-  const Builtin* builtin = find_builtin(name);
-  if (builtin == nullptr) builtin = find_builtin(bare_name(name));
+Value call_listed(Interpreter& machine, const std::string& name, const Builtin* builtin,
+                  const Arguments& arguments) {
   if (builtin == nullptr) return call_math(machine, name, arguments);
-
   const std::size_t given = arguments.positional.size();
   if (given < builtin->fewest || given > builtin->most) {
     machine.refuse(concat(name, "() is not supported with ", given, given == 1 ? " argument" : " arguments"));
@@ -89,6 +81,36 @@ Value call_builtin(Interpreter& machine, const std::string& name, const Argument
     call.values[first + (found - keywords.begin())] = value;
   }
   return builtin->apply(call);
+}
+
+/// Whether NumPy would apply it to each item of a sequence.
+bool is_ufunc(const std::string& name, const Builtin* builtin) {
+  if (!name.starts_with("numpy.") && name != "abs") return false;
+  return builtin == nullptr ||
+         std::ranges::any_of(number_builtins(), [&](const Builtin& x) { return &x == builtin; });
+}
+
+}  // namespace
+
+Value call_builtin(Interpreter& machine, const std::string& name, const Arguments& arguments) {
+  if (name == "dict" && !arguments.keywords.empty()) {
+    Value dict = call_builtin(machine, name, {arguments.positional});
+    for (const auto& [key, value] : arguments.keywords) set_item(machine, dict, string(key), value);
+    return dict;
+  }
+  const Builtin* builtin = find_builtin(name);
+  if (builtin == nullptr) builtin = find_builtin(bare_name(name));
+  const auto of_values = [&](const std::vector<Value>& values) {
+    return call_listed(machine, name, builtin, {values, arguments.keywords});
+  };
+  const std::vector<Value>& values = arguments.positional;
+  if (!is_ufunc(name, builtin)) return of_values(values);
+  if (values.size() != 1 || !has_class(values[0])) return item_by_item(machine, values, of_values);
+  // As with NumPy, exp of an instance is its method of that name.
+  return machine.dispatch(values[0], [&](const Value& x) {
+    const auto result = machine.call_special(x, std::string(bare_name(name)));
+    return result ? *result : of_values({x});
+  });
 }
 
 }  // namespace hotloop::formula::detail

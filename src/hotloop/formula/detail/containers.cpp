@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "hotloop/formula/detail/arrays.hpp"
+#include "hotloop/formula/detail/comparisons.hpp"
 #include "hotloop/formula/detail/numbers.hpp"
 
 namespace hotloop::formula::detail {
@@ -42,6 +44,10 @@ Value table_item(Interpreter& machine, const Value& table, const Scalar& positio
   if (rest.size() == 1) return machine.look_up(table.id, offset);
   rest[0] = offset;
   return table.with_items(std::move(rest));
+}
+
+Scalar position_in_base(Interpreter& machine, const Value& view, const Scalar& position) {
+  return scale_and_shift(machine, position, view[3].scalar, view[2].scalar);
 }
 
 bool belongs_in_arrays(const Object& list, const Scalar& position) {
@@ -149,26 +155,18 @@ void set_entry(Interpreter& machine, const Value& dict, const Value& key, const 
   entries.items.push_back(value);
 }
 
+}  // namespace
+
+bool is_sequence(const Value& value) {
+  return value.kind == Kind::tuple || value.kind == Kind::list || value.kind == Kind::table ||
+         value.kind == Kind::range || value.kind == Kind::view;
+}
+
 bool is_list_like(const Value& value) { return is_sequence(value) && type_name(value) == "a list"; }
 bool is_plain_tuple(const Value& value) { return value.kind == Kind::tuple && value.text.empty(); }
 
 bool are_comparable_sequences(const Value& a, const Value& b) {
   return (is_list_like(a) && is_list_like(b)) || (is_plain_tuple(a) && is_plain_tuple(b));
-}
-
-Scalar for_each_pair(Interpreter& machine, const Value& a, const Value& b,
-                     const std::function<Scalar(const Value&, const Value&)>& test) {
-  const auto with_first = [&](const Value& x) {
-    return machine.dispatch(b, [&](const Value& y) { return test(x, y); });
-  };
-  return machine.dispatch(a, with_first).scalar;
-}
-
-}  // namespace
-
-bool is_sequence(const Value& value) {
-  return value.kind == Kind::tuple || value.kind == Kind::list || value.kind == Kind::table ||
-         value.kind == Kind::range;
 }
 
 Value make_list(Interpreter& machine, std::vector<Value> items) {
@@ -218,7 +216,8 @@ Scalar count(Interpreter& machine, const Value& iterable) {
     case Kind::tuple: return integer(std::ssize(iterable.items()));
     case Kind::list:
     case Kind::dict: return integer(machine.length(machine.object(iterable.id)));
-    case Kind::table: return iterable[1].scalar;
+    case Kind::table:
+    case Kind::view: return iterable[1].scalar;
     case Kind::range: return range_count(machine, iterable);
     case Kind::choice:
       return machine.dispatch(iterable, [&](const Value& x) { return count(machine, x); }).scalar;
@@ -242,6 +241,7 @@ Value item_at(Interpreter& machine, const Value& iterable, const Scalar& positio
     case Kind::list: return list_item(machine, iterable.id, position);
     case Kind::dict: return machine.choose(position, machine.object(iterable.id).keys);
     case Kind::table: return table_item(machine, iterable, position);
+    case Kind::view: return item_at(machine, iterable[0], position_in_base(machine, iterable, position));
     case Kind::range: return scale_and_shift(machine, position, iterable[2].scalar, iterable[0].scalar);
     case Kind::choice:
       if (auto item = item_of_each(machine, iterable, position)) return *item;
@@ -279,10 +279,8 @@ Value get_item(Interpreter& machine, const Value& container, const Value& index)
     if (auto item = item_of_each(machine, container, index)) return *item;
     return machine.dispatch(container, [&](const Value& option) { return get_item(machine, option, index); });
   }
-  if (container.kind == Kind::dict) {
-    return entry_of(machine, container, index);
-  }
-  if (index.kind == Kind::tuple && type_name(container) == "an array") {
+  if (container.kind == Kind::dict) return entry_of(machine, container, index);
+  if (is_plain_tuple(index) && is_array(container)) {
     Value part = container;
     for (const Value& along_axis : index.items()) part = get_item(machine, part, along_axis);
     return part;
@@ -295,9 +293,6 @@ Value get_slice(Interpreter& machine, const Value& container, const std::vector<
   if (container.kind == Kind::choice) {
     return machine.dispatch(container,
                             [&](const Value& x) { return get_slice(machine, x, start_stop_step); });
-  }
-  if (container.kind == Kind::list && container.text == "array") {
-    machine.refuse("a slice of a local NumPy array is not supported; use a list");
   }
   const auto bound = [&](std::size_t which, std::int64_t otherwise) {
     if (start_stop_step[which].kind == Kind::none) return otherwise;
@@ -315,12 +310,13 @@ Value get_slice(Interpreter& machine, const Value& container, const std::vector<
                     : std::clamp<std::int64_t>(i < 0 ? i + length : i, -1, length - 1);
   };
   const std::int64_t stop = clamped(bound(1, step > 0 ? length : -length - 1));
+  const std::int64_t start = clamped(bound(0, step > 0 ? 0 : length));
   std::vector<Value> part;
-  for (auto i = clamped(bound(0, step > 0 ? 0 : length)); step > 0 ? i < stop : i > stop; i += step) {
-    part.push_back(items[i]);
-  }
+  for (auto i = start; step > 0 ? i < stop : i > stop; i += step) part.push_back(items[i]);
+  if (is_array(container) && (container.kind == Kind::list || container.kind == Kind::view))
+    return Value(Kind::view, {container, integer(std::ssize(part)), integer(start), integer(step)});
   if (is_list_like(container)) return make_list(machine, std::move(part));
-  return Value(Kind::tuple, std::move(part), type_name(container) == "an array" ? "array" : "");
+  return Value(Kind::tuple, std::move(part), is_array(container) ? "array" : "");
 }
 
 void set_item(Interpreter& machine, const Value& container, const Value& index, const Value& value) {
@@ -330,8 +326,14 @@ void set_item(Interpreter& machine, const Value& container, const Value& index, 
     return;
   }
   if (container.kind == Kind::none) machine.fault(ErrorKind::wrong_type, "expected a list, but this is None");
-  if (index.kind == Kind::tuple && container.text == "array" && index.items().size() == 2) {
+  if (is_plain_tuple(index) && is_array(container) && index.items().size() == 2) {
     return set_item(machine, get_item(machine, container, index[0]), index[1], value);
+  }
+  if (is_array(container) && rank_of(machine, container) > 1)
+    return fill(machine, get_item(machine, container, index), value);
+  if (container.kind == Kind::view) {
+    const Scalar position = checked_position(machine, container, index);
+    return set_item(machine, container[0], position_in_base(machine, container, position), value);
   }
   require_own(machine, container);
   if (container.kind == Kind::dict) return set_entry(machine, container, index, value);
@@ -378,73 +380,6 @@ Value sequence_arithmetic(Interpreter& machine, std::string_view operation, cons
     items.insert(items.end(), part.begin(), part.end());
   if (joins) std::ranges::copy(all_items(machine, right), std::back_inserter(items));
   return is_list_like(left) ? make_list(machine, std::move(items)) : tuple(std::move(items));
-}
-
-Scalar equals(Interpreter& machine, const Value& a, const Value& b) {
-  return for_each_pair(machine, a, b, [&](const Value& x, const Value& y) {
-    if (x.is_number() && y.is_number()) return compare_numbers(machine, "==", x, y);
-    if (x.kind == Kind::instance && same(x, y)) return boolean(true);
-    if (auto result = machine.call_special(x, "__eq__", {y})) return machine.truth(*result);
-    if (auto result = machine.call_special(y, "__eq__", {x})) return machine.truth(*result);
-    if (are_comparable_sequences(x, y)) {
-      const std::vector<Value> left = all_items(machine, x);
-      const std::vector<Value> right = all_items(machine, y);
-      if (left.size() != right.size()) return boolean(false);
-      Scalar all = boolean(true);
-      for (std::size_t i = 0; i < left.size(); ++i)
-        all = machine.both(all, equals(machine, left[i], right[i]));
-      return all;
-    }
-    for (const Value* side : {&x, &y}) {
-      if (side->kind == Kind::dict || side->kind == Kind::opaque || side->kind == Kind::range ||
-          type_name(*side) == "an array") {
-        machine.refuse("cannot compare " + type_name(*side) + "; compare its items in a loop");
-      }
-    }
-    return boolean(same(x, y));
-  });
-}
-
-Scalar is_identical(Interpreter& machine, const Value& a, const Value& b) {
-  return for_each_pair(machine, a, b, [&](const Value& x, const Value& y) {
-    if (!x.is_number() || !y.is_number()) return boolean(same(x, y));
-    if (!x.is(Type::boolean) && !y.is(Type::boolean))
-      machine.refuse("compare numbers with ==, not with 'is'");
-    return x.is(Type::boolean) && y.is(Type::boolean) ? compare_numbers(machine, "==", x, y) : boolean(false);
-  });
-}
-
-Scalar contains(Interpreter& machine, const Value& container, const Value& item) {
-  if (container.kind == Kind::range && container[2].scalar.is(1) && item.is(Type::integer)) {
-    return machine.both(machine.compare(">=", item.scalar, container[0].scalar),
-                        machine.compare("<", item.scalar, container[1].scalar));
-  }
-  if (container.kind == Kind::string) {
-    return for_each_pair(machine, container, item, [](const Value& text, const Value& part) {
-      return boolean(text.text.find(part.text) != std::string::npos);
-    });
-  }
-  Scalar found = boolean(false);
-  for (const Value& member : all_items(machine, container))
-    found = machine.either(found, equals(machine, member, item));
-  return found;
-}
-
-Scalar is_ordered(Interpreter& machine, std::string_view relation, const Value& a, const Value& b) {
-  return for_each_pair(machine, a, b, [&](const Value& x, const Value& y) {
-    if (x.kind == Kind::string && y.kind == Kind::string) {
-      return machine.compare(relation, integer(x.text.compare(y.text)), integer(0));
-    }
-    if (!are_comparable_sequences(x, y)) return compare_numbers(machine, relation, x, y);
-    const std::vector<Value> left = all_items(machine, x);
-    const std::vector<Value> right = all_items(machine, y);
-    Scalar result = machine.compare(relation, integer(std::ssize(left)), integer(std::ssize(right)));
-    for (std::size_t i = std::min(left.size(), right.size()); i-- > 0;) {
-      result = machine.select(equals(machine, left[i], right[i]), result,
-                              is_ordered(machine, relation, left[i], right[i]));
-    }
-    return result;
-  });
 }
 
 }  // namespace hotloop::formula::detail

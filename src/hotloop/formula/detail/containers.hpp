@@ -9,6 +9,11 @@ namespace hotloop::formula::detail {
 inline constexpr std::int64_t most_items = 4096;
 
 bool is_sequence(const Value& value);
+bool is_list_like(const Value& value);
+bool is_plain_tuple(const Value& value);
+/// Whether both are lists, or both tuples.
+bool are_comparable_sequences(const Value& a, const Value& b);
+
 Value make_list(Interpreter& machine, std::vector<Value> items);
 Value make_dict(Interpreter& machine, const std::vector<Value>& keys_and_values, bool captured = false);
 Value make_table(Interpreter& machine, const Node& node);
@@ -28,11 +33,5 @@ std::vector<Value>& edit_items(Interpreter& machine, const Value& list);
 /// sequence + sequence and sequence * int.
 Value sequence_arithmetic(Interpreter& machine, std::string_view operation, const Value& left,
                           const Value& right);
-
-Scalar equals(Interpreter& machine, const Value& a, const Value& b);
-Scalar is_identical(Interpreter& machine, const Value& a, const Value& b);
-Scalar contains(Interpreter& machine, const Value& container, const Value& item);
-/// <, <=, > or >=, of numbers, strings or sequences.
-Scalar is_ordered(Interpreter& machine, std::string_view relation, const Value& a, const Value& b);
 
 }  // namespace hotloop::formula::detail

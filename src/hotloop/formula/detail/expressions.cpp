@@ -1,22 +1,13 @@
 #include <algorithm>
 #include <charconv>
 
+#include "hotloop/formula/detail/arrays.hpp"
+#include "hotloop/formula/detail/comparisons.hpp"
 #include "hotloop/formula/detail/containers.hpp"
 #include "hotloop/formula/detail/interpreter.hpp"
 #include "hotloop/formula/detail/numbers.hpp"
 
 namespace hotloop::formula::detail {
-namespace {
-
-bool has_class(const Value& value) {
-  const auto is_typed = [](const Value& x) {
-    return x.kind == Kind::instance || (x.kind == Kind::tuple && x.node);
-  };
-  return std::ranges::any_of(alternatives(value), is_typed);
-}
-
-}  // namespace
-
 std::string special_name(const std::string& symbol) {
   static const std::map<std::string, std::string> names{
       {"+", "add"}, {"-", "sub"},  {"*", "mul"},    {"/", "truediv"}, {"//", "floordiv"},
@@ -83,8 +74,7 @@ Scalar Interpreter::truth(const Value& value) {
     if (x.kind == Kind::mixed) return convert(x[2].scalar, Type::boolean);
     if (x.kind == Kind::string) return boolean(!x.text.empty());
     if (x.kind == Kind::opaque) refuse(x.text);
-    if (type_name(x) == "an array")
-      refuse("an array is neither true nor false; test its length or an element");
+    if (is_array(x)) refuse("an array is neither true nor false; test its length or an element");
     for (const char* method : {"__bool__", "__len__"}) {
       if (const auto result = call_special(x, method)) return truth(*result);
     }
@@ -109,8 +99,7 @@ Scalar Interpreter::test(const Node& node) {
 }
 
 Value Interpreter::operate(const std::string& operation, const Value& left, const Value& right) {
-  if (has_class(left) || has_class(right) || std::ranges::any_of(alternatives(left), is_sequence) ||
-      std::ranges::any_of(alternatives(right), is_sequence)) {
+  if (has_class(left) || has_class(right) || may_be_sequence(left) || may_be_sequence(right)) {
     if (left.kind == Kind::choice)
       return dispatch(left, [&](const Value& x) { return operate(operation, x, right); });
     if (right.kind == Kind::choice)
@@ -119,6 +108,8 @@ Value Interpreter::operate(const std::string& operation, const Value& left, cons
     if (auto result = call_special(right, "__r" + special_name(operation) + "__", {left})) return *result;
   }
   if (left.kind == Kind::none || right.kind == Kind::none) fault(ErrorKind::wrong_type, "an operand is None");
+  if (is_array(left) || is_array(right) || operation == "@")
+    return array_arithmetic(*this, operation, left, right);
   if (is_sequence(left) || is_sequence(right)) return sequence_arithmetic(*this, operation, left, right);
   if (left.kind == Kind::string) refuse("strings can only be passed along and compared");
   return arithmetic(*this, operation, left, right);
@@ -140,11 +131,17 @@ Scalar Interpreter::relate(const std::string& relation, const Value& left, const
 Value Interpreter::evaluate_unary(const Node& node) {
   if (node.text == "not") return negation(test(node[0]));
   const Value operand = evaluate(node[0]);
-  if (node.text == "~" && operand.is(Type::boolean))
+  if (!may_be_array(operand)) return apply_unary(node.text, operand);
+  return item_by_item(*this, {operand}, [&](const std::vector<Value>& x) -> Value {
+    return node.text == "~" && x[0].is(Type::boolean) ? negation(x[0].scalar) : apply_unary(node.text, x[0]);
+  });
+}
+
+Value Interpreter::apply_unary(const std::string& sign, const Value& operand) {
+  if (sign == "~" && operand.is(Type::boolean))
     refuse("~ of a bool differs between Python and NumPy; write 'not'");
-  if (node.text == "~") return arithmetic(*this, "^", as_integer(*this, operand), integer(-1));
-  if (node.text == "+")
-    return operand.is(Type::boolean) ? as_integer(*this, operand) : as_number(*this, operand);
+  if (sign == "~") return arithmetic(*this, "^", as_integer(*this, operand), integer(-1));
+  if (sign == "+") return operand.is(Type::boolean) ? as_integer(*this, operand) : as_number(*this, operand);
   return dispatch(operand, [&](const Value& x) {
     const auto result = call_special(x, "__neg__");
     return result ? *result : negative(*this, x);
@@ -160,7 +157,13 @@ Value Interpreter::evaluate_logical(const Node& node) {
 
 Value Interpreter::evaluate_comparison(const Node& node, std::size_t link, const Value& left) {
   const Value right = evaluate(node[link][0]);
-  const Scalar holds = relate(node[link].text, left, right);
+  const std::string& relation = node[link].text;
+  if (node.children.size() == 2 && !special_name(relation).empty() &&
+      (may_be_array(left) || may_be_array(right))) {
+    return item_by_item(*this, {left, right},
+                        [&](const std::vector<Value>& x) { return relate(relation, x[0], x[1]); });
+  }
+  const Scalar holds = relate(relation, left, right);
   if (link + 1 == node.children.size()) return holds;
   return branch(
       holds, [&] { return evaluate_comparison(node, link + 1, right); }, [] { return boolean(false); });
@@ -201,8 +204,7 @@ Value Interpreter::evaluate_by_kind(const Node& node) {
     case Syntax::name: return read(node.text);
     case Syntax::parameter: return parameters_.at(std::stoul(node.text));
     case Syntax::reference:
-    case Syntax::record:
-    case Syntax::table: return captured(node);
+    case Syntax::record: return captured(node);
     case Syntax::tuple: return tuple(evaluate_items(node));
     case Syntax::list: return make_list(*this, evaluate_items(node));
     case Syntax::dict: return make_dict(*this, evaluate_items(node));

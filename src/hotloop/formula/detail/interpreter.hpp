@@ -67,6 +67,7 @@ class Interpreter : public Flow {
   std::vector<Value> evaluate_items(const Node& node);
   Value evaluate_by_kind(const Node& node);
   Value evaluate_unary(const Node& node);
+  Value apply_unary(const std::string& sign, const Value& operand);
   Value evaluate_logical(const Node& node);
   Value evaluate_comparison(const Node& node, std::size_t link, const Value& left);
   Value evaluate_subscript(const Node& node);
@@ -77,6 +78,7 @@ class Interpreter : public Flow {
   void execute(const Node& node);
   void assign(const Node& target, const Value& value);
   void unpack(const Node& targets, const Value& value);
+  Value slice_to_change(const Node& target);
   void update(const Node& node);
   Value update_in_place(const std::string& operation, const Value& old, const Value& operand);
 

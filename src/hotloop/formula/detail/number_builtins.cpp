@@ -33,8 +33,11 @@ Value float_builtin(const Call& call) {
 }
 
 Value abs_builtin(const Call& call) {
-  const auto result = call.machine.call_special(call[0], "__abs__");
-  return result ? *result : absolute(call.machine, call[0]);
+  const auto of_option = [&](const Value& x) {
+    const auto result = call.machine.call_special(x, "__abs__");
+    return result ? *result : absolute(call.machine, x);
+  };
+  return has_class(call[0]) ? call.machine.dispatch(call[0], of_option) : of_option(call[0]);
 }
 
 Value round_builtin(const Call& call) {

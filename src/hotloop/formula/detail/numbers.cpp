@@ -171,7 +171,7 @@ Value as_number(Flow& flow, const Value& value) {
     });
   }
   flow.refuse("expected a number, but this is " + type_name(number) +
-              (type_name(number) == "an array" ? "; work on one element at a time, in a loop" : ""));
+              (is_array(number) ? "; work on one element at a time, in a loop" : ""));
 }
 
 Scalar as_real(Flow& flow, const Value& value) {
@@ -208,7 +208,6 @@ Value by_type(Flow& flow, const std::vector<Value>& values, const NumberRule& in
 }
 
 Value arithmetic(Flow& flow, std::string_view operation, const Value& left, const Value& right) {
-  if (operation == "@") flow.refuse("@ is not supported; write the sum as a loop");
   if (operation.find_first_of("&|^<>") == 0) return bitwise(flow, operation, left, right);
   if (operation == "/") return real_arithmetic(flow, operation, as_real(flow, left), as_real(flow, right));
   return by_type(

@@ -172,8 +172,7 @@ Value Interpreter::attribute(const Value& owner, const std::string& name) {
     if (const Node* field = find_keyword(fields, name)) return owner[field - fields.children.data()];
     return class_attribute(owner, *owner.node, name);
   }
-  if ((type_name(owner) == "an array" || owner.is_number()) &&
-      (name == "shape" || name == "size" || name == "ndim")) {
+  if ((is_array(owner) || owner.is_number()) && (name == "shape" || name == "size" || name == "ndim")) {
     count(*this, owner);  // refuses a number
     std::vector<Value> shape;
     Value size = integer(1);
@@ -183,7 +182,14 @@ Value Interpreter::attribute(const Value& owner, const std::string& name) {
     }
     return name == "shape" ? tuple(shape) : name == "size" ? size : Value(integer(std::ssize(shape)));
   }
-  return Value(Kind::method, {Value(Kind::builtin, {}, "." + name), owner});
+  if (is_array(owner) && name == "T")
+    refuse("a transpose is not supported; swap the indices, or make it outside the function");
+  if (owner.is_number() && name == "real") return owner;
+  if (owner.is_number() && name == "imag") return prefer(as_mixed(owner)[0].scalar, integer(0), real(0));
+  // A method that is written in Python comes with the function that names it.
+  const Node* const written = find_keyword((*context_.scope)[1], "." + name);
+  return Value(Kind::method,
+               {written != nullptr ? captured((*written)[0]) : Value(Kind::builtin, {}, "." + name), owner});
 }
 
 void Interpreter::set_attribute(const Value& owner, const std::string& name, const Value& value) {
@@ -205,8 +211,8 @@ void Interpreter::set_attribute(const Value& owner, const std::string& name, con
 
 std::optional<Value> Interpreter::call_special(const Value& self, const std::string& name,
                                                std::vector<Value> others) {
-  const bool has_class = self.kind == Kind::instance || (self.kind == Kind::tuple && self.node != nullptr);
-  if (!has_class || find_in_class(*self.node, name) == nullptr) return std::nullopt;
+  if (self.kind == Kind::choice || !has_class(self) || find_in_class(*self.node, name) == nullptr)
+    return std::nullopt;
   return call(class_attribute(self, *self.node, name), {std::move(others)});
 }
 

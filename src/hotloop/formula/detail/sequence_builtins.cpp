@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
 
+#include "hotloop/formula/detail/arrays.hpp"
 #include "hotloop/formula/detail/builtins.hpp"
+#include "hotloop/formula/detail/comparisons.hpp"
 #include "hotloop/formula/detail/containers.hpp"
 #include "hotloop/formula/detail/numbers.hpp"
 
@@ -72,6 +74,13 @@ Value sum_builtin(const Call& call) {
   return call.machine.reduce(call[0], call.get(1, integer(0)), add);
 }
 
+/// NumPy's, over all axes.
+Value sum_of_all(Interpreter& machine, const Value& values, const Value& start) {
+  return machine.reduce(values, start, [&](const Value& total, const Value& item) {
+    return may_be_sequence(item) ? sum_of_all(machine, item, total) : machine.operate("+", total, item);
+  });
+}
+
 /// Whether some item's truth is as wanted. Later items are not evaluated.
 Scalar finds(const Call& call, bool wanted) {
   Interpreter& machine = call.machine;
@@ -93,16 +102,12 @@ const std::map<std::string, std::string>& builtin_types() {
   return names;
 }
 
-bool is_of_a_class(const Value& value) {
-  return value.node != nullptr && (value.kind == Kind::instance || value.kind == Kind::tuple);
-}
-
 Value type_of(Interpreter& machine, const Value& value) {
   if (value.kind == Kind::opaque) machine.refuse(value.text);
   if (value.kind == Kind::mixed) {
     return machine.prefer(value[0].scalar, type_of(machine, integer(0)), type_of(machine, real(0)));
   }
-  if (is_of_a_class(value)) {
+  if (has_class(value)) {
     Value type(Kind::class_);
     type.node = value.node;
     return type;
@@ -120,7 +125,7 @@ Scalar is_instance(Interpreter& machine, const Value& value, const Value& type) 
     return any;
   }
   if (type.kind == Kind::class_) {
-    return boolean(is_of_a_class(value) && machine.is_subclass(*value.node, *type.node));
+    return boolean(has_class(value) && machine.is_subclass(*value.node, *type.node));
   }
   if (type.text == "int" || type.text == "float") {
     if (!value.is_number()) return boolean(false);
@@ -147,28 +152,15 @@ Value super_builtin(const Call& call) {
 
 Value dict_builtin(const Call& call) {
   if (!call.has(0)) return make_dict(call.machine, {});
-  if (alternatives(call[0])[0].kind != Kind::dict)
-    call.machine.refuse("dict() takes only a dict and keywords here; fill it in a loop");
+  const bool is_dict = alternatives(call[0])[0].kind == Kind::dict;
   std::vector<Value> entries;
-  for (const Value& key : all_items(call.machine, call[0])) {
-    entries.insert(entries.end(), {key, get_item(call.machine, call[0], key)});
+  for (const Value& item : call.machine.elements(call[0])) {
+    const std::vector<Value> pair =
+        is_dict ? std::vector{item, get_item(call.machine, call[0], item)} : all_items(call.machine, item);
+    if (pair.size() != 2) call.machine.refuse("dict() takes a dict, pairs or keywords");
+    entries.insert(entries.end(), pair.begin(), pair.end());
   }
   return make_dict(call.machine, entries);
-}
-
-/// Rows of floats can be changed, like lists; all else is read-only.
-Value local_ndarray(Interpreter& machine, const Value& sequence) {
-  std::vector<Value> items = machine.elements(sequence);
-  if (!items.empty() && !items[0].is_number()) {
-    for (Value& row : items) row = local_ndarray(machine, row);
-  } else if (std::ranges::any_of(items,
-                                 [](const Value& x) { return x.is(Type::real) || x.kind == Kind::mixed; })) {
-    for (Value& item : items) item = as_real(machine, item);
-    Value floats = make_list(machine, std::move(items));
-    floats.text = "array";
-    return floats;
-  }
-  return Value(Kind::tuple, std::move(items), "array");
 }
 
 void require_kind(const Call& call, bool is_right, const char* kind) {
@@ -208,7 +200,7 @@ Value insert_method(const Call& call) {
 
 Value copy_method(const Call& call) {
   if (call[0].kind == Kind::dict) return dict_builtin(call);
-  if (type_name(call[0]) == "an array") return local_ndarray(call.machine, call[0]);
+  if (is_array(call[0])) return make_array(call.machine, call[0]);
   return make_list(call.machine, call.machine.elements(call[0]));
 }
 
@@ -253,10 +245,12 @@ constexpr auto of_sequences = std::to_array<Builtin>({
     {"list", 0, 1, [](const Call& c) { return make_list(c.machine, c.machine.elements(c.get(0, tuple({})))); }},
     {"tuple", 0, 1, [](const Call& c) { return tuple(c.machine.elements(c.get(0, tuple({})))); }},
     {"dict", 0, 1, dict_builtin},
-    {"numpy.array", 1, 1, [](const Call& c) { return local_ndarray(c.machine, c[0]); }},
+    {"numpy.array", 1, 1, [](const Call& c) { return make_array(c.machine, c[0]); }},
     {"min", 1, Builtin::any_number, [](const Call& c) { return extreme(c, "<"); }, "key default"},
     {"max", 1, Builtin::any_number, [](const Call& c) { return extreme(c, ">"); }, "key default"},
-    {"sum .sum", 1, 2, sum_builtin, "start"},
+    {"sum", 1, 2, sum_builtin, "start"},
+    {"numpy.sum .sum", 1, 1, [](const Call& c) { return sum_of_all(c.machine, c[0], integer(0)); }},
+    {"numpy.matmul numpy.dot .dot", 2, 2, [](const Call& c) { return array_arithmetic(c.machine, "@", c[0], c[1]); }},
     {"any", 1, 1, [](const Call& c) -> Value { return finds(c, true); }},
     {"all", 1, 1, [](const Call& c) -> Value { return c.machine.negation(finds(c, false)); }},
     {"isinstance", 2, 2, isinstance_builtin},

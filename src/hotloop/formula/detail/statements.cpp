@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "hotloop/formula/detail/arrays.hpp"
 #include "hotloop/formula/detail/containers.hpp"
 #include "hotloop/formula/detail/interpreter.hpp"
 
@@ -48,6 +49,7 @@ void Interpreter::assign(const Node& target, const Value& value) {
     case Syntax::tuple: return unpack(target, value);
     case Syntax::attribute: return set_attribute(evaluate(target[0]), target.text, value);
     case Syntax::subscript: {
+      if (target[1].kind == Syntax::slice) return fill(*this, slice_to_change(target), value);
       const Value container = evaluate(target[0]);
       const Value index = evaluate(target[1]);
       if (!call_special(container, "__setitem__", {index, value})) set_item(*this, container, index, value);
@@ -82,11 +84,19 @@ void Interpreter::unpack(const Node& targets, const Value& value) {
   }
 }
 
+Value Interpreter::slice_to_change(const Node& target) {
+  Value part = evaluate(target);
+  if (!std::ranges::all_of(alternatives(part), is_array))
+    refuse("only a slice of a local NumPy array can be assigned to; use a loop over the indices");
+  return part;
+}
+
 Value Interpreter::update_in_place(const std::string& operation, const Value& old, const Value& operand) {
   if (old.kind == Kind::choice) {
     return dispatch(old, [&](const Value& option) { return update_in_place(operation, option, operand); });
   }
   if (auto result = call_special(old, "__i" + special_name(operation) + "__", {operand})) return *result;
+  if (is_array(old)) return fill(*this, old, operate(operation, old, operand)), old;
   if (type_name(old) != "a list") return operate(operation, old, operand);
   const Value other = operation == "+" ? make_list(*this, elements(operand)) : operand;
   std::vector<Value> items = all_items(*this, operate(operation, old, other));
@@ -101,6 +111,10 @@ void Interpreter::update(const Node& node) {
     return update_in_place(node.text, hold(old), evaluate(node[1]));
   };
   if (target.kind == Syntax::name) return assign(target, updated(evaluate(target)));
+  if (target.kind == Syntax::subscript && target[1].kind == Syntax::slice) {
+    updated(slice_to_change(target));
+    return;
+  }
   const Value owner = evaluate(target[0]);
   if (target.kind == Syntax::attribute) {
     return set_attribute(owner, target.text, updated(attribute(owner, target.text)));

@@ -49,6 +49,19 @@ std::span<const Value> alternatives(const Value& value) {
   return value.kind == Kind::choice ? std::span(value.items()) : std::span(&value, 1);
 }
 
+bool has_class(const Value& value) {
+  return std::ranges::any_of(alternatives(value), [](const Value& x) {
+    return x.kind == Kind::instance || (x.kind == Kind::tuple && x.node != nullptr);
+  });
+}
+
+bool is_array(const Value& value) {
+  const bool is_marked =
+      (value.kind == Kind::tuple || value.kind == Kind::list || value.kind == Kind::range) &&
+      value.text == "array";
+  return is_marked || value.kind == Kind::table || value.kind == Kind::view;
+}
+
 std::string type_name(const Value& value) {
   switch (value.kind) {
     case Kind::unbound: return "a variable without a value";
@@ -58,8 +71,9 @@ std::string type_name(const Value& value) {
     case Kind::mixed: return "a number";
     case Kind::string: return "a string";
     case Kind::tuple: return value.text.empty() ? "a tuple" : value.text == "list" ? "a list" : "an array";
-    case Kind::table: return "an array";
-    case Kind::range: return "a range";
+    case Kind::table:
+    case Kind::view: return "an array";
+    case Kind::range: return value.text.empty() ? "a range" : "an array";
     case Kind::iterator:
     case Kind::generator: return "an iterator";
     case Kind::list: return value.text.empty() ? "a list" : "an array";

@@ -18,7 +18,8 @@ enum class Kind : std::uint8_t {
   string,     // `text`
   tuple,      // the items; `text` is "list" or "array" if read-only, and `node` the class of a named tuple
   table,      // a lookup array or a part of it: table `id`, and (offset, extent...)
-  range,      // (start, stop, step)
+  view,       // a slice of an array that can change: (the array, length, start, step)
+  range,      // (start, stop, step); `text` is "array" for a NumPy array of it
   iterator,   // `text` is "enumerate", "zip" or "reversed", over the items
   generator,  // comprehension `node` in frame `id`, and (its first iterable)
   list,       // object `id`; `text` is "array" for a NumPy array of floats
@@ -71,6 +72,10 @@ bool same(const Value& a, const Value& b);
 
 /// A choice's items, or else the value itself.
 std::span<const Value> alternatives(const Value& value);
+
+/// Whether it is an instance or a named tuple on any path.
+bool has_class(const Value& value);
+bool is_array(const Value& value);
 
 /// "an int", "a list" and so on.
 std::string type_name(const Value& value);

@@ -19,7 +19,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hotloop._formula import classes, library
+from hotloop._formula.complex_numbers import Complex
 from hotloop._formula.library import is_from_library
+from hotloop._formula.sequence_functions import Refusal, merged
 from hotloop._formula.source import NoSourceError, find_definition
 from hotloop._formula.syntax import Node, Translation, block, keyword, literal, node, translate
 from hotloop._host import KERNEL_DTYPES
@@ -111,7 +113,7 @@ def _translation(code: types.CodeType, namespace: dict[str, Any]) -> Translation
     translation = _translations.get(key)
     if translation is None:
         definition, text = find_definition(code, namespace)
-        is_users = namespace is not vars(library)
+        is_users = not library.is_ours(namespace)
         translation = translate(definition, code.co_filename, text if is_users else None, key.class_name)
         if len(_translations) >= 4096:
             _translations.clear()
@@ -158,13 +160,13 @@ class _Capture:
             return (
                 node("subscript", "", [self.value(value.options), parameter]) if value.options else parameter
             )
-        if isinstance(value, library.Refusal):
+        if isinstance(value, Refusal):
             return _unsupported(value.advice)
         if isinstance(value, Snapshot):
             return _unsupported(
                 "an unpickled function cannot be called from another; vectorize them together"
             )
-        if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 and value.dtype.kind in "biufU":
+        if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 and value.dtype.kind in "biufcU":
             value = (self._seen.contents(value) if isinstance(value, np.ndarray) else value).item()
         return literal(value) or self._container(value) or self._callable(value) or self._instance(value)
 
@@ -192,6 +194,8 @@ class _Capture:
         if isinstance(value, dict) and not hasattr(value, "__missing__"):
             entries = [part for entry in self._entries(value).items() for part in entry]
             return self._define(value, lambda: node("dict", "", map(self.value, entries)))
+        if isinstance(value, complex):
+            return self.value(Complex(value))
         if value is sys.float_info:
             return self.value(library.FLOAT_INFO)
         if kind is range:
@@ -229,7 +233,7 @@ class _Capture:
         if isinstance(value, functools.partial):
             bound = {"function": read("func"), "first": read("args"), "named": read("keywords")}
             text = "def partial(*rest, **more): return function(*first, *rest, **merged(named, more))"
-            return self._synthetic(value, text, {**bound, "merged": library.merged})
+            return self._synthetic(value, text, {**bound, "merged": merged})
         if isinstance(value, types.MethodType) and not is_from_library(value.__func__):
             return _builtin_call(
                 "types.MethodType", self.value(read("__func__")), self.value(read("__self__"))
@@ -238,10 +242,17 @@ class _Capture:
         if name in library.WRITTEN_IN_PYTHON:
             return self.value(library.WRITTEN_IN_PYTHON[name])
         if isinstance(value, types.FunctionType) and not is_from_library(value):
-            return self._define(value, lambda: self._function(value))
+            describe = self._unwatched_function if library.is_ours(value.__globals__) else self._function
+            return self._define(value, lambda: describe(value))
         if isinstance(value, type) and (not is_from_library(value) or value is types.SimpleNamespace):
             return self._define(value, lambda: self._class(value), by_attributes=True)
         return node("builtin", name) if is_from_library(type(value)) else None
+
+    def _unwatched_function(self, function: types.FunctionType) -> Node:
+        seen, self._seen = self._seen, Observations([])
+        captured = self._function(function)
+        self._seen = seen
+        return captured
 
     def _function(self, function: types.FunctionType) -> Node:
         seen = self._seen
@@ -293,6 +304,10 @@ class _Capture:
             keyword(name, self._outer(values[name], chains))
             for name, chains in translation.names.items()
             if name in values
+        ]
+        bindings += [
+            keyword(f".{name}", self.value(library.METHODS[name]))
+            for name in sorted(translation.methods & library.METHODS.keys())
         ]
         default_nodes = block(keyword(name, self.value(value)) for name, value in defaults.items())
         return node("closure", "", [translation.function, block(bindings), default_nodes, translation.source])

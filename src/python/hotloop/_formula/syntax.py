@@ -1,6 +1,7 @@
 """Translates one function's syntax. Nothing here depends on the values that it refers to."""
 
 import ast
+import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -71,18 +72,17 @@ _OPERATORS: dict[type, str] = {
 
 _ADVICE = {
     "Try": "try is not supported; test for the case with if, as floats give inf or nan and never raise",
-    "With": "with is not supported; move it outside the function",
-    "Match": "match is not supported; use if and elif",
+    "With": "with is only supported for numpy.errstate; move it outside the function",
+    "Match": "a case may have only values, | and _; use if and elif",
     "Delete": "del is not supported; leave it out",
     "ClassDef": "a class cannot be defined here; move it outside the function",
     "JoinedStr": "strings can only be passed along and compared; format the result afterwards",
     "Set": "a set is only supported after 'in'; use a tuple",
     "SetComp": "sets are not supported; use a list",
     "Dict": "** is not supported in a dict; write dict(other, key=value)",
-    "DictComp": "a dict comprehension is not supported; build the dict outside the function",
     "Yield": "yield is not supported; return a list or a tuple",
     "YieldFrom": "yield is not supported; return a list or a tuple",
-    "Constant": "only bool, int, float, str and None are supported; write a complex number as two floats",
+    "Constant": "only numbers, str and None are supported",
 }
 
 _SCOPES = (ast.FunctionDef, ast.Lambda, ast.ListComp, ast.GeneratorExp, ast.SetComp, ast.DictComp)
@@ -98,6 +98,7 @@ class Translation:
     names: dict[str, set[tuple[str, ...]]] = field(default_factory=dict)
     imports: dict[str, tuple[str, str | None]] = field(default_factory=dict)
     attributes: set[str] = field(default_factory=set)
+    methods: set[str] = field(default_factory=set)  # the attributes that are called
 
 
 def translate(definition: Definition, filename: str, text: str | None, class_name: str = "") -> Translation:
@@ -131,6 +132,13 @@ def _assigned_names(nodes: Iterable[ast.AST]) -> list[str]:
         elif isinstance(item, ast.Global | ast.Nonlocal):
             outer.update(item.names)
     return [name for name in names if name not in outer]
+
+
+def _tests_values(pattern: ast.pattern) -> bool:
+    if isinstance(pattern, ast.MatchOr):
+        return all(map(_tests_values, pattern.patterns))
+    is_wildcard = isinstance(pattern, ast.MatchAs) and pattern.name is None
+    return is_wildcard or isinstance(pattern, ast.MatchValue | ast.MatchSingleton)
 
 
 class _Translator:
@@ -229,12 +237,44 @@ class _Translator:
                     {alias.asname or alias.name: (module, alias.name) for alias in aliases}
                 )
                 return block()
+            case ast.With([ast.withitem(ast.Call(ast.Attribute(attr="errstate")), None)], body):
+                return self._block(body)  # Compiled code never warns.
+            case ast.Match(subject, cases) if all(_tests_values(case.pattern) for case in cases):
+                return self._match(item, subject, cases)
             case ast.Pass() | ast.Global() | ast.Nonlocal() | ast.AnnAssign():
                 return block()
         return None
 
+    def _match(self, place: ast.AST, subject: ast.expr, cases: list[ast.match_case]) -> Node:
+        self._scopes[-1].append(name := f"match {len(self._scopes[-1])}")
+
+        def test(pattern: Any) -> Node:
+            if isinstance(pattern, ast.MatchOr):
+                return functools.reduce(
+                    lambda a, b: node("logical", "or", [a, b]), map(test, pattern.patterns)
+                )
+            if isinstance(pattern, ast.MatchAs):
+                return node("boolean", "1")
+            is_value = isinstance(pattern, ast.MatchValue)
+            value = self._visit(pattern.value if is_value else ast.Constant(pattern.value))
+            return self._at(
+                pattern, "compare", "", node("name", name), keyword("==" if is_value else "is", value)
+            )
+
+        rest = block()
+        for case in reversed(cases):
+            holds = node(
+                "logical", "and", [test(case.pattern), self._visit(case.guard or ast.Constant(True))]
+            )
+            rest = node("branch", "", [holds, self._block(case.body), rest])
+        return block([self._at(place, "assign", "", self._visit(subject), node("name", name)), rest])
+
     def _expression(self, item: ast.AST) -> Node | None:
         match item:
+            case ast.Constant(complex(real=real, imag=imag)):
+                return self._builtin_call(
+                    item, "complex", self._all([ast.Constant(real), ast.Constant(imag)])
+                )
             case ast.Constant(value):
                 return literal(value)
             case ast.Name(name):
@@ -274,7 +314,16 @@ class _Translator:
                 return self.function(item, is_nested=True)
             case ast.ListComp() | ast.GeneratorExp():
                 return self._comprehension(item)
+            case ast.DictComp(key, value, generators):
+                pair = ast.copy_location(ast.Tuple([key, value], ast.Load()), item)
+                pairs = ast.copy_location(ast.ListComp(pair, generators), item)
+                return self._builtin_call(item, "dict", [self._visit(pairs)])
         return None
+
+    def _builtin_call(self, place: ast.AST, name: str, arguments: list[Node]) -> Node:
+        """Through a name that no user's can hide."""
+        self.result.imports[f"builtins.{name}"] = "builtins", name
+        return self._at(place, "call", "", self._name(place, f"builtins.{name}"), *arguments)
 
     def _name(self, place: ast.AST, name: str, chain: tuple[str, ...] = ()) -> Node:
         if not any(name in scope for scope in self._scopes):
@@ -301,6 +350,8 @@ class _Translator:
 
     def _call(self, item: ast.Call) -> Node:
         arguments = self._all(item.args)
+        if isinstance(item.func, ast.Attribute):
+            self.result.methods.add(item.func.attr)
         if isinstance(item.func, ast.Name) and item.func.id == "super" and not arguments and self._scopes[0]:
             arguments = [self._name(item, "__class__"), self._name(item, self._scopes[0][0])]
         for named in item.keywords:

@@ -16,6 +16,8 @@ add_library(hotloop_kokkos INTERFACE)
 target_link_libraries(hotloop_kokkos INTERFACE Kokkos::kokkos Kokkos::kokkoskernels)
 if(HOTLOOP_BACKEND STREQUAL "cuda")
   target_compile_options(hotloop_kokkos INTERFACE --fmad=false -expt-relaxed-constexpr)
+  # Kokkos 4 calls the driver, which a login node lacks.
+  target_link_options(hotloop_variant INTERFACE LINKER:--allow-shlib-undefined)
 endif()
 
 function(hotloop_compile_as_kernels target)

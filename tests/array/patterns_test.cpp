@@ -218,11 +218,13 @@ TEST(Accumulate, RefusesToWrap) {
 TEST(Reduce, SumsEachOutputOverAnyAxes) {
   for (const Executor& executor : all_executors()) {
     RandomArrays random(4);
-    const Memory memory = executor.memory();
-    for (int trial = 0; trial < 120; ++trial) {
+    const SmallPieces pieces;
+    for (int trial = 0; trial < 150; ++trial) {
+      const bool copied = trial % 5 == 4;
+      const Memory memory = copied ? Memory::host : executor.memory();
       const Shape shape = random.shape(trial % 4, 100000);
       const ReductionOptions options{random.axes(shape.size()), trial % 2 == 0};
-      const Arrays in{random.array(DType::float32, shape, memory),
+      const Arrays in{random.array(copied ? DType::float64 : DType::float32, shape, memory),
                       random.array(DType::int16, random.narrowed(shape), memory)};
       Arrays terms;
       Arrays sums;

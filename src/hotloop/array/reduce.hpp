@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "hotloop/array/detail/functor_sums.hpp"
 #include "hotloop/array/detail/reduce_kernel.hpp"
 #include "hotloop/array/map.hpp"
 #ifndef HOTLOOP_ONLY_HOST_THREADS
@@ -45,12 +46,15 @@ void sum_terms(const Exec& exec, const Functor& functor, const Arrays& inputs, c
   const KernelTraits traits{memory_of<Exec>, on_gpu,
                             std::lcm(lanes, std::max({reducer_lanes(on_gpu, sizeof(T))...})),
                             nanoseconds_of(functor)};
-  ReductionJob job(traits, {inputs, Functor::Inputs::dtypes}, terms.dtypes, outputs, options);
-  if (job.plan.items > 0) {
+  const auto launcher = [&](const ReductionJob& job) {
     launch_reducers<typename SumAdder<T, on_gpu>::type...>(
         exec, job, Source{{decltype(Source::Map::layout)(job.plan), functor}});
-  }
-  job.finish(exec);
+  };
+  const auto launch = [](const void* erased, const ReductionJob& job) {
+    (*static_cast<decltype(launcher)*>(erased))(job);
+  };
+  sum_functor(exec, traits, {&launcher, launch}, {inputs, Functor::Inputs::dtypes}, terms.dtypes, outputs,
+              options);
 }
 
 }  // namespace detail

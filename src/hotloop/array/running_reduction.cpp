@@ -102,23 +102,28 @@ void RunningReduction::add(const Executor& executor, const Array& block, const S
   require(fits, "a block of shape ", block.shape(), " at ", origin, " is not within the shape ", shape_);
   if (block.size() == 0) return;
 
-  const std::optional<Index> first = first_piece(block.shape(), origin);
   detail::ReductionJob job(detail::stored_terms_traits(executor.memory(), dtype_), reduction_, block, {},
-                           first ? options_ : ReductionOptions{options_.axes});
+                           first_piece(block.shape(), origin) ? options_ : ReductionOptions{options_.axes});
   detail::launch_reduction(executor, job);
   job.finish(executor);
-  Array partials = job.partials();
+  add_partials(executor, job, 0, block.shape(), origin);
+}
+
+void RunningReduction::add_partials(const Executor& executor, const detail::ReductionJob& job,
+                                    std::size_t number, const Shape& block, const Shape& origin) {
+  Array partials = job.partials(number);
   if (!job.follows_given_order() && partials.extent(1) > 1) {
     partials = Array::empty(DType::int64, {words_per_total, 1, partials.extent(2)});
-    detail::merge_partials(executor, job.tallies[0].outcome, job.partials(), partials, false);
+    detail::merge_partials(executor, {reduction_, dtype_, 0}, job.partials(number), partials, false);
   }
   partials = partials.to(Memory::host);
   if (gives_index(reduction_)) {
-    shift_indices(partials.at(0, 1).span<std::int64_t>(), block.shape(), origin, shape_,
+    shift_indices(partials.at(0, 1).span<std::int64_t>(), block, origin, shape_,
                   detail::reduced_axes(shape_.size(), options_));
   }
-  absorb(by_kept_axes(partials, block.shape(), kept_axes_, job.kept_axes()), first.value_or(0), origin);
-  added_ += block.size();
+  absorb(by_kept_axes(partials, block, kept_axes_, job.kept_axes()), first_piece(block, origin).value_or(0),
+         origin);
+  added_ += block.product();
 }
 
 void RunningReduction::absorb(const Array& partials, Index first, const Shape& origin) {

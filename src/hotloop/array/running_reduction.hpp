@@ -15,6 +15,9 @@
 #include "hotloop/array/reductions.hpp"
 
 namespace hotloop {
+namespace detail {
+class ReductionJob;
+}
 
 class RunningReduction {
  public:
@@ -27,6 +30,9 @@ class RunningReduction {
 
   // `origin` is the place in the whole of the block's first element. Blocks may come in any order.
   void add(const Executor& executor, const Array& block, const Shape& origin);
+  // The same for a block that a job has been through; `number` counts its partials.
+  void add_partials(const Executor& executor, const detail::ReductionJob& job, std::size_t number,
+                    const Shape& block, const Shape& origin);
 
   // All that has been added, as plain numbers for another process with the same variant.
   [[nodiscard]] std::vector<std::int64_t> state() const;

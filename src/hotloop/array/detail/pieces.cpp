@@ -62,11 +62,17 @@ Shape Piece::shape() const {
   return shape;
 }
 
+Shape Piece::origin() const {
+  Shape origin = whole_;
+  for (int axis = 0; axis < origin.size(); ++axis) origin[axis] = axis == axis_ ? begin_ : 0;
+  return origin;
+}
+
 void Piece::place(Plan& plan, const AxisOrder& order) const {
   const Shape strides = contiguous_strides(whole_);
   plan.order = make_operand(plan.table, order, strides);
   plan.table.first_index = is_whole() ? 0 : begin_ * strides[axis_];
-  plan.next_piece = is_whole() || end_ == whole_[axis_] ? 0 : end_;
+  plan.next_piece = next();
 }
 
 }  // namespace hotloop::detail

@@ -16,6 +16,9 @@ class Piece {
   // The piece's share of arrays that broadcast to the shape, or to the shape without the step axis.
   [[nodiscard]] Arrays of(std::span<const Array> arrays, bool stepped = true) const;
   [[nodiscard]] Shape shape() const;
+  [[nodiscard]] Shape origin() const;
+  // Where the next piece starts, or 0 after the last.
+  [[nodiscard]] Index next() const { return is_whole() || end_ == whole_[axis_] ? 0 : end_; }
 
   // Makes the plan count elements, and go on, as part of the whole.
   void place(Plan& plan, const AxisOrder& order) const;

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "hotloop/array/detail/layout.hpp"
+#include "hotloop/array/detail/pieces.hpp"
 
 namespace hotloop::detail {
 namespace {
@@ -153,19 +153,22 @@ ReductionJob::ReductionJob(const KernelTraits& kernel, Reduction reduction, cons
 }
 
 ReductionJob::ReductionJob(const KernelTraits& kernel, const Arguments& inputs, std::span<const DType> terms,
-                           std::span<const Array> outputs, const ReductionOptions& options)
+                           std::span<const Array> outputs, const ReductionOptions& options,
+                           const Piece* piece)
     : kernel_(kernel), reduction_(Reduction::sum), axes_(common_shape(inputs.arrays), options) {
   const Shape shape = common_shape(inputs.arrays);
   Arrays read = admit_inputs(plan.staging, kernel.memory, inputs);
   plan.staging.await_inputs();
-  check_outputs(outputs, reduced_shape(shape, options));
-  Arrays written;
-  for (std::size_t i = 0; i < terms.size(); ++i) written.push_back(admit(outputs[i], terms[i]));
+  Arrays written(terms.size());
+  if (piece == nullptr) {
+    check_outputs(outputs, reduced_shape(shape, options));
+    for (std::size_t i = 0; i < terms.size(); ++i) written[i] = admit(outputs[i], terms[i]);
+  }
   if (shape.product() == 0) return;
   for (Array& input : read) input = input.broadcast_to(shape);
-  lay_out(read, shape, true, options);
+  lay_out(read, shape, true, options, piece);
   for (std::size_t i = 0; i < terms.size(); ++i)
-    plan.operands.push_back(written[i] ? computed_operand(plan.table, terms[i]) : Operand{});
+    plan.operands.push_back(outputs[i] ? computed_operand(plan.table, terms[i]) : Operand{});
   tile();
   for (std::size_t i = 0; i < terms.size(); ++i)
     add_tally(plan.operands[read.size() + i], terms[i], written[i]);
@@ -179,7 +182,7 @@ Array ReductionJob::admit(const Array& output, DType terms) {
 }
 
 void ReductionJob::lay_out(std::span<const Array> inputs, const Shape& shape, bool computed,
-                           const ReductionOptions& options) {
+                           const ReductionOptions& options, const Piece* piece) {
   const Shape& strides = inputs.empty() ? shape : leading_array(inputs).strides();
   axes_.sort_by(strides, reduction_);
   Chunking& chunking = layout.chunking;
@@ -197,6 +200,7 @@ void ReductionJob::lay_out(std::span<const Array> inputs, const Shape& shape, bo
       chunking.across ? AxisOrder{axes_.kept, axes_.reduced} : AxisOrder{axes_.reduced, axes_.kept};
   plan.table = make_table(shape, order);
   if (computed) plan.order = make_operand(plan.table, order, contiguous_strides(shape));
+  if (piece != nullptr) piece->place(plan, order);
   for (const Array& input : inputs) plan.operands.push_back(make_operand(plan.table, order, input, false));
   layout.ragged_row = plan.table.rows;
   if (chunking.fold > 1) fold_rows(layout, plan);

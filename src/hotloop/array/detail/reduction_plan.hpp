@@ -62,20 +62,23 @@ struct Tally {
   Add add_on_host;
 };
 
+class Piece;
+
 class ReductionJob {
  public:
   // The terms are the elements of `input`. Without an output the job ends with partials().
   ReductionJob(const KernelTraits& kernel, Reduction reduction, const Array& input, const Array& output,
                const ReductionOptions& options);
-  // The sums of a functor's outputs, whose types `terms` has.
+  // The sums of a functor's outputs, whose types `terms` has. If the inputs are a `piece` of larger ones,
+  // the job ends with partials() for each of the outputs that are given, and writes none.
   ReductionJob(const KernelTraits& kernel, const Arguments& inputs, std::span<const DType> terms,
-               std::span<const Array> outputs, const ReductionOptions& options);
+               std::span<const Array> outputs, const ReductionOptions& options, const Piece* piece = nullptr);
 
   // After the first kernel, if the plan has items for one.
   void finish(const Executor& executor);
 
   // Of the shape (words_per_total, pieces, results), where the results are in the order of the table.
-  [[nodiscard]] const Array& partials() const { return merges_[0].partials; }
+  [[nodiscard]] const Array& partials(std::size_t number) const { return merges_[number].partials; }
   // The axes that count through those results, fastest first.
   [[nodiscard]] const Shape& kept_axes() const { return axes_.kept; }
   [[nodiscard]] bool follows_given_order() const { return follows_given_order_; }
@@ -92,7 +95,7 @@ class ReductionJob {
 
   Array admit(const Array& output, DType terms);
   void lay_out(std::span<const Array> inputs, const Shape& shape, bool computed,
-               const ReductionOptions& options);
+               const ReductionOptions& options, const Piece* piece = nullptr);
   void tile();
   void add_tally(const Operand& terms, DType dtype, const Array& output);
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <chrono>
 
 #include "../io/fast_paths.hpp"
 #include "fuzz.hpp"
@@ -25,6 +26,6 @@ void hotloop::fuzz::try_input(const std::string& bytes) {
   accepts([&] { expect(std::ssize(table.integers(column)) == table.rows()); });
   accepts([&] {
     for (const io::Date date : table.dates(column))
-      expect(io::Date::from_days_since_1970(date.days_since_1970()) == date);
+      expect((std::chrono::year(date.year) / int{date.month} / int{date.day}).ok());
   });
 }

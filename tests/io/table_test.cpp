@@ -3,6 +3,7 @@
 #include <cmath>
 #include <random>
 
+#include "hotloop/io/calendar.hpp"
 #include "hotloop/io/text.hpp"
 #include "support/executors.hpp"
 #include "support/temporary_folder.hpp"
@@ -145,9 +146,10 @@ TEST(Table, TellsADecimalCommaFromTwoColumns) {
 
 TEST(Table, TellsNumbersAsNamesFromData) {
   for (const char* file :
-       {"2019,2020\n4,5\n", "1990;2000;2010\n4;7;5\n", "2021,2020,2019\n4,7,5\n", ",0,1\n0,4,5\n",
-        "name,code,1960,1961\nAruba,ABW,,5\nChad,TCD,7,8\n", "depth,5,10,15\n1,4,9,5\n", "\"3\",\"1\"\n4,5\n",
-        "id,2024-01-01,2024-01-02\n1,4,5\n",
+       {"2019,2020\n4,5\n", "Details,Values,,\nplace,2019,2020,2021\na,7,4,5\n",
+        "Source,Bank\n\nplace,2019,2020,2021\na,7,4,5\n", "1990;2000;2010\n4;7;5\n",
+        "2021,2020,2019\n4,7,5\n", ",0,1\n0,4,5\n", "name,code,1960,1961\nAruba,ABW,,5\nChad,TCD,7,8\n",
+        "depth,5,10,15\n1,4,9,5\n", "\"3\",\"1\"\n4,5\n", "id,2024-01-01,2024-01-02\n1,4,5\n",
         "400 410 420 430 440\n.1 .4 .2 .5 5\n.3 .1 .2 .5 .6\n.9 .4 .2 .5 .7\n"}) {
     EXPECT_EQ(last_column(file).front(), 5) << file;
   }
@@ -184,8 +186,24 @@ TEST(Table, SettlesTheOrderOfDatesFromTheWholeColumn) {
 
 TEST(Date, CountsDays) {
   EXPECT_EQ((Date{2000, 3, 1}.days_since_1970()), 11017);
-  EXPECT_EQ((Date{2000, 5, 1}.day_index()), 121);
-  EXPECT_EQ(Date::from_days_since_1970(-1).iso(), "1969-12-31");
+  EXPECT_EQ((Date{1969, 12, 31}.days_since_1970()), -1);
+}
+
+TEST(Table, TakesEveryRealIsoDateAndNoOther) {
+  for (const int year : {1900, 2023, 2024}) {
+    for (int month = 0; month <= 13; ++month) {
+      for (const int day : {0, 1, 28, 29, 30, 31, 32}) {
+        const auto read = [&] {
+          return table_of("d\n" + iso_date({year, month, day}), {.header = true}).dates(0);
+        };
+        if (date_exists(Calendar::standard, {year, month, day})) {
+          EXPECT_EQ(read().at(0).days_since_1970(), day_number(Calendar::standard, {year, month, day}));
+        } else {
+          EXPECT_THAT(read, fails_with("expected a real date"));
+        }
+      }
+    }
+  }
 }
 
 TEST(Table, TellsMissingValuesFromBadOnes) {

@@ -174,3 +174,10 @@ def test_python_and_the_command_keep_to_the_valid_range(command, attributes, enc
         with xr.open_dataset("in.nc", **options) as weather:
             for labelled in (weather, weather.tas):
                 assert hl.crop.develop(labelled).first_day.values.ravel().tolist() == expected
+
+
+def test_a_mean_that_was_seldom_measured_gives_way_to_the_extremes(command):
+    for means, chosen in [(("", "", "16"), ["TMIN", "TMAX"]), (("15", "", "16"), ["TAVG"])]:
+        rows = "".join(f"2001-01-0{day},{mean},20,10\n" for day, mean in enumerate(means, 1))
+        Path("in.csv").write_text("DATE,TAVG,TMAX,TMIN\n" + rows)
+        assert json.loads(command("crop", "in.csv", "--json").stdout)["variables"] == chosen

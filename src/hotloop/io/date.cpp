@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
-#include <cstdio>
 
 #include "hotloop/io/text.hpp"
 
@@ -64,41 +63,13 @@ DateReadings one_reading(int year, int month, int day) {
   return {date, date};
 }
 
-// The commonest spelling, with no search for its parts.
-std::optional<DateReadings> parse_iso_day(std::string_view text) {
-  if (text.size() != 10 || text[4] != '-' || text[7] != '-') return std::nullopt;
-  int digits = 0;
-  for (const int place : {0, 1, 2, 3, 5, 6, 8, 9}) {
-    if (!is_decimal_digit(text[place])) return std::nullopt;
-    digits = 10 * digits + (text[place] - '0');
-  }
-  return one_reading(digits / 10000, digits / 100 % 100, digits % 100);
-}
-
 }  // namespace
-
-Date Date::from_days_since_1970(std::int64_t days) {
-  const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(days))};
-  return {static_cast<std::int16_t>(int{date.year()}), static_cast<std::int8_t>(unsigned{date.month()}),
-          static_cast<std::int8_t>(unsigned{date.day()})};
-}
 
 std::int64_t Date::days_since_1970() const {
   return std::chrono::sys_days(std::chrono::year(year) / int{month} / int{day}).time_since_epoch().count();
 }
 
-int Date::day_index() const {
-  return static_cast<int>(days_since_1970() - Date{year, 1, 1}.days_since_1970());
-}
-
-std::string Date::iso() const {
-  std::array<char, 24> text{};
-  std::snprintf(text.data(), text.size(), "%04d-%02d-%02d", year, month, day);
-  return text.data();
-}
-
 DateReadings parse_date(std::string_view text) {
-  if (const std::optional<DateReadings> usual = parse_iso_day(text)) return *usual;
   std::array<DatePart, 3> parts;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const auto between = [](char c) { return c == '-' || c == '/' || c == '.' || c == ' ' || c == ','; };

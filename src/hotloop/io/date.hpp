@@ -14,12 +14,7 @@ struct Date {
   std::int8_t month;  // 1 to 12
   std::int8_t day;    // 1 to 31
 
-  static Date from_days_since_1970(std::int64_t days);
   [[nodiscard]] std::int64_t days_since_1970() const;
-  // 0 on 1 January.
-  [[nodiscard]] int day_index() const;
-  // "2024-01-31".
-  [[nodiscard]] std::string iso() const;
 
   auto operator<=>(const Date&) const = default;
 };

@@ -64,7 +64,14 @@ class JsonBuilder {
     const std::size_t quote = std::min(cause.find("; last read"), cause.find(" parsing '"));
     problem_ = "not valid JSON: " + std::string(cause.substr(0, quote));
     if (quote != std::string_view::npos) {
-      problem_ += " at " + quoted_text(token.substr(token.size() - std::min<std::size_t>(token.size(), 24)));
+      // It spells a line end as <U+000A>.
+      constexpr std::string_view line_end = "<U+000A>";
+      const std::size_t last = token.rfind(line_end);
+      std::string_view shown = token;
+      if (last < token.size() - std::min(token.size(), line_end.size()))
+        shown.remove_prefix(last + line_end.size());
+      problem_ +=
+          " at " + quoted_text(trimmed(shown.substr(shown.size() - std::min<std::size_t>(shown.size(), 24))));
     }
     return false;
   }

@@ -160,6 +160,21 @@ class RealReader final : public NumberReader<T> {
   bool in_order_;
 };
 
+// Takes a date such as 2024-01-31, unless it is a leap day, with no search for its parts.
+bool read_iso_date(const Cell& cell, Date& date) {
+  static constexpr std::array<std::uint8_t, 13> month_lengths = {0,  31, 28, 31, 30, 31, 30,
+                                                                 31, 31, 30, 31, 30, 31};
+  if (cell.size != 10 || cell.data[4] != '-' || cell.data[7] != '-') return false;
+  const std::uint64_t front = load_word(cell.data);
+  const std::uint64_t digits =
+      digits_value((front & 0xFFFFFFFF) | (front >> 8 & 0xFFFF00000000) | load_word(cell.data + 8) << 48, 8);
+  const std::uint64_t month = digits / 100 % 100;
+  const std::uint64_t day = digits % 100;
+  date = {static_cast<std::int16_t>(digits / 10000), static_cast<std::int8_t>(month),
+          static_cast<std::int8_t>(day)};
+  return digits != not_digits && month <= 12 && day - 1 < month_lengths[month];
+}
+
 // Stores an ambiguous date day first with its day negated, until the whole column has settled the order.
 class DateReader final : public StoringReader<Date> {
  public:
@@ -173,7 +188,10 @@ class DateReader final : public StoringReader<Date> {
 
   void convert(const RowBatch& batch) override {
     Evidence found;
-    for (std::size_t row = 0; row < batch.rows(); ++row) *slot(batch.slot + row) = date_of(batch, row, found);
+    Date* const dates = slot(batch.slot);
+    for (std::size_t row = 0; row < batch.rows(); ++row) {
+      if (!read_iso_date(batch.at(row, column_), dates[row])) dates[row] = date_of(batch, row, found);
+    }
     const std::scoped_lock lock(mutex_);
     for (const auto kind : {&Evidence::day_first, &Evidence::month_first, &Evidence::ambiguous}) {
       if ((found.*kind).line < (evidence_.*kind).line) evidence_.*kind = found.*kind;

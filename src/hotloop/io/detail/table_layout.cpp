@@ -61,6 +61,12 @@ class HeaderSearch {
       if (header == rows.end() || after_title || (row->filled() > header->filled() && row->values() == 0))
         header = row;
     }
+    // Numbers as names pass for data, and whatever stands above them for their header.
+    const auto is_remark = [&](const SampleRow& row) { return !fits(row) || row.values() == 0; };
+    const bool is_sparse = header == rows.end() || header->filled() + 1 < sample_.width;
+    if (is_sparse && data != rows.end() && data > first_wide && std::all_of(rows.begin(), data, is_remark) &&
+        !options_.header && numbers_are_names(sample_, *data))
+      header = data;
     if (header == rows.end() && (options_.header == true || is_unusual_header(*first_wide)))
       header = first_wide;
     return header == rows.end() ? Result{nullptr, index(first_wide)} : Result{&*header, index(header) + 1};

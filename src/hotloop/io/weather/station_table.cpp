@@ -12,7 +12,12 @@ constexpr Index most_station_days = Index{1} << 27;
 constexpr std::size_t most_station_warnings = 5;
 constexpr double no_value = std::numeric_limits<double>::quiet_NaN();
 
-std::vector<std::size_t> temperature_columns(const Table& table, const WeatherOptions& options) {
+Index count_numbers(Table& table, std::size_t column) {
+  if (!table.holds_numbers(column)) return 0;
+  return std::ranges::count_if(table.numbers(column), [](double value) { return !std::isnan(value); });
+}
+
+std::vector<std::size_t> temperature_columns(Table& table, const WeatherOptions& options) {
   std::vector<std::size_t> columns;
   columns.reserve(options.variables.size());
   for (const auto& name : options.variables) columns.push_back(table.column(name));
@@ -20,11 +25,15 @@ std::vector<std::size_t> temperature_columns(const Table& table, const WeatherOp
 
   std::vector<Candidate> candidates;
   for (const auto& name : table.names()) candidates.push_back({quoted_text(name), statistic_named(name)});
-  const bool has_extremes = std::any_of(candidates.begin(), candidates.end(),
-                                        [](const auto& c) { return c.statistic == Statistic::minimum; });
+  const auto first_of = [&](Statistic statistic) -> std::size_t {
+    return std::ranges::find(candidates, statistic, &Candidate::statistic) - candidates.begin();
+  };
+  const std::size_t minimum = first_of(Statistic::minimum);
+  const bool has_extremes = std::max(minimum, first_of(Statistic::maximum)) < candidates.size();
   for (std::size_t column = 0; has_extremes && column < candidates.size(); ++column) {
-    // Archives keep a column for the mean even where a station never measured it.
-    if (candidates[column].statistic == Statistic::mean && !table.holds_numbers(column)) {
+    // Archives keep a column for the mean even where a station seldom measured it.
+    if (candidates[column].statistic == Statistic::mean &&
+        2 * count_numbers(table, column) < count_numbers(table, minimum)) {
       candidates[column].statistic = Statistic::none;
     }
   }
@@ -54,7 +63,7 @@ StatedUnit unit_of(Table& table, std::size_t column, const WeatherOptions& optio
 // The column that a message about a row's date points at, and each row's day number.
 struct RowDays {
   std::size_t column = 0;
-  std::vector<Index> days;
+  Column<Index> days;
 };
 
 RowDays days_from_parts(Table& table) {
@@ -84,18 +93,13 @@ RowDays days_from_parts(Table& table) {
   return rows;
 }
 
-RowDays days_of_rows(Table& table, const WeatherOptions& options) {
-  std::optional<std::size_t> column = table.find({"date", "datetime", "timestamp", "yyyymmdd"});
-  if (!options.date_column.empty()) column = table.column(options.date_column);
-  if (!column && !table.find({"year", "yr", "yyyy"})) {
-    column = table.find({"time", "day"});
-    // pandas writes an index of dates without a name.
-    if (!column && table.names()[0].empty() && !table.holds_numbers(0)) column = 0;
-  }
-  if (!column) return days_from_parts(table);
-  RowDays rows{*column, {}};
-  for (const Date date : table.dates(*column)) rows.days.push_back(date.days_since_1970());
-  return rows;
+std::optional<std::size_t> date_column(const Table& table, const WeatherOptions& options) {
+  if (!options.date_column.empty()) return table.column(options.date_column);
+  if (const auto column = table.find({"date", "datetime", "timestamp", "yyyymmdd"})) return column;
+  if (table.find({"year", "yr", "yyyy"})) return {};
+  if (const auto column = table.find({"time", "day"})) return column;
+  // pandas writes an index of dates without a name.
+  return table.names()[0].empty() && !table.holds_numbers(0) ? std::optional<std::size_t>(0) : std::nullopt;
 }
 
 std::optional<std::size_t> station_column(const Table& table, const WeatherOptions& options) {
@@ -104,23 +108,46 @@ std::optional<std::size_t> station_column(const Table& table, const WeatherOptio
                      "name", "id"});
 }
 
+struct Rows {
+  RowDays dates;
+  Labels stations;
+  std::vector<Column<double>> temperatures;
+};
+
+// In one pass over the table, unless its dates are in parts.
+Rows read_rows(Table& table, const std::vector<std::size_t>& temperatures, const WeatherOptions& options) {
+  Rows rows{{}, {}, std::vector<Column<double>>(temperatures.size())};
+  Column<Date> dates;
+  std::vector<ColumnTarget> targets;
+  const std::optional<std::size_t> dated = date_column(table, options);
+  if (dated) targets.push_back({*dated, &dates});
+  if (!dated) rows.dates = days_from_parts(table);
+  if (const auto column = station_column(table, options)) targets.push_back({*column, &rows.stations});
+  for (std::size_t i = 0; i < temperatures.size(); ++i)
+    targets.push_back({temperatures[i], &rows.temperatures[i]});
+  table.read(targets);
+  if (dated) {
+    rows.dates = {*dated, Column<Index>(dates.size())};
+    std::ranges::transform(dates, rows.dates.days.begin(), &Date::days_since_1970);
+  }
+  require(!rows.dates.days.empty(), table.name(), " has no rows");
+  return rows;
+}
+
 // Where each row belongs in the matrix.
 struct Layout {
   TimeAxis time{Calendar::proleptic_gregorian, {}};
   Labels stations;
-  std::vector<Index> places;
+  Column<Index> places;
 
   [[nodiscard]] Index station_count() const { return std::max<Index>(std::ssize(stations.names), 1); }
   [[nodiscard]] Index station_of(Index row) const { return stations.names.empty() ? 0 : stations.codes[row]; }
   [[nodiscard]] Index size() const { return station_count() * std::ssize(time.days); }
 };
 
-Layout lay_out(Table& table, const WeatherOptions& options) {
+Layout lay_out(Table& table, const RowDays& rows, Labels stations) {
   Layout layout;
-  const RowDays rows = days_of_rows(table, options);
-  require(!rows.days.empty(), table.name(), " has no rows");
-  if (const auto column = station_column(table, options)) layout.stations = table.labels(*column);
-
+  layout.stations = std::move(stations);
   const auto [first, last] = std::ranges::minmax(rows.days);
   std::vector<std::int32_t> step_of(last - first + 1, -1);
   for (const Index day : rows.days) step_of[day - first] = 0;
@@ -133,6 +160,7 @@ Layout lay_out(Table& table, const WeatherOptions& options) {
           layout.time.days.size(), " dates; the limit is ", most_station_days, " station-days");
 
   std::vector<bool> taken(layout.size());
+  layout.places.reserve(rows.days.size());
   for (Index row = 0; row < std::ssize(rows.days); ++row) {
     const Index place = step_of[rows.days[row] - first] * layout.station_count() + layout.station_of(row);
     if (taken[place]) {
@@ -156,14 +184,14 @@ Layout lay_out(Table& table, const WeatherOptions& options) {
   return layout;
 }
 
-std::vector<double> matrix_of(Table& table, std::size_t column, const Layout& layout, StatedUnit stated,
-                              const std::vector<double>& missing) {
-  const Column<double> values = table.numbers(column);
+Column<double> matrix_of(Table& table, std::size_t column, const Column<double>& values, const Layout& layout,
+                         StatedUnit stated, const std::vector<double>& missing) {
+  const double steps_a_degree = std::round(1 / stated.step);
   const auto is_whole = [](double value) { return !(value > std::floor(value)); };
-  std::vector<double> matrix(layout.size(), no_value);
+  Column<double> matrix(layout.size(), no_value);
   for (Index row = 0; row < std::ssize(values); ++row) {
     if (std::find(missing.begin(), missing.end(), values[row]) != missing.end()) continue;
-    const double value = values[row] / std::round(1 / stated.step);
+    const double value = values[row] / steps_a_degree;
     if (is_implausible(value, stated.unit)) {
       const bool may_be_tenths =
           stated.step == 1 && std::abs(value) < 500 && std::ranges::all_of(values, is_whole);
@@ -181,8 +209,8 @@ Array station_latitudes(Table& table, const Layout& layout) {
   if (!column) return {};
   const Column<double> values = table.numbers(*column);
   std::vector<double> latitudes(layout.station_count(), no_value);
-  std::vector<Index> latest(latitudes.size(),
-                            -1);  // A station may have moved; the order of rows must not matter.
+  // A station may have moved, and the order of rows must not matter.
+  std::vector<Index> latest(latitudes.size(), -1);
   for (Index row = 0; row < std::ssize(values); ++row) {
     const Index station = layout.station_of(row);
     if (std::isnan(values[row]) || layout.places[row] < latest[station]) continue;
@@ -225,7 +253,8 @@ Weather open_station_table(InputFile file, const WeatherOptions& options) {
   require(table.has_header() || (!options.variables.empty() && !options.date_column.empty()), table.name(),
           " has no header; give the numbers of its columns with --date-column and --variable");
   const std::vector<std::size_t> columns = temperature_columns(table, options);
-  const Layout layout = lay_out(table, options);
+  Rows rows = read_rows(table, columns, options);
+  const Layout layout = lay_out(table, rows.dates, std::move(rows.stations));
 
   Weather weather;
   weather.source = table.name();
@@ -242,8 +271,9 @@ Weather open_station_table(InputFile file, const WeatherOptions& options) {
   std::vector<Array> matrices;
   for (const std::size_t column : columns) {
     const StatedUnit stated = unit_of(table, column, options);
+    const Column<double>& values = rows.temperatures[matrices.size()];
     const Array matrix =
-        Array(matrix_of(table, column, layout, stated, options.missing)).reshape(weather.shape);
+        to_array(matrix_of(table, column, values, layout, stated, options.missing), weather.shape);
     matrices.push_back(matrix);
     const Encoding encoding{.unit = stated.unit};
     weather.fields.push_back({table.names()[column], DType::float64, encoding,

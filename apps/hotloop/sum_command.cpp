@@ -160,6 +160,7 @@ void run_complex_sum(io::ArrayFile& file, Reduction reduction, const std::vector
 void run_sum(const SumArguments& arguments, const Context& context) {
   const Reduction reduction = reduction_named(arguments.reduction);
   io::ArrayOptions reading = arguments.reading;
+  if (std::ranges::count(arguments.axes, 1) > 0) reading.table.least_columns = 2;
   reading.complex_numbers = complex_numbers_for(arguments.reduction);
   io::ArrayFile file(arguments.file, reading);
   file.expect_one_pass();

@@ -55,5 +55,21 @@ void table_numbers(benchmark::State& state, const std::string& separator, char d
 BENCHMARK_CAPTURE(table_numbers, decimal_point, ",", '.')->UseRealTime()->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(table_numbers, decimal_comma, ";", ',')->UseRealTime()->Unit(benchmark::kMillisecond);
 
+// Where finding the separator and the header could outweigh the rows.
+void small_table(benchmark::State& state) {
+  constexpr Index rows = 1000;
+  std::string text = "date,tmin,tmax\n";
+  for (Index row = 0; row < rows; ++row) text += concat("2024-01-31,", row % 17, ".5,", row, ".25\n");
+  const FileContents contents(std::move(text));
+  Column<Date> dates;
+  Column<double> low;
+  Column<double> high;
+  perf::measure(state, {.items = rows}, [&] {
+    Table(contents, "small").read({{0, &dates}, {1, &low}, {2, &high}});
+  });
+  perf::check(state, high.back() == rows - 0.75, "the table was misread");
+}
+BENCHMARK(small_table)->UseRealTime()->Unit(benchmark::kMicrosecond);
+
 }  // namespace
 }  // namespace hotloop::io

@@ -93,7 +93,7 @@ def narrow(race: Race) -> None:
     race_table(race, {"x": np.random.default_rng(7).normal(9, 30, 100_000).round(6)}, 40)
 
 
-@row("table, 1e6 station days with dates and text ids, to degree days")
+@row("table, 1e6 dates and text ids, to degree days")
 def station_table(race: Race) -> None:
     import pandas as pd
 
@@ -105,11 +105,15 @@ def station_table(race: Race) -> None:
     pd.DataFrame(columns).to_csv(path, index=False)
 
     def ours() -> Any:
-        return sum(one["final"] for one in run_hotloop("crop", path, "--model=degree_days")["stations"])
+        return [one["final"] for one in run_hotloop("crop", path, "--model=degree_days")["stations"]]
 
-    race.expect(np.maximum(means - 10, 0).sum(), rtol=1e-9)
+    def with_pandas() -> Any:
+        table = pd.read_csv(path, parse_dates=["date"])
+        return (table.tmean_c - 10).clip(0).groupby([table.station, table.date.dt.year]).sum().to_numpy()
+
+    race.expect(with_pandas(), rtol=1e-9)
     race.ours(ours)
-    race.peer("pandas.read_csv", lambda: (pd.read_csv(path).tmean_c - 10).clip(0).sum())
+    race.peer("pandas", with_pandas)
     race.target(2)
 
 

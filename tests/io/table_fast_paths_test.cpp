@@ -39,8 +39,8 @@ TEST(TableFastPaths, SplitRowsAsTheScannerDoes) {
 
 template <class MakeNumber>
 double share_converted(const MakeNumber& make_number) {
-  constexpr int batches = 100;
-  constexpr int numbers = 251;
+  constexpr int batches = 200;
+  constexpr int numbers = detail::decimals_at_once - 3;
   Index converted = 0;
   for (int batch = 0; batch < batches; ++batch) {
     std::string text;

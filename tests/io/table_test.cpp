@@ -125,6 +125,7 @@ TEST(Table, TellsADecimalCommaFromTwoColumns) {
   EXPECT_THAT(last_column("1,5\n2,-1\n"), ElementsAre(5, -1));
   EXPECT_THAT(last_column("1,5\n2,1.5\n"), ElementsAre(5, 1.5));
   EXPECT_THAT(last_column("1,5\n2,\n3,\n"), ElementsAre(5, IsNan(), IsNan()));
+  EXPECT_THAT(last_column("0,1\n1,0\n0,0\n"), ElementsAre(1, 0, 0));
   EXPECT_THAT(last_column("1, 5\n2, 1\n"), ElementsAre(5, 1));
   EXPECT_THAT(last_column("1,5\n2,1\n", {.least_columns = 2}), ElementsAre(5, 1));
   EXPECT_THAT(last_column("1,5\n2,1\n", {.decimal = ','}), ElementsAre(1.5, 2.1));

@@ -74,7 +74,8 @@ class alignas(vector_bytes) PerCell {
   void set_from(std::size_t cell, Words words) { std::memcpy(&words_[cell], &words, sizeof words); }
 
  private:
-  std::array<std::uint64_t, decimals_at_once> words_;
+  // One more cache line keeps the same place of several arrays in different sets of the cache.
+  std::array<std::uint64_t, decimals_at_once + 8> words_;
 };
 
 // For cells of up to `Length` words, apart from sign and exponent. Each step is a loop of its own, as one

@@ -6,7 +6,7 @@
 
 namespace hotloop::io::detail {
 
-inline constexpr std::size_t decimals_at_once = 256;
+inline constexpr std::size_t decimals_at_once = 128;
 
 // Converts cells of the usual form, such as "-12.5" or "1.25e-07" with up to 24 characters before the
 // exponent, in vector registers and correctly rounded. Any other cell gives NaN, as does the rare number that

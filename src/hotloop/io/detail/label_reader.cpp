@@ -11,6 +11,17 @@
 namespace hotloop::io::detail {
 namespace {
 
+std::uint64_t word_at(const Cell& cell, std::size_t at) {
+  return load_word(cell.data + at) & first_bytes_mask[std::min<std::size_t>(cell.size - at, 8)];
+}
+
+bool same_label(const Cell& a, const Cell& b) {
+  if (a.size != b.size || a.quoted != b.quoted) return false;
+  std::uint64_t differences = 0;
+  for (std::size_t at = 0; at < a.size; at += 8) differences |= word_at(a, at) ^ word_at(b, at);
+  return differences == 0;
+}
+
 // One thread's open-addressed table of the labels that it has met. The text stays in the file.
 class LabelDictionary {
  public:
@@ -47,17 +58,13 @@ class LabelDictionary {
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
 
  private:
-  static std::uint64_t word_at(const Cell& cell, std::size_t at) {
-    return load_word(cell.data + at) & first_bytes_mask[std::min<std::size_t>(cell.size - at, 8)];
-  }
-
   Entry& place_of(const Cell& cell, std::uint64_t hash) {
     const std::uint64_t first_word = word_at(cell, 0);
     for (;; ++hash) {
       Entry& entry = entries_[hash & (entries_.size() - 1)];
       if (entry.data == nullptr) return entry;
       if (entry.first_word == first_word && entry.size == cell.size && (entry.quoted != 0) == cell.quoted &&
-          (cell.size <= 8 || entry.cell().text() == cell.text())) {
+          (cell.size <= 8 || same_label(entry.cell(), cell))) {
         return entry;
       }
     }
@@ -103,7 +110,13 @@ class LabelReader final : public StoringReader<std::int32_t> {
 
   void convert(const RowBatch& batch) override {
     std::int32_t* codes = slot(batch.slot);
-    std::vector<std::pair<std::size_t, std::uint64_t>> to_look_up;
+    struct Lookup {
+      std::size_t row;
+      std::uint64_t hash;
+    };
+    Column<Lookup> to_look_up(batch.rows());
+    std::size_t lookups = 0;
+    bool has_repeats = false;
     const std::span<std::atomic<bool>> seen = seen_;
     for (std::size_t row = 0; row < batch.rows(); ++row) {
       const Cell& cell = batch.at(row, column_);
@@ -114,17 +127,23 @@ class LabelReader final : public StoringReader<std::int32_t> {
       if (value < seen.size()) {
         if (!seen[value].load(std::memory_order_relaxed)) seen[value].store(true, std::memory_order_relaxed);
         codes[row] = static_cast<std::int32_t>(value);
+      } else if (row > 0 && same_label(cell, batch.at(row - 1, column_))) {
+        codes[row] = as_above;
+        has_repeats = true;
       } else {
-        to_look_up.emplace_back(row, LabelDictionary::hash_of(cell));
+        to_look_up[lookups++] = {row, LabelDictionary::hash_of(cell)};
       }
     }
-    if (to_look_up.empty()) return;
+    if (lookups == 0) return;
     constexpr std::size_t lookahead = 8;
     LabelDictionary& dictionary = own_dictionary();
-    for (std::size_t i = 0; i < to_look_up.size(); ++i) {
-      if (i + lookahead < to_look_up.size()) dictionary.prefetch(to_look_up[i + lookahead].second);
+    for (std::size_t i = 0; i < lookups; ++i) {
+      if (i + lookahead < lookups) dictionary.prefetch(to_look_up[i + lookahead].hash);
       const auto [row, hash] = to_look_up[i];
       codes[row] = ~dictionary.id_of(batch.at(row, column_), hash, next_id_);
+    }
+    for (std::size_t row = 1; has_repeats && row < batch.rows(); ++row) {
+      if (codes[row] == as_above) codes[row] = codes[row - 1];
     }
     if (next_id_ > INT32_MAX / 2)
       throw TableFault{batch.lines[0], "there are too many distinct ids", column_};
@@ -166,6 +185,8 @@ class LabelReader final : public StoringReader<std::int32_t> {
   }
 
  private:
+  static constexpr std::int32_t as_above = INT32_MAX;
+
   struct Distinct {
     std::int64_t key;
     std::string name;

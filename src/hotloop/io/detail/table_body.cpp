@@ -17,7 +17,7 @@ namespace {
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
 constexpr std::ptrdiff_t chunk_bytes = 48;  // So that small inputs cross chunks.
 #else
-constexpr std::ptrdiff_t chunk_bytes = std::ptrdiff_t{1} << 19;
+constexpr std::ptrdiff_t chunk_bytes = std::ptrdiff_t{1} << 20;
 #endif
 constexpr std::size_t batch_cells = 1024;  // 16 kB, which stays in the first-level cache.
 

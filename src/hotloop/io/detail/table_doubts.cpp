@@ -92,6 +92,11 @@ bool stands_above_numbers(CellKind kind, const SampleRow& row, SampleRows below)
   return false;
 }
 
+bool holds_flags(const SampleRow& row) {
+  return std::ranges::all_of(row.cells,
+                             [](const Cell& cell) { return cell.text() == "0" || cell.text() == "1"; });
+}
+
 // A writer of decimals either gives all the same number of places, or drops zeros from their end. Integers
 // have no leading zeros, unless all are padded to one width.
 struct CommaEvidence {
@@ -128,7 +133,8 @@ struct CommaEvidence {
     one_number = one_number || (leading_zero && widths.size() > 1) || (bare > 1 && 20 * bare > rows.size());
     // A tenth of all fractions begin with 0.
     constexpr std::size_t too_many_for_chance = 60;
-    two_columns = two_columns || (trailing_zero && widths.size() > 1 && bare == 0) ||
+    two_columns = two_columns || (rows.size() >= 3 && std::ranges::all_of(rows, holds_flags)) ||
+                  (trailing_zero && widths.size() > 1 && bare == 0) ||
                   (!leading_zero && long_ends.size() >= too_many_for_chance) ||
                   (rows.size() >= 8 && counting + 1 == rows.size() && varies);
   }

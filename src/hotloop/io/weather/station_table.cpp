@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "hotloop/core/executor.hpp"
 #include "hotloop/io/text.hpp"
 #include "hotloop/io/weather/formats.hpp"
 
@@ -11,6 +12,15 @@ namespace {
 constexpr Index most_station_days = Index{1} << 27;
 constexpr std::size_t most_station_warnings = 5;
 constexpr double no_value = std::numeric_limits<double>::quiet_NaN();
+
+// On all threads. Of several errors, that of the first row is thrown.
+template <class Body>
+void for_each_row(Index rows, const Body& body) {
+  constexpr Index piece = Index{1} << 15;
+  parallel_tasks("hotloop::io::station_rows", (rows + piece - 1) / piece, [&](Index task) {
+    for (Index row = task * piece; row < std::min(rows, (task + 1) * piece); ++row) body(row);
+  });
+}
 
 Index count_numbers(Table& table, std::size_t column) {
   if (!table.holds_numbers(column)) return 0;
@@ -128,7 +138,7 @@ Rows read_rows(Table& table, const std::vector<std::size_t>& temperatures, const
   table.read(targets);
   if (dated) {
     rows.dates = {*dated, Column<Index>(dates.size())};
-    std::ranges::transform(dates, rows.dates.days.begin(), &Date::days_since_1970);
+    for_each_row(std::ssize(dates), [&](Index row) { rows.dates.days[row] = dates[row].days_since_1970(); });
   }
   require(!rows.dates.days.empty(), table.name(), " has no rows");
   return rows;
@@ -188,9 +198,10 @@ Column<double> matrix_of(Table& table, std::size_t column, const Column<double>&
                          StatedUnit stated, const std::vector<double>& missing) {
   const double steps_a_degree = std::round(1 / stated.step);
   const auto is_whole = [](double value) { return !(value > std::floor(value)); };
-  Column<double> matrix(layout.size(), no_value);
-  for (Index row = 0; row < std::ssize(values); ++row) {
-    if (std::find(missing.begin(), missing.end(), values[row]) != missing.end()) continue;
+  Column<double> matrix(layout.size());
+  for_each_row(layout.size(), [&](Index place) { matrix[place] = no_value; });
+  for_each_row(std::ssize(values), [&](Index row) {
+    if (std::find(missing.begin(), missing.end(), values[row]) != missing.end()) return;
     const double value = values[row] / steps_a_degree;
     if (is_implausible(value, stated.unit)) {
       const bool may_be_tenths =
@@ -200,7 +211,7 @@ Column<double> matrix_of(Table& table, std::size_t column, const Column<double>&
                         (may_be_tenths ? "; for tenths of a degree, pass --units '0.1 C'" : ""));
     }
     matrix[layout.places[row]] = value;
-  }
+  });
   return matrix;
 }
 

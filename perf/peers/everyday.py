@@ -129,6 +129,7 @@ CASES: list[tuple[Any, int, Any, tuple[str, ...], Any]] = [
         f.reference_evaporation,
     ),
     (f.conductivity, 200_000, [(1, 500), (1.2, 2.5)], FLOATS, f.conductivity),
+    (f.pair_energy, 200_000, [(0.9, 3), (0.8, 1.2)], FLOATS, f.pair_energy),
     (f.gamma_density, 200_000, [(0.1, 20), (0.5, 20)], FLOATS, None),
     (f.weibull_mean, 200_000, [(3, 12), (0.5, 4)], FLOATS, None),
     (f.soil_temperature, 20_000, [(-5, 30), (0.5, 5)], FLOATS, None),

@@ -185,6 +185,11 @@ def conductivity(suction, n):
     return np.sqrt(saturation) * (1 - (1 - saturation ** (1 / m)) ** m) ** 2
 
 
+def pair_energy(distance, sigma):
+    """Lennard-Jones."""
+    return 4 * ((sigma / distance) ** 12 - (sigma / distance) ** 6)
+
+
 def gamma_density(x, shape):
     return math.exp((shape - 1) * math.log(x) - x - math.lgamma(shape))
 

@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
+
 #include "hotloop/core/random.hpp"
 
 namespace hotloop::formula::op {
@@ -29,6 +31,32 @@ TEST(Operations, DivisionFloorsExactlyAtEverySize) {
       ASSERT_EQ(rest[i], a[i] % b[i] + (rounds_up ? b[i] : 0)) << a[i] << " % " << b[i];
     }
   }
+}
+
+template <class T>
+void expect_whole_powers() {
+  Random random(5);
+  for (int n = -63; n <= 63; n += n == -2 ? 4 : 1) {
+    for (int round = 0; round < 50; ++round) {
+      const auto x = Lanes<T, 16>::generate([&](int lane) {
+        const double edge = std::array{0.0, -0.0, HUGE_VAL, -1e30, 1e-30}[round % 5];
+        return lane == 0 && round < 10 ? edge : random.uniform(-4, 4);
+      });
+      const auto got = whole_power(x, Lanes<T, 16>(n));
+      for (int i = 0; i < 16; ++i) {
+        const auto wanted = static_cast<T>(std::pow(static_cast<long double>(x[i]), n));
+        const T slack =
+            2 * std::numeric_limits<T>::epsilon() * std::abs(wanted) + std::numeric_limits<T>::denorm_min();
+        ASSERT_TRUE(std::isinf(wanted) ? got[i] == wanted : std::abs(got[i] - wanted) <= slack)
+            << x[i] << " ** " << n << " gave " << got[i];
+      }
+    }
+  }
+}
+
+TEST(Operations, WholePowersAreAsCloseAsPow) {
+  expect_whole_powers<float>();
+  expect_whole_powers<double>();
 }
 
 TEST(Operations, ALogarithmBesideAWholeNumberIsTheCLibrarys) {

@@ -102,6 +102,14 @@ def test_scalar_library_functions():
     assert_like_cpython(functions, [(x, n) for x in FLOATS for n in (0, 2, 7)])
 
 
+def test_powers_that_do_without_pow():
+    exponents = [1.5, -0.5, -2, 7, 12.0]
+    x = np.array(FLOATS)
+    got = hl.vectorize(lambda x: [x**exponent for exponent in exponents])(x)
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(got, x ** np.array(exponents)[:, None], rtol=5e-16)
+
+
 def test_nan_to_num_stays_finite_in_float32():
     values = np.array([np.inf, -np.inf, np.nan, 2], np.float32)
     assert hl.vectorize(np.nan_to_num)(values).tolist() == np.nan_to_num(values).tolist()

@@ -52,6 +52,30 @@ HOTLOOP_INLINE Lanes<T, N> log_to_base(const Lanes<T, N>& x, const Lanes<T, N>& 
   return any(is_close) ? log_to_base_by_lane(x, base, ratio, is_close.bits()) : ratio;
 }
 
+// For a small whole exponent that is the same in all lanes. Each product hands on its rounding error, so this
+// is as close as pow, which still takes the results near the ends of the range.
+template <class T, int N>
+HOTLOOP_INLINE Lanes<T, N> whole_power(const Lanes<T, N>& x, const Lanes<T, N>& exponent) {
+  if constexpr (!hotloop::detail::has_fma) return pow(x, exponent);
+  const int n = static_cast<int>(exponent[0] < 0 ? -exponent[0] : exponent[0]);
+  Lanes<T, N> power = x;
+  Lanes<T, N> lost = 0;
+  HOTLOOP_UNROLL for (int bit = 4; bit >= 0; --bit) {
+    if (n >> bit < 2) continue;
+    lost = fma(power + power, lost, fma(power, power, -(power * power)));
+    power *= power;
+    if ((n >> bit & 1) == 0) continue;
+    lost = fma(lost, x, fma(power, x, -(power * x)));
+    power *= x;
+  }
+  constexpr T limit = sizeof(T) == 4 ? 0x1p96 : 0x1p960;
+  const auto is_moderate = (abs(power) < limit) & (abs(power) > 1 / limit);
+  const Lanes<T, N> result = exponent[0] < 0 ? 1 / (power + lost) : power + lost;
+  if (all(is_moderate)) [[likely]]
+    return result;
+  return select(is_moderate, result, pow(x, exponent));
+}
+
 template <class T, int N>
 HOTLOOP_INLINE Lanes<T, N> modulo(const Lanes<T, N>& a, const Lanes<T, N>& b) {
   const Lanes<T, N> rest = fmod(a, b);

@@ -252,6 +252,12 @@ Scalar real_power(Flow& flow, const Scalar& base, const Scalar& exponent) {
     if (exponent.is(2)) return times(base, base);
     if (exponent.is(3)) return times(times(base, base), base);
     if (exponent.is(4)) return real_power(flow, times(base, base), real(2));
+    if (exponent.is(1.5))
+      return times(flow.compute("abs", Type::real, {base}), real_power(flow, base, real(0.5)));
+    if (exponent.is(-0.5)) return flow.compute("/", Type::real, {real(1), real_power(flow, base, real(0.5))});
+    const long double size = exponent.is_constant() ? std::abs(exponent.constant) : 0;
+    if (size >= 2 && size < 64 && size == std::floor(size))
+      return flow.compute("whole_power", Type::real, {base, exponent});
     if (exponent.is(0.5)) {
       const Scalar root = flow.compute("abs", Type::real, {flow.compute("sqrt", Type::real, {base})});
       return flow.select(flow.compare("==", base, real(-HUGE_VAL)), real(HUGE_VAL), root);

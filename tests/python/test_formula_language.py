@@ -38,24 +38,8 @@ def assert_like_cpython(functions, rows, rtol=0.0):
         assert compared > 0
 
 
-FLOATS = [
-    0.0,
-    -0.0,
-    0.1,
-    0.5,
-    1.0,
-    -1.0,
-    2.5,
-    -3.5,
-    2.675,
-    7.0,
-    125.0,
-    1e17,
-    -1e-300,
-    math.inf,
-    -math.inf,
-    math.nan,
-]
+FLOATS = [0.0, -0.0, 0.1, 0.5, 1.0, -1.0, 2.5, -3.5, 2.675, 7.0, 125.0]
+FLOATS += [1e17, -1e-300, math.inf, -math.inf, math.nan]
 INTEGERS = [0, 1, -1, 2, -3, 7, -8, 15, 25, 2**40 + 1, -(2**61) - 3]
 SAMPLES = [(x, n) for x in (-2.5, -0.3, 0.0, 0.7, 1.5, 3.0, 11.0) for n in range(7)]
 

@@ -69,7 +69,7 @@ HOTLOOP_FUNCTION Lanes<double, N> gamma_by_recurrence(const Lanes<double, N>& x)
   L product = scale;
   L lost = 0;
   L factor = select(rises, z + 1, z);
-  for (double done = 0; any(factors > done); ++done, factor += direction) {
+  for (int done = 0; any(factors > done); ++done, factor += direction) {
     const L used = select(factors > done, factor, 1);
     lost = fma(lost, used, error_of_product(product, used));
     product *= used;

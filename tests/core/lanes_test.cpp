@@ -101,6 +101,23 @@ TEST(Lanes, Transpose) {
   check_transpose<double>();
 }
 
+template <class T, class I>
+void check_lookup() {
+  constexpr int n = register_lanes<T>;
+  std::vector<T> table(lookup_room<T> + 3);
+  for (std::size_t i = 0; i < table.size(); ++i) table[i] = static_cast<T>(100 + i);
+  for (int size = 1; size <= std::ssize(table); ++size) {
+    I at[n];
+    for (int lane = 0; lane < n; ++lane) at[lane] = size - 1 - 7 * lane % size;
+    EXPECT_TRUE(all(lookup<n>(table.data(), size, at) == 100 + cast<T>(Lanes<I, n>::load(at)))) << size;
+  }
+}
+
+TEST(Lanes, LookupInTablesOfEverySize) {
+  check_lookup<float, std::int32_t>();
+  check_lookup<double, std::int64_t>();
+}
+
 TEST(Lanes, NanFollowsTheSecondArgumentOfMinAndMax) {
   const Lanes<double, 8> nan = std::numeric_limits<double>::quiet_NaN();
   EXPECT_TRUE(all(isnan(max(0, nan)) & isnan(min(0, nan)) & isnan(clamp(nan, 0, 1))));

@@ -7,6 +7,8 @@
 #define HOTLOOP_FUNCTION inline
 #endif
 #define HOTLOOP_INLINE __attribute__((always_inline)) HOTLOOP_FUNCTION
+// After the parameters of a lambda that works on many registers, which GCC would pass through memory.
+#define HOTLOOP_INLINE_LAMBDA __attribute__((always_inline))
 
 // Unrolls the next loop in full, so that the small arrays that it indexes live in registers.
 #if defined(__CUDA_ARCH__) || defined(__clang__)

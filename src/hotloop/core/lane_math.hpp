@@ -78,14 +78,26 @@ namespace detail {
 template <class T>
 inline constexpr T rounding_shift = sizeof(T) == 4 ? 0x1.8p23 : 0x1.8p52;
 
+// Whether one instruction multiplies these lanes by any power of two.
+template <class T, int N>
+inline constexpr bool has_scalef = Lanes<T, N>::width * sizeof(T) == 64;
+
+// 2^power for a whole power within the exponent range.
+template <class T, int N>
+HOTLOOP_INLINE Lanes<T, N> power_of_two(const Lanes<T, N>& power) {
+  constexpr int bias = std::numeric_limits<T>::max_exponent - 1;
+  return reinterpret_as<T>(reinterpret_as<Unsigned<sizeof(T)>>(power + (rounding_shift<T> + bias))
+                           << (std::numeric_limits<T>::digits - 1));
+}
+
 // x * 2^power for a whole power up to twice the exponent range, with overflow and subnormals as they fall.
 template <class T, int N>
 HOTLOOP_INLINE Lanes<T, N> scale(const Lanes<T, N>& x, const Lanes<T, N>& power) {
 #if HOTLOOP_X86_BYTES >= 64
   using L = Lanes<T, N>;
-  if constexpr (L::width * sizeof(T) == 64 && sizeof(T) == 4) {
+  if constexpr (has_scalef<T, N> && sizeof(T) == 4) {
     HOTLOOP_RETURN_EACH(L, _mm512_scalef_ps(x.part[i], power.part[i]));
-  } else if constexpr (L::width * sizeof(T) == 64) {
+  } else if constexpr (has_scalef<T, N>) {
     HOTLOOP_RETURN_EACH(L, _mm512_scalef_pd(x.part[i], power.part[i]));
   }
 #endif
@@ -131,6 +143,13 @@ HOTLOOP_INLINE Lanes<T, N> exp(const Lanes<T, N>& x) {
   using L = Lanes<T, N>;
   HOTLOOP_RETURN_EACH(L, std::exp(x.part[i]));
 #else
+  if constexpr (!detail::has_scalef<T, N>) {
+    // Normal results, and NaN, need neither the clamp nor a scaling in two steps. The bits are the same.
+    if (__builtin_expect(none(abs(x) > (sizeof(T) == 4 ? 86 : 706)), 1)) {
+      const detail::SplitExp<T, N> split(x);
+      return (split.excess + 1) * detail::power_of_two(split.power);
+    }
+  }
   constexpr T saturated = sizeof(T) == 4 ? 110 : 760;
   const detail::SplitExp<T, N> split(clamp(x, -saturated, saturated));
   return detail::scale(split.excess + 1, split.power);
@@ -145,7 +164,7 @@ HOTLOOP_INLINE Lanes<T, N> tanh(const Lanes<T, N>& x) {
   HOTLOOP_RETURN_EACH(L, std::tanh(x.part[i]));
 #else
   const detail::SplitExp<T, N> split(max(-50, -2 * abs(x)));
-  const Lanes<T, N> whole = detail::scale(Lanes<T, N>(1), split.power);
+  const Lanes<T, N> whole = detail::power_of_two(split.power);
   const Lanes<T, N> exp_minus_one = fma(whole, split.excess, whole - 1);
   return copysign(exp_minus_one / (exp_minus_one + 2), x);
 #endif

@@ -76,6 +76,30 @@ HOTLOOP_INLINE T horizontal_max(const Lanes<T, N>& x) {
   return detail::fold_lanes(x, [](const auto& a, const auto& b) { return max(a, b); });
 }
 
+// The elements of a table that `lookup` may read, however short the table is.
+template <class T>
+inline constexpr int lookup_room = 4 * register_lanes<T>;
+
+// table[at[lane]] in each lane. A table of up to `lookup_room` elements is permuted in registers, which is
+// several times faster than a gather.
+template <int N, class T, class I>
+HOTLOOP_INLINE Lanes<T, N> lookup(const T* table, [[maybe_unused]] int size, const I* at) {
+  static_assert(std::is_signed_v<I> && sizeof(I) == sizeof(T));
+  using L = Lanes<T, N>;
+#if HOTLOOP_X86_BYTES >= 32 && !defined(__clang__)
+  if constexpr (N == register_lanes<T>) {
+    const auto picks = Lanes<I, N>::load(at);
+    const auto from_two = [&](const T* pair) {
+      HOTLOOP_RETURN_EACH(L,
+                          __builtin_shuffle(L::load(pair).part[i], L::load(pair + N).part[i], picks.part[i]));
+    };
+    if (size <= 2 * N) return from_two(table);
+    if (size <= 4 * N) return select(Mask<T, N>(picks < 2 * N), from_two(table), from_two(table + 2 * N));
+  }
+#endif
+  return L::generate([&](int lane) { return table[at[lane]]; });
+}
+
 // Transposes a square in place. It is fast when a row is one register.
 template <class T, int N>
 HOTLOOP_INLINE void transpose(Lanes<T, N> (&rows)[N]) {

@@ -24,13 +24,13 @@ struct Exp2Ratio {
     }
 #elif HOTLOOP_X86_BYTES >= 64
     // scalef takes the floor of x by itself, so for floats a [3/2] fit on [0, 1) saves an operation.
-    if constexpr (L::width * sizeof(T) == 64 && sizeof(T) == 4) {
+    if constexpr (has_scalef<T, N> && sizeof(T) == 4) {
       L r;
       HOTLOOP_UNROLL for (int i = 0; i < L::registers; ++i) r.part[i] = _mm512_reduce_ps(x.part[i], 9);
       above = scale(polynomial(r, 0.327053387F, 3.76377264F, 20.5381923F, 47.7545777F), x);
       below = fma(r - 12.5627797F, r, 47.7545777F);
       return;
-    } else if constexpr (L::width * sizeof(T) == 64) {
+    } else if constexpr (has_scalef<T, N>) {
       L r;
       HOTLOOP_UNROLL for (int i = 0; i < L::registers; ++i) r.part[i] = _mm512_reduce_pd(x.part[i], 8);
       set_fraction(r);
@@ -38,11 +38,11 @@ struct Exp2Ratio {
       return;
     }
 #endif
-    constexpr T shift = rounding_shift<T> + (std::numeric_limits<T>::max_exponent - 1);
-    const L exponent = x + shift;
-    set_fraction(x - (exponent - shift));
-    above *= reinterpret_as<T>(reinterpret_as<Unsigned<sizeof(T)>>(exponent)
-                               << (std::numeric_limits<T>::digits - 1));
+    using Bits = Unsigned<sizeof(T)>;
+    const L exponent = x + rounding_shift<T>;
+    set_fraction(x - (exponent - rounding_shift<T>));
+    above = reinterpret_as<T>(reinterpret_as<Bits>(above) +
+                              (reinterpret_as<Bits>(exponent) << (std::numeric_limits<T>::digits - 1)));
   }
 
   // numerator / (above + below), which is far from overflow.

@@ -127,9 +127,15 @@ struct Lanes {
   // The lanes lane_value(0), lane_value(1) and so on, one at a time.
   template <class Generator>
   HOTLOOP_INLINE static Lanes generate(const Generator& lane_value) {
-    T values[N];
-    for (int lane = 0; lane < N; ++lane) values[lane] = static_cast<T>(lane_value(lane));
-    return load(values);
+    if constexpr (width > 1 && N <= 16) {
+      // A load cannot be forwarded from several stores, so these are put together in registers.
+      HOTLOOP_RETURN_EACH(Lanes,
+                          generate_register(lane_value, i * width, std::make_integer_sequence<int, width>()));
+    } else {
+      T values[N];
+      for (int lane = 0; lane < N; ++lane) values[lane] = static_cast<T>(lane_value(lane));
+      return load(values);
+    }
   }
   // 0, 1, 2 and so on.
   HOTLOOP_INLINE static Lanes iota() {
@@ -255,6 +261,12 @@ struct Lanes {
   }
 
  private:
+  template <class Generator, int... Lane>
+  HOTLOOP_INLINE static Vector generate_register(const Generator& lane_value, int first,
+                                                 std::integer_sequence<int, Lane...> /*lanes*/) {
+    return Vector{static_cast<T>(lane_value(first + Lane))...};
+  }
+
   HOTLOOP_INLINE static int share_of(std::int64_t count, int i) {
     const int rest = static_cast<int>(count) - i * width;
     return rest < 0 ? 0 : (rest < width ? rest : width);

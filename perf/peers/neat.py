@@ -1,9 +1,10 @@
-"""The mean squared error of a population of tanh networks over a table."""
+"""The mean squared error of a population of networks over a table."""
 
 from __future__ import annotations
 
 import functools
 import math
+import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ import hotloop as hl
 from .harness import Race, close_to, row
 
 INPUTS = 8
-GAIN = 2.5  # neat-python's tanh is tanh(2.5 z).
+GAIN = 2.5  # neat-python's tanh is tanh(2.5 z), and its sigmoid half of one more than that.
 TILE = 256
 TILES_PER_TASK = 16
 EXAMPLES = Path(__file__).parents[2] / "apps" / "examples"
@@ -46,18 +47,44 @@ def random_network(rng: np.random.Generator) -> list[Unit]:
     return [Unit(rng.normal(0, 0.2), s, rng.normal(0, 0.5 / len(s) ** 0.5, len(s)).tolist()) for s in sources]
 
 
-def as_genomes(networks: list[list[Unit]]) -> tuple[list[Any], Any]:
+def neat_config() -> Any:
     import neat
 
     kinds = neat.DefaultGenome, neat.DefaultReproduction, neat.DefaultSpeciesSet, neat.DefaultStagnation
-    config = neat.Config(*kinds, EXAMPLES / "neat_regression.ini")
+    return neat.Config(*kinds, EXAMPLES / "neat_regression.ini")
+
+
+@functools.cache
+def evolved_networks(generations: int = 60) -> list[list[Unit]]:
+    """A real run's last generation, with tanh and sums only, as the Numba kernel has no others."""
+    import neat
+
+    config = neat_config()
+    config.genome_config.activation_options, config.genome_config.aggregation_options = ["tanh"], ["sum"]
+    _, columns, y = workload(0, 1000, np.float32)
+    random.seed(0)
+    run = neat.Population(config)
+    run.run(hl.neat.fitness(columns.T, y), generations)
+    networks = []
+    for genome in run.population.values():
+        nodes = neat.nn.FeedForwardNetwork.create(genome, config).node_evals
+        place = {key: i for i, key in enumerate([*config.genome_config.input_keys, *(n[0] for n in nodes)])}
+        links = [(bias, terms or [(-1, 0.0)]) for _, _, _, bias, _, terms in nodes]
+        networks.append([Unit(bias, [place[k] for k, _ in t], [w for _, w in t]) for bias, t in links])
+    return networks
+
+
+def as_genomes(networks: list[list[Unit]], activation: str = "tanh") -> tuple[list[Any], Any]:
+    import neat
+
+    config = neat_config()
     genomes = []
     for number, units in enumerate(networks):
         keys = [*config.genome_config.input_keys, *reversed(range(len(units)))]
         genome = neat.DefaultGenome(number)
         for key, unit in zip(keys[INPUTS:], units, strict=True):
             node = genome.nodes[key] = neat.genes.DefaultNodeGene(key)
-            node.bias, node.response, node.activation, node.aggregation = unit.bias, 1.0, "tanh", "sum"
+            node.bias, node.response, node.activation, node.aggregation = unit.bias, 1.0, activation, "sum"
             for source, weight in zip(unit.sources, unit.weights, strict=True):
                 link = neat.genes.DefaultConnectionGene((keys[source], key), len(genome.connections))
                 link.weight, link.enabled = weight, True
@@ -121,12 +148,20 @@ def numba_tanh(real: Any) -> Callable[[float], float]:
     return tanh
 
 
+def numba_activation(real: Any, name: str) -> Callable[[float], float]:
+    import numba
+
+    tanh, zero, half = numba_tanh(real), real(0), real(0.5)
+    functions = {"sigmoid": lambda x: half + half * tanh(x), "relu": lambda x: max(x, zero)}
+    return tanh if name == "tanh" else numba.njit(functions[name], fastmath=True, error_model="numpy")
+
+
 @functools.cache
-def numba_kernel(real: Any) -> Callable[..., Floats]:
+def numba_kernel(real: Any, activation: str) -> Callable[..., Floats]:
     """Tiles of rows in L1, aligned; several links a pass; unsigned indices, which cannot wrap around."""
     import numba
 
-    tanh, u, tile = numba_tanh(real), np.uint64, np.uint64(TILE)
+    activate, u, tile = numba_activation(real, activation), np.uint64, np.uint64(TILE)
     jit = functools.partial(numba.njit, fastmath=True, error_model="numpy")
 
     @jit(inline="always")
@@ -152,7 +187,7 @@ def numba_kernel(real: Any) -> Callable[..., Floats]:
             for r in range(tile):
                 z[r] += wa * v[a + r] + wb * v[b + r] + wc * v[c + r] + wd * v[d + r]
         for r in range(tile):
-            v[to + r] = tanh(z[r])
+            v[to + r] = activate(z[r])
 
     @jit
     def aligned(size: int) -> Floats:
@@ -193,18 +228,24 @@ def numba_kernel(real: Any) -> Callable[..., Floats]:
     return mse
 
 
-def numba_mse(networks: list[list[Unit]], columns: Floats, y: Floats) -> Callable[[], Floats]:
+def flat_arrays(networks: list[list[Unit]], dtype: Any, gain: float) -> tuple[Floats, ...]:
+    """Where each network's nodes and each node's links start, then sources, weights and biases."""
     units = [unit for network in networks for unit in network]
-    return functools.partial(
-        numba_kernel(y.dtype.type),
+    return (
         np.cumsum([0, *map(len, networks)]),
         np.cumsum([0, *(len(unit.sources) for unit in units)]),
-        np.array([source * TILE for unit in units for source in unit.sources], np.uint32),
-        np.array([GAIN * weight for unit in units for weight in unit.weights], y.dtype),
-        np.array([GAIN * unit.bias for unit in units], y.dtype),
-        columns,
-        y,
+        np.array([source for unit in units for source in unit.sources], np.uint32),
+        np.array([gain * weight for unit in units for weight in unit.weights], dtype),
+        np.array([gain * unit.bias for unit in units], dtype),
     )
+
+
+def numba_mse(
+    networks: list[list[Unit]], columns: Floats, y: Floats, activation: str = "tanh"
+) -> Callable[[], Floats]:
+    nodes, starts, sources, *numbers = flat_arrays(networks, y.dtype, 1 if activation == "relu" else GAIN)
+    kernel = numba_kernel(y.dtype.type, activation)
+    return functools.partial(kernel, nodes, starts, sources * TILE, *numbers, columns, y)
 
 
 def jax_mse(networks: list[list[Unit]], columns: Floats, y: Floats) -> Callable[[], Any]:
@@ -257,6 +298,74 @@ for _dtype in (np.float32, np.float64):
     for _order, _layout in (("C", "row-major"), ("F", "column-major")):
         _title = f"NEAT mse, {_dtype.__name__}, 150 genomes x 100,000 rows, {_layout}"
         row(_title)(functools.partial(cpu_race, dtype=_dtype, order=_order, slow_peers=_order == "C"))
+
+
+def other_race(race: Race, kind: str, rows: int) -> None:
+    networks, columns, y = workload(150, rows, np.float32)
+    networks, activation = (evolved_networks(), "tanh") if kind == "evolved" else (networks, kind)
+    population = hl.neat.Population.from_genomes(*as_genomes(networks, activation))
+    x = np.ascontiguousarray(columns.T)
+    race.note(f"{population.nodes / len(networks):.0f} nodes, {population.links / len(networks):.0f} links")
+    race.ours(lambda: population.loss(x, y, "mse"))
+    race.peer("expert Numba", numba_mse(networks, columns, y, activation))
+    race.target(2, "expert Numba")
+
+
+for _kind, _rows in (
+    ("sigmoid", 100_000),
+    ("relu", 100_000),
+    ("evolved", 100_000),
+    ("tanh", 300),
+    ("tanh", 3000),
+    ("tanh", 1_000_000),
+):
+    _title = f"NEAT mse, float32, 150 {_kind} genomes x {_rows:,} rows"
+    row(_title)(functools.partial(other_race, kind=_kind, rows=_rows))
+
+
+def numba_sequence_mse(networks: list[list[Unit]], x: Floats, y: Floats) -> Callable[[], Floats]:
+    """All sums of a step, then all activations in one loop that vectorises."""
+    import numba
+
+    tanh = numba_tanh(np.float32)
+
+    @numba.njit(fastmath=True, error_model="numpy", parallel=True)
+    def mse(nodes: Floats, starts: Floats, at: Floats, w: Floats, biases: Floats) -> Floats:
+        losses = np.zeros(len(nodes) - 1)
+        for n in numba.prange(len(losses)):
+            first, count = nodes[n], nodes[n + 1] - nodes[n]
+            z = np.zeros((count + 15) // 16 * 16, np.float32)
+            v = np.zeros(INPUTS + len(z), np.float32)
+            for step in range(len(y)):
+                for column in range(INPUTS):
+                    v[column] = x[step, column]
+                for node in range(count):
+                    total = biases[first + node]
+                    for k in range(starts[first + node], starts[first + node + 1]):
+                        total += w[k] * v[at[k]]
+                    z[node] = total
+                for node in range(len(z)):
+                    v[INPUTS + node] = tanh(z[node])
+                losses[n] += (v[INPUTS + count - 1] - y[step]) ** 2
+        return losses / len(y)
+
+    nodes, starts, at, weights, biases = flat_arrays(networks, np.float32, GAIN)
+    return functools.partial(mse, nodes, starts.astype(np.uint64), at, weights, biases)
+
+
+@row("NEAT mse, float32, 150 recurrent genomes x one sequence of 10,000")
+def lone_sequence(race: Race) -> None:
+    networks, columns, y = workload(150, 10_000, np.float32)
+    for units in networks:
+        units[0].sources.append(INPUTS + len(units) - 1)
+        units[0].weights.append(0.2)
+    genomes, config = as_genomes(networks)
+    config.genome_config.feed_forward = False
+    population = hl.neat.Population.from_genomes(genomes, config)
+    x = np.ascontiguousarray(columns.T)
+    race.ours(lambda: population.loss(x, y, "mse"))
+    race.peer("expert Numba", numba_sequence_mse(networks, x, y))
+    race.target(2, "expert Numba")
 
 
 @row("NEAT, flatten 150 genomes")

@@ -159,6 +159,44 @@ TEST(NeatRecurrent, ASequenceAloneHasTheBitsThatItHasInABatch) {
   }
 }
 
+// The sizes straddle those up to which a step's values are looked up in two registers, in four, and in
+// memory.
+TEST(NeatRecurrent, ALoneSequenceOfAnyWidthHasItsLossAndKeepsItsState) {
+  std::vector<Network> genomes;
+  for (int nodes = 1; nodes < 70; ++nodes) {
+    Network& genome = genomes.emplace_back(synthetic::connected(3, nodes, 3 * nodes, nodes));
+    genome.recurrent = true;
+    genome.connections.push_back({0, genome.nodes.front().key, 0.1});
+    for (Node& node : genome.nodes)
+      node.activation = std::array{Activation::tanh, Activation::tanh, Activation::relu,
+                                   Activation::hat}[node.key % (1 + nodes % 4)];
+  }
+  const Population population(genomes);
+  constexpr Index steps = 150;
+  const Array targets = normal_array({steps}, 2);
+  const auto wanted = targets.to_vector<double>();
+  for (const Executor& executor : all_executors()) {
+    for (const DType dtype : {DType::float32, DType::float64}) {
+      const Array inputs = normal_array({2, steps, 3}).as(dtype);
+      const Array sequence = inputs.at(0, 0);
+      const Array batch =
+          Array(outputs_of(population, inputs, {}, executor)).reshape({69, 2, steps}).at(1, 0);
+      const Options kept{.state = Array::zeros(dtype, {population.nodes(), 1})};
+      EXPECT_EQ(outputs_of(population, sequence.slice(0, 0, 7), kept, executor),
+                batch.slice(1, 0, 7).to_vector<double>());
+      EXPECT_EQ(outputs_of(population, sequence.slice(0, 7, steps), kept, executor),
+                batch.slice(1, 7, steps).to_vector<double>());
+
+      const auto outputs = batch.to_vector<double>();
+      std::vector<double> errors(genomes.size());
+      for (std::size_t i = 0; i < outputs.size(); ++i)
+        errors[i / steps] += std::pow(outputs[i] - wanted[i % steps], 2) / steps;
+      EXPECT_TRUE(agree(losses_of(population, sequence, targets, {}, executor), errors,
+                        dtype == DType::float32 ? 1e-5 : 1e-13));
+    }
+  }
+}
+
 TEST(NeatRecurrent, StateIsKeptBetweenCallsAndReset) {
   const Population population(tangled_genomes(4, true));
   const Array inputs = normal_array({2, 2101, 3});

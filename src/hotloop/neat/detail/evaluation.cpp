@@ -105,6 +105,11 @@ void Evaluation::prepare(const Piece& piece) {
   visit_precision(precision, [&]<class T>(T) {
     job_.step_bytes = bytes_in(memory, program.code<T>().steps);
     job_.link_bytes = bytes_in(memory, program.code<T>().links);
+    if (!program.recurrent || piece.tiling.lanes > 1) return;
+    const Bundles<T>& bundles = program.code<T>().bundles;
+    job_.first_bundle_bytes = bytes_in(memory, bundles.first);
+    job_.bundle_bytes = bytes_in(memory, bundles.list);
+    job_.bundle_row_bytes = bytes_in(memory, bundles.rows);
   });
   constexpr Index links_per_node = 8;  // What an activation costs.
   job_.cost = population_.links() + links_per_node * population_.nodes();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 #include <unordered_map>
 #include <utility>
 
@@ -89,7 +90,9 @@ class Expression {
 
     if (network_.recurrent) {
       std::ranges::stable_sort(order, {}, [&](std::int32_t vertex) {
-        return vertex < listed_ ? network_.nodes[vertex - inputs_].activation : Activation::identity;
+        const Node node =
+            vertex < listed_ ? network_.nodes[vertex - inputs_] : Node{.activation = Activation::identity};
+        return std::tuple(node.activation, node.aggregation, -std::ssize(sources.at(vertex)));
       });
     }
     std::vector<std::int32_t> place(keys_.size());

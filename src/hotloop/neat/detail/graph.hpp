@@ -15,8 +15,8 @@ struct Graph {
     double weight;
   };
 
-  /// Feed-forward: sources first, depth first, which keeps few values alive. Recurrent: by activation.
-  /// A node that neat-python leaves at 0 is here a constant 0.
+  /// Feed-forward: sources first, depth first, which keeps few values alive. Recurrent: like with like, most
+  /// links first. A node that neat-python leaves at 0 is here a constant 0.
   std::vector<Node> nodes;
   std::vector<std::size_t> first_term{0};
   std::vector<Term> terms;

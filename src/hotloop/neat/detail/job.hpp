@@ -61,6 +61,9 @@ struct Job {
   Array routine_bytes{};
   Array step_bytes{};
   Array link_bytes{};
+  Array first_bundle_bytes{};  ///< These three only for a lone sequence.
+  Array bundle_bytes{};
+  Array bundle_row_bytes{};
   Array output_slots{};
   Index cost = 0;  ///< Of all networks on one row, in links.
   Piece piece;

@@ -77,4 +77,44 @@ HOTLOOP_INLINE void with_loss(Loss loss, int n, const Apply& apply) {
   }
 }
 
+struct LossTotals {
+  double loss = 0;
+  double weight = 0;
+};
+
+/// Some lanes of outputs, with a column of targets for each and then one of weights.
+template <class T>
+struct LossColumns {
+  const T* values;
+  const std::int32_t* slots;  ///< Where each output is among the values; null if they are in order.
+  const T* targets;
+  int value_stride;
+  int target_stride;
+  int outputs;
+  int lanes;
+
+  template <class Work, class Custom>
+  HOTLOOP_FUNCTION void add(Loss loss, bool sums_weights, LossTotals& totals) const {
+    using Cell = typename Work::Cell;
+    const T* const weights = targets + Index{outputs} * target_stride;
+    Cell losses = 0;
+    with_loss<Cell, Custom>(loss, outputs, [&](const auto& row_loss) HOTLOOP_INLINE_LAMBDA {
+      Work::each_cell(lanes, [&](int at) HOTLOOP_INLINE_LAMBDA {
+        const Cell weight = Cell::load(weights + at);
+        const Cell value = row_loss(
+            [&](int k) {
+              return Work::get(values + Index{slots != nullptr ? slots[k] : k} * value_stride + at);
+            },
+            [&](int k) { return Cell::load(targets + Index{k} * target_stride + at); });
+        losses += select(weight > 0, weight * value, 0);
+      });
+    });
+    totals.loss += horizontal_sum(cast<double>(losses));
+    if (!sums_weights) return;
+    Cell mass = 0;
+    Work::each_cell(lanes, [&](int at) { mass += Cell::load(weights + at); });
+    totals.weight += horizontal_sum(cast<double>(mass));
+  }
+};
+
 }  // namespace hotloop::neat::detail

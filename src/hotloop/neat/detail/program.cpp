@@ -104,12 +104,50 @@ void emit(const Graph& graph, const std::vector<std::int32_t>& slots, bool recur
   }
 }
 
+template <class T>
+void add_rows(std::span<const Step<T>> nodes, const Link<T>* links, std::int32_t inputs, Bundle& bundle,
+              std::vector<BundleRow<T>>& rows) {
+  bundle.first = std::ssize(rows);
+  bundle.depth = std::ranges::max(nodes, {}, &Step<T>::links).links;
+  BundleRow<T> no_links{};
+  std::ranges::fill(no_links.weights, -T{0});
+  rows.resize(rows.size() + 1 + bundle.depth, no_links);
+  BundleRow<T>* const row = &rows[bundle.first];
+  for (std::size_t lane = 0; lane < nodes.size(); ++lane) {
+    row->weights[lane] = nodes[lane].bias;
+    for (int k = 1; k <= nodes[lane].links; ++k, ++links) {
+      row[k].weights[lane] = links->weight;
+      row[k].places[lane] = 1 + (links->source < 0 ? ~links->source : inputs + links->source);
+    }
+  }
+}
+
+template <class T>
+void add_bundles(const Routine& routine, std::int32_t inputs, Code<T>& code) {
+  const auto steps = std::span<const Step<T>>(code.steps).subspan(routine.first_step);
+  std::int64_t link = routine.first_link;
+  for (std::int32_t first = 0, end = 0; first < routine.steps; first = end) {
+    const Step<T>& lead = steps[first];
+    const auto joins = [&](const Step<T>& step) {
+      return step.activation == lead.activation && step.form == lead.form;
+    };
+    Bundle bundle{.first = link, .first_node = first, .nodes = 0, .depth = 0};
+    while (end < routine.steps && end - first < Bundles<T>::width && joins(steps[end]))
+      link += steps[end++].links;
+    bundle.nodes = end - first;
+    if (lead.form != Form::literal)
+      add_rows(steps.subspan(first, bundle.nodes), &code.links[bundle.first], inputs, bundle,
+               code.bundles.rows);
+    code.bundles.list.push_back(bundle);
+  }
+  code.bundles.first.push_back(std::ssize(code.bundles.list));
+}
+
 }  // namespace
 
 void Program::append(const Graph& graph) {
   const auto slots = recurrent ? own_slots(graph) : reuse_slots(graph);
-  // A recurrent network has a slot more, for the cell that reaches past its last value.
-  const std::int32_t values = std::ranges::max(slots) + (recurrent ? 2 : 1);
+  const std::int32_t values = std::ranges::max(slots) + 1;
   std::int32_t widest_median = 0;
   for (std::size_t i = 0; i < slots.size(); ++i) {
     const Node& node = graph.nodes[i];
@@ -128,6 +166,9 @@ void Program::append(const Graph& graph) {
   for (const std::int32_t output : graph.outputs) output_slots.push_back(slots[output]);
   emit(graph, slots, recurrent, in_float);
   emit(graph, slots, recurrent, in_double);
+  if (!recurrent) return;
+  add_bundles(routines.back(), inputs, in_float);
+  add_bundles(routines.back(), inputs, in_double);
 }
 
 }  // namespace hotloop::neat::detail

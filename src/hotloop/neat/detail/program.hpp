@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "hotloop/core/registers.hpp"
 #include "hotloop/neat/detail/graph.hpp"
 
 namespace hotloop::neat::detail {
@@ -43,11 +44,38 @@ struct Routine {
   std::int32_t slots;   ///< All it needs, with room to sort the terms of its widest median.
 };
 
+/// Neighbouring nodes of a recurrent network, with one activation and form, that fill the lanes of a
+/// register.
+struct Bundle {
+  std::int64_t first;  ///< The row of its biases, or its first link if its form is literal.
+  std::int32_t first_node;
+  std::int32_t nodes;
+  std::int32_t depth;  ///< The rows after that of the biases.
+};
+
+/// One link of each node of a bundle. Places count a 0, the inputs, then the nodes. A node with no more links
+/// adds -0, which changes no sum.
+template <class T>
+struct BundleRow {
+  static constexpr int width = register_lanes<T>;
+  alignas(width * sizeof(T)) T weights[width];
+  std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t> places[width];
+};
+
+template <class T>
+struct Bundles {
+  static constexpr int width = BundleRow<T>::width;
+  std::vector<std::int64_t> first{0};  ///< For each network, then the end.
+  std::vector<Bundle> list;
+  std::vector<BundleRow<T>> rows;
+};
+
 /// A whole population as one CSR graph, in one precision.
 template <class T>
 struct Code {
   std::vector<Step<T>> steps;
   std::vector<Link<T>> links;
+  Bundles<T> bundles;  ///< If it is recurrent.
 };
 
 struct Program {

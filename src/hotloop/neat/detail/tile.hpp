@@ -9,18 +9,18 @@
 namespace hotloop::neat::detail {
 
 /// A tile is the rows that a group takes through a network together. A slot holds one node's values for them.
-template <class Exec, class T>
+template <class Exec, class T, int CellRegisters = tuned<Exec, int>(1, 16 / sizeof(T))>
 struct TileSize {
+  using Scalar = T;
   /// The least that a thread works on: one register on a CPU, one 16-byte access on a GPU.
-  using Cell = Pack<Exec, T, tuned<Exec, int>(1, 16 / sizeof(T))>;
+  using Cell = Pack<Exec, T, CellRegisters>;
   /// What a thread keeps in registers while it goes through a node's links.
-  static constexpr int run_cells = tuned<Exec>(8, 1);
-  using Run = Lanes<T, Cell::size * run_cells>;
+  static constexpr int run_cells = tuned<Exec>(4 * Target<Exec>::registers, 1);
+  /// The networks that take turns on a tile, while its inputs are in the first-level cache.
+  static constexpr int block = tuned<Exec>(8, 1);
 
   /// Whether it pays to know a tile's largest input, so as to leave out clamps that cannot act.
   static constexpr bool tracks_range = tuned<Exec>(true, false);
-  /// Whether a cell may start at any element.
-  static constexpr bool is_unaligned = tuned<Exec>(true, false);
 
   static constexpr int threads = tuned<Exec>(1, 128);
   static constexpr int lanes_per_thread = tuned<Exec, int>(1024 / sizeof(T), Cell::size);
@@ -28,17 +28,17 @@ struct TileSize {
 };
 
 /// One thread's lanes of a tile. Threads share no values, so they never wait for each other.
-template <class Exec, class T, class Custom>
+template <class Size, class Custom>
 struct Tile {
-  using Size = TileSize<Exec, T>;
+  using T = typename Size::Scalar;
   using Cell = typename Size::Cell;
-  using Run = typename Size::Run;
 
   const T* inputs;
   T* sources;  ///< The slots that links read: `values`, or for a recurrent network the last step's.
   T* values;
   T* spare;
-  int stride;  ///< From one slot or input to the next.
+  int input_stride;
+  int stride;  ///< From one slot to the next.
   int lanes;   ///< In use, in whole cells.
   T largest_input;
 
@@ -46,39 +46,60 @@ struct Tile {
     for (const Step<T>* next = steps; next != steps + count; ++next) {
       const Step<T>& step = *next;
       T* const slot = values + Index{step.slot} * stride;
-      if (step.form != Form::squashed) {
-        each_run([&](int lane, auto width) {
-          argument<typename decltype(width)::type>(step, links, lane).store_aligned(slot + lane);
+      if (step.form == Form::literal) {
+        each_run<4>([&]<class L>(int lane, L* /*type*/) HOTLOOP_INLINE_LAMBDA {
+          literal_argument<L>(step, links, lane).store_aligned(slot + lane);
         });
-        activate(step.activation, slot, lanes);
-      } else if (step.activation == Activation::tanh) {
-        squash<Activation::tanh>(step, links, slot);
       } else {
-        squash<Activation::sigmoid>(step, links, slot);
+        each_run<Size::run_cells>([&]<class L>(int lane, L* /*type*/) HOTLOOP_INLINE_LAMBDA {
+          finish(step, folded_sum<L>(step, links, lane), slot + lane);
+        });
       }
+      if (!is_fused(step.form, step.activation)) activate(step.activation, slot, lanes);
       links += step.links;
     }
   }
 
-  /// One step of a lone sequence, whose slots are single numbers. It has no rows to fill lanes with, so
-  /// neighbouring nodes with the same activation do. Cells reach past the last slot.
-  HOTLOOP_INLINE void evaluate_across_nodes(const Step<T>* steps, int count, const Link<T>* links) const {
-    for (int first = 0, end = 0; first < count; first = end) {
-      const Activation activation = steps[first].activation;
-      const bool squashed = steps[first].form == Form::squashed;
-      for (; end < count && steps[end].activation == activation &&
-             (steps[end].form == Form::squashed) == squashed;
-           ++end) {
-        values[end] = argument<Lanes<T, 1>>(steps[end], links, 0)[0];
-        links += steps[end].links;
-      }
-      put(values + end, 0);
-      if (!squashed) activate(activation, values + first, end - first);
-      for (int node = first; squashed && node < end; node += Cell::size) {
-        const Cell z = squash_range(get(values + node));
-        put(values + node, activation == Activation::tanh ? tanh_base2(z) : logistic_base2(z));
-      }
+  template <class L>
+  [[nodiscard]] HOTLOOP_INLINE L literal_argument(const Step<T>& step, const Link<T>* links, int lane) const {
+    return step.gain * (step.bias + step.response * aggregate<L>(step, links, lane));
+  }
+
+  /// Whether `finish` applies the activation. The common nodes never leave the registers.
+  HOTLOOP_INLINE static bool is_fused(Form form, Activation activation) {
+    return form == Form::squashed || (form == Form::folded && activation == Activation::relu);
+  }
+
+  /// Stores a folded sum, activated if it `is_fused`.
+  template <class L>
+  HOTLOOP_INLINE void finish(const Step<T>& step, L sum, T* slot) const {
+    if (step.form != Form::squashed) {
+      if (step.activation == Activation::relu) sum = max(sum, 0);
+      return sum.store_aligned(slot);
     }
+    if (!(Size::tracks_range && largest_input <= step.safe_input)) sum = squash_range(sum);
+    T sums[L::size];
+    sum.store(sums);
+    // Two cells at a time mix the instructions best.
+    using Part = Lanes<T, std::min(L::size, 2 * Cell::size)>;
+    if (step.activation == Activation::tanh) {
+      HOTLOOP_UNROLL for (int i = 0; i < L::size; i += Part::size) tanh_base2(Part::load(sums + i))
+          .store_aligned(slot + i);
+    } else {
+      HOTLOOP_UNROLL for (int i = 0; i < L::size; i += Part::size) logistic_base2(Part::load(sums + i))
+          .store_aligned(slot + i);
+    }
+  }
+
+  __attribute__((flatten)) HOTLOOP_FUNCTION static void activate(Activation activation, T* slot, int count) {
+    const auto apply = [&](const auto& function) {
+      each_cell(count, [&](int lane) { put(slot + lane, function(get(slot + lane))); });
+    };
+    if constexpr (Custom::activations > 0) {
+      const int index = static_cast<int>(activation) - static_cast<int>(Activation::first_custom);
+      if (index >= 0) return apply([index](const Cell& z) { return Custom::activation(index, z); });
+    }
+    with_activation<Cell>(activation, apply);
   }
 
   /// Calls body(lane) at the start of each cell.
@@ -99,22 +120,23 @@ struct Tile {
   HOTLOOP_INLINE static void put(T* cell, const Cell& value) { value.store_aligned(cell); }
 
  private:
-  /// Calls body(lane, lane type) for each whole run, then for each cell that is left.
-  template <class Body>
-  HOTLOOP_INLINE void each_run(const Body& body) const {
+  /// Calls body(lane, a null pointer to the lane type) for each whole run of `Cells`, then for shorter ones.
+  template <int Cells, class Body>
+  HOTLOOP_INLINE void each_run(const Body& body, int lane = 0) const {
+    using Run = Lanes<T, Cells * Cell::size>;
     if constexpr (Size::run_cells == 1) {
-      body(0, std::type_identity<Cell>());
+      body(0, static_cast<Cell*>(nullptr));
     } else {
-      int lane = 0;
-      for (; lane + Run::size <= lanes; lane += Run::size) body(lane, std::type_identity<Run>());
-      for (; lane < lanes; lane += Cell::size) body(lane, std::type_identity<Cell>());
+      for (; lane + Run::size <= lanes; lane += Run::size) body(lane, static_cast<Run*>(nullptr));
+      if constexpr (Cells > 1) each_run<(Cells > 4 ? 4 : 1)>(body, lane);
     }
   }
 
   template <class L>
   [[nodiscard]] HOTLOOP_INLINE L source(const Link<T>& link, int lane) const {
     const std::int32_t sign = link.source >> 31;  // A branch would be mispredicted.
-    return L::load_aligned((sign != 0 ? inputs : sources) + Index{link.source ^ sign} * stride + lane);
+    const Index apart = stride + (sign & (input_stride - stride));
+    return L::load_aligned((sign != 0 ? inputs : sources) + (link.source ^ sign) * apart + lane);
   }
 
   template <class L>
@@ -127,35 +149,11 @@ struct Tile {
     return sum;
   }
 
-  /// The common nodes never leave the registers. Two cells at a time mix the instructions best.
-  template <Activation Curve>
-  HOTLOOP_INLINE void squash(const Step<T>& step, const Link<T>* links, T* slot) const {
-    const bool in_range = Size::tracks_range && largest_input <= step.safe_input;
-    each_run([&](int lane, auto width) {
-      using L = typename decltype(width)::type;
-      L sum = folded_sum<L>(step, links, lane);
-      if (!in_range) sum = squash_range(sum);
-      T sums[L::size];
-      sum.store(sums);
-      using Part = Lanes<T, std::min(L::size, 2 * Cell::size)>;
-      HOTLOOP_UNROLL for (int i = 0; i < L::size; i += Part::size) {
-        const Part z = Part::load(sums + i);
-        (Curve == Activation::tanh ? tanh_base2(z) : logistic_base2(z)).store_aligned(slot + lane + i);
-      }
-    });
-  }
-
-  template <class L>
-  [[nodiscard]] HOTLOOP_INLINE L argument(const Step<T>& step, const Link<T>* links, int lane) const {
-    if (step.form != Form::literal) return folded_sum<L>(step, links, lane);
-    return step.gain * (step.bias + step.response * aggregate<L>(step, links, lane));
-  }
-
   template <class L>
   [[nodiscard]] HOTLOOP_INLINE L aggregate(const Step<T>& step, const Link<T>* links, int lane) const {
     if (step.links == 0) return step.aggregation == Aggregation::product ? 1 : 0;
     L result = source<L>(links[0], lane) * links[0].weight;
-    const auto fold = [&](const auto& merge) {
+    const auto fold = [&](const auto& merge) HOTLOOP_INLINE_LAMBDA {
       for (int k = 1; k < step.links; ++k)
         result = merge(source<L>(links[k], lane) * links[k].weight, result);
       return result;
@@ -199,17 +197,6 @@ struct Tile {
     }
     const Cell upper = get(term(n / 2));
     put(term(0), n % 2 == 1 ? upper : (get(term(n / 2 - 1)) + upper) / 2);
-  }
-
-  __attribute__((flatten)) HOTLOOP_FUNCTION static void activate(Activation activation, T* slot, int count) {
-    const auto apply = [&](const auto& function) {
-      each_cell(count, [&](int lane) { put(slot + lane, function(get(slot + lane))); });
-    };
-    if constexpr (Custom::activations > 0) {
-      const int index = static_cast<int>(activation) - static_cast<int>(Activation::first_custom);
-      if (index >= 0) return apply([index](const Cell& z) { return Custom::activation(index, z); });
-    }
-    with_activation<Cell>(activation, apply);
   }
 };
 

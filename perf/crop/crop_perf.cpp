@@ -75,6 +75,9 @@ void crop_logistic_double(benchmark::State& state) {
 void crop_logistic_time_last(benchmark::State& state) {
   crop_develop(state, crop::Model::logistic, DType::float32, 1);
 }
+void crop_logistic_double_time_last(benchmark::State& state) {
+  crop_develop(state, crop::Model::logistic, DType::float64, 1);
+}
 void crop_logistic_dates_only(benchmark::State& state) {
   crop_develop(state, crop::Model::logistic, DType::float32, 0, false);
 }
@@ -90,10 +93,11 @@ void crop_logistic_scalar_exp(benchmark::State& state) {
   check(state, load.last_cell_is_right(), "the result differs from the reference");
 }
 
-HOTLOOP_BENCHMARK(crop_logistic)->Arg(10'000)->Arg(250'000);
+HOTLOOP_BENCHMARK(crop_logistic)->Arg(1)->Arg(10'000)->Arg(250'000)->Arg(250'001);
 HOTLOOP_BENCHMARK(crop_logistic_scalar_exp)->Arg(10'000);
 HOTLOOP_BENCHMARK(crop_logistic_double)->Arg(10'000);
 HOTLOOP_BENCHMARK(crop_logistic_time_last)->Arg(10'000)->Arg(250'000);
+HOTLOOP_BENCHMARK(crop_logistic_double_time_last)->Arg(10'000);
 HOTLOOP_BENCHMARK(crop_logistic_dates_only)->Arg(250'000);
 HOTLOOP_BENCHMARK(crop_staged)->Arg(10'000);
 HOTLOOP_BENCHMARK(crop_degree_days)->Arg(10'000);

@@ -102,6 +102,9 @@ def along_axis(name: str, dtype: str, shape: tuple[int, int], axis: int, race: R
         race.peer("JAX", lambda: jitted(on_jax))
     if name == "sum":
         race.peer("Numba", lambda: numba_kernels()["along"](x, axis))
+    if name == "sum" and shape[1] > 100:  # Memory sets the pace for everyone.
+        race.limit("read", lambda: numba_kernels()["read"](x.ravel().view("i8")))
+        race.target(0.9, "read")
     race.target(1)
 
 

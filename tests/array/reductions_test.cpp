@@ -218,6 +218,25 @@ TEST(Reductions, FindTheLastPlaceThatNarrowIndicesCanCount) {
   }
 }
 
+TEST(Reductions, TakeAnyByteButZeroForTrueAndFindTheFirst) {
+  for (const Executor& executor : all_executors()) {
+    for (const Index place : {0, 4095, 4096, 40000, 299'999, -1}) {
+      std::vector<std::uint8_t> bytes(300'000);
+      const Array flags(bytes.data(), DType::boolean, {600, 500}, {500, 1});
+      const auto result = [&](Reduction reduction) {
+        return reduce(executor, reduction, flags).to_vector<Index>()[0];
+      };
+      if (place >= 0) std::tie(bytes[place], bytes.back()) = std::pair(2, 255);
+      EXPECT_EQ(result(Reduction::argmax), std::max<Index>(place, 0));
+      EXPECT_EQ(result(Reduction::max), place >= 0 ? 1 : 0);
+      EXPECT_EQ(result(Reduction::sum), std::ranges::count_if(bytes, std::identity()));
+      for (std::uint8_t& byte : bytes) byte = byte == 0 ? 130 : 0;
+      EXPECT_EQ(result(Reduction::argmin), std::max<Index>(place, 0));
+      EXPECT_EQ(result(Reduction::min), place >= 0 ? 0 : 1);
+    }
+  }
+}
+
 TEST(Reductions, SumIntegersExactlyOrThrow) {
   for (const Executor& executor : all_executors()) {
     std::vector<std::int64_t> values(200000, INT64_MAX);

@@ -18,6 +18,16 @@ Array counting_array(const Shape& shape) {
   return Array(std::move(values)).reshape(shape);
 }
 
+TEST(Array, ANewOneCanFollowTheMemoryOrderOfAnother) {
+  const auto strides_like = [](const Array& model) {
+    return Array::empty_like(model, DType::int8, Memory::host).strides();
+  };
+  const Array block = Array::empty(DType::float32, {2, 3, 8});
+  EXPECT_EQ(strides_like(block.slice(2, 0, 4)), (Shape{12, 4, 1}));
+  EXPECT_EQ(strides_like(block.move_axis(0, 2)), (Shape{8, 1, 24}));
+  EXPECT_EQ(strides_like(block.at(0, 0).transposed().broadcast_to({5, 8, 3})), (Shape{24, 3, 1}));
+}
+
 TEST(Array, HandlesShareElements) {
   const Array table = counting_array({2, 3});
   EXPECT_THAT(table.transposed().to_vector<int>(), ElementsAre(0, 3, 1, 4, 2, 5));

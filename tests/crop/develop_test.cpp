@@ -127,6 +127,14 @@ TEST(Crop, BitsDependOnNeitherLayoutNorThreadsNorOutputs) {
     develop(Executor::host(), field.temperature, {.first_day = first_day}, field.options);
     EXPECT_TRUE(same_bits(plain.first_day, first_day));
 
+    Options of_station = field.options;
+    for (const Parameter& parameter : parameters()) {
+      PerCell& values = of_station.*parameter.member;
+      if (values) values = values.values().slice(0, 100, 103);
+    }
+    EXPECT_TRUE(same_bits(plain.index.slice(1, 100, 103),
+                          developed(field.temperature.slice(1, 100, 103), of_station).index));
+
     field.options.axis = 1;
     const Outputs time_last = developed(field.temperature.transposed().copy(), field.options);
     EXPECT_TRUE(same_bits(plain.index, time_last.index.transposed()));

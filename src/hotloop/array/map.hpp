@@ -25,15 +25,16 @@ struct MapKernel {
     const int columns = static_cast<int>(tile.columns);
     for (int row = 0; row < rows; ++row) {
       for (int column = group.rank() * N; column < columns; column += group.size() * N) {
-        const int count = columns - column < N ? columns - column : N;
+        const Filling filling = Filling::at<N>(column, columns);
         In inputs;
         Out outputs;
         if constexpr (is_one_thread<Group>) In::prefetch(in, row, column);
-        inputs.load(in, row, column, count);
+        inputs.load(in, row, column, filling);
         evaluate(local,
-                 Position<N>{count, 0, layout.table, layout.order, tile.row + row, tile.column + column},
+                 Position<N>{filling.count<N>(), 0, layout.table, layout.order, tile.row + row,
+                             tile.column + column},
                  inputs, outputs);
-        outputs.store(out, row, column, count);
+        outputs.store(out, row, column, filling);
       }
     }
     group.barrier();

@@ -26,6 +26,39 @@ KernelTraits stored_terms_traits(Memory memory, DType dtype) {
   return {memory, on_gpu, reducer_lanes(on_gpu, size_of(dtype)), 0.02 * static_cast<double>(size_of(dtype))};
 }
 
+namespace {
+
+void reduce_at_once(const Executor& executor, Reduction reduction, const Array& input, const Array& output,
+                    const ReductionOptions& options) {
+  ReductionJob job(stored_terms_traits(executor.memory(), input.dtype()), reduction, input, output, options);
+  launch_reduction(executor, job);
+  job.finish(executor);
+}
+
+constexpr Index first_flags = 4096;
+
+// The first true decides a maximum of bools, and the first false a minimum. So the search takes ever longer
+// stretches, and stops at the one that has it.
+void search_flags(const Executor& executor, Reduction reduction, const Array& input, const Array& output) {
+  const bool wanted = plain_form(reduction) == Reduction::max || plain_form(reduction) == Reduction::argmax;
+  const Array flags = input.reshape({input.size()});
+  const auto is_wanted = [&](Index i) {
+    return (static_cast<const std::uint8_t*>(flags.raw())[i] != 0) == wanted;
+  };
+  Index found = 0;
+  for (Index begin = 0, end = first_flags; begin < flags.size() && !is_wanted(found);
+       begin = std::exchange(end, 8 * end)) {
+    Index within = 0;
+    reduce_at_once(executor, wanted ? Reduction::argmax : Reduction::argmin,
+                   flags.slice(0, begin, std::min(end, flags.size())), Array(&within, Shape()), {});
+    if (is_wanted(begin + within)) found = begin + within;
+  }
+  bool extreme = is_wanted(found) == wanted;
+  output.assign(gives_index(reduction) ? Array(&found, output.shape()) : Array(&extreme, output.shape()));
+}
+
+}  // namespace
+
 void reduce_in_pieces(const Executor& executor, Reduction reduction, Array input, const Array& output,
                       const ReductionOptions& options) {
   const Shape shape = reduced_shape(input.shape(), options);
@@ -85,10 +118,12 @@ void reduce(const Executor& executor, Reduction reduction, const Array& input, c
   if (output.may_overlap(input)) return reduce(executor, reduction, input.copy(), output, options);
   if (input.memory() != executor.memory() && input.bytes() > detail::piece_bytes(executor.memory()))
     return detail::reduce_in_pieces(executor, reduction, input, output, options);
-  detail::ReductionJob job(detail::stored_terms_traits(executor.memory(), input.dtype()), reduction, input,
-                           output, options);
-  detail::launch_reduction(executor, job);
-  job.finish(executor);
+  if (input.dtype() == DType::boolean && plain_form(reduction) > Reduction::mean &&
+      input.size() > detail::first_flags && input.memory() == Memory::host && input.is_contiguous() &&
+      output.size() == 1 && output.shape() == reduced_shape(input.shape(), options) &&
+      output.dtype() == result_dtype(reduction, DType::boolean))
+    return detail::search_flags(executor, reduction, input, output);
+  detail::reduce_at_once(executor, reduction, input, output, options);
 }
 
 Array reduce(const Executor& executor, Reduction reduction, const Array& input,

@@ -20,6 +20,7 @@
 //
 // Any list may be `Types<>`. The rest is as in functor.hpp, except that a positional functor is given its
 // Position after the state: by start and finish as a further argument, and by step in place of the number.
+// One that is meant for a pack or two of cells says `static constexpr bool few_cells = true`.
 // To work through time in blocks, pass one call's finals as the next one's cells, and set first_step.
 #include "hotloop/array/detail/window.hpp"
 
@@ -39,6 +40,11 @@ struct ScanOptions {
 
 namespace detail {
 
+template <class Functor>
+inline constexpr bool has_few_cells = requires {
+  requires Functor::few_cells;
+};
+
 template <class Functor, int N, bool OnGpu>
 struct ScanKernel {
   using Cells = ValuesOf<typename Functor::Cells, N>;
@@ -47,9 +53,10 @@ struct ScanKernel {
   using Finals = ValuesOf<typename Functor::Finals, N>;
   using State = typename Functor::template State<N>;
   // A CPU takes each step across as many cells as have room in its first-level cache, so that it reads
-  // memory in long rows. A GPU thread keeps one state in its registers.
-  static constexpr int packs =
-      OnGpu ? 1 : std::clamp(static_cast<int>(24 * 1024 / sizeof(State)), 1, 2048 / N);
+  // memory in long rows. A GPU thread keeps one state in its registers, as does a CPU for few cells.
+  static constexpr int packs = OnGpu || N == 1 || has_few_cells<Functor>
+                                   ? 1
+                                   : std::clamp(static_cast<int>(24 * 1024 / sizeof(State)), 1, 2048 / N);
 
   static constexpr int gpu_blocks = gpu_blocks_for<Functor>();
 
@@ -87,12 +94,17 @@ struct ScanKernel {
     }
   }
 
+  HOTLOOP_INLINE static Filling filling(const Tile& tile, int column) {
+    return Filling::at<N>(column, static_cast<int>(tile.columns));
+  }
+
   [[nodiscard]] HOTLOOP_INLINE Position<N> position(const Tile& tile, Index row, int column) const {
-    // Not min(columns - column, N): GCC would keep that counter in a vector, through a stalling spill.
-    const int tail = static_cast<int>(tile.columns) % N;
-    const int count = column < static_cast<int>(tile.columns) - tail ? N : tail;
-    return {count,          first_step + tile.row + row, layout.table, layout.order,
-            tile.row + row, tile.column + column};
+    return {filling(tile, column).template count<N>(),
+            first_step + tile.row + row,
+            layout.table,
+            layout.order,
+            tile.row + row,
+            tile.column + column};
   }
 
   template <class Group>
@@ -105,7 +117,7 @@ struct ScanKernel {
          ++pack, column += N) {
       const Position<N> at = position(tile, 0, column);
       Cells cells;
-      cells.load(windows, 0, column, at.count);
+      cells.load(windows, 0, column, filling(tile, column));
       start(states[pack], at, cells);
     }
   }
@@ -131,9 +143,9 @@ struct ScanKernel {
           In::prefetch(in, row, column);
           Out::prefetch(out, row, column);
         }
-        inputs.load(in, row, column, at.count);
+        inputs.load(in, row, column, filling(tile, column));
         step(local, states[pack], at, inputs, outputs);
-        outputs.store(out, row, column, at.count);
+        outputs.store(out, row, column, filling(tile, column));
       }
     }
     group.barrier();
@@ -150,7 +162,7 @@ struct ScanKernel {
       const Position<N> at = position(tile, 0, column);
       Finals finals;
       finish(states[pack], at, finals);
-      finals.store(windows, 0, column, at.count);
+      finals.store(windows, 0, column, filling(tile, column));
     }
     group.barrier();
     Finals::template copy<true>(group, layout.table, operands, tile);
@@ -161,6 +173,7 @@ struct ScanKernel {
     Tile cells = layout.tiling.tile(layout.table, 0, item);
     cells.rows = 1;
     State states[packs];
+    if constexpr (packs == 1) states[0] = {};  // GCC cannot see that no step comes without a start
     start_all(group, cells, states);
     for (Index row = 0; row < layout.table.rows; row += layout.tiling.rows) {
       const Index rows = std::min(layout.tiling.rows, layout.table.rows - row);

@@ -25,6 +25,25 @@ Array Array::empty(DType dtype, const Shape& shape, Memory memory) {
   return {data, dtype, shape, strides, memory, std::move(block)};
 }
 
+Array Array::empty_like(const Array& model, DType dtype, Memory memory) {
+  Array result = empty(dtype, model.shape_, memory);
+  if (model.is_contiguous()) return result;
+  Shape fastest_first;
+  for (int axis = model.rank() - 1; axis >= 0; --axis) {
+    if (model.extent(axis) == 1) continue;
+    if (model.stride(axis) == 0) return result;
+    fastest_first.push_back(axis);
+  }
+  std::ranges::stable_sort(fastest_first, {},
+                           [&](Index axis) { return std::abs(model.stride(static_cast<int>(axis))); });
+  Index stride = 1;
+  for (const Index axis : fastest_first) {
+    result.strides_[static_cast<int>(axis)] = stride;
+    stride *= model.extent(static_cast<int>(axis));
+  }
+  return result;
+}
+
 Array Array::zeros(DType dtype, const Shape& shape, Memory memory) {
   Array result = empty(dtype, shape, memory);
   zero_bytes(result.data_, memory, result.bytes());
@@ -126,11 +145,9 @@ Array Array::broadcast_to(const Shape& shape) const {
   if (shape == shape_) return *this;
   require(broadcast_shapes(shape_, shape) == shape, "the shape ", shape_, " does not broadcast to ", shape);
   Array result = *this;
-  while (result.rank() < shape.size()) result = result.with_new_axis(0);
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    if (result.shape_[axis] != shape[axis]) result.strides_[axis] = 0;
-  }
-  result.shape_ = shape;
+  result.shape_ = result.strides_ = shape;
+  for (int axis = 0, own = rank() - shape.size(); axis < shape.size(); ++axis, ++own)
+    result.strides_[axis] = own >= 0 && shape_[own] == shape[axis] ? strides_[own] : 0;
   return result;
 }
 

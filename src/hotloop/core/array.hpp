@@ -68,6 +68,9 @@ class Array {
   // NOLINTEND(google-explicit-constructor)
 
   static Array empty(DType dtype, const Shape& shape, Memory memory = Memory::host);
+  // Of the shape of `model`, without gaps, and with its axes in the same order in memory unless it is
+  // broadcast. Work between two such arrays needs no transposing.
+  static Array empty_like(const Array& model, DType dtype, Memory memory);
   static Array zeros(DType dtype, const Shape& shape, Memory memory = Memory::host);
   // An array of rank 0 on the host.
   template <class T>

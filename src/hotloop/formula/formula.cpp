@@ -102,14 +102,20 @@ Kernel& kernel_for(const Function& function, Pattern pattern, Memory memory, con
   return function.kernels().find(std::move(signature));
 }
 
-Arrays outputs_for(const Kernel& kernel, const Arrays& given, const Shape& shape) {
+// As in NumPy, a new output has the memory order of the first of `models` that has its shape.
+Arrays outputs_for(const Kernel& kernel, const Arrays& given, const Shape& shape, const Arrays& models = {}) {
+  const auto model = std::ranges::find(models, shape, &Array::shape);
+  const Memory memory = kernel.signature.memory;
   const std::vector<DType>& dtypes = kernel.results.dtypes;
   require(given.empty() || given.size() == dtypes.size(), "the function has ", dtypes.size(),
           " results, but there are ", given.size(), " outputs");
   Arrays outputs = given;
   outputs.resize(dtypes.size());
   for (std::size_t i = 0; i < dtypes.size(); ++i) {
-    if (!outputs[i]) outputs[i] = Array::empty(dtypes[i], shape, kernel.signature.memory);
+    if (!outputs[i]) {
+      outputs[i] = model == models.end() ? Array::empty(dtypes[i], shape, memory)
+                                         : Array::empty_like(*model, dtypes[i], memory);
+    }
     const DType dtype = outputs[i].dtype();
     if (dtype != dtypes[i] && dtypes[i] != DType::boolean && !is_floating(dtype)) {
       fail(ErrorKind::wrong_type, "an output holds ", dtype, ", which cannot take a result of ", dtypes[i]);
@@ -238,8 +244,8 @@ Arrays map(const Executor& executor, const Function& function, const Arrays& inp
            const MapOptions& options) {
   Kernel& kernel = kernel_for(function, Pattern::map, executor.memory(), inputs);
   const Shape shape = common_shape(outputs, common_shape(inputs));
-  return run(function, kernel, launch_of(executor, outputs_for(kernel, outputs, shape)), inputs, shape,
-             options.origin);
+  return run(function, kernel, launch_of(executor, outputs_for(kernel, outputs, shape, inputs)), inputs,
+             shape, options.origin);
 }
 
 Arrays sweep(const Executor& executor, const Function& function, const Arrays& inputs, const Arrays& outputs,
@@ -252,7 +258,7 @@ Arrays accumulate(const Executor& executor, const Function& function, const Arra
   Kernel& kernel = kernel_for(function, Pattern::accumulate, executor.memory(), inputs);
   const Shape shape = common_shape(outputs, common_shape(inputs));
   const Shape axes{normalize_axis(options.axis, shape.size())};
-  detail::Launch launch = launch_of(executor, outputs_for(kernel, outputs, shape), axes);
+  detail::Launch launch = launch_of(executor, outputs_for(kernel, outputs, shape, inputs), axes);
   launch.initial = options.totals;
   return run(function, kernel, std::move(launch), inputs, shape, options.origin);
 }
@@ -271,7 +277,7 @@ Arrays scan(const Executor& executor, const Function& function, const Arrays& in
   shape.insert(axis, steps);
   const int most_lanes = cells.product() <= 1 ? 1 : cells.product() <= 8 ? 4 : 64;
   Kernel& kernel = kernel_for(function, Pattern::scan, executor.memory(), inputs, initial, most_lanes);
-  detail::Launch launch = launch_of(executor, outputs_for(kernel, outputs, shape), {axis});
+  detail::Launch launch = launch_of(executor, outputs_for(kernel, outputs, shape, inputs), {axis});
   launch.initial = initial;
   return run(function, kernel, std::move(launch), inputs, shape, options.origin);
 }

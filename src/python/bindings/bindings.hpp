@@ -75,7 +75,8 @@ nb::object to_python(const Shape& shape);
 
 // For short calls, which cannot afford `Call`. The commonest arguments are *plain*: a NumPy array that
 // kernels read as it is, a number, or a list of floats or of ints. The array must not outlive `source`.
-bool borrow_plain(nb::handle source, Array& array);
+// With `any_true_byte`, bools may be any bytes, as the reductions allow.
+bool borrow_plain(nb::handle source, Array& array, bool any_true_byte = false);
 bool borrow_output(nb::handle source, Array& array);
 // A NumPy scalar if the array has rank 0.
 nb::object to_array_or_scalar(const Array& array);

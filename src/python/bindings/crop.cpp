@@ -43,10 +43,9 @@ crop::Outputs develop_crop(const Executor& executor, const Array& tmean, const W
     values.assign(earlier);
     return values;
   };
-  crop::Outputs outputs{
-      given.index || !wanted[0] ? given.index : Array::empty(precision, tmean.shape(), memory),
-      wanted[1] || options.resume ? by_cell(precision, given.final) : Array(),
-      wanted[2] ? by_cell(DType::int32, given.first_day) : Array()};
+  crop::Outputs outputs{given.index || !wanted[0] ? given.index : Array::empty_like(tmean, precision, memory),
+                        wanted[1] || options.resume ? by_cell(precision, given.final) : Array(),
+                        wanted[2] ? by_cell(DType::int32, given.first_day) : Array()};
   crop::develop(executor, tmean, outputs, options);
   return outputs;
 }

@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "bindings.hpp"
+#include "hotloop/array/reductions.hpp"
 
 namespace hotloop::python {
 namespace {
@@ -80,9 +81,10 @@ bool convert_numpy(nb::handle source, Array& array, std::shared_ptr<void> owner 
 // NumPy takes any byte but 0 for True, and kernels count on 1.
 bool has_only_zeros_and_ones(const Array& flags) {
   if (!flags.is_contiguous()) return false;
+  if (flags.size() == 0) return true;
   std::uint8_t seen = 0;
-  for (const std::uint8_t byte : std::span(static_cast<const std::uint8_t*>(flags.raw()), flags.size()))
-    seen |= byte;
+  reduce(Executor::host(1), Reduction::max, Array(flags.raw(), DType::uint8, {flags.size()}, {1}),
+         Array(&seen, Shape()));
   return seen <= 1;
 }
 
@@ -198,11 +200,11 @@ bool convert(nb::handle source, Shape& shape) {
   return true;
 }
 
-bool borrow_plain(nb::handle source, Array& array) {
+bool borrow_plain(nb::handle source, Array& array, bool any_true_byte) {
   PyObject* const object = source.ptr();
   if (PyArray_CheckExact(object)) {
     return PyArray_NDIM(as_numpy(source)) <= max_rank && convert_numpy(source, array) &&
-           (array.dtype() != DType::boolean || has_only_zeros_and_ones(array));
+           (array.dtype() != DType::boolean || any_true_byte || has_only_zeros_and_ones(array));
   }
   if (PyList_CheckExact(object)) {
     const Index size = PyList_GET_SIZE(object);

@@ -35,7 +35,8 @@ bool holds_nan(const Array& result) {
 nb::object reduce_plain(int reduction, bool warns_of_nan, nb::handle source, nb::handle axis,
                         nb::handle keep_dims) {
   Array input;
-  if (!borrow_plain(source, input) || input.size() == 0 || !PyBool_Check(keep_dims.ptr())) return nb::none();
+  if (!borrow_plain(source, input, true) || input.size() == 0 || !PyBool_Check(keep_dims.ptr()))
+    return nb::none();
   const bool is_brief = input.size() <= brief_elements;
   if (warns_of_nan && !is_brief) return nb::none();
   const ReductionOptions options{axes_from(axis), keep_dims.ptr() == Py_True};

@@ -5,7 +5,9 @@ namespace hotloop::detail {
 namespace {
 
 void broadcast_all(Arrays& arrays, const Shape& shape) {
-  for (Array& array : arrays) array = array.broadcast_to(shape);
+  for (Array& array : arrays) {
+    if (array.shape() != shape) array = array.broadcast_to(shape);
+  }
 }
 
 // An element may be read and then written, but no other order of the two is promised.
@@ -29,9 +31,10 @@ void add_operands(Plan& plan, const AxisOrder& order, const Arrays& arrays, bool
 }
 
 // An array that runs across the others gets its own fastest axis as the rows, so that tiles are squares.
-AxisOrder map_axes(const Shape& shape, const Arrays& arrays) {
+AxisOrder map_axes(const Shape& shape, const Arrays& written, const Arrays& read) {
   AxisOrder order{long_axes(shape), {}};
   if (order.along.size() < 2) return order;
+  const Arrays arrays = joined(written, read);
   sort_axes(order.along, leading_array(arrays).strides());
   Index columns = 1;
   for (int place = 1; place < order.along.size(); ++place) {
@@ -83,9 +86,10 @@ Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Argumen
   protect(plan, read, written, true);
   broadcast_all(read, shape);
 
-  const AxisOrder order = map_axes(shape, joined(written, read));
+  const AxisOrder order = map_axes(shape, written, read);
   plan.table = make_table(shape, order);
   piece.place(plan, order);
+  plan.operands.reserve(read.size() + written.size());
   add_operands(plan, order, read, false);
   add_operands(plan, order, written, true);
   tile_map(plan, kernel, read.size());
@@ -131,10 +135,13 @@ Plan plan_scan(const KernelTraits& kernel, const Arguments& cells, const Argumen
   Shape cells_alone = shape;
   cells_alone[axis] = 1;
   AxisOrder order{long_axes(cells_alone), {axis}};
-  const Arrays all = joined(joined(written, read), joined(last, first));
-  if (order.along.size() > 1) sort_axes(order.along, leading_array(all).strides());
+  if (order.along.size() > 1) {
+    const Arrays all = joined(joined(written, read), joined(last, first));
+    sort_axes(order.along, leading_array(all).strides());
+  }
   plan.table = make_table(shape, order);
   piece.place(plan, order);
+  plan.operands.reserve(first.size() + read.size() + written.size() + last.size());
   add_operands(plan, order, first, false);
   add_operands(plan, order, read, false);
   add_operands(plan, order, written, true);

@@ -7,6 +7,16 @@
 
 namespace hotloop::detail {
 
+// As in NumPy, any byte but 0 is a true bool.
+template <class T, int N>
+HOTLOOP_INLINE Lanes<T, N> as_numbers(const Lanes<T, N>& elements, std::uint8_t highest_byte) {
+  if constexpr (sizeof(T) == 1) {
+    return reinterpret_as<T>(min(reinterpret_as<std::uint8_t>(elements), highest_byte));
+  } else {
+    return elements;
+  }
+}
+
 // Doubles leave a float 29 spare bits, so floats are compensated only from one chunk or lane to the next.
 template <class T, int N, bool SkipsNan>
 struct FloatSum {
@@ -73,15 +83,17 @@ struct IntegerSum {
     Terms upper;
   };
   Wide value_bits;  // clears the sign extension of an unsigned type
+  std::uint8_t highest_byte;
 
   HOTLOOP_INLINE explicit IntegerSum(const Outcome& outcome)
-      : value_bits(outcome.is_unsigned ? Wide{Unsigned < sizeof(T) == 8 ? 4 : sizeof(T) > (-1)} : -1) {}
+      : value_bits(outcome.is_unsigned ? Wide{Unsigned < sizeof(T) == 8 ? 4 : sizeof(T) > (-1)} : -1),
+        highest_byte(outcome.highest_byte) {}
   HOTLOOP_INLINE static Terms neutral() { return 0; }
   [[nodiscard]] HOTLOOP_INLINE Terms terms(const Lanes<T, N>& elements) const {
     if constexpr (sizeof(T) == 8) {
       return elements;
     } else {
-      return cast<Wide>(elements) & value_bits;
+      return cast<Wide>(as_numbers(elements, highest_byte)) & value_bits;
     }
   }
   HOTLOOP_INLINE static State start() { return {0, 0}; }
@@ -132,9 +144,12 @@ struct Extreme {
     Lanes<Place, N> place;
   };
   Key flip, nan_key;
+  std::uint8_t highest_byte;
 
   HOTLOOP_INLINE explicit Extreme(const Outcome& outcome)
-      : flip(static_cast<Key>(outcome.flip)), nan_key(static_cast<Key>(outcome.nan_key)) {}
+      : flip(static_cast<Key>(outcome.flip)),
+        nan_key(static_cast<Key>(outcome.nan_key)),
+        highest_byte(outcome.highest_byte) {}
   HOTLOOP_INLINE static Terms neutral() { return std::numeric_limits<Key>::min(); }
   [[nodiscard]] HOTLOOP_INLINE Terms terms(const Lanes<T, N>& elements) const {
     if constexpr (std::is_floating_point_v<T>) {
@@ -142,7 +157,7 @@ struct Extreme {
       return select(Mask<Key, N>(isnan(elements)), nan_key,
                     ordered_bits(reinterpret_as<Key>(compared)) ^ flip);
     } else {
-      return elements ^ flip;
+      return as_numbers(elements, highest_byte) ^ flip;
     }
   }
   HOTLOOP_INLINE static State start() { return {neutral(), 0}; }

@@ -74,8 +74,11 @@ void tile_across(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel
     Index columns =
         scaled_to_cost(std::clamp<Index>(table.columns * layout.chunks / 16, 1024, 16384), kernel);
     const Index segment = segment_for(table, plan.operands, columns, kernel);
-    if (const Index bytes = buffered_bytes(table, plan.operands, segment); bytes > 0)
-      columns = std::min(columns, block_buffer_bytes / bytes / (length < 96 ? length : 16));
+    if (const Index bytes = buffered_bytes(table, plan.operands, segment); bytes > 0) {
+      const bool transposes = std::ranges::any_of(plan.operands, std::mem_fn(&Operand::is_transposed));
+      const Index fewest_rows = transposes ? (length < 96 ? length : 16) : std::min<Index>(length, 4);
+      columns = std::min(columns, block_buffer_bytes / bytes / fewest_rows);
+    }
     plan.tiling = make_tiling(table, segment, rows, columns, kernel.lanes);
     const Index row_bytes =
         std::min(plan.tiling.columns, segment) * std::max(plan.operands.back().element_bytes, 4);
@@ -89,12 +92,13 @@ void tile_across(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel
 }
 
 // A core reads fastest with 4 to 8 kB on the way: the next block if rows are short, else a bit of each row.
+// A functor takes a block row by row, so its inputs are fetched a few rows ahead.
 Index prefetch_distance(const Operand& operand, const Plan& plan, const ReductionLayout& layout) {
   if (operand.always_staged || operand.data == nullptr) return 0;
-  const bool across = layout.chunking.across;
-  if (across && (layout.prefetches_in_order || plan.tiling.columns * operand.element_bytes <= 1024))
-    return operand.down.stride * plan.tiling.rows;
-  return (across ? 1024 : 4096) / operand.element_bytes;
+  if (!layout.chunking.across) return 4096 / operand.element_bytes;
+  const Index row_bytes = std::min(plan.tiling.columns, plan.tiling.segment) * operand.element_bytes;
+  if (plan.operands.size() > 1) return operand.down.stride * divide_up(4096, row_bytes);
+  return row_bytes <= 1024 ? operand.down.stride * plan.tiling.rows : 1024 / operand.element_bytes;
 }
 
 // The output with the kept axes alone, in the order in which the table counts the results.
@@ -124,6 +128,7 @@ Outcome::Outcome(Reduction reduction, DType dtype, Index term_count)
       is_mean(plain_form(reduction) == Reduction::mean),
       is_index(gives_index(reduction)),
       skips_nan(hotloop::skips_nan(reduction) && is_floating),
+      highest_byte(dtype == DType::boolean ? 1 : UINT8_MAX),
       terms(term_count),
       failure(nullptr) {
   const std::int64_t lowest = INT64_MIN >> (64 - 8 * input_bytes);

@@ -21,7 +21,8 @@ struct Outcome {
   DType input;
   int input_bytes, result_bytes;
   bool is_floating, is_unsigned, is_mean, is_index, skips_nan;
-  Index terms;  // in each result
+  std::uint8_t highest_byte;  // 1 for bool
+  Index terms;                // in each result
   std::int64_t flip, nan_key;
   int* failure;  // set by an overflow, or by the index of nothing but NaNs; null if neither can be
 

@@ -7,6 +7,8 @@ namespace {
 
 // Long enough to hide the cost of opening a tile, and short enough to share out evenly.
 constexpr double tile_nanoseconds = 10e3;
+// Threads that write parts of one row pass its cache lines back and forth, which a part this long repays.
+constexpr double shared_row_nanoseconds = 200;
 constexpr Index first_level_bytes = Index{24} << 10;
 constexpr Index step_buffer_bytes = Index{16} << 10;  // beside the states, in the same cache
 constexpr Index second_level_bytes = Index{256} << 10;
@@ -116,8 +118,10 @@ void tile_steps_on_cpu(Plan& plan, const KernelTraits& kernel, std::span<Operand
   const Table& table = plan.table;
   const Index steps = std::max<Index>(table.rows, 1);
   const Index widest = Index{kernel.lanes} * kernel.packs;
-  Index columns =
-      std::min(widest, std::max(elements_within(tile_nanoseconds, kernel) / steps, table.columns / 16));
+  Index fewest = elements_within(tile_nanoseconds, kernel) / steps;
+  if (std::ranges::any_of(outputs, [](const Operand& output) { return output.data != nullptr; }))
+    fewest = std::max(fewest, elements_within(shared_row_nanoseconds, kernel));
+  Index columns = std::min(widest, std::max(fewest, table.columns / 16));
   const Index segment = segment_for(table, stepped, columns, kernel);
   const bool narrow = std::any_of(stepped.begin(), stepped.end(), [&](const Operand& operand) {
     return operand.is_transposed() || (operand.along.run < segment && has_rows_within_runs(operand));

@@ -107,6 +107,22 @@ HOTLOOP_FUNCTION Window window_on(const Group& group, const Table& table, const 
   return {buffer, operand.buffer_pitch, distance + done + ahead};
 }
 
+// How much of a pack holds elements. `tail` is the same throughout a tile, so its masks are made only once.
+struct Filling {
+  bool is_whole;
+  int tail;
+
+  template <int N>
+  HOTLOOP_INLINE static Filling at(int column, int columns) {
+    const int tail = columns % N;
+    return {N == 1 || column < columns - tail, tail};
+  }
+  template <int N>
+  [[nodiscard]] HOTLOOP_INLINE int count() const {
+    return is_whole ? N : tail;
+  }
+};
+
 // The lanes of argument I.
 template <std::size_t I, class T, int N>
 struct Slot {
@@ -117,24 +133,25 @@ struct Slot {
   HOTLOOP_INLINE static T* address(const Window* windows, Index row, Index column) {
     return static_cast<T*>(windows[I].data) + row * windows[I].pitch + column;
   }
-  HOTLOOP_INLINE void load(const Window* windows, Index row, Index column, int count) {
+  HOTLOOP_INLINE void load(const Window* windows, Index row, Index column, Filling filling) {
     const T* const from = address(windows, row, column);
-    if (__builtin_expect(count == N, 1)) {
+    if (__builtin_expect(filling.is_whole, 1)) {
       lanes = Lanes<T, N>::load(from);
     } else {
-      lanes = select(Mask<T, N>::first(count), Lanes<T, N>::load(from, count), Lanes<T, N>(*from));
+      lanes =
+          select(Mask<T, N>::first(filling.tail), Lanes<T, N>::load(from, filling.tail), Lanes<T, N>(*from));
     }
   }
-  HOTLOOP_INLINE void store(const Window* windows, Index row, Index column, int count) const {
+  HOTLOOP_INLINE void store(const Window* windows, Index row, Index column, Filling filling) const {
     if (windows[I].data == nullptr) return;
+    T* const to = address(windows, row, column);
+    if (__builtin_expect(!filling.is_whole, 0)) return lanes.store(to, filling.tail);
     if constexpr (sizeof(T) >= 4 && sizeof(lanes) % cache_line_bytes == 0) {
       using Float = std::conditional_t<sizeof(T) == 4, float, double>;
-      if (windows[I].streams && count == N) {
-        return reinterpret_as<Float>(lanes).store_streaming(
-            reinterpret_cast<Float*>(address(windows, row, column)));
-      }
+      if (windows[I].streams)
+        return reinterpret_as<Float>(lanes).store_streaming(reinterpret_cast<Float*>(to));
     }
-    lanes.store(address(windows, row, column), count);
+    lanes.store(to);
   }
   HOTLOOP_INLINE static void prefetch(const Window* windows, Index row, Index column) {
     if (windows[I].ahead != 0) prefetch_ahead<N * sizeof(T)>(address(windows, row, column), windows[I].ahead);

@@ -74,4 +74,12 @@ struct Development<T, Rate, Types<Parameter...>> {
   }
 };
 
+// For a station or a few, which would leave most of the usual lanes empty. One whole register has the same
+// bits.
+template <class T, class Rate>
+struct StationDevelopment : Development<T, Rate> {
+  static constexpr int registers = 1;
+  static constexpr bool few_cells = true;
+};
+
 }  // namespace hotloop::crop::detail

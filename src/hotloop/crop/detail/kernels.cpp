@@ -23,7 +23,13 @@ bool run_rate(const Executor& executor, const Rate& rate, const ScanArrays& arra
                                          options.resume ? 0 : options.day,
                                          refused.address_in(executor.memory())};
   const ScanOptions scan_options{.axis = options.axis, .label = "hotloop::crop::develop"};
-  visit(executor, [&](const auto& exec) { scan(exec, development, arrays, scan_options); });
+  const Array& temperature = arrays.inputs[0];
+  const Index days = temperature.extent(normalize_axis(options.axis, temperature.rank()));
+  if (!executor.is_device() && temperature.size() <= days * 2 * register_lanes<T>) {
+    scan(HostThreads{executor}, StationDevelopment<T, Rate>{development}, arrays, scan_options);
+  } else {
+    visit(executor, [&](const auto& exec) { scan(exec, development, arrays, scan_options); });
+  }
   return !refused.is_set();
 }
 

@@ -28,8 +28,14 @@ FileContents::FileContents(std::string text) {
   owner_ = owner;
 }
 
-FileContents::FileContents(std::shared_ptr<const void> mapping, std::string_view text)
-    : owner_(std::move(mapping)), text_(text), mapped_(true) {}
+FileContents::FileContents(std::shared_ptr<const void> mapping, std::string_view text, const InputFile& file)
+    : owner_(std::move(mapping)), text_(text), mapped_(std::make_shared<InputFile>(file)) {}
+
+void FileContents::copy(std::string_view part, char* into) const {
+  if (!mapped_) return void(part.copy(into, part.size()));
+  mapped_->read_at(part.data() - static_cast<const char*>(owner_.get()),
+                   std::as_writable_bytes(std::span(into, part.size())));
+}
 
 void FileContents::release(std::string_view part) const {
   if (!mapped_) return;
@@ -123,7 +129,7 @@ FileContents InputFile::map() {
     detail::fail_system("cannot map", name_);
   }
   const std::string_view whole(static_cast<const char*>(start), size);
-  return {std::move(mapping), whole.substr(static_cast<std::size_t>(consumed_))};
+  return {std::move(mapping), whole.substr(static_cast<std::size_t>(consumed_)), *this};
 }
 
 FileContents InputFile::contents(std::int64_t max_bytes, std::int64_t max_line_bytes) {

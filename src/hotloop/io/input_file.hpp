@@ -10,6 +10,8 @@
 
 namespace hotloop::io {
 
+class InputFile;
+
 // All the bytes of a file. Copies share them.
 class FileContents {
  public:
@@ -20,16 +22,18 @@ class FileContents {
 
   [[nodiscard]] std::string_view text() const { return text_; }
 
+  // For one pass over a part, reading it from the file costs a third of mapping its pages and dropping them.
+  void copy(std::string_view part, char* into) const;
   // Lets a part of a mapped file leave resident memory. It stays readable.
   void release(std::string_view part) const;
 
  private:
   friend class InputFile;
-  FileContents(std::shared_ptr<const void> mapping, std::string_view text);
+  FileContents(std::shared_ptr<const void> mapping, std::string_view text, const InputFile& file);
 
   std::shared_ptr<const void> owner_;
   std::string_view text_;
-  bool mapped_ = false;
+  std::shared_ptr<const InputFile> mapped_;
 };
 
 // A file, a pipe or standard input ("-"), open for reading.

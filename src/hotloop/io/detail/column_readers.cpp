@@ -226,7 +226,7 @@ class DateReader final : public StoringReader<Date> {
  private:
   struct Example {
     std::int64_t line = INT64_MAX;
-    std::string_view text;
+    std::string text;
 
     [[nodiscard]] bool seen() const { return line != INT64_MAX; }
   };
@@ -239,7 +239,7 @@ class DateReader final : public StoringReader<Date> {
     const DateReadings readings = parse_date(text);
     const auto& [day_first, month_first, depends_on_order] = readings;
     const auto note = [&](Example& example) {
-      if (readings.depends_on_order && !example.seen()) example = {batch.lines[row], text};
+      if (readings.depends_on_order && !example.seen()) example = {batch.lines[row], std::string(text)};
     };
     if (order_ == DateOrder::detect && day_first && month_first) {
       Date date = *day_first;

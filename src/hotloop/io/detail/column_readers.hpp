@@ -11,7 +11,7 @@
 
 namespace hotloop::io::detail {
 
-// Some rows of a table, split into cells.
+// Some rows of a table, split into cells. Their text lasts no longer than the batch.
 struct RowBatch {
   std::span<const Cell> cells;  // Rows by `width`.
   std::span<const std::int64_t> lines;

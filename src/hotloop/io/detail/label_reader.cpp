@@ -1,6 +1,7 @@
 #include <atomic>
 #include <cmath>
 #include <map>
+#include <memory_resource>
 #include <mutex>
 #include <thread>
 
@@ -22,7 +23,7 @@ bool same_label(const Cell& a, const Cell& b) {
   return differences == 0;
 }
 
-// One thread's open-addressed table of the labels that it has met. The text stays in the file.
+// One thread's open-addressed table of the labels that it has met.
 class LabelDictionary {
  public:
   struct Entry {
@@ -50,7 +51,10 @@ class LabelDictionary {
     Entry& entry = place_of(cell, hash);
     if (entry.data != nullptr) return entry.id;
     const auto id = static_cast<std::int32_t>(next_id++);
-    entry = {word_at(cell, 0), cell.data, cell.size, cell.quoted ? 1U : 0U, id};
+    // With room to load a word at its end.
+    char* const text = static_cast<char*>(texts_.allocate(cell.size + 7, 1));
+    std::fill_n(std::copy_n(cell.data, cell.size, text), 7, '\0');
+    entry = {word_at(cell, 0), text, cell.size, cell.quoted ? 1U : 0U, id};
     if (2 * ++count_ > entries_.size()) grow();
     return id;
   }
@@ -78,6 +82,7 @@ class LabelDictionary {
 
   std::vector<Entry> entries_ = std::vector<Entry>(64);
   std::size_t count_ = 0;
+  std::pmr::monotonic_buffer_resource texts_;
 };
 
 // The integer that a label spells in the one plain way. Ids that went through floats count too: pandas writes

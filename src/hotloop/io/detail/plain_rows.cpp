@@ -91,7 +91,6 @@ PlainRowSplitter::Scan PlainRowSplitter::find_cell_ends(std::string_view text) {
     const std::uint64_t valid = size - at < block_size ? (std::uint64_t{1} << (size - at)) - 1 : UINT64_MAX;
     const std::uint64_t feeds = block.equal_to('\n');
     const std::uint64_t symbols = block.equal_to(symbol);
-    __builtin_prefetch(text.data() + at + 1024);
     // Most blocks have no quote, space or carriage return.
     const std::uint64_t special = block.within(0, '"') & ~(feeds | symbols);
     if (special == 0 && simple) {
@@ -155,7 +154,7 @@ PlainRowSplitter::Rows PlainRowSplitter::split(std::string_view text, std::span<
     cells[i] = {text.data() + start, ends[i] - start, false};
   }
   // There are as many line ends as rows, so if each row has one, no row holds two.
-  const char* const end = start_rows(text.data(), scan.lines, cells.data());
+  const char* const end = start_rows(&text.front(), scan.lines, cells.data());
   if (end == nullptr) return {};
   if (scan.has_outer_spaces) trim_spaces(cells);
   if (scan.has_quotes) strip_quotes(cells);

@@ -88,10 +88,9 @@ bool RecordScanner::skip_if_comment() {
 std::int64_t count_line_ends(std::string_view text) {
   std::int64_t total = 0;
   for (; text.size() >= ByteBlock::size; text.remove_prefix(ByteBlock::size)) {
-    __builtin_prefetch(text.data() + 4096);
-    const ByteBlock block(text.data());
+    const ByteBlock block(&text.front());
     const std::uint64_t feeds = block.equal_to('\n');
-    const std::uint64_t before_feeds = feeds >> 1 | std::uint64_t{text.data()[ByteBlock::size] == '\n'} << 63;
+    const std::uint64_t before_feeds = ByteBlock(&text[1]).equal_to('\n');
     total += std::popcount(feeds | (block.equal_to('\r') & ~before_feeds));
   }
   for (const char& c : text) total += c == '\n' || (c == '\r' && (&c)[1] != '\n') ? 1 : 0;

@@ -17,12 +17,29 @@ namespace {
 #ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
 constexpr std::ptrdiff_t chunk_bytes = 48;  // So that small inputs cross chunks.
 #else
-constexpr std::ptrdiff_t chunk_bytes = std::ptrdiff_t{1} << 20;
+constexpr std::ptrdiff_t chunk_bytes = std::ptrdiff_t{1} << 18;
 #endif
 constexpr std::size_t batch_cells = 1024;  // 16 kB, which stays in the first-level cache.
 
 // Thrown when a record runs past the end of its chunk.
 struct ChunkEndsInQuotes {};
+
+// A part of the file in the cache of one core, padded as the file is.
+class PrivateCopy {
+ public:
+  PrivateCopy(const FileContents& contents, std::string_view part)
+      : bytes_(part.size() + FileContents::padding) {
+    contents.copy(part, bytes_.data());
+    std::fill_n(&bytes_[part.size()], FileContents::padding, '\0');
+  }
+
+  [[nodiscard]] std::string_view text() const {
+    return {bytes_.data(), bytes_.size() - FileContents::padding};
+  }
+
+ private:
+  Column<char> bytes_;
+};
 
 struct MarkEvidence {
   char mark = 0;
@@ -72,14 +89,24 @@ void TableBody::measure(Chunk& chunk) const {
       // Either the assumption is wrong and the chunk is measured again, or parsing meets the fault too.
     }
   }
-  chunk.lines = count_line_ends(chunk.text());
-  release_until_parsed(chunk);
+  if (mind_quotes_) contents_.release(chunk.text());
+  const PrivateCopy copy(contents_, chunk.text());
+  chunk.lines = count_line_ends(copy.text());
+  chunk.ends_in_a_line = !copy.text().empty() && copy.text().back() != '\n' && copy.text().back() != '\r';
 }
 
-// Mapping the pages a second time costs more than a file of moderate size is worth.
-void TableBody::release_until_parsed(const Chunk& chunk) const {
-  constexpr std::size_t max_resident_bytes = std::size_t{128} << 20;
-  if (layout_.body.size() > max_resident_bytes) contents_.release(chunk.text());
+// Where the next line starts, or nothing if this one is past the limit.
+const char* TableBody::end_of_line(const char* inside) const {
+  const std::string_view rest(inside, layout_.body.data() + layout_.body.size());
+  for (std::size_t reach = 256; reach <= 2 * max_table_line_bytes; reach *= 2) {
+    const PrivateCopy copy(contents_, rest.substr(0, reach));
+    const std::string_view text = copy.text();
+    const auto end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; });
+    if (text.end() - end >= 2)
+      return inside + (end - text.begin()) + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
+    if (text.size() == rest.size()) return inside + rest.size();
+  }
+  return nullptr;
 }
 
 void TableBody::cut_into_chunks() {
@@ -87,18 +114,10 @@ void TableBody::cut_into_chunks() {
   slots_ = 0;
   const char* const body_end = layout_.body.data() + layout_.body.size();
   for (const char* begin = layout_.body.data(); begin < body_end; begin = chunks_.back().end) {
-    Chunk& chunk = chunks_.emplace_back(Chunk{begin, body_end});
-    if (body_end - begin <= chunk_bytes) break;
-    RecordScanner scanner = layout_.scanner(begin + chunk_bytes, 0);
-    try {
-      scanner.skip_line();
-    } catch (const TableFault&) {
-      // Parsing meets this overlong line and knows its number, so the rest need not be looked at.
-      chunk.end = begin + chunk_bytes + 1;
-      break;
-    }
-    chunk.end = std::min(scanner.position(), body_end);
-    release_until_parsed(chunk);
+    const char* const end = body_end - begin <= chunk_bytes ? body_end : end_of_line(begin + chunk_bytes);
+    // Parsing meets an overlong line and knows its number, so the rest need not be looked at.
+    chunks_.push_back({begin, end != nullptr ? end : begin + chunk_bytes + 1});
+    if (end == nullptr) break;
   }
   const std::vector<Chunk> guessed = chunks_;
   parallel_tasks("hotloop::io::count_lines", std::ssize(chunks_),
@@ -115,8 +134,7 @@ void TableBody::cut_into_chunks() {
     chunk.first_slot = slots_;
     line += chunk.lines;
     // A row has a byte for each column, so a wide header over empty lines cannot claim much memory.
-    const bool open_line = chunk.begin < chunk.end && chunk.end[-1] != '\n' && chunk.end[-1] != '\r';
-    slots_ += std::min(static_cast<std::size_t>(chunk.lines) + (open_line ? 1 : 0),
+    slots_ += std::min(static_cast<std::size_t>(chunk.lines) + (chunk.ends_in_a_line ? 1 : 0),
                        chunk.text().size() / layout_.columns() + 1);
   }
 }
@@ -139,15 +157,34 @@ bool TableBody::is_row(std::span<const Cell> cells, RecordScanner::Counts counts
                              (layout_.has_header ? " as in the header" : " as in the other rows")};
 }
 
-void TableBody::parse(const Chunk& chunk, Readers readers, char decimal, ParsedChunk& parsed) const {
+TableBody::ParsedChunk TableBody::parse(const Chunk& chunk, Readers readers, char decimal) const {
+  if (!chunk.ends_in_a_line || chunk.end == layout_.file_end) {
+    try {
+      const PrivateCopy copy(contents_, chunk.text());
+      return parse_text(copy.text(), copy.text().data() + copy.text().size(), chunk, readers, decimal);
+    } catch (const TableFault&) {  // NOLINT(bugprone-empty-catch)
+      // A quote that is open at the end of the copy may close in the file.
+    }
+  }
+  ParsedChunk parsed = parse_text(chunk.text(), layout_.file_end, chunk, readers, decimal);
+  contents_.release(chunk.text());
+  return parsed;
+}
+
+// `text` is that of the chunk. A record may run on from it as far as `file_end`.
+TableBody::ParsedChunk TableBody::parse_text(std::string_view text, const char* file_end, const Chunk& chunk,
+                                             Readers readers, char decimal) const {
+  ParsedChunk parsed;
+  const char* const text_begin = text.data();
+  const char* const text_end = text_begin + text.size();
   const std::size_t width = layout_.columns();
   const std::size_t batch_rows = std::max<std::size_t>(1, batch_cells / width);
   PlainRowSplitter splitter(layout_.separator, width, batch_rows);
   Column<Cell> cells(splitter.capacity() * width);
   Column<std::int64_t> lines(splitter.capacity());
-  RecordScanner scanner = layout_.scanner(chunk.begin, chunk.first_line);
+  RecordScanner scanner({text_begin, file_end}, layout_.separator, chunk.first_line);
   std::int64_t expected_line = -1;
-  while (scanner.position() < chunk.end) {
+  while (scanner.position() < text_end) {
     const std::size_t slot = chunk.first_slot + static_cast<std::size_t>(parsed.rows);
     std::size_t rows = 0;
     const auto add_rows = [&](std::int64_t line, std::size_t count) {
@@ -157,15 +194,15 @@ void TableBody::parse(const Chunk& chunk, Readers readers, char decimal, ParsedC
       rows += count;
       parsed.rows += static_cast<std::int64_t>(count);
     };
-    const std::string_view rest(scanner.position(), chunk.end);
+    const char* const start = scanner.position();
+    const auto [count, end] = splitter.split({start, text_end}, cells);
     // Every line that opens a group has a colon, and may be as wide as a row.
-    if (const auto [count, end] = splitter.split(rest, cells);
-        count > 0 &&
-        !(layout_.group_lines && std::string_view(rest.data(), end).find(':') != std::string_view::npos)) {
+    if (count > 0 &&
+        (!layout_.group_lines || std::string_view(start, end).find(':') == std::string_view::npos)) {
       add_rows(scanner.line(), count);
-      scanner = layout_.scanner(end, expected_line);
+      scanner = RecordScanner({end, file_end}, layout_.separator, expected_line);
     }
-    while (rows < batch_rows && scanner.position() < chunk.end) {
+    while (rows < batch_rows && scanner.position() < text_end) {
       if (scanner.skip_comment()) continue;
       const std::int64_t line = scanner.line();
       const std::span<Cell> row(cells.data() + rows * width, width);
@@ -175,8 +212,8 @@ void TableBody::parse(const Chunk& chunk, Readers readers, char decimal, ParsedC
     const RowBatch batch{cells, {lines.data(), rows}, width, slot, decimal};
     for (const auto& reader : readers) reader->convert(batch);
   }
-  if (scanner.position() > chunk.end && !mind_quotes_) throw ChunkEndsInQuotes{};
-  contents_.release(chunk.text());
+  if (scanner.position() > text_end && !mind_quotes_) throw ChunkEndsInQuotes{};
+  return parsed;
 }
 
 // Only a number that can be read in one way decides: in the wanted columns if there is one, else in any.
@@ -245,7 +282,7 @@ void TableBody::read(Readers readers) {
                      if (index > failed) return;
                      ParsedChunk result;
                      try {
-                       parse(chunks_[index], readers, decimal, result);
+                       result = parse(chunks_[index], readers, decimal);
                      } catch (...) {
                        result.failure = std::current_exception();
                        for (std::size_t earliest = failed;

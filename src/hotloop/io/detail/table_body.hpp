@@ -39,6 +39,7 @@ class TableBody {
     std::int64_t lines = 0;
     std::int64_t first_line = 0;
     std::size_t first_slot = 0;
+    bool ends_in_a_line = false;
 
     [[nodiscard]] std::string_view text() const { return {begin, static_cast<std::size_t>(end - begin)}; }
   };
@@ -46,8 +47,10 @@ class TableBody {
 
   void cut_into_chunks();
   void measure(Chunk& chunk) const;
-  void release_until_parsed(const Chunk& chunk) const;
-  void parse(const Chunk& chunk, Readers readers, char decimal, ParsedChunk& parsed) const;
+  [[nodiscard]] const char* end_of_line(const char* inside) const;
+  [[nodiscard]] ParsedChunk parse(const Chunk& chunk, Readers readers, char decimal) const;
+  [[nodiscard]] ParsedChunk parse_text(std::string_view text, const char* file_end, const Chunk& chunk,
+                                       Readers readers, char decimal) const;
   bool is_row(std::span<const Cell> cells, RecordScanner::Counts counts, std::int64_t line,
               ParsedChunk& parsed) const;
   [[nodiscard]] char find_decimal_mark(const Chunk& from, Readers readers) const;

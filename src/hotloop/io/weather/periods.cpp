@@ -11,6 +11,11 @@ namespace {
 constexpr std::size_t most_open_periods = 128;
 constexpr Index most_cached_values = Index{1} << 24;
 
+const TimeAxis& time_axis_of(const Weather& weather) {
+  if (!weather.time) fail(ErrorKind::invalid_argument, weather.source, " has no dates");
+  return *weather.time;
+}
+
 struct Period {
   WeatherOpener open;
   std::string source;
@@ -68,9 +73,10 @@ void check_same_cells(const Weather& first, const Weather& other) {
 // The two Gregorian calendars number their days alike.
 void check_same_calendar(const Weather& first, const Weather& other) {
   const auto plain = [](Calendar c) { return c == Calendar::standard ? Calendar::proleptic_gregorian : c; };
-  require(plain(first.time->calendar) == plain(other.time->calendar), first.source, " has the calendar ",
-          calendar_name(first.time->calendar), ", and ", other.source, " has ",
-          calendar_name(other.time->calendar));
+  const Calendar ours = time_axis_of(first).calendar;
+  const Calendar theirs = time_axis_of(other).calendar;
+  require(plain(ours) == plain(theirs), first.source, " has the calendar ", calendar_name(ours), ", and ",
+          other.source, " has ", calendar_name(theirs));
 }
 
 // Widens `joint` so that it can stand for `other` too. Files that are packed one by one, as those of ERA5
@@ -91,7 +97,7 @@ Array read_as(const TemperatureField& wanted, const TemperatureField& field, con
 // Puts the periods in order, and gives `joint` their days.
 void join_days(std::vector<Period>& periods, Weather& joint) {
   std::ranges::stable_sort(periods, {}, [](const Period& period) { return period.days.front(); });
-  TimeAxis time{joint.time->calendar, {}};
+  TimeAxis time{time_axis_of(joint).calendar, {}};
   for (std::size_t i = 0; i < periods.size(); ++i) {
     Period& period = periods[i];
     if (i > 0 && period.days.front() <= time.days.back()) {
@@ -122,7 +128,7 @@ Weather join_periods(const std::vector<WeatherOpener>& openers) {
     check_same_calendar(joint, *weather);
     for (std::size_t i = 0; i < joint.fields.size(); ++i) widen_field(joint.fields[i], weather->fields[i]);
     if (!periods.empty()) std::ranges::copy(weather->warnings, std::back_inserter(joint.warnings));
-    periods.push_back({open, weather->source, weather->time->days, stay_open ? weather : nullptr});
+    periods.push_back({open, weather->source, time_axis_of(*weather).days, stay_open ? weather : nullptr});
   }
   join_days(periods, joint);
 

@@ -34,6 +34,7 @@ std::vector<std::size_t> temperature_columns(Table& table, const WeatherOptions&
   if (!columns.empty()) return columns;
 
   std::vector<Candidate> candidates;
+  candidates.reserve(table.columns());
   for (const auto& name : table.names()) candidates.push_back({quoted_text(name), statistic_named(name)});
   const auto first_of = [&](Statistic statistic) -> std::size_t {
     return std::ranges::find(candidates, statistic, &Candidate::statistic) - candidates.begin();
@@ -56,6 +57,7 @@ std::optional<StatedUnit> unit_in_rows(Table& table) {
   if (!column) return {};
   const Labels labels = table.labels(*column);
   std::vector<std::optional<StatedUnit>> units;
+  units.reserve(labels.names.size());
   for (const auto& name : labels.names) units.push_back(find_stated_unit(name));
   if (std::ranges::count(units, std::optional<StatedUnit>()) > 0) return {};
   require(std::ranges::count(units, units.front()) == std::ssize(units), table.name(), ": the column ",

@@ -56,7 +56,7 @@ struct ScanKernel {
   // memory in long rows. A GPU thread keeps one state in its registers, as does a CPU for few cells.
   static constexpr int packs = OnGpu || N == 1 || has_few_cells<Functor>
                                    ? 1
-                                   : std::clamp(static_cast<int>(24 * 1024 / sizeof(State)), 1, 2048 / N);
+                                   : std::clamp(static_cast<int>(16 * 1024 / sizeof(State)), 1, 2048 / N);
 
   static constexpr int gpu_blocks = gpu_blocks_for<Functor>();
 
@@ -135,6 +135,10 @@ struct ScanKernel {
     const Functor local = functor;  // no store can change a copy, so its members stay in registers
     const int columns = static_cast<int>(tile.columns);
     for (Index row = 0; row < tile.rows; ++row) {
+      if constexpr (packs > 1) {
+        In::prefetch_pages(in, row, columns);
+        Out::prefetch_pages(out, row, columns);
+      }
       for (int pack = 0, column = group.rank() * N; pack < packs && column < columns; ++pack, column += N) {
         const Position<N> at = position(tile, row, column);
         In inputs;

@@ -11,6 +11,10 @@
 namespace hotloop::detail {
 
 inline constexpr int cache_line_bytes = 64;
+inline constexpr Index page_bytes = 4096;
+// Rows that lie pages apart each need an address translation, which can take several reads of memory. A
+// prefetch this many rows ahead has it made in time.
+inline constexpr int rows_to_far_ahead = 8;
 // Of a scan's tile whose columns are streamed.
 inline constexpr int most_streamed_rows = 32;
 
@@ -87,6 +91,7 @@ struct Window {
   Index pitch;
   Index ahead;  // bytes from an element to one that is worth prefetching
   bool streams = false;
+  Index far_ahead = 0;  // bytes to a row whose pages are worth looking up
 };
 
 template <int Bytes>

@@ -147,9 +147,10 @@ struct TileCopy {
     const bool adjoin = step == tile.columns && operand.buffer_pitch == step;
     const Index count = adjoin ? tile.rows * step : tile.columns;
     T* array = static_cast<T*>(operand.data) + operand.offset(table, tile.row, tile.column);
+    const Index ahead = std::max<Index>(tile.rows, adjoin ? 0 : rows_to_far_ahead) * step * Index{sizeof(T)};
     for (Index row = 0; row < (adjoin ? 1 : tile.rows); ++row, array += step) {
-      prefetch_ahead<1>(array, tile.rows * step * Index{sizeof(T)});
-      prefetch_ahead<1>(array + count - 1, tile.rows * step * Index{sizeof(T)});
+      prefetch_ahead<1>(array, ahead);
+      prefetch_ahead<1>(array + count - 1, ahead);
       Streamed::copy(array, 1, buffer + row * operand.buffer_pitch, count);
     }
   }

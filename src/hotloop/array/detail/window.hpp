@@ -95,10 +95,12 @@ HOTLOOP_FUNCTION Window window_on(const Group& group, const Table& table, const 
   auto* const data = static_cast<std::byte*>(operand.data);
   if (!operand.is_staged(tile)) {
     std::byte* const first = data + operand.offset(table, tile.row, tile.column) * operand.element_bytes;
-    const auto row_bytes = static_cast<std::uintptr_t>(operand.down.stride * operand.element_bytes);
+    const Index row_bytes = operand.down.stride * operand.element_bytes;
     const bool streams =
-        operand.streams && (reinterpret_cast<std::uintptr_t>(first) | row_bytes) % cache_line_bytes == 0;
-    return {first, operand.down.stride, streams ? 0 : ahead, streams};
+        operand.streams && (reinterpret_cast<std::intptr_t>(first) | row_bytes) % cache_line_bytes == 0;
+    const bool rows_lie_apart = ahead != 0 && row_bytes > 4 * page_bytes;
+    return {first, operand.down.stride, streams ? 0 : ahead, streams,
+            rows_lie_apart ? rows_to_far_ahead * row_bytes : 0};
   }
   std::byte* const buffer = group.template scratch<std::byte>() + operand.buffer_offset;
   if (!operand.tiles_adjoin) return {buffer, operand.buffer_pitch, 0};
@@ -156,6 +158,11 @@ struct Slot {
   HOTLOOP_INLINE static void prefetch(const Window* windows, Index row, Index column) {
     if (windows[I].ahead != 0) prefetch_ahead<N * sizeof(T)>(address(windows, row, column), windows[I].ahead);
   }
+  HOTLOOP_INLINE static void prefetch_pages(const Window* windows, Index row, Index columns) {
+    if (windows[I].far_ahead == 0) return;
+    prefetch_ahead<1>(address(windows, row, 0), windows[I].far_ahead);
+    prefetch_ahead<1>(address(windows, row, columns - 1), windows[I].far_ahead);
+  }
 };
 
 // The lanes of a list of arguments.
@@ -175,6 +182,10 @@ struct Values : Slots... {
   template <class... Place>
   HOTLOOP_INLINE static void prefetch([[maybe_unused]] const Place&... place) {
     (Slots::prefetch(place...), ...);
+  }
+  template <class... Place>
+  HOTLOOP_INLINE static void prefetch_pages([[maybe_unused]] const Place&... place) {
+    (Slots::prefetch_pages(place...), ...);
   }
 
   template <class Group>

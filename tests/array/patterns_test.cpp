@@ -134,24 +134,25 @@ TEST(Scan, CarriesStateAlongAnyAxisAndAcrossBlocks) {
 }
 
 // A running sum of whole numbers into `sums`, which lies within the zeros of `memory`.
+template <class T = float>
 void expect_streamed_sums(const Array& memory, const Array& sums, int axis) {
   const Executor executor = Executor::host();
   Shape cell_shape = sums.shape();
   const Index steps = std::exchange(cell_shape[axis], 1);
-  std::vector<float> terms(cell_shape.product());
-  for (std::size_t cell = 0; cell < terms.size(); ++cell) terms[cell] = static_cast<float>(cell % 1001);
-  const Arrays inputs{Array(terms).reshape(cell_shape), Array::scalar(-1.0F)};
-  ON_EACH_EXECUTOR(accumulate(exec, Difference<float>{}, inputs, {sums}, {axis}));
+  std::vector<T> terms(cell_shape.product());
+  for (std::size_t cell = 0; cell < terms.size(); ++cell) terms[cell] = static_cast<T>(cell % 1001);
+  const Arrays inputs{Array(terms).reshape(cell_shape), Array::scalar(T{-1})};
+  ON_EACH_EXECUTOR(accumulate(exec, Difference<T>{}, inputs, {sums}, {axis}));
 
-  const auto values = sums.move_axis(axis, 0).to_vector<float>();
-  const float* value = values.data();
+  const auto values = sums.move_axis(axis, 0).to_vector<T>();
+  const T* value = values.data();
   Index wrong = 0;
   for (Index step = 1; step <= steps; ++step) {
-    for (const float term : terms) wrong += *value++ != (term + 1) * static_cast<float>(step) ? 1 : 0;
+    for (const T term : terms) wrong += *value++ != (term + 1) * static_cast<T>(step) ? 1 : 0;
   }
   EXPECT_EQ(wrong, 0) << sums.shape() << " by " << sums.strides();
   sums.assign(Array::scalar(0));
-  EXPECT_EQ(max(executor, memory.span<const float>()), 0) << "written outside " << sums.shape();
+  EXPECT_EQ(max(executor, memory.span<const T>()), 0) << "written outside " << sums.shape();
 }
 
 TEST(Accumulate, StreamsAnOutputLargerThanTheCacheInAnyLayout) {
@@ -165,6 +166,8 @@ TEST(Accumulate, StreamsAnOutputLargerThanTheCacheInAnyLayout) {
   expect_streamed_sums(memory, part(4, {23'333, 365}), 1);
   expect_streamed_sums(memory, part(0, {33'001, 259}).slice(1, 1, 258), 1);
   expect_streamed_sums(memory, part(1, {233, 365, 101}), 1);
+  const Array words = Array::zeros(DType::int64, {11'601, 365});
+  expect_streamed_sums<Index>(words, words.slice(0, 1, 11'600), 1);
 }
 
 TEST(Map, StreamsAnOutputLargerThanTheCache) {

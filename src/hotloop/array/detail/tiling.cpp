@@ -61,8 +61,10 @@ bool is_dense_by_cells(const Table& table, const Operand& operand) {
   Index size = 1;
   bool met_steps = false;
   for (int axis = 0; axis < operand.along.end_axis; ++axis) {
-    if (!met_steps && operand.down.stride == size)
-      std::tie(size, met_steps) = std::pair(size * table.rows, true);
+    if (!met_steps && operand.down.stride == size) {
+      size *= table.rows;
+      met_steps = true;
+    }
     if (operand.stride[axis] != size) return false;
     size *= table.extent[axis];
   }

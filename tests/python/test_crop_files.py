@@ -77,12 +77,14 @@ def test_years_of_extremes_may_each_be_packed_in_their_own_way(command):
 def test_more_files_than_may_be_open_at_once():
     tas = three_years()[:, :150]
     for day in range(150):
-        tas[:, day : day + 1].to_netcdf(f"{day}.nc", engine="netcdf4", format="NETCDF3_CLASSIC")
-    subprocess.run(
+        tas[:, day : day + 1].to_netcdf(f"{day}.nc")
+    done = subprocess.run(
         [Path(variant.__path__[0], "bin", "hotloop"), "crop", *Path().glob("*.nc"), "-o", "index.npy"],
+        capture_output=True,
         check=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)),
     )
+    assert b"HDF5" not in done.stderr
     np.testing.assert_array_equal(np.load("index.npy"), hl.crop.develop(tas).index)
 
 
@@ -100,6 +102,14 @@ def test_years_that_do_not_fit_together_are_refused(command):
     ]:
         other.to_netcdf("other.nc")
         assert cause in command("crop", "first.nc", "other.nc", status=2).stderr
+
+
+def test_two_files_of_means_are_not_taken_for_extremes(command):
+    for path in ("a.nc", "b.nc"):
+        three_years().to_netcdf(path)
+    assert "cover the same days" in command("crop", "a.nc", "b.nc", "--variable=tas", status=2).stderr
+    command("crop", "a.nc", "b.nc", "--variable=tas,tas", *SEASON)
+    assert_output_is_of(three_years())
 
 
 def test_a_table_a_year(command):

@@ -2,7 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <cstdint>
 #include <filesystem>
+#include <utility>
 
 #include "hotloop/core/error.hpp"
 
@@ -21,10 +23,20 @@ void* load_netcdf() {
   return library;
 }
 
+// netcdf-c probes for attributes that may be absent, and silences HDF5's reports only on its first thread.
+void silence_hdf5(void* library) {
+  thread_local bool silenced = false;
+  if (std::exchange(silenced, true)) return;
+  using SetReporter = int (*)(std::int64_t stack, void* reporter, void* data);
+  if (void* set_reporter = dlsym(library, "H5Eset_auto2"))
+    reinterpret_cast<SetReporter>(set_reporter)(0, nullptr, nullptr);
+}
+
 }  // namespace
 
 void* netcdf_symbol(const char* name) {
   static void* const library = load_netcdf();
+  silence_hdf5(library);
   void* symbol = dlsym(library, name);
   if (symbol == nullptr) fail(ErrorKind::unsupported, "this netcdf-c is too old: it lacks ", name);
   return symbol;

@@ -17,6 +17,9 @@ struct Series {
 
   [[nodiscard]] std::string text(const char* attribute) const { return file->text(variable, attribute); }
   [[nodiscard]] std::string title() const { return file->name() + ": " + variable.name; }
+  [[nodiscard]] Statistic statistic() const {
+    return statistic_described(variable.name, [&](const char* key) { return text(key); });
+  }
   [[nodiscard]] int axis_of(const std::string& dimension) const {
     const auto& all = variable.dimensions;
     const auto found =
@@ -61,10 +64,7 @@ std::vector<Series> choose_series(const std::vector<std::filesystem::path>& path
   if (wanted.empty()) {
     std::vector<Candidate> candidates;
     candidates.reserve(all.size());
-    for (const auto& series : all)
-      candidates.push_back(
-          {series.variable.name,
-           statistic_described(series.variable.name, [&](const char* key) { return series.text(key); })});
+    for (const auto& series : all) candidates.push_back({series.variable.name, series.statistic()});
     for (const std::size_t position : choose_temperatures(candidates, source, variable_advice))
       chosen.push_back(all[position]);
   }
@@ -80,6 +80,10 @@ std::vector<Series> choose_series(const std::vector<std::filesystem::path>& path
   }
   require(paths.size() == 1 || chosen.front().file != chosen.back().file, source,
           ": two files must hold the daily minimum and the daily maximum, one each");
+  // Two runs of a model, say, must not be averaged as if they were the extremes.
+  require(paths.size() == 1 || wanted.size() != 1 || chosen.front().statistic() != chosen.back().statistic(),
+          source, " cover the same days; if they are the minimum and the maximum, pass --variable ",
+          chosen[0].variable.name, ",", chosen[0].variable.name);
   return chosen;
 }
 

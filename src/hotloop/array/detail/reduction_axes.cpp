@@ -16,14 +16,18 @@ constexpr Index most_chunk_rows = Index{1} << 15;
 constexpr Index wide_chunk_rows = 1024;
 
 struct ChunkTuning {
-  Index shortest_row;      // worth merging the lanes of
-  Index fewest_results;    // worth a pack of their own
-  Index items;             // enough to keep any such machine busy
-  Index item_columns;      // about the fewest that an item reads well
-  Index least_chunk_rows;  // that repay storing their totals
+  // Storing a chunk's totals takes time, which is better spent on a few items than on many.
+  struct Goal {
+    Index items, least_rows;
+  };
+
+  Index shortest_row;    // worth merging the lanes of
+  Index fewest_results;  // worth a pack of their own
+  Index item_columns;    // about the fewest that an item reads well
+  Goal few, many;
 };
-constexpr ChunkTuning cpu_chunks{48, 8, 128, 2048, 128};
-constexpr ChunkTuning gpu_chunks{256, 64, 2048, 512, 64};
+constexpr ChunkTuning cpu_chunks{48, 8, 2048, {8, 128}, {128, 1024}};
+constexpr ChunkTuning gpu_chunks{256, 64, 512, {2048, 64}, {2048, 64}};
 
 bool runs_across(const ReductionAxes& axes, const Shape& strides, const ChunkTuning& tuning) {
   if (axes.kept.empty() || axes.reduced.empty()) return !axes.kept.empty();
@@ -43,11 +47,14 @@ int fold_for(const ReductionAxes& axes, const KernelTraits& kernel) {
 }
 
 Index chunk_rows(Index rows, Index columns, const KernelTraits& kernel, const ChunkTuning& tuning) {
-  const Index least = scaled_to_cost(std::max(tuning.least_chunk_rows, longest_chunk / 2 / columns), kernel);
+  const auto chunks_for = [&](const ChunkTuning::Goal& goal) {
+    const Index least = scaled_to_cost(std::max(goal.least_rows, longest_chunk / 2 / columns), kernel);
+    return std::min(goal.items / divide_up(columns, tuning.item_columns), rows / least);
+  };
+  const Index wanted = std::max(chunks_for(tuning.few), chunks_for(tuning.many));
+  const auto even = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(wanted)));
   const Index most =
       std::clamp(wide_chunk_rows * wide_chunk_rows / columns, wide_chunk_rows, most_chunk_rows);
-  const Index wanted = std::min(tuning.items / divide_up(columns, tuning.item_columns), rows / least);
-  const auto even = static_cast<Index>(std::bit_floor(static_cast<std::uint64_t>(wanted)));
   return divide_up(rows, std::max(even, divide_up(rows, most)));
 }
 

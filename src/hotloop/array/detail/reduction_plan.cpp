@@ -1,6 +1,7 @@
 #include "hotloop/array/detail/reduction_plan.hpp"
 
 #include <functional>
+#include <thread>
 
 #include "hotloop/array/detail/pieces.hpp"
 
@@ -70,9 +71,10 @@ void tile_across(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel
     const int pack = reducer_lanes(true, 1) * plan.threads;
     plan.tiling = make_tiling(table, table.columns, rows, pack, pack);
   } else {
-    // Whole rows read fastest, but there must be items enough to share out.
+    // Whole rows read fastest, but there must be items enough to share out. Tiles change no result.
+    static const Index items = std::max(16U, 4 * std::thread::hardware_concurrency());
     Index columns =
-        scaled_to_cost(std::clamp<Index>(table.columns * layout.chunks / 16, 1024, 16384), kernel);
+        scaled_to_cost(std::clamp<Index>(table.columns * layout.chunks / items, 1024, 16384), kernel);
     const Index segment = segment_for(table, plan.operands, columns, kernel);
     if (const Index bytes = buffered_bytes(table, plan.operands, segment); bytes > 0) {
       const bool transposes = std::ranges::any_of(plan.operands, std::mem_fn(&Operand::is_transposed));

@@ -157,6 +157,7 @@ TEST(Reductions, GiveTheSameBitsOnAnyThreads) {
 std::vector<double> summed_in_boxes(const Executor& executor, const Array& x, const ReductionOptions& options,
                                     std::vector<io::Box> boxes) {
   std::vector<RunningReduction> ranks;
+  ranks.reserve(3);
   for (int i = 0; i < 3; ++i) ranks.emplace_back(Reduction::sum, x.dtype(), x.shape(), options);
   std::shuffle(boxes.begin(), boxes.end(), std::mt19937(1));
   for (std::size_t i = 0; i < boxes.size(); ++i)
@@ -183,7 +184,7 @@ TEST(Reductions, KeepTheirBitsWhenCutAtTheGrain) {
       const Array x = cancelling_terms(i % 2 == 0 ? DType::float32 : DType::float64, shape, axes);
       const auto expected = sum(executor, x, {axes}).to_vector<double>();
       const auto order = term_order(executor, Reduction::sum, x.dtype(), shape, x.strides(), {axes});
-      ASSERT_TRUE(order);
+      if (!order) FAIL() << "a float sum has an order";
       const Array joined = x.reshape(order->shape);
       const auto boxes = io::cut_at_grain(io::Box::whole(order->shape), 20000, io::Order::c, order->grain);
       EXPECT_GT(boxes.size(), 1) << shape;

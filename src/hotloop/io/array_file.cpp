@@ -85,7 +85,7 @@ bool ArrayFile::is_flat() const { return rank() == 1 || shape_[1] != std::ssize(
 Box ArrayFile::stored_rows(const Box& box) const {
   const Index per_row = is_flat() ? std::ssize(columns_) : 1;
   const int axis = is_flat() ? rank() - 1 : 0;
-  return Box::whole(npy_->header().shape)
+  return Box::whole(npy_ ? npy_->header().shape : shape_)
       .with_range(0, box.start[axis] / per_row,
                   (box.start[axis] + box.extents[axis] + per_row - 1) / per_row);
 }

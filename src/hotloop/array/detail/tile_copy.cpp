@@ -35,7 +35,8 @@ template <class Body>
   }
   for (Index done = 0;; count = std::min(along.run, columns - done)) {
     body(offset, done, count);
-    if ((done += count) == columns) return;
+    done += count;
+    if (done == columns) return;
     offset += leap - std::exchange(behind, 0);
     if (--left > 0) continue;
     left = table.extent[next_axis];

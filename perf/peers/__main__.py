@@ -33,12 +33,15 @@ AVX2_ONLY = {
     "OPENBLAS_CORETYPE": "Haswell",
     "ATEN_CPU_CAPABILITY": "avx2",
 }
+SLOW = ("streaming", "ranks")  # These run only if named.
 LINE = "{:<52} {:>10}  {:<24} {:>10} {:>8}  {}"
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m perf.peers", description=__doc__)
-    parser.add_argument("modules", nargs="*", help="modules of perf/peers to run, such as crop; default: all")
+    parser.add_argument(
+        "modules", nargs="*", help="modules of perf/peers to run, such as crop; default: all but the slow"
+    )
     parser.add_argument("-k", "--match", default="", metavar="TEXT", help="only rows with TEXT in the title")
     parser.add_argument("--gpu", action="store_true", help="run the GPU rows instead of the CPU rows")
     parser.add_argument("--avx2", action="store_true", help="hold hotloop and its Python peers to AVX2")
@@ -50,7 +53,9 @@ def parse_arguments() -> argparse.Namespace:
 
 def chosen_rows(arguments: argparse.Namespace) -> list[Row]:
     found = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)])]
-    for name in arguments.modules or [name for name in found if not name.startswith("_")]:
+    for name in arguments.modules or [
+        name for name in found if not name.startswith("_") and name not in SLOW
+    ]:
         importlib.import_module(f".{name}", __package__)
     return [
         row

@@ -15,8 +15,6 @@ from hotloop._variants import choose
 
 from .harness import Race, row
 
-BLOCK_BYTES = 16 << 20
-
 
 @cache
 def scratch() -> tempfile.TemporaryDirectory[str]:
@@ -115,27 +113,3 @@ def station_table(race: Race) -> None:
     race.ours(ours)
     race.peer("pandas", with_pandas)
     race.target(2)
-
-
-@row("sum of a 1 GB .npy file")
-def streamed_sum(race: Race) -> None:
-    block = np.random.default_rng(4).random(BLOCK_BYTES // 8)
-    path = Path(scratch().name, "large.npy")
-    blocks = 60
-    with path.open("wb") as file:
-        header = {"descr": "<f8", "fortran_order": False, "shape": (blocks * block.size,)}
-        np.lib.format.write_array_header_1_0(file, header)
-        for _ in range(blocks):
-            file.write(block.data)
-    expected = blocks * block.sum()
-
-    def only_read() -> None:
-        with path.open("rb", buffering=0) as file:
-            while file.readinto(block.data):
-                pass
-
-    race.expect(expected, rtol=1e-12)
-    race.ours(lambda: hotloop_sum(path))
-    race.peer("numpy.load", lambda: np.load(path).sum())
-    race.limit("only reading", only_read)
-    race.target(1 / 1.2, "only reading")

@@ -35,6 +35,7 @@ io::CropJob crop_job_of(const CropArguments& arguments) {
   crop::Options model{.model = crop::parse_model(arguments.model),
                       .cultivar = crop::find_cultivar(arguments.cultivar)};
   io::CropJobOptions options{
+      .is_cached = io::is_cached(arguments.files.front()),
       .ranks = {mpi::rank(), mpi::size(), [](auto mine) { return mpi::gather(mine); }}};
   for (const auto& [name, member, meaning] : crop::parameters()) {
     const std::string& text = arguments.parameters.at(name);

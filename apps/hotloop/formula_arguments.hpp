@@ -40,6 +40,8 @@ class FormulaOutput {
   FormulaOutput(const Context& context, DType dtype, const Shape& shape, Index columns,
                 io::BlockWriterOptions options);
 
+  // Whether several threads may fill boxes at once.
+  [[nodiscard]] bool takes_threads() const { return writer_ && writer_->takes_threads(); }
   // `compute` fills one array for each column.
   void fill(const io::Box& box, const std::function<void(const formula::Arrays&)>& compute);
   void finish(io::JsonValue description);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include "formula_arguments.hpp"
 
@@ -14,7 +15,7 @@ struct MapArguments {
 
 // Where each parameter's values come from.
 struct MapInputs {
-  formula::Arrays values;  // a number, or the present block of a file
+  formula::Arrays values;  // a number, or for a file an empty array of its type
   std::vector<io::ArrayFile> files;
   std::vector<std::size_t> parameter_of_file;
 
@@ -23,10 +24,15 @@ struct MapInputs {
       values[parameter] = file.read();
       return;
     }
-    // Until a block is read, an empty one tells the type.
     values[parameter] = Array::empty(file.dtype(), {0});
     files.push_back(std::move(file));
     parameter_of_file.push_back(parameter);
+  }
+
+  [[nodiscard]] formula::Arrays with(std::span<const Array> blocks) const {
+    formula::Arrays all = values;
+    for (std::size_t i = 0; i < blocks.size(); ++i) all[parameter_of_file[i]] = blocks[i];
+    return all;
   }
 
   // The parameters that are still open are columns of the table, or, if it is one, all of the .npy file.
@@ -104,56 +110,94 @@ std::vector<io::Box> own_tiles(const Shape& shape, Index elements) {
   return share_of(boxes);
 }
 
-void run_map(const MapArguments& arguments, const Context& context) {
-  const formula::Function function(arguments.formula);
-  MapInputs inputs = open_map_inputs(function, arguments);
-  std::vector<DType> dtypes = formula::results_of(function, inputs.values).dtypes;
-  if (arguments.accumulate) std::ranges::replace(dtypes, DType::boolean, DType::int64);
-  const DType dtype = common_dtype(dtypes);
+io::Box part_before_broadcast(const io::ArrayFile& file, const io::Box& box) {
+  return box.before_broadcast(file.shape());
+}
 
-  Shape shape;
-  for (const io::ArrayFile& file : inputs.files) shape = broadcast_shapes(shape, file.shape());
-  std::vector<io::Order> orders;
-  Index bytes_per_element = size_of(dtype) * std::ssize(dtypes);
-  for (io::ArrayFile& file : inputs.files) {
-    if (file.shape() != shape) continue;
-    file.expect_one_pass();
-    orders.push_back(file.order());
-    bytes_per_element += size_of(file.dtype());
+// A formula and its files, from which the results go to an output block by block.
+class MapJob {
+ public:
+  MapJob(const MapArguments& arguments, const Context& context)
+      : executor_(context.executor()),
+        function_(arguments.formula),
+        inputs_(open_map_inputs(function_, arguments)) {
+    dtypes_ = formula::results_of(function_, inputs_.values).dtypes;
+    if (arguments.accumulate) std::ranges::replace(dtypes_, DType::boolean, DType::int64);
+    element_bytes_ = size_of(common_dtype(dtypes_)) * std::ssize(dtypes_);
+    for (const io::ArrayFile& file : inputs_.files) shape_ = broadcast_shapes(shape_, file.shape());
+    std::set<io::Order> orders;
+    for (io::ArrayFile& file : inputs_.files) {
+      if (file.shape() != shape_) continue;
+      file.expect_one_pass();
+      orders.insert(file.order());
+      element_bytes_ += size_of(file.dtype());
+    }
+    // Text must come in the order of its rows.
+    if (!io::has_extension(context.output, ".npy") || shape_.size() < 2) orders.clear();
+    if (orders.size() == 1) order_ = *orders.begin();
+    has_both_orders_ = orders.size() == 2;
   }
-  if (orders.empty() || !io::has_extension(context.output, ".npy")) orders.push_back(io::Order::c);
-  const io::Order order = orders.back();
-  const Index elements = io::block_bytes / bytes_per_element;
-  const int axis = arguments.accumulate ? normalize_axis(*arguments.accumulate, shape.size()) : 0;
-  const bool one_order = std::ranges::count(orders, order) == std::ssize(orders);
-  const std::vector<io::Box> boxes =
-      arguments.accumulate ? own_series(shape, elements, order, axis)
-      : one_order || shape.size() < 2 || !io::has_extension(context.output, ".npy")
-          ? own_boxes(shape, elements, order)
-          : own_tiles(shape, elements);
 
-  const auto names = shape.size() == 1 ? result_names(dtypes.size()) : std::vector<std::string>();
-  FormulaOutput output(context, dtype, shape, std::ssize(dtypes), {.order = order, .column_names = names});
-  const Executor executor = context.executor();
-  formula::Arrays totals;
-  const auto accumulate = [&](const io::Box& box, const formula::Arrays& results) {
-    formula::accumulate(executor, function, inputs.values, results, {axis, box.start, totals});
-    totals.clear();
-    if (box.size() == 0 || box.start[axis] + box.extents[axis] == shape[axis]) return;
-    executor.fence();
-    for (const Array& sums : results) totals.push_back(sums.at(axis, box.extents[axis] - 1).copy());
-  };
-  io::for_each_block(
-      inputs.files, boxes,
-      [](const io::ArrayFile& file, const io::Box& box) { return box.before_broadcast(file.shape()); },
-      [&](const io::Box& box, std::span<const Array> blocks) {
-        for (std::size_t i = 0; i < blocks.size(); ++i)
-          inputs.values[inputs.parameter_of_file[i]] = blocks[i];
-        output.fill(box, [&](const formula::Arrays& results) {
-          if (arguments.accumulate) return accumulate(box, results);
-          formula::map(executor, function, inputs.values, results, {box.start});
-        });
+  [[nodiscard]] FormulaOutput open_output(const Context& context) const {
+    const auto names = shape_.size() == 1 ? result_names(dtypes_.size()) : std::vector<std::string>();
+    return {context,
+            common_dtype(dtypes_),
+            shape_,
+            std::ssize(dtypes_),
+            {.order = order_, .column_names = names}};
+  }
+
+  void map(FormulaOutput& output) {
+    const auto use = [&](const io::Box& box, std::span<const Array> blocks) {
+      output.fill(box, [&](const formula::Arrays& results) {
+        formula::map(executor_, function_, inputs_.with(blocks), results, {box.start});
       });
+    };
+    const Index elements = io::block_bytes / element_bytes_;
+    if (has_both_orders_)
+      return io::for_each_block(inputs_.files, own_tiles(shape_, elements), part_before_broadcast, use);
+    constexpr Index fewest_boxes_a_thread = 8;
+    const std::vector<io::Box> small = own_boxes(shape_, io::thread_block_bytes / element_bytes_, order_);
+    if (executor_.is_device() || !output.takes_threads() ||
+        std::ranges::any_of(inputs_.files, &io::ArrayFile::is_pipe) ||
+        std::ssize(small) < fewest_boxes_a_thread * executor_.concurrency()) {
+      return io::for_each_block(inputs_.files, own_boxes(shape_, elements, order_), part_before_broadcast,
+                                use);
+    }
+    io::for_each_block_by_threads(inputs_.files, small, part_before_broadcast, use);
+  }
+
+  void accumulate(FormulaOutput& output, Index given_axis) {
+    const int axis = normalize_axis(given_axis, shape_.size());
+    formula::Arrays totals;
+    const auto use = [&](const io::Box& box, std::span<const Array> blocks) {
+      output.fill(box, [&](const formula::Arrays& results) {
+        formula::accumulate(executor_, function_, inputs_.with(blocks), results, {axis, box.start, totals});
+        totals.clear();
+        if (box.size() == 0 || box.start[axis] + box.extents[axis] == shape_[axis]) return;
+        executor_.fence();
+        for (const Array& sums : results) totals.push_back(sums.at(axis, box.extents[axis] - 1).copy());
+      });
+    };
+    io::for_each_block(inputs_.files, own_series(shape_, 2 * io::block_bytes / element_bytes_, order_, axis),
+                       part_before_broadcast, use);
+  }
+
+ private:
+  Executor executor_;
+  formula::Function function_;
+  MapInputs inputs_;
+  std::vector<DType> dtypes_;
+  Index element_bytes_ = 0;  // in all the files that are as large as the result
+  Shape shape_;
+  io::Order order_ = io::Order::c;
+  bool has_both_orders_ = false;
+};
+
+void run_map(const MapArguments& arguments, const Context& context) {
+  MapJob job(arguments, context);
+  FormulaOutput output = job.open_output(context);
+  arguments.accumulate ? job.accumulate(output, *arguments.accumulate) : job.map(output);
   output.finish(io::JsonValue::object({{"formula", arguments.formula}}));
 }
 

@@ -37,6 +37,7 @@ class SharedWriter {
  public:
   SharedWriter(const std::string& path, DType dtype, const Shape& shape, io::BlockWriterOptions options = {});
 
+  [[nodiscard]] bool takes_threads() const { return writer_ && writer_->takes_threads(); }
   Array buffer(const io::Box& box);
   void write(const io::Box& box, const Array& block);
   void commit();

@@ -53,7 +53,7 @@ def enter(
     limits: dict[str, Callable[[], Any]],
     prepare: Callable[[], Any] = remove_outputs,
 ) -> None:
-    """`check` gets the command's JSON. The target is held against the last of the limits."""
+    """`check` gets the command's JSON. The target is held against the slowest of the limits."""
     prepare()
     files.run(PROGRAM, *words, "--json")  # Any compiler's memory is not counted.
     prepare()
@@ -65,7 +65,7 @@ def enter(
     ours = {OURS: lambda: files.run(PROGRAM, *words, "--json")}
     for name, seconds in files.best_times(ours | limits, prepare, files.TURNS).items():
         race.measured(name, seconds, "limit")
-    race.target(1 / 1.2, list(limits)[-1])
+    race.target(1 / 1.2, max(limits, key=lambda name: race.entrants[name].seconds))
     remove_outputs()
 
 
@@ -102,12 +102,14 @@ def sum_over_days(race: Race) -> None:
     enter(race, words, has_strips(hl.sum(STRIP, axis=0), 0), reading(files.grid_npy()))
 
 
+def uncache() -> None:
+    remove_outputs()
+    with files.grid_npy().open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 @row(f"sum of a {SIZE} .npy file that is not cached")
 def sum_from_disk(race: Race) -> None:
-    def uncache() -> None:
-        with files.grid_npy().open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
     enter(race, ["sum", files.grid_npy()], has_the_sum, reading(files.grid_npy()), uncache)
 
 
@@ -142,10 +144,13 @@ def crop_index(race: Race) -> None:
     enter(race, words, has_strips(hl.crop.develop(STRIP).index), copying(files.grid_npy()))
 
 
-@row(f"crop of a {SIZE} .npy file, to days")
-def crop_days(race: Race) -> None:
+def crop_days(race: Race, prepare: Callable[[], Any]) -> None:
     words = "crop", files.grid_npy(), "--save", "first_day", "-o", scratch("out.npy")
-    enter(race, words, has_strips(hl.crop.develop(STRIP).first_day, 0), reading(files.grid_npy()))
+    enter(race, words, has_strips(hl.crop.develop(STRIP).first_day, 0), reading(files.grid_npy()), prepare)
+
+
+row(f"crop of a {SIZE} .npy file, to days")(functools.partial(crop_days, prepare=remove_outputs))
+row(f"crop of a {SIZE} .npy file, to days, not cached")(functools.partial(crop_days, prepare=uncache))
 
 
 def crop_netcdf(race: Race, chunks: tuple[int, ...] | None) -> None:
@@ -182,13 +187,11 @@ for _name, _chunks in {
 
 
 def neat_loss(race: Race, networks: int, repeats: int) -> None:
-    """Many networks set the pace themselves, so their limit is the same work on rows in memory."""
+    """Even one network takes longer than the reading, so the second limit is the same work in memory."""
     rows, path, exports = files.neat_rows(), files.neat_npy(repeats), files.neat_networks(networks)
     population = hl.neat.load(exports)
-    limits = reading(path)
-    if networks > 1:
-        whole = np.load(path)
-        limits["in memory"] = lambda: hl.neat.load(exports).loss(whole[:, :-1], whole[:, -1])
+    whole = np.load(path)
+    limits = reading(path) | {"in memory": lambda: hl.neat.load(exports).loss(whole[:, :-1], whole[:, -1])}
     expected = population.loss(rows[:, :-1], rows[:, -1])
     words = "neat", exports, path, "--target", rows.shape[1]
     enter(

@@ -180,24 +180,44 @@ TEST(Blocks, ChosenColumnsOfAMatrixComeInAnyCut) {
   }
 }
 
-TEST(Blocks, WhatIsNotCachedIsLoadedWhileTheTurnBeforeIsUsed) {
-  const auto is_cached = [](Index index) { return index % 3 == 0; };
+TEST(Blocks, ATurnIsLoadedWhileTheOneBeforeIsUsed) {
   std::array<Index, 2> buffers{};
   std::array<std::promise<void>, 8> loaded;
   std::vector<Index> used;
   read_ahead(
-      std::ssize(loaded), is_cached,
+      std::ssize(loaded), false,
       [&](const Turn& turn) {
         buffers[turn.buffer] = turn.index;
         loaded[turn.index].set_value();
       },
       [&](const Turn& turn) {
-        if (const Index next = turn.index + 1; next < std::ssize(loaded) && !is_cached(next)) {
+        if (const Index next = turn.index + 1; next < std::ssize(loaded)) {
           EXPECT_EQ(loaded[next].get_future().wait_for(std::chrono::seconds(60)), std::future_status::ready);
         }
         used.push_back(buffers[turn.buffer]);
       });
   EXPECT_THAT(used, ElementsAre(0, 1, 2, 3, 4, 5, 6, 7));
+}
+
+TEST(Blocks, ThreadsCopyAFileTogetherOrReportTheFirstFailure) {
+  const TemporaryFolder folder;
+  const Array array = counting({300, 7});
+  write_npy(folder.path("in.npy"), array);
+  ArrayFile input(folder.path("in.npy"));
+  const auto for_each = [&](const UseBlocks& use) {
+    for_each_block_by_threads(
+        {&input, 1}, cut_into_boxes(Box::whole(array.shape()), 7, Order::c),
+        [](const ArrayFile&, const Box& box) { return box; }, use);
+  };
+  BlockWriter output(folder.path("out.npy"), DType::float64, array.shape(), {.in_background = false});
+  ASSERT_TRUE(output.takes_threads());
+  for_each([&](const Box& box, std::span<const Array> blocks) { output.write(box, blocks[0]); });
+  output.commit();
+  EXPECT_EQ(read_npy(folder.path("out.npy")).to_vector<int>(), array.to_vector<int>());
+  const auto fail_from_row_100 = [](const Box& box, auto) {
+    require(box.start[0] < 100, "row ", box.start[0]);
+  };
+  EXPECT_THAT([&] { for_each(fail_from_row_100); }, fails_with("row 100"));
 }
 
 TEST(Blocks, FilesBroadcastTogether) {

@@ -113,7 +113,7 @@ Array ArrayFile::read(const Box& box, Array& storage, Threads threads) {
   const bool apart = npy_->header().order == Order::fortran;
   Array room;
   for (const Box& part : cut_into_boxes(apart ? rows.with_range(1, 0, 1) : rows,
-                                        block_bytes / size_of(dtype()), Order::c, {1})) {
+                                        thread_block_bytes / size_of(dtype()), Order::c, {1})) {
     const Index first = part.start[0] - rows.start[0];
     const Array all = apart ? Array() : read_stored(part, room);
     for (Index i = 0; i < extents[1]; ++i) {
@@ -127,10 +127,6 @@ Array ArrayFile::read(const Box& box, Array& storage, Threads threads) {
   if (!is_flat()) return box.with_range(0, 0, extents[0]).of(chosen);
   const Index first = box.start[rank() - 1] % extents[1];
   return chosen.reshape({chosen.size()}).slice(0, first, first + box.size()).reshape(box.extents);
-}
-
-bool ArrayFile::is_cached(const Box& box) const {
-  return !npy_ || npy_->is_cached(columns_.empty() ? box : stored_rows(box));
 }
 
 void ArrayFile::reshape(const Shape& shape) {

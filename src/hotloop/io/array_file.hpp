@@ -39,6 +39,7 @@ class ArrayFile {
   [[nodiscard]] bool is_complex() const { return npy_ && npy_->header().is_complex; }
   // Whether all of it is in memory, as a table is.
   [[nodiscard]] bool is_loaded() const { return !npy_; }
+  [[nodiscard]] bool is_pipe() const { return npy_ && npy_->is_pipe(); }
   // Of the columns that were read, if the table has a header.
   [[nodiscard]] const std::vector<std::string>& column_names() const { return column_names_; }
 
@@ -46,8 +47,6 @@ class ArrayFile {
   Array read();
   // A part. `storage` grows if it must, and the result may live in it. Any thread may call this.
   Array read(const Box& box, Array& storage, Threads threads = Threads::one);
-  // Whether reading the box waits for no disk, network or pipe.
-  [[nodiscard]] bool is_cached(const Box& box) const;
   // As those of NpyFile.
   void reshape(const Shape& shape);
   void expect_one_pass();

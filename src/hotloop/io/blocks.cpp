@@ -1,25 +1,59 @@
 #include "hotloop/io/blocks.hpp"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <future>
 
+#include "hotloop/core/executor.hpp"
 #include "hotloop/core/progress.hpp"
 #include "hotloop/io/csv_writer.hpp"
+#include "hotloop/io/detail/per_thread.hpp"
 #include "hotloop/io/text.hpp"
 
 namespace hotloop::io {
 
-void read_ahead(Index count, const std::function<bool(Index)>& is_cached,
-                const std::function<void(const Turn&)>& load, const std::function<void(const Turn&)>& use) {
+namespace {
+
+// Asking the system whether a block is cached would start to fetch it, and upset its own reading ahead.
+long sectors_fetched() {
+  rusage usage{};
+  ::getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_inblock;
+}
+
+// The blocks of several files for one box.
+class BlockSet {
+ public:
+  void read(std::span<ArrayFile> files, const Box& box, const PartOfFile& part_of, Threads threads) {
+    storage_.resize(files.size());
+    blocks_.resize(files.size());
+    for (std::size_t i = 0; i < files.size(); ++i)
+      blocks_[i] = files[i].read(part_of(files[i], box), storage_[i], threads);
+  }
+  [[nodiscard]] std::span<const Array> blocks() const { return blocks_; }
+
+ private:
+  std::vector<Array> storage_;
+  std::vector<Array> blocks_;
+};
+
+}  // namespace
+
+void read_ahead(Index count, bool are_copies, const std::function<void(const Turn&)>& load,
+                const std::function<void(const Turn&)>& use) {
   Task task("blocks", count);
+  long fetched = sectors_fetched();
   for (Turn turn{0, 0, Threads::all}; turn.index < count;) {
     if (turn.threads == Threads::all) {
       const ProgressScope part_of_the_turn(nullptr);
       load(turn);
     }
+    const long before = std::exchange(fetched, sectors_fetched());
     // A GPU leaves the cores idle, so there even a copy from the cache is best made while it computes.
-    const bool ahead = turn.index + 1 < count && (has_device() || !is_cached(turn.index + 1));
+    const bool ahead = turn.index + 1 < count && (!are_copies || fetched > before || has_device());
     const Turn next{turn.index + 1, ahead ? 1 - turn.buffer : turn.buffer,
                     ahead ? Threads::one : Threads::all};
     std::future<void> loading;  // Its destructor waits, should `use` throw.
@@ -31,24 +65,38 @@ void read_ahead(Index count, const std::function<bool(Index)>& is_cached,
   }
 }
 
-void for_each_block(std::span<ArrayFile> files, std::span<const Box> boxes,
-                    const std::function<Box(const ArrayFile&, const Box&)>& part_of,
-                    const std::function<void(const Box&, std::span<const Array>)>& use) {
-  std::array<std::vector<Array>, 2> storage;
-  storage.fill(std::vector<Array>(files.size()));
-  std::array<std::vector<Array>, 2> blocks = storage;
-  const auto is_cached = [&](Index index) {
-    return std::ranges::all_of(
-        files, [&](const ArrayFile& file) { return file.is_cached(part_of(file, boxes[index])); });
-  };
-  const auto load = [&](const Turn& turn) {
-    for (std::size_t i = 0; i < files.size(); ++i) {
-      blocks[turn.buffer][i] =
-          files[i].read(part_of(files[i], boxes[turn.index]), storage[turn.buffer][i], turn.threads);
+void for_each_block(std::span<ArrayFile> files, std::span<const Box> boxes, const PartOfFile& part_of,
+                    const UseBlocks& use) {
+  std::array<BlockSet, 2> sets;
+  read_ahead(
+      std::ssize(boxes), std::ranges::none_of(files, &ArrayFile::is_pipe),
+      [&](const Turn& turn) { sets[turn.buffer].read(files, boxes[turn.index], part_of, turn.threads); },
+      [&](const Turn& turn) { use(boxes[turn.index], sets[turn.buffer].blocks()); });
+}
+
+void for_each_block_by_threads(std::span<ArrayFile> files, std::span<const Box> boxes,
+                               const PartOfFile& part_of, const UseBlocks& use) {
+  detail::PerThread<BlockSet> sets;
+  std::mutex mutex;
+  std::map<std::size_t, std::exception_ptr> failures;
+  // Boxes are taken in the order of the file, which suits a disk, and none after a failure.
+  std::atomic<std::size_t> next = 0;
+  const auto take_next = [&](Index /*task*/) {
+    const std::size_t index = next++;
+    if (index >= boxes.size()) return;
+    try {
+      BlockSet& set = sets.own();
+      set.read(files, boxes[index], part_of, Threads::one);
+      use(boxes[index], set.blocks());
+    } catch (...) {
+      next = boxes.size();
+      const std::lock_guard lock(mutex);
+      failures[index] = std::current_exception();
     }
   };
-  read_ahead(std::ssize(boxes), is_cached, load,
-             [&](const Turn& turn) { use(boxes[turn.index], blocks[turn.buffer]); });
+  take_next(0);  // Alone, in case it has something to compile.
+  parallel_tasks("hotloop::io::blocks", std::ssize(boxes) - 1, take_next);
+  if (!failures.empty()) std::rethrow_exception(failures.begin()->second);
 }
 
 void for_each_block(ArrayFile& file, std::span<const Box> boxes,
@@ -64,9 +112,11 @@ struct BlockWriter::State {
   }
 
   void write_header() {
+    const std::lock_guard lock(header_mutex);
     if (header.empty()) return;
     file->reserve(data_offset + shape.product() * size_of(dtype));
-    file->write(std::exchange(header, {}));
+    file->write_at(0, std::as_bytes(std::span(header)));
+    header.clear();
   }
 
   void write_binary(const Box& box, const Array& block) {
@@ -105,11 +155,12 @@ struct BlockWriter::State {
   bool shared = false;
   bool in_background = false;
   std::string header;  // Unwritten until it is known whether others will write too.
+  std::mutex header_mutex;
   Index data_offset = 0;
-  Index elements_written = 0;
+  std::atomic<Index> elements_written = 0;
   Index rows_written = 0;
   Array waiting;
-  std::array<Array, 2> storage;
+  detail::PerThread<std::array<Array, 2>> storage;
   int turn = 0;
   std::future<void> writing;  // Last, so that it ends before what it uses.
 };
@@ -138,8 +189,12 @@ BlockWriter::BlockWriter(const std::string& path, DType dtype, const Shape& shap
 BlockWriter::BlockWriter(BlockWriter&&) noexcept = default;
 BlockWriter::~BlockWriter() = default;
 
+bool BlockWriter::takes_threads() const {
+  return state_->binary && !state_->in_background && !state_->file->is_stream();
+}
+
 Array BlockWriter::buffer(const Box& box) {
-  Array& storage = state_->storage[state_->turn];
+  Array& storage = state_->storage.own()[state_->turn];
   make_room(storage, state_->dtype, box.size());
   return arrange(storage, box.extents, state_->order);
 }
@@ -163,7 +218,7 @@ void BlockWriter::commit() {
   State& state = *state_;
   state.finish_writing();
   require(state.shared || state.elements_written == state.shape.product(), state.file->name(), " got ",
-          state.elements_written, " elements, expected those of shape ", state.shape);
+          state.elements_written.load(), " elements, expected those of shape ", state.shape);
   state.write_header();
   if (state.waiting) CsvWriter(*state.file).rows(state.waiting.slice(0, state.rows_written, state.shape[0]));
   state.file->commit();

@@ -24,6 +24,8 @@ namespace hotloop::io {
 
 // A good size for a block: the last-level cache holds it, and its launches cost little beside it.
 inline constexpr Index block_bytes = Index{8} << 20;
+// The same for a block that one thread reads, computes and writes.
+inline constexpr Index thread_block_bytes = Index{1} << 20;
 
 struct Turn {
   Index index;
@@ -31,19 +33,24 @@ struct Turn {
   Threads threads;  // one, if the turn is loaded beside other work
 };
 
-// Calls `use` for `count` turns in order, each after its `load`, and reports progress. A turn that would
-// wait for a disk is loaded by another thread while the one before is used. One that `is_cached` is loaded
-// just before its use, by all threads, and so stays in their caches.
-void read_ahead(Index count, const std::function<bool(Index)>& is_cached,
-                const std::function<void(const Turn&)>& load, const std::function<void(const Turn&)>& use);
+// Calls `use` for `count` turns in order, each after its `load`, and reports progress. Another thread loads a
+// turn while the one before is used. But if loads `are_copies`, then for as long as the system's cache has
+// the data all threads make each copy just before its use, and it stays in their own caches.
+void read_ahead(Index count, bool are_copies, const std::function<void(const Turn&)>& load,
+                const std::function<void(const Turn&)>& use);
 
 // Reads ahead through `boxes`. A block keeps the file's memory order, and is valid until `use` returns.
 void for_each_block(ArrayFile& file, std::span<const Box> boxes,
                     const std::function<void(const Box&, const Array&)>& use);
-// For several files at once: `part_of(file, box)` is what is needed of each for a box.
-void for_each_block(std::span<ArrayFile> files, std::span<const Box> boxes,
-                    const std::function<Box(const ArrayFile&, const Box&)>& part_of,
-                    const std::function<void(const Box&, std::span<const Array>)>& use);
+// For several files at once, of each of which a PartOfFile says what is needed for a box.
+using PartOfFile = std::function<Box(const ArrayFile&, const Box&)>;
+using UseBlocks = std::function<void(const Box&, std::span<const Array>)>;
+void for_each_block(std::span<ArrayFile> files, std::span<const Box> boxes, const PartOfFile& part_of,
+                    const UseBlocks& use);
+// The same with each of the host's threads reading and using blocks of its own, so that some compute while
+// others wait for a file. No file may be a pipe. The error that is thrown is that of the first box to fail.
+void for_each_block_by_threads(std::span<ArrayFile> files, std::span<const Box> boxes,
+                               const PartOfFile& part_of, const UseBlocks& use);
 
 struct BlockWriterOptions {
   // Of a .npy file. That of the input makes the runs long.
@@ -66,7 +73,9 @@ class BlockWriter {
   BlockWriter(BlockWriter&&) noexcept;
   ~BlockWriter();
 
-  // Host memory for the next box. Filling it spares `write` a copy.
+  // Whether several threads may call `buffer` and `write` at once.
+  [[nodiscard]] bool takes_threads() const;
+  // Host memory for this thread's next box. Filling it spares `write` a copy.
   Array buffer(const Box& box);
   // Takes a block of any type, strides and memory, which the caller may reuse on return.
   void write(const Box& box, const Array& block);

@@ -43,6 +43,17 @@ void FileContents::release(std::string_view part) const {
   ::madvise(const_cast<char*>(part.data()) - into_page, part.size() + into_page, MADV_DONTNEED);
 }
 
+bool is_cached(const std::string& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
+  char byte = 0;
+  const iovec probe{&byte, 1};
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const bool found = ::preadv2(descriptor, &probe, 1, status.st_size / 2, RWF_NOWAIT) == 1;
+  ::close(descriptor);
+  return found;
+}
+
 InputFile::InputFile(const std::string& path) : name_(path == "-" ? "standard input" : path) {
   const int opened =
       path == "-" ? ::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
@@ -110,12 +121,6 @@ void InputFile::read_at(std::int64_t offset, std::span<std::byte> buffer) const 
       detail::fail_system("cannot read", name_);
     }
   }
-}
-
-bool InputFile::is_cached(std::int64_t offset) const {
-  char byte = 0;
-  const iovec probe{&byte, 1};
-  return size_ && ::preadv2(*descriptor_, &probe, 1, offset, RWF_NOWAIT) == 1;
 }
 
 FileContents InputFile::map() {

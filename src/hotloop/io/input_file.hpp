@@ -36,6 +36,9 @@ class FileContents {
   std::shared_ptr<const InputFile> mapped_;
 };
 
+// Whether a regular file is in the system's cache, to judge by its middle.
+bool is_cached(const std::string& path);
+
 // A file, a pipe or standard input ("-"), open for reading.
 class InputFile {
  public:
@@ -54,9 +57,6 @@ class InputFile {
   std::size_t read(std::span<std::byte> buffer);
   // Fills `buffer` from a regular file. Threads may call it at once.
   void read_at(std::int64_t offset, std::span<std::byte> buffer) const;
-
-  // Whether this byte of a regular file can be read without waiting for a disk or a network.
-  [[nodiscard]] bool is_cached(std::int64_t offset) const;
 
   // Everything not yet consumed; an error beyond `max_bytes`. A pipe is also given up as soon as it has
   // sent `max_line_bytes` with no line end.

@@ -165,12 +165,6 @@ Array NpyFile::read_in_parallel(const Box& box, const Array& storage) {
   return block;
 }
 
-bool NpyFile::is_cached(const Box& box) const {
-  Index end = 0;
-  for_each_run(header_.shape, header_.order, box, [&](Index first, Index count) { end = first + count; });
-  return file_.is_cached(header_.data_offset + end * header_.element_bytes - 1);
-}
-
 Array NpyFile::read() {
   hold_rest_of_pipe();
   return read_in_parallel(Box::whole(header_.shape), Array::empty(header_.dtype, {header_.shape.product()}));

@@ -35,8 +35,6 @@ class NpyFile {
   Array read(const Box& box, const Array& storage);
   // The same with all threads, unless it is a pipe.
   Array read_in_parallel(const Box& box, const Array& storage);
-  // Whether the box is in the system's cache, to judge by its end.
-  [[nodiscard]] bool is_cached(const Box& box) const;
   [[nodiscard]] bool is_pipe() const { return !file_.size(); }
 
  private:

@@ -180,12 +180,13 @@ void OutputFile::put(std::int64_t offset, std::span<const std::byte> bytes) {
   }
   // The commit of a replacement waits for the disk, which can as well work meanwhile.
   if (replaces_ && unsynced_ >= write_back_bytes) {
-    ::sync_file_range(draft_, 0, 0, SYNC_FILE_RANGE_WRITE);
     unsynced_ = 0;
+    ::sync_file_range(draft_, 0, 0, SYNC_FILE_RANGE_WRITE);
   }
 }
 
 void OutputFile::flush() {
+  if (buffer_.empty()) return;
   put(appended_, std::as_bytes(std::span(buffer_)));
   appended_ += std::ssize(buffer_);
   buffer_.clear();

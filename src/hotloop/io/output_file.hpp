@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -39,6 +40,7 @@ class OutputFile {
   void write(std::string_view text);
   void write(std::span<const std::byte> bytes);
   // Writes at an offset. What is out of order for a stream waits in a temporary file until `commit`.
+  // Threads may call it at once on a regular file to which nothing is appended.
   void write_at(std::int64_t offset, std::span<const std::byte> bytes);
 
   // An empty file that a library or other processes can open by name and fill, in place of `write`.
@@ -67,7 +69,7 @@ class OutputFile {
   std::int64_t appended_ = 0;
   std::int64_t sent_ = 0;
   bool replaces_ = false;
-  std::int64_t unsynced_ = 0;
+  std::atomic<std::int64_t> unsynced_ = 0;
 };
 
 // Writes and commits a whole file.

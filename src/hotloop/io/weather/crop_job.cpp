@@ -54,15 +54,14 @@ class CropRun {
 
   void run() {
     const Index rounds = (tiles_.size() + ranks_.size - 1) / ranks_.size;
-    const bool by_all_threads =
-        std::ranges::all_of(weather_.fields, [](const auto& field) { return field.npy != nullptr; });
+    const bool are_copies = std::ranges::all_of(
+        weather_.fields, [](const auto& field) { return field.npy && !field.npy->is_pipe(); });
     // A worker that shared its core with the reading thread would hold up all the others.
-    if (!by_all_threads && !executor_.is_device() && rounds * std::ssize(spans_) > 1) {
+    if (!are_copies && !executor_.is_device() && rounds * std::ssize(spans_) > 1) {
       executor_ = Executor::host(std::max(executor_.concurrency() - 1, 1));
     }
     read_ahead(
-        rounds * std::ssize(spans_), [&](Index turn) { return by_all_threads && is_cached(turn); },
-        [this](const Turn& turn) { read(turn); },
+        rounds * std::ssize(spans_), are_copies, [this](const Turn& turn) { read(turn); },
         [this](const Turn& turn) { work(turn.index, stored_[turn.buffer]); });
   }
 
@@ -96,27 +95,16 @@ class CropRun {
   [[nodiscard]] Index first_tile_of(Index turn) const { return turn / std::ssize(spans_) * ranks_.size; }
   [[nodiscard]] Span span_of(Index turn) const { return spans_[turn % std::ssize(spans_)]; }
 
-  [[nodiscard]] std::optional<Box> box_to_read(Index turn) const {
-    const Index tile = first_tile_of(turn) + ranks_.rank;
-    if (tile >= tiles_.size() || !in_season(span_of(turn))) return {};
-    return box_of(tiles_[tile], span_of(turn));
-  }
-
-  [[nodiscard]] bool is_cached(Index turn) const {
-    const std::optional<Box> box = box_to_read(turn);
-    return !box || std::ranges::all_of(weather_.fields,
-                                       [&](const auto& field) { return field.npy->is_cached(*box); });
-  }
-
   void read(const Turn& turn) {
+    const Index tile = first_tile_of(turn.index) + ranks_.rank;
     std::vector<Array>& stored = stored_[turn.buffer];
     stored.clear();
-    const std::optional<Box> box = box_to_read(turn.index);
-    if (!box) return;
+    if (tile >= tiles_.size() || !in_season(span_of(turn.index))) return;
+    const Box box = box_of(tiles_[tile], span_of(turn.index));
     for (const auto& field : weather_.fields) {
       const Array& buffer = buffers_[turn.buffer][stored.size()];
-      stored.push_back(field.npy && turn.threads == Threads::all ? field.npy->read_in_parallel(*box, buffer)
-                                                                 : field.read(*box, buffer));
+      stored.push_back(field.npy && turn.threads == Threads::all ? field.npy->read_in_parallel(box, buffer)
+                                                                 : field.read(box, buffer));
     }
   }
 
@@ -273,7 +261,7 @@ CropJob::CropJob(Weather weather_files, crop::Options crop_model, CropJobOptions
   }
 
   const int ranks = options.ranks.size;
-  // A .npy file needs no second buffer while it is cached, and its index is written best in long runs.
+  // All threads share the copying of a .npy block, and its index is written best in long runs.
   const Index bytes = options.block_bytes * (weather.fields[0].npy ? 2 : 1);
   const Index values = std::min(bytes, most_gathered_bytes / ranks) / size_of(weather.precision);
   // A value may be in two buffers of each field, the means, the index and two buffers of its writer.
@@ -284,6 +272,8 @@ CropJob::CropJob(Weather weather_files, crop::Options crop_model, CropJobOptions
               ? reversed(plan_block(reversed(weather.shape), {}, weather.shape.size() - 1 - weather.time_axis,
                                     values, most_values, ranks))
               : plan_block(weather.shape, weather.chunk, weather.time_axis, values, most_values, ranks);
+  if (!options.is_cached && ranks == 1 && weather.is_map_by_map())
+    block = block_of_whole_maps(weather.shape, values, most_values).value_or(block);
 }
 
 void CropJob::run(const Executor& executor, std::span<CropSink* const> sinks, bool with_index) const {

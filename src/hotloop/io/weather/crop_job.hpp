@@ -21,6 +21,8 @@ struct CropJobOptions {
   std::optional<MonthDay> end_date = {};
   // Small enough that a block is still in the last-level cache when its turn comes.
   Index block_bytes = Index{4} << 20;
+  // If not, reading in the order of the file counts for more: a disk is then several times quicker.
+  bool is_cached = true;
   Ranks ranks = {};
 };
 

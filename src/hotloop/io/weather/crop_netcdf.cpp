@@ -122,10 +122,11 @@ class NetcdfSink : public CropSink {
     file_.write(time, days.data());
   }
 
-  // Chunks are the blocks, so that each is written once and whole.
+  // Chunks are the blocks, so that each is written once and whole. Long runs of a map need none.
   NetcdfVariable define_result(const char* name, nc_type type, const std::vector<NetcdfDimension>& dimensions,
                                const Shape& chunk, const char* meaning) {
-    NetcdfVariable variable = file_.define(name, type, dimensions, chunk);
+    NetcdfVariable variable =
+        file_.define(name, type, dimensions, weather_.is_map_by_map() ? Shape() : chunk);
     file_.set(variable, "long_name", meaning);
     if (!coordinates_.empty()) file_.set(variable, "coordinates", coordinates_);
     if (!grid_mapping_.empty()) file_.set(variable, "grid_mapping", grid_mapping_);

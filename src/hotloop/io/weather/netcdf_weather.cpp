@@ -277,16 +277,25 @@ Shape match_grid(const Weather& weather, const Series& first, const Series& othe
   return axes;
 }
 
+// Without a cache, HDF5 reads each run of a plain chunk straight into its place: good only for long runs.
+bool has_long_runs(const Shape& chunk, const Shape& shape) {
+  constexpr Index long_run = 1024;
+  Index run = 1;
+  for (int axis = chunk.size(); axis-- > 0;) {
+    run *= chunk[axis];
+    if (chunk[axis] != shape[axis]) break;
+  }
+  return run >= long_run;
+}
+
 // The pieces in which a variable is best read, with its cache set to suit them.
 Shape reading_piece(const Series& series) {
   Shape piece = series.file->chunk_shape(series.variable);
   if (piece.empty()) return piece;
-  // Without a cache, HDF5 reads each row of a plain chunk straight into its place: good only for long rows.
-  constexpr Index long_row = 1024;
   constexpr Index part_values = Index{1} << 20;
   const bool is_large = piece.product() > most_chunk_values;
   const bool is_filtered = series.file->is_filtered(series.variable);
-  const bool cached = is_filtered ? is_large : !is_large && piece[piece.size() - 1] < long_row;
+  const bool cached = is_filtered ? is_large : !is_large && !has_long_runs(piece, series.variable.shape());
   series.file->cache_chunks(series.variable, cached ? piece.product() : 0);
   for (int axis = 0; is_large && !is_filtered && axis < piece.size(); ++axis) {
     piece[axis] = std::clamp<Index>(part_values / (piece.product() / piece[axis]), 1, piece[axis]);

@@ -42,6 +42,13 @@ Box Tiling::operator[](Index number) const {
   return box;
 }
 
+std::optional<Shape> block_of_whole_maps(const Shape& shape, Index elements, Index most_elements) {
+  constexpr Index fewest_days = 4;
+  const Index map = shape.product() / shape[0];
+  if (map * fewest_days > most_elements) return {};
+  return with_axis(without_axis(shape, 0), 0, std::min(std::max(elements / map, fewest_days), shape[0]));
+}
+
 Shape plan_block(const Shape& shape, const Shape& chunk, int time_axis, Index elements, Index most_elements,
                  int parts) {
   const int rank = shape.size();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "hotloop/io/box.hpp"
 
 namespace hotloop::io {
@@ -19,6 +21,10 @@ struct Tiling {
 // A chunk of more values than this is too large for a block. Blocks then cut it along time alone, so that
 // the reader can keep it unpacked until it is used up.
 inline constexpr Index most_chunk_values = Index{1} << 22;
+
+// A block of a series with time as its first axis that goes through the file from end to end, if a few days
+// fit.
+std::optional<Shape> block_of_whole_maps(const Shape& shape, Index elements, Index most_elements);
 
 // The shape of the blocks in which to work through a daily series that is stored in `chunk`s.
 // A block holds whole chunks, so that none is unpacked twice, and about `elements` values. The

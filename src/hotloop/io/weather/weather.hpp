@@ -79,6 +79,8 @@ struct Weather {
   [[nodiscard]] Index steps() const { return shape[time_axis]; }
   // Where the steps of the file that holds `step` end.
   [[nodiscard]] Index end_of_file(Index step) const;
+  // Whether it is stored as one whole map after another.
+  [[nodiscard]] bool is_map_by_map() const { return chunk.empty() && order == Order::c && time_axis == 0; }
   // Whether the cells are a list of named places, or a single one.
   [[nodiscard]] bool has_stations() const;
   // The name, coordinate or position of a cell along one of `cell_axes`.

@@ -1,23 +1,25 @@
-// The inline exp and tanh beside glibc's vector and scalar ones, on one core and in cache.
-#include "hotloop/core/lane_math.hpp"
+// The inline exp, tanh and pow beside glibc's vector and scalar ones, on one core and in cache.
+#include "hotloop/core/lane_power.hpp"
 #include "support/measure.hpp"
 
 namespace hotloop::perf {
 namespace {
 
-#define LANE_FUNCTION(Name, exact_function, expression)              \
-  struct Name {                                                      \
-    static double exact(double x) { return std::exact_function(x); } \
-    template <class L>                                               \
-    HOTLOOP_INLINE static L of(const L& x) {                         \
-      return expression;                                             \
-    }                                                                \
+#define LANE_FUNCTION(Name, exactly, expression)      \
+  struct Name {                                       \
+    static double exact(double x) { return exactly; } \
+    template <class L>                                \
+    HOTLOOP_INLINE static L of(const L& x) {          \
+      return expression;                              \
+    }                                                 \
   }
-LANE_FUNCTION(InlineExp, exp, exp(x));
-LANE_FUNCTION(LibmvecExp, exp, libm::exp(x));
-LANE_FUNCTION(ScalarExp, exp, L::generate([&](int lane) { return std::exp(x[lane]); }));
-LANE_FUNCTION(InlineTanh, tanh, tanh(x));
-LANE_FUNCTION(LibmvecTanh, tanh, libm::tanh(x));
+LANE_FUNCTION(InlineExp, std::exp(x), exp(x));
+LANE_FUNCTION(LibmvecExp, std::exp(x), libm::exp(x));
+LANE_FUNCTION(ScalarExp, std::exp(x), L::generate([&](int lane) { return std::exp(x[lane]); }));
+LANE_FUNCTION(InlineTanh, std::tanh(x), tanh(x));
+LANE_FUNCTION(LibmvecTanh, std::tanh(x), libm::tanh(x));
+LANE_FUNCTION(InlinePow, std::pow(x + 5, x + 0.1), pow(x + 5, x + 0.1));
+LANE_FUNCTION(LibmvecPow, std::pow(x + 5, x + 0.1), libm::pow(x + 5, x + 0.1));
 
 template <class Function, class T>
 void lane_math(benchmark::State& state) {
@@ -38,6 +40,10 @@ HOTLOOP_BENCHMARK(lane_math<InlineExp, double>);
 HOTLOOP_BENCHMARK(lane_math<LibmvecExp, double>);
 HOTLOOP_BENCHMARK(lane_math<InlineTanh, float>);
 HOTLOOP_BENCHMARK(lane_math<LibmvecTanh, float>);
+HOTLOOP_BENCHMARK(lane_math<InlinePow, float>);
+HOTLOOP_BENCHMARK(lane_math<LibmvecPow, float>);
+HOTLOOP_BENCHMARK(lane_math<InlinePow, double>);
+HOTLOOP_BENCHMARK(lane_math<LibmvecPow, double>);
 
 }  // namespace
 }  // namespace hotloop::perf

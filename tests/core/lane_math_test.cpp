@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "hotloop/core/lane_power.hpp"
 #include "hotloop/core/lane_special.hpp"
 #include "hotloop/core/random.hpp"
 
@@ -124,6 +125,51 @@ TEST(LaneMath, PowTakesLanesOrANumber) {
   const auto x = Lanes<double, 8>::iota();
   EXPECT_NEAR(pow(x, 1.5)[4], 8, 1e-14);
   EXPECT_NEAR(pow(x, x)[3], 27, 1e-13);
+}
+
+template <class T>
+void expect_powers_within(double ulps) {
+  const std::vector<T> any = math_arguments<T>();
+  Random random(11);
+  for (std::size_t start = 0; start < any.size(); start += 16) {
+    // Bases near root two and large exponents magnify the logarithm's error most.
+    const auto x = Lanes<T, 16>::generate([&](int lane) {
+      const std::array bases{any[start + lane], std::abs(any[start + lane]), T(random.uniform(0.65, 1.5))};
+      return bases[start < 256 ? 0 : start / 16 % 3];
+    });
+    const auto y = Lanes<T, 16>::generate([&](int lane) {
+      const std::array exponents{any[start < 256 ? start / 16 : start + 15 - lane],
+                                 T(random.uniform(-33, 33)), T(random.uniform(-1.2, 1.2))};
+      return exponents[start < 256 ? 0 : start / 48 % 3];
+    });
+    const auto check = [&](const Lanes<T, 16>& bases) {
+      const auto powers = pow(bases, y);
+      for (int lane = 0; lane < 16; ++lane) {
+        ASSERT_LE(error_in_ulps(powers[lane], powl(bases[lane], y[lane])), ulps)
+            << bases[lane] << " ^ " << y[lane] << " gave " << powers[lane];
+      }
+      ASSERT_EQ(error_in_ulps(pow(Lanes<T, 1>(bases[3]), y[3])[0], powers[3]), 0);
+    };
+    check(x);
+    check(select(Mask<T, 16>::first(1), Lanes<T, 16>::load(any.data() + start / 16 % 16), x));
+    if (start < 256) check(Lanes<T, 16>::load(any.data()));
+  }
+}
+
+TEST(LaneMath, pow) {
+  expect_powers_within<float>(2);
+  expect_powers_within<double>(2);
+}
+
+TEST(LaneMath, PowersThatAreWholeNumbersAreExact) {
+  const auto steps = Lanes<double, 16>::iota();
+  const auto tens = pow(Lanes<double, 16>(10), steps);
+  const auto roots = pow(steps * steps * steps * steps, 0.25);
+  for (int lane = 0; lane < 16; ++lane) {
+    EXPECT_EQ(tens[lane], std::pow(10.0, lane));
+    EXPECT_EQ(roots[lane], lane);
+  }
+  EXPECT_TRUE(all(pow(Lanes<double, 16>(1), steps + 0.1) == 1));
 }
 
 TEST(Random, StreamsAreRepeatableDistinctAndNormal) {

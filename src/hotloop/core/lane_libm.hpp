@@ -101,12 +101,12 @@ HOTLOOP_LIBM_UNARY(sinh)
 HOTLOOP_LIBM_UNARY(tan)
 HOTLOOP_LIBM_BINARY(atan2)
 HOTLOOP_LIBM_BINARY(hypot)
-HOTLOOP_LIBM_BINARY(pow)
 
-// The library's own forms of the two that lane_math.hpp has inline, to measure those against.
+// The library's own forms of those that are inline, for rare arguments and to measure against.
 namespace libm {
 HOTLOOP_LIBM_UNARY(exp)
 HOTLOOP_LIBM_UNARY(tanh)
+HOTLOOP_LIBM_BINARY(pow)
 }  // namespace libm
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 

@@ -3,7 +3,7 @@
 // What an algorithm knows of its execution space. It needs no Kokkos header; target.hpp adds the spaces.
 #include <type_traits>
 
-#include "hotloop/core/lane_math.hpp"
+#include "hotloop/core/lane_power.hpp"
 #include "hotloop/core/memory.hpp"
 
 namespace Kokkos {

@@ -2,6 +2,7 @@
 
 // What generated code computes with: CPython's arithmetic on lanes. Lanes that are switched off hold
 // anything, so no operation here may trap, loop for long or read out of bounds, whatever it is given.
+#include "hotloop/core/lane_power.hpp"
 #include "hotloop/core/lane_special.hpp"
 #include "hotloop/formula/detail/integer_operations.hpp"
 
@@ -56,7 +57,7 @@ HOTLOOP_INLINE Lanes<T, N> log_to_base(const Lanes<T, N>& x, const Lanes<T, N>& 
 // is as close as pow, which still takes the results near the ends of the range.
 template <class T, int N>
 HOTLOOP_INLINE Lanes<T, N> whole_power(const Lanes<T, N>& x, const Lanes<T, N>& exponent) {
-  if constexpr (!hotloop::detail::has_fma) return pow(x, exponent);
+  if constexpr (!hotloop::detail::has_fma) return hotloop::libm::pow(x, exponent);
   const int n = static_cast<int>(exponent[0] < 0 ? -exponent[0] : exponent[0]);
   Lanes<T, N> power = x;
   Lanes<T, N> lost = 0;
@@ -73,7 +74,7 @@ HOTLOOP_INLINE Lanes<T, N> whole_power(const Lanes<T, N>& x, const Lanes<T, N>& 
   const Lanes<T, N> result = exponent[0] < 0 ? 1 / (power + lost) : power + lost;
   if (all(is_moderate)) [[likely]]
     return result;
-  return select(is_moderate, result, pow(x, exponent));
+  return select(is_moderate, result, hotloop::libm::pow(x, exponent));
 }
 
 template <class T, int N>

@@ -55,7 +55,8 @@ HOTLOOP_FUNCTION Integers<N> wrapping_power(Integers<N> base, Integers<N> expone
 
 template <int N>
 HOTLOOP_FUNCTION Mask<Integer, N> power_fits(const Integers<N>& base, const Integers<N>& exponent) {
-  return agrees(wrapping_power(base, exponent), pow(cast<double>(base), cast<double>(exponent)));
+  return agrees(wrapping_power(base, exponent),
+                hotloop::libm::pow(cast<double>(base), cast<double>(exponent)));
 }
 
 template <int N>

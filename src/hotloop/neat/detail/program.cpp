@@ -28,14 +28,18 @@ bool magnifies_rounding(const Node& node) {
   return f == inv || f == log || f == exp || f == square || f == cube || f >= first_custom;
 }
 
-/// Each node's slot. A slot is free again after its value's last use, even for the node that makes that use.
-std::vector<std::int32_t> reuse_slots(const Graph& graph) {
+std::vector<std::int32_t> count_uses(const Graph& graph) {
   std::vector<std::int32_t> uses(graph.nodes.size());
   for (const auto& term : graph.terms) {
     if (term.source >= 0) ++uses[term.source];
   }
   for (const std::int32_t output : graph.outputs) ++uses[output];
+  return uses;
+}
 
+/// Each node's slot. A slot is free again after its value's last use, even for the node that makes that use.
+std::vector<std::int32_t> reuse_slots(const Graph& graph) {
+  std::vector<std::int32_t> uses = count_uses(graph);
   std::vector<std::int32_t> slots(graph.nodes.size());
   std::vector<std::int32_t> vacant;
   std::int32_t count = 0;
@@ -104,6 +108,22 @@ void emit(const Graph& graph, const std::vector<std::int32_t>& slots, bool recur
   }
 }
 
+/// Lets each step of the feed-forward network that was emitted last start from the one before, where it can.
+template <class T>
+void hand_on_values(const Graph& graph, const Routine& routine, Code<T>& code) {
+  const std::vector<std::int32_t> uses = count_uses(graph);
+  Step<T>* const steps = &code.steps[routine.first_step];
+  for (std::int32_t i = 1; i < routine.steps; ++i) {
+    const auto terms = graph.terms_of(i);
+    const auto from_last = std::ranges::find(terms, i - 1, &Graph::Term::source);
+    if (from_last == terms.end() || steps[i].form == Form::literal || !steps[i - 1].is_fused()) continue;
+    Link<T>* const links = &code.links[routine.first_link + graph.first_term[i]];
+    std::swap(links[0], links[from_last - terms.begin()]);
+    steps[i].takes_last = true;
+    steps[i - 1].is_stored = uses[i - 1] > 1;
+  }
+}
+
 template <class T>
 void add_rows(std::span<const Step<T>> nodes, const Link<T>* links, std::int32_t inputs, Bundle& bundle,
               std::vector<BundleRow<T>>& rows) {
@@ -166,9 +186,11 @@ void Program::append(const Graph& graph) {
   for (const std::int32_t output : graph.outputs) output_slots.push_back(slots[output]);
   emit(graph, slots, recurrent, in_float);
   emit(graph, slots, recurrent, in_double);
-  if (!recurrent) return;
-  add_bundles(routines.back(), inputs, in_float);
-  add_bundles(routines.back(), inputs, in_double);
+  const auto complete = [&](auto& code) {
+    recurrent ? add_bundles(routines.back(), inputs, code) : hand_on_values(graph, routines.back(), code);
+  };
+  complete(in_float);
+  complete(in_double);
 }
 
 }  // namespace hotloop::neat::detail

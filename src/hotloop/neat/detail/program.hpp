@@ -32,6 +32,14 @@ struct alignas(8) Step {
   Activation activation;
   Aggregation aggregation;
   Form form;
+  bool takes_last = false;  ///< Its first link is from the step before, whose value is still in registers.
+  bool is_stored = true;    ///< Not if that is its only use.
+
+  /// Whether its activation is applied in registers.
+  [[nodiscard]] HOTLOOP_INLINE bool is_fused() const {
+    return form == Form::squashed ||
+           (form == Form::folded && (activation == Activation::relu || activation == Activation::identity));
+  }
 };
 
 /// Where one network lies in its population's steps and links.

@@ -127,9 +127,9 @@ struct EvaluateSequence : JobViews<Exec, T> {
         for (int k = 1; k <= bundle.depth; ++k)
           sum = fma(lookup<Cell::size>(old, table_size, row[k].places + lane),
                     Cell::load(row[k].weights + lane), sum);
-        work.finish(*steps, sum, slot);
+        Work::put(slot, work.finish(*steps, sum));
       }
-      if (!Work::is_fused(steps->form, steps->activation)) Work::activate(steps->activation, slot, 1);
+      if (!steps->is_fused()) Work::activate(steps->activation, slot, 1);
     }
   }
 

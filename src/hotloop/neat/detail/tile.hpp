@@ -16,6 +16,8 @@ struct TileSize {
   using Cell = Pack<Exec, T, CellRegisters>;
   /// What a thread keeps in registers while it goes through a node's links.
   static constexpr int run_cells = tuned<Exec>(4 * Target<Exec>::registers, 1);
+  /// The share of a run that goes through tanh or sigmoid at a time, which leaves registers for that.
+  static constexpr int curve_cells = Target<Exec>::registers;
   /// The networks that take turns on a tile, while its inputs are in the first-level cache.
   static constexpr int block = tuned<Exec>(8, 1);
 
@@ -43,20 +45,29 @@ struct Tile {
   T largest_input;
 
   HOTLOOP_INLINE void evaluate(const Step<T>* steps, int count, const Link<T>* links) const {
-    for (const Step<T>* next = steps; next != steps + count; ++next) {
-      const Step<T>& step = *next;
-      T* const slot = values + Index{step.slot} * stride;
-      if (step.form == Form::literal) {
-        each_run<4>([&]<class L>(int lane, L* /*type*/) HOTLOOP_INLINE_LAMBDA {
-          literal_argument<L>(step, links, lane).store_aligned(slot + lane);
-        });
-      } else {
-        each_run<Size::run_cells>([&]<class L>(int lane, L* /*type*/) HOTLOOP_INLINE_LAMBDA {
-          finish(step, folded_sum<L>(step, links, lane), slot + lane);
-        });
+    using Run = Lanes<T, Size::run_cells * Cell::size>;
+    constexpr bool is_one_run = Run::size == Size::lanes_per_thread;
+    const Step<T>* const end = steps + count;
+    if constexpr (is_one_run) {
+      if (Size::run_cells == 1 || lanes == Run::size) {
+        for (Run value = 0; steps != end; links += steps->links, ++steps) {
+          take_step<true>(*steps, links, 0, value);
+          if (steps->is_fused()) continue;
+          activate(steps->activation, slot_of(*steps), Run::size);
+          value = 0;  // Nothing takes it, so it need not outlive the call.
+        }
+        return;
       }
-      if (!is_fused(step.form, step.activation)) activate(step.activation, slot, lanes);
-      links += step.links;
+    }
+    // The runs of a node overlap in time, which gains more than handing values on would.
+    for (; steps != end; links += steps->links, ++steps) {
+      const Step<T> step = *steps;  // A copy, which no store can change.
+      each_run<std::min(Size::run_cells, is_one_run ? 4 : Size::run_cells)>(
+          [&]<class L>(int lane, L* /*type*/) HOTLOOP_INLINE_LAMBDA {
+            L value = 0;
+            take_step<false>(step, links, lane, value);
+          });
+      if (!step.is_fused()) activate(step.activation, slot_of(step), lanes);
     }
   }
 
@@ -65,30 +76,22 @@ struct Tile {
     return step.gain * (step.bias + step.response * aggregate<L>(step, links, lane));
   }
 
-  /// Whether `finish` applies the activation. The common nodes never leave the registers.
-  HOTLOOP_INLINE static bool is_fused(Form form, Activation activation) {
-    return form == Form::squashed || (form == Form::folded && activation == Activation::relu);
-  }
-
-  /// Stores a folded sum, activated if it `is_fused`.
+  /// A folded sum, activated if its step `is_fused`.
   template <class L>
-  HOTLOOP_INLINE void finish(const Step<T>& step, L sum, T* slot) const {
-    if (step.form != Form::squashed) {
-      if (step.activation == Activation::relu) sum = max(sum, 0);
-      return sum.store_aligned(slot);
-    }
+  [[nodiscard]] HOTLOOP_INLINE L finish(const Step<T>& step, L sum) const {
+    if (step.form != Form::squashed) return step.activation == Activation::relu ? max(sum, 0) : sum;
     if (!(Size::tracks_range && largest_input <= step.safe_input)) sum = squash_range(sum);
     T sums[L::size];
     sum.store(sums);
-    // Two cells at a time mix the instructions best.
-    using Part = Lanes<T, std::min(L::size, 2 * Cell::size)>;
+    using Part = Lanes<T, std::min(L::size, Size::curve_cells * Cell::size)>;
     if (step.activation == Activation::tanh) {
       HOTLOOP_UNROLL for (int i = 0; i < L::size; i += Part::size) tanh_base2(Part::load(sums + i))
-          .store_aligned(slot + i);
+          .store(sums + i);
     } else {
       HOTLOOP_UNROLL for (int i = 0; i < L::size; i += Part::size) logistic_base2(Part::load(sums + i))
-          .store_aligned(slot + i);
+          .store(sums + i);
     }
+    return L::load(sums);
   }
 
   __attribute__((flatten)) HOTLOOP_FUNCTION static void activate(Activation activation, T* slot, int count) {
@@ -124,29 +127,42 @@ struct Tile {
   template <int Cells, class Body>
   HOTLOOP_INLINE void each_run(const Body& body, int lane = 0) const {
     using Run = Lanes<T, Cells * Cell::size>;
-    if constexpr (Size::run_cells == 1) {
-      body(0, static_cast<Cell*>(nullptr));
-    } else {
-      for (; lane + Run::size <= lanes; lane += Run::size) body(lane, static_cast<Run*>(nullptr));
-      if constexpr (Cells > 1) each_run<(Cells > 4 ? 4 : 1)>(body, lane);
-    }
+    for (; lane + Run::size <= lanes; lane += Run::size) body(lane, static_cast<Run*>(nullptr));
+    if constexpr (Cells > 1) each_run<(Cells > 4 ? 4 : 1)>(body, lane);
   }
 
   template <class L>
   [[nodiscard]] HOTLOOP_INLINE L source(const Link<T>& link, int lane) const {
     const std::int32_t sign = link.source >> 31;  // A branch would be mispredicted.
-    const Index apart = stride + (sign & (input_stride - stride));
+    // A lone thread takes its tile whole, so its slots are as far apart as the inputs.
+    const Index apart = Size::threads > 1 && sign != 0 ? input_stride : stride;
     return L::load_aligned((sign != 0 ? inputs : sources) + (link.source ^ sign) * apart + lane);
   }
 
-  template <class L>
-  [[nodiscard]] HOTLOOP_INLINE L folded_sum(const Step<T>& step, const Link<T>* links, int lane) const {
-    L sum = fma(source<L>(links[0], lane), links[0].weight, step.bias);
+  [[nodiscard]] HOTLOOP_INLINE T* slot_of(const Step<T>& step) const {
+    return values + Index{step.slot} * stride;
+  }
+
+  /// One node on one run, short of an activation that is not fused. With `HandsOn`, `value` comes as the last
+  /// node's and goes on as this one's, which saves loads and stores. The bits are the same.
+  template <bool HandsOn, class L>
+  HOTLOOP_INLINE void take_step(const Step<T>& step, const Link<T>* links, int lane, L& value) const {
+    T* const slot = slot_of(step) + lane;
+    if (step.form == Form::literal) {
+      using Part = Lanes<T, std::min(L::size, 4 * Cell::size)>;
+      for (int i = 0; i < L::size; i += Part::size)
+        literal_argument<Part>(step, links, lane + i).store_aligned(slot + i);
+      value = 0;
+      return;
+    }
+    if (!HandsOn || !step.takes_last) value = source<L>(links[0], lane);
+    value = fma(value, links[0].weight, step.bias);
     for (int k = 1; k < step.links; ++k) {
       const Link<T> link = links[k];
-      sum = fma(source<L>(link, lane), link.weight, sum);
+      value = fma(source<L>(link, lane), link.weight, value);
     }
-    return sum;
+    value = finish(step, value);
+    if (!HandsOn || step.is_stored) value.store_aligned(slot);
   }
 
   template <class L>

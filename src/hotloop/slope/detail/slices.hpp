@@ -88,8 +88,8 @@ struct Overburden {
     b2 += change * (slope * slope);
   }
 
-  HOTLOOP_INLINE Wave<V> stress(const V& centre, const V& radius) const {
-    return {unit_weight * radius, a1 * radius, fma(a1, centre, -a0)};
+  HOTLOOP_INLINE Wave<V> stress(const V& centre, const V& radius, const V& surcharge) const {
+    return {unit_weight * radius, a1 * radius, fma(a1, centre, surcharge - a0)};
   }
 
   /// That stress times the distance of the column's centre of gravity under the circle's centre.
@@ -195,20 +195,19 @@ class Slicer {
   HOTLOOP_INLINE void for_each_slice(const Piece<V>& piece, const Visit& visit) const {
     const Panel& panel = piece.panel;
     const Line& surface = panel.ponded ? panel.ground : panel.water;
-    const Wave<V> soil = piece.overburden.stress(piece.centre, arc_.radius);
+    const Wave<V> load = piece.overburden.stress(piece.centre, arc_.radius, piece.surcharge);
     const Wave<V> head{arc_.radius, arc_.radius * surface.slope,
                        fma(piece.centre, surface.slope, surface.y) - arc_.yc};
     // In halves of t, so that the sum of a base's ends is its middle.
     const V end = 0.5 * piece.t.to;
     const V step = 0.5 * step_;
     V from = 0.5 * piece.t.from;
-    V edge = max(fma(floor((piece.t.from - t_first_) * per_step_) + 1.0, step, 0.5 * t_first_), from);
+    const V edge = max(fma(floor((piece.t.from - t_first_) * per_step_) + 1.0, step, 0.5 * t_first_), from);
     V to = min(edge, end);
     for (V two_cos2 = two_cos2_at(from + to); any(from < end);) {
-      edge += step;
-      const V next = min(edge, end);
+      const V next = min(to + step, end);
       const V next_two_cos2 = two_cos2_at(to + next);  // Ahead, to hide its division.
-      visit(cut<Sideways>(piece, soil, head, from, to, two_cos2));
+      visit(cut<Sideways>(piece, load, head, from, to, two_cos2));
       from = to;
       to = next;
       two_cos2 = next_two_cos2;
@@ -220,16 +219,14 @@ class Slicer {
   static HOTLOOP_INLINE V two_cos2_at(const V& t) { return 2.0 / fma(t, t, V(1.0)); }
 
   template <bool Sideways>
-  [[nodiscard]] HOTLOOP_INLINE Slice<V> cut(const Piece<V>& piece, const Wave<V>& soil_wave,
-                                            const Wave<V>& head, const V& from, const V& to,
-                                            const V& two_cos2) const {
+  [[nodiscard]] HOTLOOP_INLINE Slice<V> cut(const Piece<V>& piece, const Wave<V>& load, const Wave<V>& head,
+                                            const V& from, const V& to, const V& two_cos2) const {
     const Panel& panel = piece.panel;
     const V sin = (from + to) * two_cos2;
     const V cos = two_cos2 - (1 - 1e-15);  // Never 0, or a sliver at a vertical end would divide 0 by 0.
     const V length = (to - from) * two_cos2;
-    const V soil = soil_wave.at(cos, sin);
-    Slice<V> slice{sin, cos, length, length * cos, piece.cohesion, piece.tan_phi, soil + piece.surcharge,
-                   0.0};
+    Slice<V> slice{sin, cos, length, length * cos, piece.cohesion, piece.tan_phi, load.at(cos, sin), 0.0};
+    const V soil = slice.stress - piece.surcharge;
     if (wet_) slice.pore_pressure = water_ * max(head.at(cos, sin), V(0.0));
     if (has_ru_) slice.pore_pressure = ru_ * soil;
     const V x = fma(arc_.radius, sin, piece.centre);

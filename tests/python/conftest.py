@@ -65,6 +65,12 @@ def fresh_python():
     return python
 
 
+@pytest.fixture(params=[0, 80], ids=["apart", "joined"])
+def thin_blocks(request, monkeypatch):
+    """Small Dask blocks would all be joined. This leaves them apart, and then joins them into a few."""
+    monkeypatch.setattr("hotloop._lazy.chunks._FEWEST_TERMS", request.param)
+
+
 @pytest.fixture
 def lazily():
     """``lazily(function, *arguments)`` calls it, and fails if it has Dask compute anything."""

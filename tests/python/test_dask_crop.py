@@ -31,6 +31,7 @@ def assert_same(lazy, expected):
         {"model": "degree_days", "threshold": 1500},
     ],
 )
+@pytest.mark.usefixtures("thin_blocks")
 def test_any_chunks(chunks, options, lazily):
     result = lazily(hl.crop.develop, da.from_array(TMEAN, chunks), **options)
     assert_same(result, hl.crop.develop(TMEAN, **options))

@@ -61,8 +61,10 @@ def test_the_function_means_what_it_did_at_the_call(lazily, monkeypatch):
 
 
 @pytest.mark.parametrize("axis", [0, -1])
+@pytest.mark.usefixtures("thin_blocks")
 def test_accumulate_and_scan_go_on_across_chunks(axis, lazily):
     rain = da.from_array(RAIN, CHUNKS)
+    assert runoff.accumulate(rain, CAPACITY, axis=axis).chunks == runoff(rain, CAPACITY).chunks
     assert_same(
         lazily(runoff.accumulate, rain, CAPACITY, axis=axis), runoff.accumulate(RAIN, CAPACITY, axis=axis)
     )
@@ -106,8 +108,9 @@ def compiler_log(tmp_path):
     return log, {"HOTLOOP_CXX": str(compiler), "HOTLOOP_CACHE_DIR": str(tmp_path / "cache")}
 
 
-def test_a_cluster_of_worker_processes(compiler_log):
+def test_a_cluster_of_worker_processes(compiler_log, monkeypatch):
     distributed = pytest.importorskip("distributed")
+    monkeypatch.setattr("hotloop._lazy.chunks._FEWEST_TERMS", 20)  # Some states then go between workers.
     log, environment = compiler_log
     # As under a launcher that leaves the number of threads to each process.
     environment["OMP_NUM_THREADS"] = str(len(os.sched_getaffinity(0)))

@@ -17,6 +17,7 @@ from dask.highlevelgraph import HighLevelGraph
 
 from .._arrays import AnyArray
 from . import is_dask
+from .chunks import cut_along, joined_sizes
 from .cores import share_of_cores
 
 
@@ -51,9 +52,12 @@ def over_blocks(
     cell_axes = tuple(other for other in all_axes if other != axis)
     spans = [all_axes] * len(series) + [cell_axes] * len(cells)
     chunks, placed = _aligned(arguments, spans)
-    firsts = [0] if axis is None else [0, *itertools.accumulate(chunks[axis][:-1])]
-    if any(math.isnan(first) for first in firsts):
-        raise ValueError(f"{label} needs the sizes of the chunks; call compute_chunk_sizes() first")
+    given, firsts = dict(chunks), [0]
+    if axis is not None:
+        if any(math.isnan(size) for size in chunks[axis][:-1]):
+            raise ValueError(f"{label} needs the sizes of the chunks; call compute_chunk_sizes() first")
+        chunks[axis], placed = _with_fewer_turns(chunks, placed, axis)
+        firsts += itertools.accumulate(chunks[axis][:-1])
 
     constants = [None if is_dask(value) else value for value in arguments]
     columns = list(itertools.product(*(range(len(chunks[other])) for other in cell_axes)))
@@ -82,9 +86,9 @@ def over_blocks(
             source = place if len(axes) == rank else (*place[:axis], len(firsts) - 1, *place[axis:])
             tasks[own, *place] = (functools.partial(_pick, part, number), (name, *source))
         layers = HighLevelGraph({**graph.layers, own: tasks}, {**graph.dependencies, own: {name}})
-        return da.Array(
-            layers, own, [chunks[a] for a in axes], meta=da.utils.meta_from_array(like, len(axes))
-        )
+        meta = da.utils.meta_from_array(like, len(axes))
+        array = da.Array(layers, own, [chunks[a] for a in axes], meta=meta)
+        return cut_along(array, axis, given[axis]) if axis in axes else array
 
     return Results(
         [gather("series", number, all_axes) for number in range(len(likes.series))],
@@ -141,6 +145,21 @@ def _aligned(
     pairs = itertools.chain.from_iterable((_without_empty_chunks(arguments[p]), axes[p]) for p in axes)
     chunks, arrays = da.unify_chunks(*pairs, warn=False)
     return chunks, {place: (array, axes[place]) for place, array in zip(axes, arrays, strict=True)}
+
+
+def _with_fewer_turns(
+    chunks: dict[int, tuple[int, ...]], placed: dict[int, tuple[da.Array, tuple[int, ...]]], axis: int
+) -> tuple[tuple[int, ...], dict[int, tuple[da.Array, tuple[int, ...]]]]:
+    """Each turn waits for the scheduler, so thin blocks along the axis are joined."""
+    block_bytes = math.prod(map(max, chunks.values())) * max(array.itemsize for array, _ in placed.values())
+    is_known = not math.isnan(sum(map(sum, chunks.values())))
+    sizes = joined_sizes(chunks[axis], max(chunks[axis]), block_bytes) if is_known else chunks[axis]
+
+    def joined(array: da.Array, axes: tuple[int, ...]) -> da.Array:
+        is_cut = axis in axes and array.numblocks[axes.index(axis)] > 1
+        return cut_along(array, axes.index(axis), sizes) if is_cut else array
+
+    return sizes, {place: (joined(array, axes), axes) for place, (array, axes) in placed.items()}
 
 
 def _without_empty_chunks(array: da.Array) -> da.Array:

@@ -16,10 +16,8 @@ from numpy.typing import NDArray
 from .._arrays import AnyArray, Call, Device, Operand
 from .._native import native
 from .._runtime import threads
+from .chunks import cut_along, joined_sizes
 from .cores import share_of_cores
-
-_FEWEST_TERMS = 128
-_MOST_JOINED_BYTES = 32 << 20
 
 
 @dataclass
@@ -67,16 +65,11 @@ def reduce(name: str, x: da.Array, axes: tuple[int, ...], keepdims: bool, device
 
 
 def _thickened(x: da.Array, axes: tuple[int, ...]) -> da.Array:
-    """Joins blocks with so few terms for each result that their states would outweigh them."""
     if math.isnan(x.size) or x.size == 0 or not axes:
         return x
     axis = max(axes, key=lambda axis: x.numblocks[axis])
     terms = math.prod(x.chunksize[axis] for axis in axes)
-    joined = min(_FEWEST_TERMS // terms, _MOST_JOINED_BYTES // (math.prod(x.chunksize) * x.itemsize))
-    if joined < 2:
-        return x
-    chunks = x.chunks[axis]
-    return x.rechunk({axis: tuple(sum(chunks[i : i + joined]) for i in range(0, len(chunks), joined))})
+    return cut_along(x, axis, joined_sizes(x.chunks[axis], terms, math.prod(x.chunksize) * x.itemsize))
 
 
 def _values_of(call: Call, block: AnyArray) -> Operand:

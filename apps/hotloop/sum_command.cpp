@@ -74,7 +74,7 @@ class FileReduction {
     const Shape& grain = options_.order->grain;
     auto boxes = io::cut_at_grain(region, block_elements_, file_.order(), grain);
     if (has_long_runs(boxes[0])) return boxes;
-    return io::cut_at_grain(region, 2 * block_elements_, file_.order(), grain);
+    return io::cut_at_grain(region, 4 * block_elements_, file_.order(), grain);
   }
 
   Array reduce_in_pieces(const io::Box& region) {

@@ -45,30 +45,11 @@ struct Tile {
   T largest_input;
 
   HOTLOOP_INLINE void evaluate(const Step<T>* steps, int count, const Link<T>* links) const {
-    using Run = Lanes<T, Size::run_cells * Cell::size>;
-    constexpr bool is_one_run = Run::size == Size::lanes_per_thread;
-    const Step<T>* const end = steps + count;
     if constexpr (is_one_run) {
-      if (Size::run_cells == 1 || lanes == Run::size) {
-        for (Run value = 0; steps != end; links += steps->links, ++steps) {
-          take_step<true>(*steps, links, 0, value);
-          if (steps->is_fused()) continue;
-          activate(steps->activation, slot_of(*steps), Run::size);
-          value = 0;  // Nothing takes it, so it need not outlive the call.
-        }
-        return;
-      }
+      if (Size::run_cells == 1 || lanes == Size::lanes_per_thread)
+        return evaluate_whole(steps, steps + count, links);
     }
-    // The runs of a node overlap in time, which gains more than handing values on would.
-    for (; steps != end; links += steps->links, ++steps) {
-      const Step<T> step = *steps;  // A copy, which no store can change.
-      each_run<std::min(Size::run_cells, is_one_run ? 4 : Size::run_cells)>(
-          [&]<class L>(int lane, L* /*type*/) HOTLOOP_INLINE_LAMBDA {
-            L value = 0;
-            take_step<false>(step, links, lane, value);
-          });
-      if (!step.is_fused()) activate(step.activation, slot_of(step), lanes);
-    }
+    if constexpr (Size::run_cells > 1) evaluate_in_runs(steps, steps + count, links);
   }
 
   template <class L>
@@ -123,6 +104,30 @@ struct Tile {
   HOTLOOP_INLINE static void put(T* cell, const Cell& value) { value.store_aligned(cell); }
 
  private:
+  /// Whether the registers hold all of a thread's lanes.
+  static constexpr bool is_one_run = Size::run_cells * Cell::size == Size::lanes_per_thread;
+
+  HOTLOOP_INLINE void evaluate_whole(const Step<T>* steps, const Step<T>* end, const Link<T>* links) const {
+    for (Lanes<T, Size::lanes_per_thread> value = 0; steps != end; links += steps->links, ++steps) {
+      take_step<true>(*steps, links, 0, value);
+      if (steps->is_fused()) continue;
+      activate(steps->activation, slot_of(*steps), Size::lanes_per_thread);
+      value = 0;  // Nothing takes it, so it need not outlive the call.
+    }
+  }
+
+  /// The runs of a node overlap in time, which gains more than handing values on would.
+  HOTLOOP_INLINE void evaluate_in_runs(const Step<T>* steps, const Step<T>* end, const Link<T>* links) const {
+    for (; steps != end; links += steps->links, ++steps) {
+      const Step<T> step = *steps;  // A copy, which no store can change.
+      each_run<is_one_run ? 4 : Size::run_cells>([&]<class L>(int lane, L* /*type*/) HOTLOOP_INLINE_LAMBDA {
+        L value = 0;
+        take_step<false>(step, links, lane, value);
+      });
+      if (!step.is_fused()) activate(step.activation, slot_of(step), lanes);
+    }
+  }
+
   /// Calls body(lane, a null pointer to the lane type) for each whole run of `Cells`, then for shorter ones.
   template <int Cells, class Body>
   HOTLOOP_INLINE void each_run(const Body& body, int lane = 0) const {

@@ -48,6 +48,7 @@ NeatData::NeatData(const NeatFiles& files, const neat::Population& population) {
           " input_keys; choose columns with --inputs and --target");
   target_file_ = open_beside(files.targets, files.table);
   weight_file_ = open_beside(files.weights, files.table);
+  for (io::ArrayFile& file : files_) file.expect_one_pass();
 }
 
 Index NeatData::missing_inputs() {

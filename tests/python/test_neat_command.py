@@ -15,6 +15,7 @@ from hotloop._native import variant
 
 PROGRAM = Path(variant.__path__[0], "bin", "hotloop")
 RNG = np.random.default_rng(0)
+PIPED = ("sh", "-c", 'cat x.npy | "$@"', "sh")
 
 
 def save_networks(count, inputs=3, kind="feedforward"):
@@ -121,6 +122,8 @@ def test_blocks_give_the_bits_of_memory(neat, kind, shape):
     np.testing.assert_array_equal(
         np.float32(table(neat("x.npy", "--targets", "y.npy"))["mse"]), population.loss(x, y)
     )
+    neat("-", "-o", "piped.npy", launcher=PIPED)
+    assert Path("piped.npy").read_bytes() == Path("outputs.npy").read_bytes()
 
 
 @pytest.mark.parametrize(("kind", "rows"), [("feedforward", (12_000_000,)), ("recurrent", (1_000_000, 12))])
@@ -129,8 +132,10 @@ def test_memory_does_not_follow_the_file(neat, kind, rows):
     np.lib.format.open_memmap("x.npy", "w+", np.float32, (*rows, 9))
     measure = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
     measure += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    done = neat("x.npy", "--target", 9, "-o", "losses.csv", launcher=(sys.executable, "-S", "-c", measure))
-    assert int(done.stdout) < 150_000  # kilobytes, of 432,000
+    measured = (sys.executable, "-S", "-c", measure)
+    for data, launcher in (("x.npy", measured), ("-", (*measured, *PIPED))):
+        done = neat(data, "--target", 9, "-o", "losses.csv", launcher=launcher)
+        assert int(done.stdout) < 150_000  # kilobytes, of 432,000
 
 
 @pytest.mark.parametrize(

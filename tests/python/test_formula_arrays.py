@@ -15,6 +15,7 @@ WEIGHTS = np.array([0.2, 0.3, 0.5])
 MIXING = np.array([[0.9, 0.1, 0.0], [0.2, 0.5, 0.4]])
 PLACES = [1, 0]
 LOAD = 50 - 20j
+LONG_LIST = [0.5 * i for i in range(100)]
 
 
 def oscillator(x, n):
@@ -79,6 +80,34 @@ def test_functions_of_arrays():
         lambda x, n: (np.full(3, x) + np.zeros_like(WEIGHTS) + np.ones_like(WEIGHTS)).tolist()[1],
     ]
     assert_like_cpython(functions, SAMPLES, rtol=1e-14)
+
+
+def list_meets_array(x, n):
+    values = same = [x, 2.0, 3.0]
+    values += WEIGHTS if n > 2 else []
+    scaled = unscaled = [x, n, 1.0]
+    scaled *= WEIGHTS
+    return len(values) + values[0] + 10 * len(same) + (2 * scaled)[0] + unscaled[0]
+
+
+def first_row_of_ints(x, n):
+    rows = np.array([[1, 0], [x, n]])
+    rows[0, 1] = 0.5
+    return rows[0, n % 2]
+
+
+def test_lists_and_arrays_keep_their_own_meanings():
+    functions = [
+        list_meets_array,
+        first_row_of_ints,
+        lambda x, n: ([x] + LONG_LIST[:3])[n % 3] + (LONG_LIST[1:3] * 2)[1],  # noqa: RUF005
+        lambda x, n: (LONG_LIST + LONG_LIST)[n] + (LONG_LIST[:2] == [0, x]) + isinstance(LONG_LIST, list),
+        lambda x, n: (np.array(LONG_LIST) * x)[n] + np.dot(LONG_LIST, LONG_LIST) + np.max(LONG_LIST),
+        lambda x, n: 1 * ((x < WEIGHTS) @ (n > WEIGHTS)) + (np.array([x > 0, 2]) + np.array([True, n]))[0],
+        lambda x, n: np.sum(np.logical_and([x > 0, x < 0], [n, 1])) + np.sum(np.logical_not(x < WEIGHTS)),
+        lambda x, n: np.sum(np.logical_or((x > 0, 0), n > 2)) + np.sum(np.logical_xor(WEIGHTS, x)),
+    ]
+    assert_like_cpython(functions, SAMPLES)
 
 
 def escape_steps(x, n):

@@ -17,7 +17,8 @@ enum class Syntax : std::uint8_t {
   integer,
   real,
   string,
-  table,  // the bytes of 64-bit elements, in C order (a number of the elements' kind, extent...)
+  table,  // the bytes of 64-bit elements, in C order (a number of the elements' kind, extent...). That
+          // number's text is "list" if the table is a list and not an array
   loan,   // a table that comes with each call: its position among those (as for a table)
   tuple,  // (item...)
   list,   // (item...)

@@ -56,6 +56,18 @@ Value apply_to_items(Interpreter& machine, const std::vector<Value>& operands, c
                   : make_array(machine, tuple(std::move(items)));
 }
 
+/// NumPy's bools stay bools.
+Value item_arithmetic(Interpreter& machine, std::string_view operation, const Value& a, const Value& b) {
+  if (a.is(Type::boolean) && b.is(Type::boolean) && (operation == "+" || operation == "*"))
+    operation = operation == "+" ? "|" : "&";
+  return arithmetic(machine, operation, a, b);
+}
+
+/// For an array from make_array.
+bool holds_floats(const Value& array) {
+  return array.kind == Kind::list || (!array.items().empty() && holds_floats(array[0]));
+}
+
 Value matrix_product(Interpreter& machine, const Value& left, const Value& right) {
   // A number is refused as a missing sequence, so that an argument is then passed whole.
   const std::array lengths{count(machine, left), count(machine, right)};
@@ -71,10 +83,10 @@ Value matrix_product(Interpreter& machine, const Value& left, const Value& right
                 "the lengths in this product do not match");
   const auto add_product = [&](const Value& total, const Value& pair) {
     return item_by_item(machine, {total, pair[0], pair[1]}, [&](const std::vector<Value>& x) {
-      return arithmetic(machine, "+", x[0], arithmetic(machine, "*", x[1], x[2]));
+      return item_arithmetic(machine, "+", x[0], item_arithmetic(machine, "*", x[1], x[2]));
     });
   };
-  return machine.reduce(Value(Kind::iterator, {left, right}, "zip"), integer(0), add_product);
+  return machine.reduce(Value(Kind::iterator, {left, right}, "zip"), boolean(false), add_product);
 }
 
 }  // namespace
@@ -88,12 +100,18 @@ Value make_array(Interpreter& machine, const Value& sequence) {
   std::vector<Value> items = machine.elements(sequence);
   if (!items.empty() && !items[0].is_number()) {
     for (Value& row : items) row = make_array(machine, row);
+    const bool has_floats = std::ranges::any_of(items, holds_floats);
+    for (Value& row : items) {
+      if (has_floats && !holds_floats(row)) row = array_arithmetic(machine, "*", row, real(1));
+    }
   } else if (std::ranges::any_of(items,
                                  [](const Value& x) { return x.is(Type::real) || x.kind == Kind::mixed; })) {
     for (Value& item : items) item = as_real(machine, item);
     Value floats = make_list(machine, std::move(items));
     floats.text = "array";
     return floats;
+  } else if (std::ranges::any_of(items, [](const Value& x) { return x.is(Type::integer); })) {
+    for (Value& item : items) item = item.is(Type::boolean) ? as_integer(machine, item) : item;
   }
   return Value(Kind::tuple, std::move(items), "array");
 }
@@ -113,13 +131,7 @@ Value array_arithmetic(Interpreter& machine, const std::string& operation, const
                        const Value& right) {
   if (operation == "@") return matrix_product(machine, left, right);
   return item_by_item(machine, {left, right}, [&](const std::vector<Value>& x) {
-    // NumPy's bools stay bools.
-    const bool are_bools = x[0].is(Type::boolean) && x[1].is(Type::boolean);
-    return arithmetic(machine,
-                      are_bools && operation == "+"   ? "|"
-                      : are_bools && operation == "*" ? "&"
-                                                      : operation,
-                      x[0], x[1]);
+    return item_arithmetic(machine, operation, x[0], x[1]);
   });
 }
 

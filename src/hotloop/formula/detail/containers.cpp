@@ -206,7 +206,7 @@ Value make_table(Interpreter& machine, const Node& node) {
   std::vector<Value> parts{integer(0)};
   for (std::size_t axis = 1; axis < node.children.size(); ++axis)
     parts.emplace_back(integer(std::stoll(node[axis].text)));
-  Value table(Kind::table, std::move(parts));
+  Value table(Kind::table, std::move(parts), node[0].text == "list" ? "list" : "");
   table.id = machine.table(std::move(data));
   return table;
 }

@@ -98,6 +98,10 @@ Value Interpreter::update_in_place(const std::string& operation, const Value& ol
   if (auto result = call_special(old, "__i" + special_name(operation) + "__", {operand})) return *result;
   if (is_array(old)) return fill(*this, old, operate(operation, old, operand)), old;
   if (type_name(old) != "a list") return operate(operation, old, operand);
+  // An array's operator comes before the list's own, and leaves the list as it is.
+  if (is_array(operand)) return operate(operation, old, operand);
+  if (may_be_array(operand))
+    return dispatch(operand, [&](const Value& option) { return update_in_place(operation, old, option); });
   const Value other = operation == "+" ? make_list(*this, elements(operand)) : operand;
   std::vector<Value> items = all_items(*this, operate(operation, old, other));
   edit_items(*this, old) = std::move(items);

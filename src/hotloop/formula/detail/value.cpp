@@ -59,7 +59,7 @@ bool is_array(const Value& value) {
   const bool is_marked =
       (value.kind == Kind::tuple || value.kind == Kind::list || value.kind == Kind::range) &&
       value.text == "array";
-  return is_marked || value.kind == Kind::table || value.kind == Kind::view;
+  return is_marked || (value.kind == Kind::table && value.text.empty()) || value.kind == Kind::view;
 }
 
 std::string type_name(const Value& value) {
@@ -71,7 +71,7 @@ std::string type_name(const Value& value) {
     case Kind::mixed: return "a number";
     case Kind::string: return "a string";
     case Kind::tuple: return value.text.empty() ? "a tuple" : value.text == "list" ? "a list" : "an array";
-    case Kind::table:
+    case Kind::table: return value.text.empty() ? "an array" : "a list";
     case Kind::view: return "an array";
     case Kind::range: return value.text.empty() ? "a range" : "an array";
     case Kind::iterator:

@@ -17,7 +17,7 @@ enum class Kind : std::uint8_t {
   mixed,      // an int on some paths and a float on others: (is an int, as int, as float)
   string,     // `text`
   tuple,      // the items; `text` is "list" or "array" if read-only, and `node` the class of a named tuple
-  table,      // a lookup array or a part of it: table `id`, and (offset, extent...)
+  table,      // a lookup array or a part of it: table `id`, (offset, extent...); `text` may be "list"
   view,       // a slice of an array that can change: (the array, length, start, step)
   range,      // (start, stop, step); `text` is "array" for a NumPy array of it
   iterator,   // `text` is "enumerate", "zip" or "reversed", over the items

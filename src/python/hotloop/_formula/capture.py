@@ -214,7 +214,9 @@ class _Capture:
 
     def _list(self, values: list[Any]) -> Node:
         if len(values) > _LONG_LIST and set(map(type, values)) == {float}:
-            return _table(np.array(values))
+            return node(
+                "table", np.array(values).tobytes(), [node("real", "list"), node("integer", str(len(values)))]
+            )
         return node("list", "", map(self.value, values))
 
     def _array(self, array: Any) -> Node:

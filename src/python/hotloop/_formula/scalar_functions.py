@@ -91,6 +91,10 @@ def _bit_length(n: int) -> int:
     return length
 
 
+def _truth(a: Any) -> Any:
+    return np.asarray(a) != 0 if isinstance(a, (list, tuple, np.ndarray)) else bool(a)
+
+
 # A unary plus refuses a list, which Python would compare as a whole and NumPy item by item.
 FUNCTIONS: dict[str, Any] = {
     "_operator.add": lambda a, b: a + b,
@@ -125,10 +129,10 @@ FUNCTIONS: dict[str, Any] = {
     "numpy.less": lambda a, b: +a < +b,
     "numpy.less_equal": lambda a, b: +a <= +b,
     "numpy.logaddexp": _logaddexp,
-    "numpy.logical_and": lambda a, b: bool(a) and bool(b),
-    "numpy.logical_not": lambda a: not a,
-    "numpy.logical_or": lambda a, b: bool(a) or bool(b),
-    "numpy.logical_xor": lambda a, b: bool(a) != bool(b),
+    "numpy.logical_and": lambda a, b: _truth(a) & _truth(b),
+    "numpy.logical_not": lambda a: _truth(a) ^ True,
+    "numpy.logical_or": lambda a, b: _truth(a) | _truth(b),
+    "numpy.logical_xor": lambda a, b: _truth(a) ^ _truth(b),
     "numpy.nan_to_num": _nan_to_num,
     "numpy.not_equal": lambda a, b: +a != +b,
     "numpy.reciprocal": lambda x: 1 / x if isinstance(x, float) else int(x) * (abs(x) == 1),

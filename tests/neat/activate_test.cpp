@@ -62,6 +62,16 @@ TEST(NeatActivate, LayoutAndPositionChangeNoBit) {
   EXPECT_EQ(outputs.to_vector<double>(), expected);
 }
 
+TEST(NeatActivate, EachInputArrivesHoweverManyThereAre) {
+  for (int columns = 1; columns < 20; ++columns) {
+    for (const DType dtype : {DType::float32, DType::float64}) {
+      const Array inputs = normal_array({539, columns + 1}).as(dtype).slice(1, 0, columns);
+      EXPECT_EQ(outputs_of(Population({pass_through(columns)}), inputs), inputs.to_vector<double>())
+          << columns;
+    }
+  }
+}
+
 TEST(NeatActivate, AnOutlierChangesNoOtherRow) {
   const auto networks = synthetic::population(3, 3, 6, 14);
   const Array inputs = normal_array({600, 3});

@@ -36,15 +36,36 @@ struct PackRows {
   bool probabilities;
   bool allows_nan;
 
+  /// Turns squares of row-major inputs round in registers, and returns how many of the lanes that took.
+  HOTLOOP_INLINE int transpose_inputs(Index first, Index step, int count, T* record) const {
+    constexpr int side = std::min<int>(Target<Exec>::template lanes<T>, 32 / sizeof(T));
+    if (side == 1 || inputs.stride(2) != 1 || tiling.inputs < side) return 0;
+    const auto apart = static_cast<Index>(inputs.stride(0));
+    const Index width = tiling.width;
+    const int last_column = tiling.inputs - side;
+    const T* const corner = &inputs(first, step, 0);
+    for (int lane = 0; lane + side <= count; lane += side) {
+      for (int next = 0; next < last_column + side; next += side) {
+        const int k = std::min(next, last_column);  // The last square overlaps the one before.
+        Lanes<T, side> square[side];
+        HOTLOOP_UNROLL for (int i = 0; i < side; ++i) square[i] =
+            Lanes<T, side>::load(corner + (lane + i) * apart + k);
+        transpose(square);
+        HOTLOOP_UNROLL for (int i = 0; i < side; ++i) square[i].store(record + (k + i) * width + lane);
+      }
+    }
+    return count / side * side;
+  }
+
   template <class Group>
   HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {
     const Index step = item % tiling.steps;
     const Index first = item / tiling.steps * tiling.width;
     const int count =
         tiling.lanes - first < tiling.width ? static_cast<int>(tiling.lanes - first) : tiling.width;
-    const auto fill = [&](int column, int length, const auto& value) {
+    const auto fill = [&](int column, int length, const auto& value, int done = 0) {
       T* const to = &records(item * tiling.record + Index{column} * tiling.width);
-      for (int i = group.rank(); i < count; i += group.size()) to[i] = value(i);
+      for (int i = done + group.rank(); i < count; i += group.size()) to[i] = value(i);
       for (int i = count + group.rank(); i < length; i += group.size()) to[i] = 0;
       return to;
     };
@@ -63,7 +84,8 @@ struct PackRows {
       }
     };
 
-    for (int k = 0; k < tiling.inputs; ++k) fill(k, tiling.width, column_of(inputs, k));
+    const int transposed = transpose_inputs(first, step, count, &records(item * tiling.record));
+    for (int k = 0; k < tiling.inputs; ++k) fill(k, tiling.width, column_of(inputs, k), transposed);
     if (largest_inputs.size() > 0) {
       largest_inputs(item) =
           largest_magnitude(&records(item * tiling.record), Index{tiling.inputs} * tiling.width);

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Print a run saved by `python -m perf.peers --json FILE` as a Markdown table, and draw its chart."""
+"""Print runs saved by `python -m perf.peers --json FILE` as Markdown tables, and draw their chart."""
 
 import argparse
 import json
@@ -9,6 +9,15 @@ from typing import Any
 from matplotlib import pyplot
 
 Row = dict[str, Any]
+# The modules of perf/peers in each table. The chart shows the first.
+TABLES = {
+    "The main workloads": ("crop", "factorize", "files", "formula", "neat", "reductions", "slope"),
+    "Everyday functions": ("everyday",),
+    "Other layouts": ("layouts",),
+    "Tiny calls": ("tiny",),
+    "Large files": ("streaming",),
+    "Two MPI ranks": ("ranks",),
+}
 
 
 def duration(seconds: float) -> str:
@@ -52,12 +61,17 @@ def draw_chart(rows: list[Row], path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", type=Path)
+    parser.add_argument("runs", type=Path, nargs="+")
     parser.add_argument("chart", type=Path, help="the SVG file to write")
     arguments = parser.parse_args()
-    rows = [row for row in json.loads(arguments.run.read_text("utf-8"))["rows"] if row.get("verdicts")]
-    print_table(rows)
-    draw_chart(rows, arguments.chart)
+    runs = [json.loads(path.read_text("utf-8")) for path in arguments.runs]
+    rows = [row for run in runs for row in run["rows"] if row.get("verdicts")]
+    tables = {title: [row for row in rows if row["module"] in modules] for title, modules in TABLES.items()}
+    for title, table in tables.items():
+        if table:
+            print(f"\n### {title}\n")
+            print_table(table)
+    draw_chart(next(filter(None, tables.values())), arguments.chart)
 
 
 if __name__ == "__main__":

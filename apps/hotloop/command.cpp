@@ -7,6 +7,7 @@
 #include <map>
 
 #include "console.hpp"
+#include "hotloop/core/comma_separated.hpp"
 #include "hotloop/io/output_file.hpp"
 #include "hotloop/mpi/world.hpp"
 
@@ -24,9 +25,7 @@ std::map<std::string, Definition>& definitions() {
 }
 
 std::string command_names() {
-  std::string names;
-  for (const auto& [name, definition] : definitions()) names += (names.empty() ? "" : ", ") + name;
-  return names;
+  return comma_separated(definitions(), [](const auto& entry) { return entry.first; });
 }
 
 void refuse_to_overwrite_input(const std::string& output, const std::vector<std::string>& paths) {

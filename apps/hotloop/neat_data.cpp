@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "hotloop/core/comma_separated.hpp"
 #include "hotloop/io/text.hpp"
 
 namespace hotloop::app {
@@ -102,8 +103,7 @@ Index NeatData::column_named(const std::string& name) const {
       std::from_chars(name.data(), name.data() + name.size(), number).ptr == name.data() + name.size();
   require(numeric && number >= 1 && number <= columns_in(data), data.name(), " has no column ",
           io::quoted_text(name), "; it has ",
-          names.empty() ? concat("the columns 1 to ", columns_in(data))
-                        : neat::listed(std::vector<std::string_view>(names.begin(), names.end())));
+          names.empty() ? concat("the columns 1 to ", columns_in(data)) : comma_separated(names));
   return number - 1;
 }
 

@@ -2,6 +2,7 @@
 #include <cctype>
 #include <cmath>
 
+#include "hotloop/core/comma_separated.hpp"
 #include "hotloop/crop/crop.hpp"
 
 namespace hotloop::crop {
@@ -54,12 +55,11 @@ Model parse_model(std::string_view name) {
 std::string_view model_name(Model model) { return model_names.at(static_cast<std::size_t>(model)); }
 
 const Cultivar& find_cultivar(std::string_view name) {
-  std::string known;
   for (const Cultivar& cultivar : cultivars) {
     if (same_name(name, cultivar.name)) return cultivar;
-    known += concat(known.empty() ? "" : ", ", cultivar.name);
   }
-  fail(ErrorKind::invalid_argument, "unknown cultivar '", name, "'; expected one of ", known);
+  fail(ErrorKind::invalid_argument, "unknown cultivar '", name, "'; expected one of ",
+       comma_separated(cultivars, &Cultivar::name));
 }
 
 std::span<const Parameter> parameters() { return all_parameters; }

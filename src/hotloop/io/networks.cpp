@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "hotloop/core/comma_separated.hpp"
 #include "hotloop/core/error.hpp"
 #include "hotloop/io/input_file.hpp"
 #include "hotloop/io/json.hpp"
@@ -81,7 +82,7 @@ Function read_built_in(const ExportField& function, const std::array<std::string
   const std::string& name = function["name"].text();
   const auto found = std::ranges::find(names, name);
   if (found == names.end())
-    function.refuse("unknown name ", quoted_text(name), "; expected one of ", neat::listed(names));
+    function.refuse("unknown name ", quoted_text(name), "; expected one of ", comma_separated(names));
   return static_cast<Function>(found - names.begin());
 }
 

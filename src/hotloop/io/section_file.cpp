@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 
+#include "hotloop/core/comma_separated.hpp"
 #include "hotloop/core/error.hpp"
 #include "hotloop/io/json.hpp"
 #include "hotloop/io/text.hpp"
@@ -81,7 +82,7 @@ class SectionField {
       const std::string_view nearest = *std::ranges::min_element(known, {}, distance);
       const bool is_slip = distance(nearest) <= (nearest.size() > 3 ? 2U : 0U);
       require(!is_slip, unknown, "; did you mean '", nearest, "'?");
-      fail(ErrorKind::invalid_argument, unknown, "; expected ", listed(known),
+      fail(ErrorKind::invalid_argument, unknown, "; expected ", comma_separated(known),
            " (start a remark's name with _ to have it ignored)");
     }
   }
@@ -137,12 +138,6 @@ class SectionField {
 
   [[nodiscard]] std::string path_of(std::string_view key) const {
     return (path_.empty() ? "" : path_ + ".").append(key);
-  }
-
-  static std::string listed(FieldNames names) {
-    std::string text;
-    for (const std::string_view name : names) text.append(text.empty() ? "" : ", ").append(name);
-    return text;
   }
 
   const Json* value_;

@@ -4,12 +4,6 @@
 
 namespace hotloop::neat {
 
-std::string listed(std::span<const std::string_view> names) {
-  std::string text;
-  for (const auto name : names) text.append(text.empty() ? "" : ", ").append(name);
-  return text;
-}
-
 std::string network_label(std::size_t position, std::string_view name) {
   constexpr std::size_t longest = 80;
   std::string label = "network " + std::to_string(position);

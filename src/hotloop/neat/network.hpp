@@ -40,9 +40,6 @@ inline constexpr std::array<std::string_view, 18> activation_names{
 inline constexpr std::array<std::string_view, 7> aggregation_names{"sum",    "product", "max", "min",
                                                                    "maxabs", "median",  "mean"};
 
-/// Names with commas between, for messages.
-std::string listed(std::span<const std::string_view> names);
-
 /// The activation that a set of custom functions (custom.hpp) knows by `index`.
 constexpr Activation custom_activation(int index) {
   return static_cast<Activation>(static_cast<int>(Activation::first_custom) + index);

@@ -1,5 +1,6 @@
 #include <limits>
 
+#include "hotloop/core/comma_separated.hpp"
 #include "hotloop/core/launch.hpp"
 #include "hotloop/neat/detail/job.hpp"
 #include "hotloop/neat/detail/tile.hpp"
@@ -130,11 +131,8 @@ struct PackRows {
                  : "",
              "row ", rows.first_row + (rows.recurrent ? step : lane), " (counted from 0)");
   const bool in_weights = flaw % flaw_kinds == bad_weight;
-  std::string values;
-  for (const double value :
-       (in_weights ? rows.weights : rows.targets).at(0, lane).at(0, step).to_vector<double>()) {
-    values += concat(values.empty() ? "" : ", ", value);
-  }
+  const std::string values =
+      comma_separated((in_weights ? rows.weights : rows.targets).at(0, lane).at(0, step).to_vector<double>());
   const std::array<std::string, flaw_kinds> expected{
       "a finite number, 0 or more", "finite numbers; a weight of 0 leaves a row out", "numbers from 0 to 1",
       concat("a class number from 0 to ", tiling.targets - 1)};

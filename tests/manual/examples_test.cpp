@@ -31,7 +31,7 @@ std::vector<T> values_of(const hotloop::Array& array) {
 template <class T, class... Extents>
 auto filled(T value, Extents... extents) {
   using Data = std::conditional_t<sizeof...(Extents) == 1, T*, T**>;
-  const Kokkos::View<Data> view("example", extents...);
+  Kokkos::View<Data> view("example", extents...);
   Kokkos::deep_copy(view, value);
   return view;
 }
@@ -70,7 +70,9 @@ TEST_F(Manual, PatternsGiveWhatTheLoopGives) {
   for (int i = 0; i < days * cells; ++i) tmean.data()[i] = static_cast<float>(i % 31);
   for (int cell = 0; cell < cells; ++cell) g(cell) = static_cast<float>(40 + cell);
   std::vector<float> sum(cells);
+  {
 #include "patterns_1.inc"
+  }
   const auto by_the_loop = values_of<float>(index);
   Kokkos::deep_copy(index, 0);
   using patterns::Rate;

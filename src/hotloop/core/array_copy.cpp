@@ -164,7 +164,8 @@ void Array::assign(const Array& source) const {
     for_each(exec, "hotloop::core::copy", layout.tiles,
              CopyTiles{layout, data_, from.data_, dtype_, from.dtype_},
              {.nanoseconds = 0.4 * static_cast<double>(layout.tile_rows * layout.tile_columns)});
-    exec.fence();
+    // From Kokkos 4, a host fence inside another launch would wait for that launch for ever.
+    if constexpr (Target<Exec>::is_gpu) exec.fence();
   });
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "hotloop/core/array.hpp"
+#include "hotloop/core/executor.hpp"
 
 namespace hotloop::detail {
 
@@ -63,7 +64,8 @@ void run_in_turns(const Exec& exec, Prepare prepare, const Launch& launch, const
       leaving->staging.await_outputs();
       collect(*leaving);
     }
-    if (!running->staging.empty()) exec.fence();
+    // An Executor fences only a GPU: host work may be inside a launch, which a fence would wait for.
+    if (!running->staging.empty()) static_cast<const Executor&>(exec).fence();
     // Freeing GPU memory waits for all copies, so it comes last.
     running->staging.release_inputs();
     leaving = std::exchange(running, std::move(arriving));

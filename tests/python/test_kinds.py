@@ -117,6 +117,32 @@ def test_a_function_keeps_the_mask():
     assert result.tolist() == [0, None, 1]
 
 
+@pytest.mark.parametrize("lazy", [False, True])
+def test_a_branch_does_not_turn_a_masked_element_into_a_number(lazy, thin_blocks):
+    given = np.ma.masked_equal([[1.0, -99, 5], [3, 1, 1]], -99)
+    if lazy:
+        given = pytest.importorskip("dask.array").from_array(given, chunks=1, asarray=False)
+
+    def listed(result):
+        return (result.compute() if lazy else result).tolist()
+
+    score = hl.vectorize("1 if x > 2 else 5")
+    assert listed(score.sum(given, axis=1)) == [6, 11]
+    assert listed(score.accumulate(given, axis=1)) == [[5, None, None], [1, 6, 11]]
+    assert listed(hl.scan("max(top, x)", 2.0, given, axis=1)) == [[2, None, None], [3, 3, 3]]
+    start = np.ma.array([2.0, 2.0, 2.0], mask=[0, 0, 1])
+    assert listed(hl.scan("max(top, x)", start, given)) == [[2, None, None], [3, None, None]]
+
+
+def test_masked_integers_stay_integers():
+    classes = np.ma.masked_equal([2, -9999, 0], -9999)
+    roughness = [0.1, 0.2, 0.3]
+    assert hl.vectorize(lambda kind: roughness[kind])(classes).tolist() == [0.3, None, 0.1]
+    assert hl.sweep("a + b", a=classes, b=[0, 2**60]).tolist() == [[2, 2**60 + 2], [None, None], [0, 2**60]]
+    with pytest.raises(TypeError, match="out cannot mark missing"):
+        step_up(classes, out=np.empty(3))
+
+
 def test_pandas():
     pd = pytest.importorskip("pandas")
     column = pd.Series([1.0, 3.0, 5.0], index=list("abc"))
@@ -126,8 +152,23 @@ def test_pandas():
     frame = pd.DataFrame(GRID, columns=list("uvwxyz"))
     pd.testing.assert_frame_equal(step_up(frame), (frame > 2).astype(float))
     np.testing.assert_array_equal(hl.sum(frame, axis=0), frame.sum())
-    with pytest.raises(ValueError, match="different labels"):
-        Call(column, column[::-1]).elementwise(np.zeros(3))
+
+
+def test_pandas_labels_must_agree():
+    pd = pytest.importorskip("pandas")
+    frame, product = pd.DataFrame({"a": [1.0, 2.0], "b": [3.0, 4.0]}), hl.vectorize("x * y")
+    weights = pd.Series({"a": 10.0, "b": 100.0})
+    pd.testing.assert_frame_equal(product(frame, weights), frame * weights)
+    pd.testing.assert_frame_equal(hl.scan("x * y", weights, frame), frame.cumprod() * weights)
+    for mismatched in (
+        lambda: product(weights, weights[::-1]),
+        lambda: product.sum(weights, weights[::-1]),
+        lambda: product(frame, weights[::-1]),
+        lambda: product(frame, frame["a"]),
+        lambda: hl.scan("x * y", weights, frame, axis=1),
+    ):
+        with pytest.raises(ValueError, match="different labels"):
+            mismatched()
 
 
 def test_pandas_na_is_a_mask():

@@ -41,13 +41,12 @@ class Call:
     the host even then, since the library moves them itself, in pieces. Results lie where the inputs did.
     """
 
-    __slots__ = ("_kind", "_masked", "_masks", "_on_gpu", "_special", "device")
+    __slots__ = ("_has_gaps", "_kind", "_masked", "_on_gpu", "_special", "device")
 
     def __init__(self, *arrays: AnyArray, device: Device = None) -> None:
         self._special = [array for array in arrays if type(array) not in PLAIN]
         self._kind = NUMPY
-        self._masks: list[NDArray[np.bool_]] = []
-        self._on_gpu = self._masked = False
+        self._on_gpu = self._masked = self._has_gaps = False
         self.device = "cpu"  # Pass this for a binding's Executor.
         for array in self._special:
             self._masked |= is_a(array, "numpy.ma", "MaskedArray")
@@ -69,7 +68,7 @@ class Call:
             return array
         if dtype is not None and array.dtype.kind != "f":
             raise ValueError(f"{name} has {mask.sum()} missing values; expected none")
-        self._masks.append(mask)
+        self._has_gaps = True
         return np.where(mask, np.nan, array)
 
     def input_and_mask(
@@ -112,28 +111,48 @@ class Call:
         """Room for a result, aligned to a cache line."""
         return (_interop.empty_on_gpu if self._on_gpu else _interop.empty)(shape, np.dtype(dtype))
 
-    def result(self, array: Operand) -> AnyArray:
+    def result(self, array: Operand, missing: NDArray[np.bool_] | None = None) -> AnyArray:
         """`array` as the kind that came in; a NumPy one of no dimensions becomes a scalar.
 
-        If a masked array came in, NaN is masked.
+        If a masked array came in, what is `missing` is masked, or by default any NaN that `input` caused.
+        Other kinds get NaN there.
         """
+        is_masked = self._masked and self._kind is NUMPY
+        if missing is not None and (not is_masked or array.dtype.kind == "f"):
+            array = np.where(missing, np.nan, array)
         if isinstance(array, np.ndarray) == self._on_gpu:
             array = _interop.move("cuda" if self._on_gpu else "cpu", array)
-        if self._masked and self._kind is NUMPY:
-            return np.ma.MaskedArray(array, mask=np.isnan(array) if self._masks else np.ma.nomask)[()]
-        return self._kind.adopt(array)
+        if not is_masked:
+            return self._kind.adopt(array)
+        if missing is not None:
+            return np.ma.MaskedArray(array, mask=missing.copy())[()]
+        return np.ma.MaskedArray(array, mask=np.isnan(array) if self._has_gaps else np.ma.nomask)[()]
 
-    def elementwise(self, array: Operand) -> AnyArray:
-        """A result whose elements stand for the inputs' elements, so it also takes their labels and masks."""
-        result = self.result(array)
-        if self._kind is not NUMPY or not self._special:
-            return result
-        for mask in self._masks:
-            if array.dtype.kind != "f" or is_a(result, "numpy.ma", "MaskedArray"):
-                result = np.ma.MaskedArray(result, mask=np.broadcast_to(mask, array.shape).copy())
-            else:
-                result = np.where(mask, np.nan, result)
-        return _with_pandas_labels(result, self._special)
+    def elementwise(self, array: Operand, missing: NDArray[np.bool_] | None = None) -> AnyArray:
+        """A result whose elements stand for the inputs' elements, so it also takes their pandas labels."""
+        result = self.result(array, missing)
+        for given in self._special if self._kind is NUMPY else ():
+            if _is_pandas(given) and given.shape == result.shape:
+                return type(given)(result, *given.axes, copy=False)
+        return result
+
+
+def check_labels(arrays: Sequence[AnyArray], states: Sequence[AnyArray] = (), axis: Any = 0) -> None:
+    """Elements meet by position, so pandas labels must agree. `states` lack the `axis` of the others."""
+    labels = [array.axes for array in arrays if _is_pandas(array)]
+    longest: list[Any] = max(labels, key=len, default=[])
+    pairs = [pair for axes in labels for pair in zip(axes[::-1], longest[::-1], strict=False)]
+    if len(longest) == 2:
+        pairs += [(state.index, longest[axis in (0, -2)]) for state in states if _is_pandas(state)]
+    if not all(ours.equals(theirs) for ours, theirs in pairs):
+        raise ValueError(
+            "the pandas arguments have different labels (a Series meets the columns of a DataFrame); "
+            "align them, or pass .to_numpy()"
+        )
+
+
+def _is_pandas(value: object) -> bool:
+    return is_a(value, "pandas", "Series", "DataFrame")
 
 
 def to_numpy(array: Operand) -> NDArray[Any]:
@@ -166,15 +185,3 @@ def _import_from_gpu(kind: Kind, array: AnyArray, name: str) -> Operand:
         )
     # Naming our stream has the producer order its pending work before ours.
     return _interop.DeviceArray(array.__dlpack__(stream=stream))
-
-
-def _with_pandas_labels(result: AnyArray, arrays: Sequence[AnyArray]) -> AnyArray:
-    labelled = [a for a in arrays if is_a(a, "pandas", "Series", "DataFrame") and a.shape == result.shape]
-    if not labelled:
-        return result
-    first = labelled[0]
-    if not all(
-        ours.equals(theirs) for other in labelled for ours, theirs in zip(first.axes, other.axes, strict=True)
-    ):
-        raise ValueError("the pandas arguments have different labels; align them, or pass .to_numpy()")
-    return type(first)(result, *first.axes, copy=False)

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from hotloop._arrays import AnyArray, Call, Device
-from hotloop._formula import Slot, native_function
+from hotloop._arrays import AnyArray, Call, Device, Operand, check_labels, to_numpy
+from hotloop._formula import Slot, gaps, native_function
 from hotloop._formula.capture import Observations
 from hotloop._native import native
+from hotloop._reductions import reduce
 
 formula_of_text = functools.lru_cache(maxsize=64)(native.formula.Function)
 PATTERNS: tuple[str, ...] = native.formula_calls.patterns
@@ -97,20 +98,53 @@ class Application:
 
     def run(self, pattern: int, axis: Any, totals: Sequence[AnyArray] = ()) -> AnyArray:
         """A result, or a tuple of them. A running sum goes on from any `totals` of the steps before."""
-        call = self._call
-        outputs = [None if array is None else call.output(array) for array in self._out]
-        initial = [call.input(total, "totals") for total in totals]
+        call, name = self._call, PATTERNS[pattern]
+        if name != "sweep":
+            given = [value for _, value in self._data]
+            check_labels(given[self._state_size :], given[: self._state_size], axis)
+        carried = [call.input_and_mask(total, "totals") for total in totals]
+        initial, carried_masks = [values for values, _ in carried], [mask for _, mask in carried]
+        if any(mask is not None for mask in (*self._masks, *carried_masks)):
+            results = self._results_with_gaps(name, axis, initial, carried_masks)
+        else:
+            arrays = self._compute(name, axis, initial)
+            wrap = call.result if name in ("sum", "sweep") else call.elementwise
+            outs = self._out or [None] * len(arrays)
+            results = [wrap(array) if out is None else out for array, out in zip(arrays, outs, strict=True)]
+        return tuple(results) if self._gives_tuple else results[0]
+
+    @property
+    def _gives_tuple(self) -> bool:
+        return bool(self._is_tuple) if self._state is None else isinstance(self._state, tuple)
+
+    def _compute(self, name: str, axis: Any, totals: Sequence[Operand] = ()) -> list[Operand]:
+        outputs = [None if array is None else self._call.output(array) for array in self._out]
         wiring = native.formula_calls.Wiring(self._native, self._order, self._state_size)
-        arrays = wiring.run(pattern, call.device, self._inputs, outputs, axis, self._seen.loans, initial)
-        is_tuple = self._is_tuple if self._state is None else isinstance(self._state, tuple)
+        arrays = wiring.run(
+            PATTERNS.index(name), self._call.device, self._inputs, outputs, axis, self._seen.loans, totals
+        )
         if not self.runs_over_labels():
             given = self._state, self._arguments, self._keywords
-            precedents.add(wiring, is_tuple, self._seen, self._is_data, *given)
+            precedents.add(wiring, self._gives_tuple, self._seen, self._is_data, *given)
+        return list(arrays)
 
-        wrap = call.result if PATTERNS[pattern] in ("sum", "sweep") else call.elementwise
-        outs = self._out or [None] * len(arrays)
-        results = tuple(wrap(array) if out is None else out for array, out in zip(arrays, outs, strict=True))
-        return results if is_tuple else results[0]
+    def _results_with_gaps(
+        self, name: str, axis: Any, totals: Sequence[Operand], carried_masks: Sequence[gaps.Mask | None]
+    ) -> list[AnyArray]:
+        if self._out:
+            raise TypeError("out cannot mark missing elements; leave it out, or fill them in the arguments")
+        arrays = [to_numpy(array) for array in self._compute("map" if name == "sum" else name, axis, totals)]
+        shape, masks, parts = arrays[0].shape, self._masks, self._state_size
+        if name == "sweep":
+            missing = gaps.of_grid(masks, [values.ndim for values in self._inputs], shape)
+        elif name in ("accumulate", "scan"):
+            missing = gaps.of_series(masks[parts:], [*masks[:parts], *carried_masks], shape, axis)
+        else:
+            missing = gaps.of_elements(masks, shape)
+        if name == "sum":
+            return [reduce("sum", np.ma.array(terms, mask=missing), axis, False, None) for terms in arrays]
+        wrap = self._call.result if name == "sweep" else self._call.elementwise
+        return [wrap(array, missing) for array in arrays]
 
     def _settle(self) -> NotImplementedError | None:
         """Makes arguments constants until the function is accepted. Returns the refusal if it never is."""
@@ -154,7 +188,9 @@ class Application:
         )
 
         self._call = Call(*(value for _, value in self._data), *self._out, device=self._device)
-        self._inputs = [self._call.input(value, name) for name, value in self._data]
+        read = [self._call.input_and_mask(value, name) for name, value in self._data]
+        self._masks = [mask for _, mask in read]
+        self._inputs = [gaps.with_stand_ins(values, mask) for values, mask in read]
         if self._is_text:
             self._native = formula_of_text(self._function)
             self._order = self._formula_order()

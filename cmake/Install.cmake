@@ -8,7 +8,7 @@ install(TARGETS hotloop_library hotloop_hotloop hotloop_variant hotloop_kokkos E
 install(DIRECTORY src/hotloop DESTINATION include FILES_MATCHING PATTERN "*.hpp")
 install(EXPORT hotloop NAMESPACE hotloop:: FILE hotloopTargets.cmake DESTINATION lib/cmake/hotloop)
 configure_package_config_file(cmake/hotloopConfig.cmake.in hotloopConfig.cmake INSTALL_DESTINATION lib/cmake/hotloop)
-write_basic_package_version_file(hotloopConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(hotloopConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/hotloopConfig.cmake ${PROJECT_BINARY_DIR}/hotloopConfigVersion.cmake
         DESTINATION lib/cmake/hotloop)
 

@@ -92,7 +92,8 @@ ModelHeader parse_model_header(std::string_view start, std::string_view name) {
   require(start.size() >= model_start_bytes, name, " is cut short: it ends within its header");
   const auto header = element_of<ModelHeader>(start.substr(model_magic.size()), 0);
   require(header.version == model_version, name, " is a model of format version ", header.version,
-          "; this hotloop reads version ", model_version);
+          "; this hotloop reads version ", model_version,
+          header.version > model_version ? ", so upgrade it" : "");
   return header;
 }
 

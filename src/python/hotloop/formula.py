@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ._arrays import AnyArray, Device
-from ._formula import snapshot_of
+from ._formula import Snapshot, stored_form
 from ._formula.application import (
     PATTERNS,
     Application,
@@ -19,6 +19,7 @@ from ._formula.application import (
     precedents,
 )
 from ._lazy import any_lazy_or_labelled, is_xarray
+from ._pickles import Versioned
 
 __all__ = ["Vectorized", "scan", "sweep", "vectorize"]
 
@@ -30,7 +31,7 @@ _follow_precedent = precedents.follow
 _BAD_INITIAL = "initial must be a number or an array, or a tuple of them"
 
 
-class Vectorized:
+class Vectorized(Versioned):
     """What `vectorize` returns. It pickles, with the values that the function refers to at that time."""
 
     def __init__(self, function: Formula) -> None:
@@ -75,10 +76,15 @@ class Vectorized:
     def __get__(self, instance: object, owner: type | None = None) -> Vectorized:
         return self if instance is None else Vectorized(types.MethodType(self.__wrapped__, instance))
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _stored(self) -> dict[str, Any]:
         function = self.__wrapped__
         names = {name: value for name, value in vars(self).items() if name in ("__name__", "__doc__")}
-        return names | {"__wrapped__": function if isinstance(function, str) else snapshot_of(function)}
+        return {"names": names, "function": function if isinstance(function, str) else stored_form(function)}
+
+    def _restore(self, stored: dict[str, Any]) -> None:
+        function = stored["function"]
+        vars(self).update(stored["names"])
+        self.__wrapped__ = function if isinstance(function, str) else Snapshot(*function)
 
     def __repr__(self) -> str:
         return f"hotloop.vectorize({getattr(self, '__name__', None) or repr(self.__wrapped__)})"

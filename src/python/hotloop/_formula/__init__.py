@@ -4,10 +4,10 @@ import threading
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from hotloop._formula.capture import Program, Slot, program_of, snapshot_of
+from hotloop._formula.capture import Program, Slot, Snapshot, program_of, stored_form
 from hotloop._native import native
 
-__all__ = ["Slot", "native_function", "of_numbers", "snapshot_of"]
+__all__ = ["Slot", "Snapshot", "native_function", "of_numbers", "stored_form"]
 
 _MOST_REMEMBERED = 64
 _recent: list[tuple[Program, Any]] = []

@@ -66,9 +66,10 @@ def program_of(
     return Program(node("call", "", parts), capture.finish())
 
 
-def snapshot_of(function: Any) -> Snapshot:
+def stored_form(function: Any) -> tuple[Any, ...]:
+    """A function as it stands now, in plain values. `Snapshot(*form)` takes its place."""
     capture = _Capture()
-    return Snapshot(capture.callee(function), capture.finish(), frozenset(capture.attributes))
+    return capture.callee(function), capture.finish(), frozenset(capture.attributes)
 
 
 _LONG_LIST = 64

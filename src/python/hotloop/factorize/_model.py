@@ -11,6 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from .._arrays import AnyArray, Call, Device
 from .._native import native
+from .._pickles import Versioned
 from ._ratings import id_array, id_column, ratings_from
 
 _library = native.factorize
@@ -33,7 +34,7 @@ class Recommendations(NamedTuple):
 
 
 @dataclasses.dataclass(eq=False)
-class MatrixFactorization:
+class MatrixFactorization(Versioned):
     """Predicts a rating as mean + user bias + item bias + user factors . item factors.
 
     `learning_rate` and `regularization` apply to ratings scaled to variance 1; without `regularization` the
@@ -204,13 +205,13 @@ class MatrixFactorization:
             raise RuntimeError("the model is not fitted; call fit or load first")
         return self._model
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in self.__dict__.items() if name not in _DERIVED}
-        return state | {"_model": self._model and _library.to_bytes(self._model)}
+    def _stored(self) -> dict[str, Any]:
+        stored = {name: value for name, value in vars(self).items() if name not in _DERIVED}
+        return stored | {"_model": self._model and _library.to_bytes(self._model)}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        self._hold(state["_model"] and _library.from_bytes(state["_model"]))
+    def _restore(self, stored: dict[str, Any]) -> None:
+        super()._restore(stored)
+        self._hold(stored["_model"] and _library.from_bytes(stored["_model"]))
 
 
 def _count(name: str, value: Any, bits: int) -> int:

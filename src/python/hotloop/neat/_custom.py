@@ -50,11 +50,17 @@ def _naming(what: str) -> Iterator[None]:
         raise ValueError(f"{what} cannot be compiled: {error}") from error
 
 
-def portable(function: Any) -> Any:
-    """A function as it stands now, in a form that pickles even if it is a lambda or a closure."""
-    from .._formula import snapshot_of
+def stored_activations(activations: Custom) -> dict[int, tuple[str, Any]]:
+    """The functions as they stand now, in a form that pickles even for a lambda or a closure."""
+    from .._formula import stored_form
 
-    return snapshot_of(function)
+    return {index: (name, stored_form(function)) for index, (name, function) in activations.items()}
+
+
+def restored_activations(stored: dict[int, tuple[str, Any]]) -> dict[int, tuple[str, Any]]:
+    from .._formula import Snapshot
+
+    return {index: (name, Snapshot(*form)) for index, (name, form) in stored.items()}
 
 
 def custom_kernel(activations: Custom, loss: Function | None, dtype: np.dtype[Any]) -> Any:

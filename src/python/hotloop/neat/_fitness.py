@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .._arrays import AnyArray, Call, Device
 from .._native import native
+from .._pickles import Versioned
 from ._population import Population, loss_number, precision_of
 from ._sources import Function
 
@@ -17,7 +18,7 @@ _LARGEST = 1e150
 Transform = Callable[[NDArray[np.float64]], Any]
 
 
-class Fitness:
+class Fitness(Versioned):
     """A fitness function for ``neat.Population.run``; see `fitness`.
 
     `losses` holds the last generation's losses as they were, NaN included.
@@ -40,7 +41,7 @@ class Fitness:
         self._device = device
         self._resident: tuple[str, np.dtype[Any], Any] | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _stored(self) -> dict[str, Any]:
         return {**vars(self), "_resident": None}
 
     def __call__(self, genomes: Any, config: Any) -> None:

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from .._arrays import AnyArray, Call, Device, Operand
 from .._native import native
-from ._custom import custom_kernel, portable
+from .._pickles import Versioned
+from ._custom import custom_kernel, restored_activations, stored_activations
 from ._sources import Custom, Function, flatten_genomes, flatten_networks
 
 LOSSES: list[str] = native.neat.loss_names
@@ -30,7 +31,7 @@ def loss_number(loss: str | Function) -> int:
     return LOSSES.index(name)
 
 
-class State:
+class State(Versioned):
     """The values of a population's recurrent networks, kept from one call to the next. It starts at zero."""
 
     def __init__(self) -> None:
@@ -49,7 +50,7 @@ class State:
         return values
 
 
-class Population:
+class Population(Versioned):
     """Networks of any shapes, flattened for evaluation. Make one with `load` or a ``from_`` method.
 
     ``X`` is (rows, inputs). For recurrent networks its rows are the steps of one sequence, and
@@ -109,13 +110,15 @@ class Population:
 
     def __getitem__(self, chosen: Any) -> Population:
         """The population of some of these networks: by a position, a slice, positions or a mask."""
-        return _from_tuples(
-            self._tuples(np.atleast_1d(np.arange(len(self))[chosen]).tolist()), self._activations
-        )
+        positions = np.atleast_1d(np.arange(len(self))[chosen]).tolist()
+        return Population(native.neat.from_tuples(self._tuples(positions)), self._activations)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        activations = {i: (name, portable(function)) for i, (name, function) in self._activations.items()}
-        return _from_tuples, (self._tuples(), activations)
+    def _stored(self) -> dict[str, Any]:
+        return {"networks": self._tuples(), "activations": stored_activations(self._activations)}
+
+    def _restore(self, stored: dict[str, Any]) -> None:
+        self._flat = native.neat.from_tuples(stored["networks"])
+        self._activations = restored_activations(stored["activations"])
 
     def __repr__(self) -> str:
         kind = "recurrent" if self.recurrent else "feed-forward"
@@ -177,10 +180,6 @@ class Population:
 
     def _tuples(self, positions: list[int] | None = None) -> list[Any]:
         return [self._flat.as_tuple(i) for i in (range(len(self)) if positions is None else positions)]
-
-
-def _from_tuples(tuples: list[Any], activations: Custom) -> Population:
-    return Population(native.neat.from_tuples(tuples), activations)
 
 
 def _numbered(activations: Mapping[str, Function] | None) -> Custom:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._native import native
+from .._pickles import Versioned
 
 Floats = NDArray[np.float64]
 
@@ -26,7 +27,7 @@ class CircleCounts(NamedTuple):
     not_converged: int
 
 
-class _Drawn:
+class _Drawn(Versioned):
     def svg(self) -> str:
         """The picture, as the text of an SVG file."""
         raise NotImplementedError
@@ -71,9 +72,7 @@ class _Study(_Drawn):
     circle: Floats = field(repr=False)  # xc, yc and radius along a last axis
     entry_x: Floats = field(repr=False)
     exit_x: Floats = field(repr=False)
-    bishop_factor: Floats = field(
-        repr=False
-    )  # Bishop's minimum beside a search by Spencer's method, else NaN
+    bishop_factor: Floats = field(repr=False)  # Bishop's minimum beside a search by Spencer's, else NaN
     _status: NDArray[np.uint8] = field(repr=False)
     circles: CircleCounts
     warnings: tuple[str, ...]

@@ -8,7 +8,7 @@
 
 #include "console.hpp"
 #include "hotloop/core/comma_separated.hpp"
-#include "hotloop/io/output_file.hpp"
+#include "hotloop/io/csv_writer.hpp"
 #include "hotloop/mpi/world.hpp"
 
 namespace hotloop::app {
@@ -78,7 +78,8 @@ Command::Command(CLI::App& app, Context& context) : app_(app) {
       .value_name("FILE");
   flag("--json", context.json, "Print the result as JSON");
   option("--threads", context.threads, "CPU threads; 0 means OMP_NUM_THREADS, or else all");
-  option("--device", context.device, "Where to compute").choices({"auto", "cpu", "gpu"});
+  option("--device", context.device, "Where to compute; gpu means cuda")
+      .choices({"auto", "cpu", "cuda", "gpu"});
   flag("-q,--quiet", context.quiet, "Show no progress or notes");
   app_.option_defaults()->group("Options");
 }
@@ -129,14 +130,27 @@ void Command::example(const std::string& command_line) {
   app_.footer("Examples:" + examples_);
 }
 
-Option Command::output_help(const std::string& help) {
-  return Option(app_.get_option("--output")->description(help));
+void Command::output(const std::string& help, std::vector<std::string> formats) {
+  app_.get_option("--output")->description(help);
+  formats_ = std::move(formats);
+}
+
+void Command::settle_format(Context& context) const {
+  const auto is_named = [&](std::string_view format) { return io::has_extension(context.output, format); };
+  if (std::ranges::any_of(formats_, is_named)) return;
+  const std::string_view promised = io::non_text_extension(context.output);
+  require(promised.empty(), "cannot write this result as ", promised, "; hotloop ", app_.get_name(),
+          " --help says what -o takes");
+  require(!context.json || !(is_named(".csv") || is_named(".tsv")), "--json does not write ", context.output,
+          "; leave one of them out");
+  context.json = context.json || is_named(".json");
 }
 
 std::vector<std::string> Command::possible_files() const {
   std::vector<std::string> paths;
   for (const CLI::Option* option : app_.get_options()) {
-    const bool takes_file = option->get_type_name().find("FILE") != std::string::npos;
+    const std::string kind = option->get_type_name();
+    const bool takes_file = kind.find("FILE") != std::string::npos || kind == "NAME=VALUES";
     if (!option->get_positional() && (!takes_file || option->check_lname("output"))) continue;
     for (const std::string& text : option->results()) {
       const std::string value = text.substr(text.find('=') + 1);
@@ -181,6 +195,8 @@ std::function<void()> parse_command_line(int argc, const char* const* argv) {
   }
   if (!command) fail(ErrorKind::invalid_argument, "expected a command first, one of ", command_names());
   require(context->threads >= 0, "--threads is ", context->threads, ", expected 0 or more");
+  if (context->device == "gpu") context->device = "cuda";
+  command->settle_format(*context);
   refuse_to_overwrite_input(context->output, command->possible_files());
   if (mpi::size() > 1) check_that_ranks_share(command->possible_files());
   return [context, action, chosen] {

@@ -4,8 +4,7 @@
 //       auto name = std::make_shared<std::string>();
 //       command.argument("NAME", *name, "Whom to greet");
 //       command.example("hotloop greet Ada");
-//       return [name](const Context& context) { context.deliver(io::JsonValue(*name), "Hello " + *name +
-//       "\n"); };
+//       return [name](const Context& context) { context.deliver(*name, "Hello " + *name); };
 //     }
 //     const Registration greet_registration("greet", "Say hello", define_greet);
 //
@@ -105,8 +104,10 @@ class Command {
   void table_options(io::TableOptions& options, bool with_dates = false);
 
   void example(const std::string& command_line);
-  // Replaces what --help says of -o.
-  Option output_help(const std::string& help);
+  // Says what -o takes. Beside a file of these `formats`, --json prints a summary. Other files take the JSON.
+  void output(const std::string& help, std::vector<std::string> formats = {});
+  // For main: makes --json agree with the name after -o, or refuses that name.
+  void settle_format(Context& context) const;
 
   // For main: whatever in the arguments, but for -o, may name a file, as in NAME=FILE:COLUMN.
   [[nodiscard]] std::vector<std::string> possible_files() const;
@@ -160,6 +161,7 @@ class Command {
 
   CLI::App& app_;
   std::string examples_;
+  std::vector<std::string> formats_;
 };
 
 struct Registration {

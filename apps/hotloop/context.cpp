@@ -47,7 +47,7 @@ Index parse_integer(std::string_view option, std::string_view text, Index least,
 
 Executor Context::executor() const {
   if (device == "cpu") return Executor::host();
-  return device == "gpu" ? Executor::device() : Executor::fastest();
+  return device == "cuda" ? Executor::device() : Executor::fastest();
 }
 
 void Context::deliver(const io::JsonValue& as_json, std::string_view as_text) const {

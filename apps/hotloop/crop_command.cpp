@@ -113,10 +113,10 @@ void run_crop(const CropArguments& arguments, const Context& context) {
       std::any_of(sinks.begin(), sinks.end(), [](const auto* sink) { return sink->wants_index(); });
   mpi::broadcast(std::as_writable_bytes(std::span(&with_index, 1)));
   // Reading sets the pace, so copies to a GPU and back would only add to the time.
-  job.run(context.device == "gpu" ? context.executor() : Executor::host(), sinks, with_index);
+  job.run(context.device == "cuda" ? context.executor() : Executor::host(), sinks, with_index);
 
   if (!summary) return;
-  if (io::has_extension(output, ".json")) io::write_file(output, summary->json().text() + "\n");
+  if (summary_only) return context.deliver(summary->json(), summary->text());
   context.summarize(summary->json(), summary->text());
 }
 
@@ -124,8 +124,8 @@ Action define_crop(Command& command) {
   auto arguments = std::make_shared<CropArguments>();
   io::WeatherOptions& weather = arguments->weather;
   command.argument("FILE", arguments->files,
-                   "Daily temperatures: a station table, NetCDF or .npy; also one file a year, or the "
-                   "minimum and the maximum apart");
+                   "Daily temperatures: a station table, NetCDF or .npy; also a file for each year or "
+                   "station, or the minimum and the maximum apart");
   command.option("--model", arguments->model, "logistic, staged or degree_days");
   command.option("--cultivar", arguments->cultivar, "Koshihikari, Nipponbare, Sasanishiki or IR36");
   for (const auto& [name, member, meaning] : crop::parameters()) {
@@ -160,7 +160,8 @@ Action define_crop(Command& command) {
       .choices({"index", "final", "first_day"});
   command.option("--plot", arguments->plot, "Draw a map of dates, or each station's curves")
       .value_name("FILE.svg");
-  command.output_help("Write the results to a .nc, .npy, .csv, .json or .svg file");
+  command.output("Write the results to a .nc, .npy, .csv, .json or .svg file",
+                 {".nc", ".nc4", ".npy", ".csv", ".tsv", ".svg"});
   command.example("hotloop crop apps/examples/weather.csv --start 05-01 --plot curves.svg");
   command.example("hotloop crop tas_*.nc --start 05-01 -o heading.nc");
   command.example("hotloop crop tmin.nc tmax.nc --model staged --start 05-01 -o heading.nc");

@@ -42,6 +42,8 @@ void report_fit(const Context& context, const factorize::Fit& fit, std::optional
 }
 
 void run_factorize(const Context& context, const FactorizeArguments& arguments) {
+  require(!io::has_extension(context.output, ".json") && !io::has_extension(context.output, ".csv"), "-o is ",
+          context.output, ", but the model is a binary file; name it like ratings.model");
   std::optional<io::OutputFile> output;
   if (!context.output.empty() && mpi::is_root()) output.emplace(context.output);
   const io::RatingsFile training =
@@ -109,7 +111,7 @@ Action define_factorize(Command& command) {
   command.option("--blocks", options.blocks,
                  "The most threads that can work at once; 0: by the size of the data");
   declare_ratings_options(command, arguments->file);
-  command.output_help("Where to save the model");
+  command.output("Where to save the model, under a name such as ratings.model");
   command.example("hotloop factorize train.csv --test test.csv -o ratings.model");
   return [arguments](const Context& context) { run_factorize(context, *arguments); };
 }

@@ -1,6 +1,5 @@
 #include "formula_arguments.hpp"
 
-#include <charconv>
 #include <filesystem>
 
 #include "hotloop/io/text.hpp"
@@ -37,30 +36,6 @@ std::optional<Assignment> parse_assignment(const formula::Function& function, co
           " is given twice");
   require(equals + 1 < argument.size(), "there is nothing after ", name, "=");
   return Assignment{parameter, argument.substr(equals + 1)};
-}
-
-Array number_in(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  const auto reads_as = [&](auto& value) {
-    const auto [end, status] = std::from_chars(text.begin(), text.end(), value);
-    return end == text.end() && status == std::errc{};
-  };
-  if (std::int64_t whole = 0; reads_as(whole)) return Array::scalar(whole);
-  if (double real = 0; reads_as(real)) return Array::scalar(real);
-  return {};
-}
-
-io::ArrayFile open_values(const std::string& text, const io::TableOptions& table) {
-  const std::size_t colon = text.rfind(':');
-  std::error_code unreadable;
-  if (colon == std::string::npos || std::filesystem::exists(text, unreadable))
-    return io::ArrayFile(text, {.table = table});
-  return io::ArrayFile(text.substr(0, colon), {.columns = {text.substr(colon + 1)}, .table = table});
-}
-
-DType common_dtype(const std::vector<DType>& dtypes) {
-  if (std::ranges::count(dtypes, dtypes.front()) == std::ssize(dtypes)) return dtypes.front();
-  return std::ranges::any_of(dtypes, is_floating) ? DType::float64 : DType::int64;
 }
 
 std::vector<io::Box> own_boxes(const Shape& shape, Index elements, io::Order order, const Shape& whole_axes) {

@@ -4,6 +4,7 @@
 #include "command.hpp"
 #include "hotloop/formula/formula.hpp"
 #include "shared_writer.hpp"
+#include "values.hpp"
 
 namespace hotloop::app {
 
@@ -20,15 +21,6 @@ struct Assignment {
 // `earlier` has.
 std::optional<Assignment> parse_assignment(const formula::Function& function, const std::string& argument,
                                            const std::vector<Assignment>& earlier);
-
-// An int64 if the text is plain digits, a float64 if it is another number, and else no array.
-Array number_in(std::string_view text);
-
-// FILE or FILE:COLUMN.
-io::ArrayFile open_values(const std::string& text, const io::TableOptions& table);
-
-// A type that holds them all.
-DType common_dtype(const std::vector<DType>& dtypes);
 
 // This rank's boxes, of a size to stream and small enough that every rank gets some.
 std::vector<io::Box> own_boxes(const Shape& shape, Index elements, io::Order order,

@@ -211,7 +211,7 @@ Action define_map(Command& command) {
   command.option("--accumulate", arguments->accumulate, "Give the running sum along this axis")
       .value_name("AXIS");
   command.table_options(arguments->table);
-  command.output_help("Write the result to this .npy or CSV file");
+  command.output("Write the result to this .npy, .csv or .json file", {".npy"});
   command.example("hotloop map 'max(0, (tmin + tmax) / 2 - base)' weather.csv base=10");
   command.example("hotloop map 'max(0, 1/z/(1+exp(-x*(t-y))))' t=tmean.npy x=0.3 y=17 z=50 -o rate.npy");
   return without_carets([arguments](const Context& context) { run_map(*arguments, context); });

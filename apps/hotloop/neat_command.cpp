@@ -35,18 +35,19 @@ void report_losses(const Context& context, const neat::Population& population, c
     names.push_back(population.networks()[i].name);
     if (!std::isnan(losses[i]) && (!best || sign * losses[i] < sign * losses[*best])) best = i;
   }
-  if (context.json) {
-    file.write(
-        io::JsonValue::object({{"loss", loss}, {"best", best}, {"names", names}, {"losses", losses}}).text() +
-        "\n");
-  } else if (io::has_extension(context.output, ".npy")) {
+  auto json = io::JsonValue::object({{"loss", loss}, {"best", best}, {"names", names}});
+  const bool to_npy = io::has_extension(context.output, ".npy");
+  if (to_npy) {
     io::write_npy(file, losses);
+  } else if (context.json) {
+    file.write(json.set("losses", losses).text() + "\n");
   } else {
     io::CsvWriter csv(file);
     csv.row("network", "name", loss);
     for (std::size_t i = 0; i < losses.size(); ++i) csv.row(i, names[i], losses[i]);
   }
   file.commit();
+  if (to_npy && context.json) context.summarize(json.set("output", context.output), {});
   if (best && !context.json)
     context.note(concat("best: ", neat::network_label(*best, names[*best]), ", ", loss, " ", losses[*best]));
 }
@@ -102,6 +103,8 @@ class NeatOutputs {
       writer.write(box, activate(rows, block, writer.buffer(box)));
     });
     writer.commit();
+    if (context_.json)
+      context_.summarize(io::JsonValue::object({{"shape", whole_.extents}, {"output", context_.output}}), {});
   }
 
   /// The ranks share each block of rows, so that the root never holds more than one.
@@ -181,8 +184,6 @@ void run_neat(const NeatArguments& arguments, const Context& context) {
   const bool has_targets = !files.targets.empty() || !files.target_columns.empty();
   require(has_targets || (arguments.loss.empty() && files.weights.empty() && files.weight_columns.empty()),
           "a loss needs --targets FILE or --target COLUMN");
-  const bool to_npy = io::has_extension(context.output, ".npy");
-  require(!to_npy || !context.json, "--json does not write ", context.output, "; leave one of them out");
   const neat::Population population = load_population(arguments.networks);
   NeatData data(files, population);
   if (const Index missing = data.missing_inputs(); missing > 0) {
@@ -193,8 +194,8 @@ void run_neat(const NeatArguments& arguments, const Context& context) {
   if (has_targets)
     return score_networks(context, population, data, arguments.loss.empty() ? "mse" : arguments.loss);
   NeatOutputs outputs(context, population, data);
-  if (context.json) return outputs.write_json();
-  to_npy ? outputs.write_npy() : outputs.write_csv();
+  if (io::has_extension(context.output, ".npy")) return outputs.write_npy();
+  context.json ? outputs.write_json() : outputs.write_csv();
 }
 
 Action define_neat(Command& command) {
@@ -226,7 +227,8 @@ Action define_neat(Command& command) {
   command.option("--precision", arguments->files.precision, "Compute in this (default: that of DATA)")
       .choices({"float32", "float64"});
   command.table_options(arguments->files.table);
-  command.output_help("A loss for each network, or without targets their outputs: CSV, or .npy by the name");
+  command.output("Write the losses, or without targets the outputs, to this .npy, .csv or .json file",
+                 {".npy"});
   command.example("hotloop neat networks.jsonl inputs.csv --targets targets.csv");
   command.example("hotloop neat winner.json table.csv --inputs length,depth -o outputs.csv");
   return [arguments](const Context& context) { run_neat(*arguments, context); };

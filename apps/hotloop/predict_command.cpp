@@ -58,6 +58,7 @@ Action define_predict(Command& command) {
   command.argument("PAIRS", arguments->pairs, "User and item; with ratings too, the RMSE is given");
   command.flag("--no-clip", arguments->no_clip, "Let predictions leave the range of the training ratings");
   declare_ratings_options(command, arguments->file);
+  command.output("Write the predictions to this .csv or .json file");
   command.example("hotloop predict ratings.model test.csv -o predictions.csv");
   return [arguments](const Context& context) { run_predict(context, *arguments); };
 }

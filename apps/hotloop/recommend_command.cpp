@@ -128,6 +128,7 @@ Action define_recommend(Command& command) {
   command.flag("--include-rated", arguments->options.include_rated,
                "Also offer items that the user has rated");
   declare_ratings_options(command, arguments->file);
+  command.output("Write the lists to this .csv or .json file");
   command.example("hotloop recommend ratings.model --user 31 -n 5");
   return [arguments](const Context& context) { run_recommend(context, *arguments); };
 }

@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <cmath>
-#include <filesystem>
 
 #include "command.hpp"
 #include "hotloop/io/section_file.hpp"
@@ -8,6 +6,7 @@
 #include "hotloop/io/slope_results.hpp"
 #include "hotloop/mpi/slope_trials.hpp"
 #include "hotloop/mpi/world.hpp"
+#include "values.hpp"
 
 namespace hotloop::app {
 namespace {
@@ -22,7 +21,7 @@ struct SlopeArguments {
   std::vector<std::string> sweeps, randoms;
   std::optional<Index> samples;
   std::optional<std::uint64_t> seed;
-  std::string svg;
+  std::string plot;
 };
 
 std::vector<std::string_view> split_at_any(std::string_view text, std::string_view separators) {
@@ -50,25 +49,12 @@ std::optional<slope::Range> range_from(std::string_view option, std::string_view
   return slope::Range{ends[0], ends[1]};
 }
 
-slope::Axis axis_from(std::string_view text) {
-  const std::vector<std::string_view> sides = split_at_any(text, "=");
-  require(sides.size() == 2, "--sweep is ", io::quoted_text(text),
-          "; expected NAME=FROM:TO:COUNT or NAME=A,B,C");
-  slope::Axis axis{std::string(sides[0]), {}};
-  if (sides[1].find(':') == std::string_view::npos) {
-    for (const std::string_view value : split_at_any(sides[1], ","))
-      axis.values.push_back(parse_real("--sweep", io::trimmed(value)));
-    return axis;
-  }
-  const std::vector<double> range = numbers_like("FROM:TO:COUNT", "--sweep", sides[1]);
-  const Index count = parse_integer("COUNT of --sweep", split_at_any(sides[1], ",:")[2], 2, 10'000'000);
-  // Dividing last gives 0.3 rather than 0.30000000000000004.
-  const auto steps = static_cast<double>(count - 1);
-  for (Index i = 0; i < count; ++i) {
-    const auto step = static_cast<double>(i);
-    axis.values.push_back((range[0] * (steps - step) + range[1] * step) / steps);
-  }
-  return axis;
+slope::Axis axis_from(const std::string& text) {
+  const std::size_t equals = text.find('=');
+  require(equals != std::string::npos, "--sweep is ", io::quoted_text(text),
+          "; expected NAME=START:STOP:STEP or NAME=A,B,C");
+  const std::string name = text.substr(0, equals);
+  return {name, swept_values(name, text.substr(equals + 1)).to_vector<double>()};
 }
 
 slope::RandomVariable variable_from(std::string_view text) {
@@ -95,6 +81,8 @@ class SlopeRun {
             "--fixed-circle needs --sweep or --random");
     require(!arguments.randoms.empty() || !(arguments.samples || arguments.seed),
             "--samples and --seed need --random");
+    require(arguments.plot.empty() || io::has_extension(arguments.plot, ".svg"), "--plot is ", arguments.plot,
+            "; expected a name that ends in .svg");
     options_.method = slope::method_named(arguments.method);
     options_.entry = range_from("--entry", arguments.entry);
     options_.exit = range_from("--exit", arguments.exit);
@@ -106,15 +94,12 @@ class SlopeRun {
     if (arguments.fixed_circle)
       search_warnings_ = slope::fix_critical_circle(context.executor(), section_, options_);
     if (!mpi::is_root()) return;
-    std::error_code absent;
-    require(!std::filesystem::equivalent(arguments.svg, arguments.section, absent),
-            "--svg would replace the section, ", arguments.section);
     const bool draws = io::has_extension(context.output, ".svg");
-    require(!draws || arguments.svg.empty(),
-            "-o and --svg both name a picture; give -o a .csv or .json file");
+    require(!draws || arguments.plot.empty(),
+            "-o and --plot both name a picture; give -o a .csv or .json file");
     output_ = std::make_unique<io::OutputFile>(draws ? "" : context.output);
-    if (draws || !arguments.svg.empty())
-      picture_ = std::make_unique<io::OutputFile>(draws ? context.output : arguments.svg);
+    if (draws || !arguments.plot.empty())
+      picture_ = std::make_unique<io::OutputFile>(draws ? context.output : arguments.plot);
   }
 
   void analyze() {
@@ -124,9 +109,10 @@ class SlopeRun {
     if (wants_table()) {
       io::write_slips_csv(*output_, std::vector<slope::Slip>{result});
     } else {
-      output_->write(wants_json() ? io::to_json(result).text() + "\n" : io::to_text(result));
+      output_->write(context_.json ? io::to_json(result).text() + "\n" : io::to_text(result));
     }
     finish(result.warnings);
+    if (context_.json && wants_table()) context_.summarize(io::to_json(result), "");
   }
 
   void sweep() {
@@ -138,7 +124,7 @@ class SlopeRun {
     if (!mpi::is_root()) return;
     if (picture_) picture_->write(io::sweep_svg(axes, study.factors(), options_.method));
     const auto json = [&] { return io::sweep_to_json(axes, study, options_.method); };
-    if (wants_json() && !wants_table()) {
+    if (context_.json && !wants_table()) {
       output_->write(json().text() + "\n");
     } else {
       io::write_slips_csv(*output_, study.slips, trials);
@@ -160,7 +146,7 @@ class SlopeRun {
     if (wants_table()) {
       io::write_slips_csv(*output_, study.slips, trials);
     } else {
-      output_->write(wants_json() ? json.text() + "\n" : io::to_text(reliability));
+      output_->write(context_.json ? json.text() + "\n" : io::to_text(reliability));
     }
     finish(study.warnings);
     if (wants_table()) context_.summarize(json, io::to_text(reliability));
@@ -175,9 +161,6 @@ class SlopeRun {
 
   [[nodiscard]] bool wants_table() const {
     return io::has_extension(context_.output, ".csv") || io::has_extension(context_.output, ".tsv");
-  }
-  [[nodiscard]] bool wants_json() const {
-    return context_.json || io::has_extension(context_.output, ".json");
   }
 
   void finish(const std::vector<std::string>& warnings) {
@@ -216,7 +199,7 @@ Action define_slope(Command& command) {
       command
           .option(
               "--sweep", a->sweeps,
-              "Vary a parameter such as layers[1].cohesion over FROM:TO:COUNT or A,B,C; repeat for a grid")
+              "Vary a parameter such as layers[1].cohesion over START:STOP:STEP or A,B,C; repeat for a grid")
           .value_name("NAME=VALUES");
   command
       .option("--random", a->randoms,
@@ -228,12 +211,12 @@ Action define_slope(Command& command) {
   command.option("--seed", a->seed, "Seed of those samples (default 0)");
   command.flag("--fixed-circle", a->fixed_circle,
                "Keep the section's critical circle in all trials: quick, but on the unsafe side");
-  command.option("--svg", a->svg, "Draw the section, the sweep or the samples").value_name("FILE");
-  command.output_help(
-      "Write the result here: .csv has a row for each trial, .json and .svg are what they say");
-  command.example("hotloop slope levee.json --method spencer --svg levee.svg");
+  command.option("--plot", a->plot, "Draw the section, the sweep or the samples").value_name("FILE.svg");
+  command.output("Write the result to this .json or .svg file, or a row for each trial to this .csv file",
+                 {".csv", ".tsv", ".svg"});
+  command.example("hotloop slope levee.json --method spencer --plot levee.svg");
   command.example(
-      "hotloop slope levee.json --sweep 'layers[0].cohesion=0:20:21' --sweep seismic_kh=0,0.1,0.2 -o "
+      "hotloop slope levee.json --sweep 'layers[0].cohesion=0:20:1' --sweep seismic_kh=0,0.1,0.2 -o "
       "grid.csv");
   command.example("hotloop slope levee.json --random 'layers[1].cohesion=lognormal:28:7' --samples 5000");
   return [a](const Context& context) {

@@ -209,7 +209,7 @@ Action define_sum(Command& command) {
       .choices({reduction_names.begin(), reduction_names.end()})
       .value_name("NAME");
   command.table_options(arguments->reading.table);
-  command.output_help("Write the result to this .npy or CSV file");
+  command.output("Write the result to this .npy, .csv or .json file", {".npy"});
   command.example("hotloop sum weather.csv --column rain --json");
   command.example("hotloop sum grid.npy --op nanmean --axis 0 -o mean.npy");
   return [arguments](const Context& context) { run_sum(*arguments, context); };

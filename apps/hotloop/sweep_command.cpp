@@ -1,5 +1,3 @@
-#include <cmath>
-
 #include "formula_arguments.hpp"
 #include "hotloop/core/progress.hpp"
 
@@ -12,64 +10,7 @@ struct SweepArguments {
   io::TableOptions table;
 };
 
-constexpr double most_values_in_a_range = 1e8;
 constexpr double most_points = 1e14;
-
-// Nothing unless every part is a number.
-formula::Arrays numbers_between(char separator, const std::string& text) {
-  formula::Arrays numbers;
-  std::istringstream parts(text);
-  for (std::string part; std::getline(parts, part, separator);) {
-    if (!numbers.emplace_back(number_in(io::trimmed(part)))) return {};
-  }
-  return numbers;
-}
-
-Array as_list(const formula::Arrays& numbers) {
-  std::vector<DType> dtypes;
-  for (const Array& number : numbers) dtypes.push_back(number.dtype());
-  Array list = Array::empty(common_dtype(dtypes), {std::ssize(numbers)});
-  for (Index i = 0; i < list.size(); ++i) list.at(0, i).assign(numbers[i]);
-  return list;
-}
-
-// Counted in whole units of the last decimal, so that 0:1:0.1 has 0.3 and not 0.30000000000000004.
-Array values_in_range(const std::string& name, const Array& start_stop_step) {
-  const std::vector<double> bounds = start_stop_step.to_vector<double>();
-  const double steps = std::floor((bounds[1] - bounds[0]) / bounds[2] + 1e-9);
-  require(steps >= 0 && steps < most_values_in_a_range, "the range of ", name,
-          " must lead from its start to its stop in at most ", most_values_in_a_range, " steps");
-  if (start_stop_step.dtype() == DType::int64) {
-    const std::vector<Index> whole = start_stop_step.to_vector<Index>();
-    std::vector<Index> values{whole[0]};
-    while (std::ssize(values) <= static_cast<Index>(steps)) values.push_back(values.back() + whole[2]);
-    return values;
-  }
-  double scale = 1;
-  const auto is_whole = [&](double bound) { return std::round(bound * scale) / scale == bound; };
-  while (scale < 1e15 && !(is_whole(bounds[0]) && is_whole(bounds[2]))) scale *= 10;
-  const bool is_decimal = is_whole(bounds[0]) && is_whole(bounds[2]);
-  std::vector<double> values;
-  for (Index step = 0; step <= static_cast<Index>(steps); ++step) {
-    const auto i = static_cast<double>(step);
-    values.push_back(is_decimal ? (std::round(bounds[0] * scale) + i * std::round(bounds[2] * scale)) / scale
-                                : bounds[0] + i * bounds[2]);
-  }
-  return values;
-}
-
-Array swept_values(const std::string& name, const std::string& text, const io::TableOptions& table) {
-  if (Array number = number_in(text)) return number;
-  if (const formula::Arrays list = numbers_between(',', text); !list.empty()) return as_list(list);
-  if (const formula::Arrays range = numbers_between(':', text); !range.empty()) {
-    require(range.size() == 3, name, " is ", io::quoted_text(text), "; expected START:STOP:STEP");
-    return values_in_range(name, as_list(range));
-  }
-  Array values = open_values(text, table).read();
-  require(values.rank() <= 1, text, " has the shape ", values.shape(),
-          "; expected one column, as in FILE:COLUMN");
-  return values;
-}
 
 // The parameters, and the axes that the lists among them make, in the order of the command line.
 struct Grid {
@@ -157,7 +98,7 @@ void run_sweep(const SweepArguments& arguments, const Context& context) {
   for (const std::size_t parameter : context.json ? grid.parameter_of_axis : std::vector<std::size_t>()) {
     axes.set(function.parameters()[parameter], grid.values[parameter]);
   }
-  output.finish(io::JsonValue::object({{"formula", arguments.formula}, {"axes", axes}}));
+  output.finish(io::JsonValue::object({{"formula", arguments.formula}, {"parameters", axes}}));
 }
 
 Action define_sweep(Command& command) {
@@ -167,7 +108,8 @@ Action define_sweep(Command& command) {
       "PARAMETER", arguments->parameters,
       "NAME=START:STOP:STEP (with the stop), NAME=1,2,5, NAME=FILE[:COLUMN], or a fixed NAME=NUMBER");
   command.table_options(arguments->table);
-  command.output_help("Write the grid to this .npy file, or a row for each point to this CSV file");
+  command.output("Write the grid to this .npy or .json file, or a row for each point to this .csv file",
+                 {".npy"});
   command.example("hotloop sweep 'c + w * tan(radians(phi))' c=4:6:0.5 phi=30,35 w=18");
   return without_carets([arguments](const Context& context) { run_sweep(*arguments, context); });
 }

@@ -35,7 +35,7 @@ TEST(Command, BadArgumentsGetOneLine) {
   EXPECT_THAT(folder.run("info --jsno"), is_refused_with("--jsno; see hotloop info --help"));
   EXPECT_THAT(folder.run("info --threads two"), is_refused_with("--threads is 'two', expected an integer"));
   EXPECT_THAT(folder.run("info --threads -1"), is_refused_with("--threads is -1"));
-  EXPECT_THAT(folder.run("info --device tpu"), is_refused_with("expected one of auto, cpu, gpu"));
+  EXPECT_THAT(folder.run("info --device tpu"), is_refused_with("expected one of auto, cpu, cuda"));
   EXPECT_THAT(folder.run("info -o 'no\nfolder/x'"),
               is_refused_with("cannot write no folder/x: No such file"));
   EXPECT_THAT(folder.run("info >/dev/full"), is_refused_with("cannot write standard output: No space left"));

@@ -21,7 +21,7 @@ class SlopeCommand : public ::testing::Test, public CommandFolder {
 };
 
 TEST_F(SlopeCommand, WritesTextJsonCsvAndAPicture) {
-  EXPECT_THAT(output_of("slope a.json --svg a.svg"), StartsWith("factor of safety        1.364"));
+  EXPECT_THAT(output_of("slope a.json --plot a.svg"), StartsWith("factor of safety        1.364"));
   EXPECT_THAT(read("a.svg"), HasSubstr("Factor of safety 1.364"));
   output_of("slope a.json -o out.json");
   const nlohmann::json result = nlohmann::json::parse(read("out.json"));
@@ -39,8 +39,8 @@ TEST_F(SlopeCommand, PassesItsOptionsOn) {
 }
 
 TEST_F(SlopeCommand, SweepsAGrid) {
-  const std::string grid = "--sweep cohesion=0:20:3 --sweep ru=0,0.3 ";
-  const nlohmann::json factors = json_of(grid + "--svg map.svg")["factor_of_safety"];
+  const std::string grid = "--sweep cohesion=0:20:10 --sweep ru=0,0.3 ";
+  const nlohmann::json factors = json_of(grid + "--plot map.svg")["factor_of_safety"];
   EXPECT_EQ(factors[1][0], json_of("")["factor_of_safety"]);
   EXPECT_THAT(output_of("slope a.json " + grid), HasSubstr("\n20,0.3," + factors[2][1].dump()));
   EXPECT_THAT(read("map.svg"), HasSubstr("factor of 1"));
@@ -49,14 +49,14 @@ TEST_F(SlopeCommand, SweepsAGrid) {
 TEST_F(SlopeCommand, RefusesBadInputAndKeepsEarlierOutput) {
   write("out.csv", "earlier");
   const auto refusal = [&](const std::string& options) { return run("slope a.json -o out.csv " + options); };
-  EXPECT_THAT(refusal("--sweep cohesion=0:20"), is_refused_with("FROM:TO:COUNT"));
+  EXPECT_THAT(refusal("--sweep cohesion=0:20"), is_refused_with("START:STOP:STEP"));
   EXPECT_THAT(refusal("--sweep cohesion=-1,2"), is_refused_with("layers[0].cohesion is -1"));
   EXPECT_THAT(refusal("--random cohesion=gamma:1:2"), is_refused_with("normal, lognormal or uniform"));
-  EXPECT_THAT(refusal("--svg ./a.json"), is_refused_with("would replace the section"));
+  EXPECT_THAT(refusal("--plot ./a.json"), is_refused_with("ends in .svg"));
   EXPECT_THAT(refusal("--samples 10"), is_refused_with("need --random"));
   EXPECT_THAT(refusal("--circle 0,90,1"), is_refused_with("does not cut the ground"));
   EXPECT_THAT(refusal("--circle 0,90,1 --random ru=uniform:0:1"), is_refused_with("misses_ground"));
-  EXPECT_THAT(refusal("--sweep ru=0 --sweep cohesion=1 --sweep seismic_kh=0 --svg a.svg"),
+  EXPECT_THAT(refusal("--sweep ru=0 --sweep cohesion=1 --sweep seismic_kh=0 --plot a.svg"),
               is_refused_with("one or two"));
   EXPECT_EQ(read("out.csv"), "earlier");
   EXPECT_THAT(files(), ::testing::ElementsAre("a.json", "out.csv"));

@@ -79,6 +79,32 @@ def test_kelvin_is_never_taken_for_celsius():
             hl.crop.develop(kelvin)
 
 
+def test_cool_fahrenheit_is_never_taken_for_celsius():
+    winter = pd.Series(temperatures(90) * 0.8 + 26, pd.date_range("2001-01-01", periods=90))  # 30 to 50
+    for fahrenheit in (winter, winter.to_xarray(), winter.to_numpy() + 19, winter.astype(int).tolist()):
+        with pytest.raises(ValueError, match="too hot to be taken for Celsius"):
+            hl.crop.develop(fahrenheit)
+    np.testing.assert_allclose(hl.crop.develop(winter, units="C").index, logistic(winter))
+    heat_waves = np.random.default_rng(0).normal(28, 7, (365, 50))
+    np.testing.assert_allclose(hl.crop.develop(heat_waves).index, logistic(heat_waves))
+
+
+@pytest.mark.parametrize(("units", "warm", "base"), [("F", 68, 50), ("F", 68, 32), ("K", 293.15, 283.15)])
+def test_a_base_in_the_unit_of_the_weather_is_refused(units, warm, base):
+    with pytest.raises(ValueError, match=f"base is {base}; parameters and degree days are in Celsius"):
+        hl.crop.develop([warm] * 3, model="degree_days", base=base, units=units)
+    assert hl.crop.develop([warm] * 3, model="degree_days", base=10, units=units).final == pytest.approx(30)
+
+
+def test_pandas_takes_and_gives_dates():
+    frame = pd.DataFrame({"warm": 20.0, "cold": 5.0}, pd.date_range("2004-03-01", periods=200))
+    result = hl.crop.develop(frame, model="degree_days", start="05-01", threshold=25)
+    assert result.first_day.to_dict() == {"warm": 123, "cold": hl.crop.NEVER}
+    assert result.first_date["warm"] == pd.Timestamp("2004-05-03") and result.first_date["cold"] is pd.NaT
+    alone = hl.crop.develop(frame["warm"], model="degree_days", start="05-01", threshold=25)
+    assert alone.first_date == np.datetime64("2004-05-03")
+
+
 def test_goes_on_from_an_earlier_block_with_the_same_bits():
     t = temperatures(365, 9, dtype=np.float32)
     options = {"model": "staged", "latitude": np.linspace(20, 45, 9), "start": 100}

@@ -295,7 +295,8 @@ def test_missing_and_repeated_rows_are_found(crop):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (("-o", "map.png"), "ends in .nc, .npy"),
+        (("-o", "map.png"), "cannot write this result as .png"),
+        (("-o", "map.tif"), "ends in .nc, .npy"),
         (("--plot", "notes.txt"), "ends in .svg"),
         (("--save", "final"), "name one with -o"),
         (("--save", "index,final", "-o", "out.npy"), "can hold one of"),

@@ -119,6 +119,41 @@ def test_a_table_a_year(command):
     np.testing.assert_allclose(np.load("index.npy"), [5, 7, 10])
 
 
+def stations_of(command, *arguments):
+    printed = command("crop", *arguments, "--model=degree_days", "--json").stdout
+    return {(row["station"], row["season"]): row["final"] for row in json.loads(printed)["stations"]}
+
+
+def test_a_table_a_station(command):
+    Path("ames.csv").write_text("date,tmin_f,tmax_f\n2001-05-01,50,68\n2001-05-02,59,77\n")
+    Path("oslo.csv").write_text("Date;Temp (C)\n2001-05-01;11\n2001-05-02;12\n")
+    Path("late.csv").write_text("date,temp_c\n2001-05-02,30\n")
+    finals = stations_of(command, "ames.csv", "oslo.csv", "late.csv")
+    assert finals == {("ames", 2001): pytest.approx(15), ("oslo", 2001): 3, ("late", 2001): None}
+    Path("b").mkdir()
+    Path("b/oslo.csv").write_text("date,temp_c\n2001-05-01,20\n2001-05-02,20\n")
+    assert stations_of(command, "oslo.csv", "b/oslo.csv") == {("oslo.csv", 2001): 3, ("b/oslo.csv", 2001): 20}
+
+
+def test_tables_cut_by_station_and_year_give_what_one_table_does(command):
+    whole = pd.read_csv(Path(__file__).parents[2] / "apps" / "examples" / "weather.csv")
+    whole.to_csv("whole.csv", index=False)
+    paths = []
+    for (station, year), part in whole.groupby([whole.station, whole.date.str[:4]], sort=False):
+        paths.append(f"{station}_{year}.csv")
+        part.to_csv(paths[-1], index=False)
+    options = "--model=staged", "--start=05-01", "--json"
+    assert command("crop", *paths, *options).stdout == command("crop", "whole.csv", *options).stdout
+    assert "both cover 2023-01-01 at 'Delta'" in command("crop", "whole.csv", paths[0], status=2).stderr
+
+
+def test_periods_with_a_day_in_common_are_not_taken_for_stations(command):
+    days = pd.Series(20, pd.date_range("2001-01-01", periods=9, name="date"), name="temp_c")
+    days[:5].to_csv("a.csv")
+    days[4:].to_csv("b.csv")
+    assert "a.csv and b.csv both cover 2001-01-05" in command("crop", "a.csv", "b.csv", status=2).stderr
+
+
 def test_mild_fahrenheit_without_a_unit_is_not_taken_for_celsius(command):
     spring = pd.Series([41.0, 59, 50], pd.date_range("2001-04-01", periods=3, name="date"), name="temp")
     spring.to_csv("in.csv")
@@ -130,6 +165,10 @@ def test_mild_fahrenheit_without_a_unit_is_not_taken_for_celsius(command):
     for labelled in (spring, spring.to_xarray()):
         with pytest.raises(ValueError, match=cause):
             hl.crop.develop(labelled)
+    (spring - 9).to_csv("in.csv")
+    np.save("in.npy", spring)
+    for path in ("in.csv", "in.npy"):
+        assert "of the daily means are above 40" in command("crop", path, status=2).stderr
     (spring - 32).to_csv("in.csv")
     assert "in Celsius (assumed)" in command("crop", "in.csv").stdout
 

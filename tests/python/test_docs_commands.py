@@ -1,4 +1,7 @@
-"""Every `hotloop` line in the manual's shell examples runs, on small files with the names that it uses."""
+"""Every `hotloop` line in the manual's shell examples runs, on small files with the names that it uses.
+
+The keys of each command's JSON are those that the manual lists.
+"""
 
 import json
 import re
@@ -33,7 +36,7 @@ def save_weather(folder, random):
     for name in ("g", "z"):
         np.save(folder / name, np.full((2, 3), 50.0))
     station = pd.DataFrame({"date": dates, "tmin": 12, "tmax": 24, "rain": 1.5, "precipitation": 1.5})
-    for name in ("weather", "stations"):
+    for name in ("weather", "stations", "ames", "urbana"):
         station.to_csv(folder / f"{name}.csv", index=False)
 
 
@@ -62,18 +65,61 @@ def save_networks(folder, random):
     np.save(folder / "rows", table[["length", "depth"]])
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in sorted(ROOT.glob("docs/*.md")) if lines_of(page)], ids=lambda page: page.name
-)
-def test_commands_of_page(page, tmp_path, command):
+@pytest.fixture
+def folder(tmp_path):
     shutil.copytree(ROOT / "apps" / "examples", tmp_path / "apps" / "examples")
     for save in (save_weather, save_ratings, save_networks):
         save(tmp_path, np.random.default_rng(0))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in sorted(ROOT.glob("docs/*.md")) if lines_of(page)], ids=lambda page: page.name
+)
+def test_commands_of_page(page, folder, command):
     for words in lines_of(page):
         # The tests of MPI compare several ranks with one.
         arguments = words[words.index("hotloop") + 1 :]
-        printed = command(*arguments, cwd=tmp_path).stdout
+        printed = command(*arguments, cwd=folder).stdout
         if "-o" in arguments:
-            assert (tmp_path / arguments[arguments.index("-o") + 1]).stat().st_size > 0
+            assert (folder / arguments[arguments.index("-o") + 1]).stat().st_size > 0
         else:
             assert printed
+
+
+# The command line for each row of the manual's table of keys.
+JSON_ROWS = {
+    "`info`": "info",
+    "`sum`": "sum weather.csv -c rain",
+    "`map`": "map a+1 a=rain.npy",
+    "`sweep`": "sweep a+1 a=1,2",
+    "`crop`": "crop weather.csv",
+    "`neat`, outputs": "neat winner.json inputs.csv",
+    "`neat`, losses": "neat winner.json inputs.csv --targets targets.csv",
+    "`factorize`": "factorize train.csv -o ratings.model",
+    "`predict`": "predict ratings.model test.csv",
+    "`recommend`": "recommend ratings.model",
+    "`slope`": "slope apps/examples/levee.json",
+    "`slope --sweep`": "slope apps/examples/levee.json --sweep seismic_kh=0,0.1",
+    "`slope --random`": "slope apps/examples/levee.json --random seismic_kh=uniform:0:0.1 --samples 3",
+}
+
+
+def test_json_has_the_keys_of_the_manual(folder, command):
+    manual = (ROOT / "docs" / "command.md").read_text("utf-8").partition("## JSON")[2]
+    for row, line in JSON_ROWS.items():
+        listed = re.search(rf"^\| {re.escape(row)} \| (.*) \|$", manual, re.MULTILINE)[1]
+        printed = json.loads(command(*line.split(), "--json", cwd=folder).stdout)
+        assert list(printed) == re.findall(r"`(\w+)`", listed), row
+
+
+@pytest.mark.parametrize("line", [line for line in JSON_ROWS.values() if ".model" not in line][1::2])
+def test_the_name_of_an_output_chooses_its_format(line, folder, command):
+    command(*line.split(), "-o", "out.json", cwd=folder)
+    assert (folder / "out.json").read_text() == command(*line.split(), "--json", cwd=folder).stdout
+    assert "as .xlsx" in command(*line.split(), "--json", "-o", "out.xlsx", status=2, cwd=folder).stderr
+    for name, start in {"out.csv": rb"[^{\x93]", "out.npy": rb"\x93NUMPY"}.items():
+        done = command(*line.split(), "--json", "-o", name, status=None, cwd=folder)
+        assert done.returncode == 2 or (
+            re.match(start, (folder / name).read_bytes()) and json.loads(done.stdout)
+        )

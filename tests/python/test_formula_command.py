@@ -36,5 +36,5 @@ def test_sweep_writes_rows_a_grid_or_json(command, tmp_path):
     command(*arguments, "-o", tmp_path / "grid.npy")
     assert_array_equal(np.load(tmp_path / "grid.npy"), [[2, 3], [3, 5], [4, 7]])
     described = json.loads(command(*arguments, "--json").stdout)
-    assert described["axes"] == {"b": [0.1, 0.2, 0.3], "a": [10, 20]}
+    assert described["parameters"] == {"b": [0.1, 0.2, 0.3], "a": [10, 20]}
     assert described["result"] == [[2, 3], [3, 5], [4, 7]]

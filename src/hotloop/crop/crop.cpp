@@ -120,6 +120,7 @@ void develop(const Executor& executor, const Array& temperature, const Outputs& 
   const auto values = cell_values(executor, precision_of(temperature.dtype()), outputs, options);
   if (!detail::run_model(executor, temperature, values, outputs, options))
     explain_refusal(temperature, axis, options);
+  refuse_likely_fahrenheit(temperature, options.unit);
 }
 
 }  // namespace hotloop::crop

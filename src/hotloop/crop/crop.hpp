@@ -60,18 +60,18 @@ class PerCell {
 struct Options {
   Model model = Model::logistic;
   Cultivar cultivar = cultivars[0];
-  PerCell g = {};          // the fewest days to heading
-  PerCell a = {};          // the steepness of the response to temperature, per degree
-  PerCell th = {};         // the temperature of half the greatest rate, in Celsius
-  PerCell b = {};          // staged: the response to day length, per hour
-  PerCell lc = {};         // staged: the day length from which development stops, in hours
-  PerCell dvi_star = {};   // staged: the index from which day length matters
-  PerCell latitude = {};   // staged: degrees north; it has no default
-  PerCell base = {};       // degree_days: 10 Celsius by default
-  PerCell start = {};      // the first day whose rate is added; `day` by default
-  PerCell threshold = {};  // 1 by default
-  int axis = 0;            // of time
-  Unit unit = Unit::celsius;
+  PerCell g = {};           // the fewest days to heading
+  PerCell a = {};           // the steepness of the response to temperature, per degree
+  PerCell th = {};          // the temperature of half the greatest rate, in Celsius
+  PerCell b = {};           // staged: the response to day length, per hour
+  PerCell lc = {};          // staged: the day length from which development stops, in hours
+  PerCell dvi_star = {};    // staged: the index from which day length matters
+  PerCell latitude = {};    // staged: degrees north; it has no default
+  PerCell base = {};        // degree_days: 10 Celsius by default
+  PerCell start = {};       // the first day whose rate is added; `day` by default
+  PerCell threshold = {};   // 1 by default
+  int axis = 0;             // of time
+  Unit unit = Unit::plain;  // of the temperatures alone
   // A number that marks a missing day as NaN does, such as -9999. It must be no air temperature.
   double fill_value = std::numeric_limits<double>::quiet_NaN();
   // The number of the first day given. The staged model takes day 0 for 1 January.

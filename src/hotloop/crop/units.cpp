@@ -1,13 +1,41 @@
 #include "hotloop/crop/units.hpp"
 
 #include <cctype>
+#include <cmath>
 #include <sstream>
 
 #include "hotloop/core/error.hpp"
+#include "hotloop/core/random.hpp"
 
 namespace hotloop::crop {
+namespace {
+
+constexpr double hottest_usual_mean = 40;
+
+// Among those of `samples` values that are not missing or fill values.
+double share_of_hot_days(const Array& means, int samples) {
+  return visit_dtype(means.dtype(), [&]<class T>(T) {
+    const T* const values = means.data<const T>();
+    Random random(0);
+    int days = 0;
+    int hot = 0;
+    for (int sample = 0; sample < samples; ++sample) {
+      Index offset = 0;
+      for (int axis = 0; axis < means.rank(); ++axis)
+        offset += random.below(means.extent(axis)) * means.stride(axis);
+      const auto mean = static_cast<double>(values[offset]);
+      if (!(mean >= coldest_air(Unit::plain) && mean <= hottest_air(Unit::plain))) continue;
+      ++days;
+      if (mean > hottest_usual_mean) ++hot;
+    }
+    return hot == 0 ? 0 : static_cast<double>(hot) / days;
+  });
+}
+
+}  // namespace
 
 std::optional<Unit> find_unit(std::string_view text) {
+  if (text == unit_name(Unit::plain)) return Unit::plain;
   if (text == unit_name(Unit::unstated)) return Unit::unstated;
   if (text == "℃") return Unit::celsius;
   if (text == "℉") return Unit::fahrenheit;
@@ -35,6 +63,7 @@ Unit parse_unit(std::string_view text) {
 }
 
 std::string_view unit_name(Unit unit) {
+  if (unit == Unit::plain) return "Celsius (by default)";
   if (unit == Unit::unstated) return "Celsius (assumed)";
   return unit == Unit::celsius ? "Celsius" : unit == Unit::kelvin ? "kelvin" : "Fahrenheit";
 }
@@ -45,7 +74,7 @@ std::string explain_implausible(double value, Unit unit) {
     text << value << " is too hot to be taken for Celsius; give the units, Fahrenheit or Celsius";
     return text.str();
   }
-  if (unit == Unit::unstated) unit = Unit::celsius;
+  if (is_assumed(unit)) unit = Unit::celsius;
   text << value << ' ' << unit_name(unit) << " is no air temperature; ";
   for (const Unit other : {Unit::celsius, Unit::kelvin, Unit::fahrenheit}) {
     const double celsius = to_celsius(other)(value);
@@ -56,6 +85,15 @@ std::string explain_implausible(double value, Unit unit) {
   }
   text << "if it stands for a missing day, mark it as missing";
   return text.str();
+}
+
+void refuse_likely_fahrenheit(const Array& means, Unit unit) {
+  if (!is_assumed(unit) || means.size() == 0 || means.memory() != Memory::host) return;
+  // A glance settles most calls, however small.
+  if (share_of_hot_days(means, 24) == 0) return;
+  const double share = share_of_hot_days(means, 1024);
+  require(share <= 0.2, "about ", std::lround(100 * share), "% of the daily means are above ",
+          hottest_usual_mean, ", too hot to be taken for Celsius; give the units, Fahrenheit or Celsius");
 }
 
 }  // namespace hotloop::crop

@@ -5,10 +5,15 @@
 #include <string>
 #include <string_view>
 
+#include "hotloop/core/array.hpp"
+
 namespace hotloop::crop {
 
-// `unstated` is for data that could name its unit and does not. It counts as Celsius, under a stricter check.
-enum class Unit : std::uint8_t { celsius, kelvin, fahrenheit, unstated };
+// The last two count as Celsius, and are refused where they look like Fahrenheit: `plain` for bare arrays,
+// and `unstated`, under a stricter check, for data that could name its unit and does not.
+enum class Unit : std::uint8_t { celsius, kelvin, fahrenheit, plain, unstated };
+
+constexpr bool is_assumed(Unit unit) { return unit == Unit::plain || unit == Unit::unstated; }
 
 // Knows the usual spellings: "K", "degC", "degrees_Fahrenheit", "°C" and so on.
 std::optional<Unit> find_unit(std::string_view text);
@@ -43,5 +48,10 @@ constexpr bool is_implausible(double value, Unit unit) {
 
 // Says that `value` is no air temperature in `unit`, and what it may be instead.
 std::string explain_implausible(double value, Unit unit);
+
+// Refuses daily means in an assumed unit if a fifth of them are above 40. In Fahrenheit that is so wherever a
+// crop grows, and in Celsius only in the hottest weeks of a desert. It samples them, unless they are on a
+// GPU.
+void refuse_likely_fahrenheit(const Array& means, Unit unit);
 
 }  // namespace hotloop::crop

@@ -26,12 +26,19 @@ std::string format_cells(std::span<const T> values, Index first, Index width, ch
 
 }  // namespace
 
+std::string_view non_text_extension(std::string_view path) {
+  for (const std::string_view extension : {".npy", ".npz", ".nc", ".nc4", ".h5", ".xlsx", ".xls", ".parquet",
+                                           ".gz", ".zip", ".svg", ".png", ".pdf"}) {
+    if (has_extension(path, extension)) return extension;
+  }
+  return {};
+}
+
 CsvWriter::CsvWriter(OutputFile& file)
     : file_(file), separator_(has_extension(file.name(), ".tsv") ? '\t' : ',') {
-  for (const char* binary : {".npy", ".npz", ".nc", ".h5", ".xlsx", ".xls", ".parquet", ".gz", ".zip"}) {
-    require(!has_extension(file.name(), binary), "cannot write this result as ", binary,
-            "; name the output .csv instead of ", file.name());
-  }
+  const std::string_view promised = non_text_extension(file.name());
+  require(promised.empty(), "cannot write this result as ", promised, "; name the output .csv instead of ",
+          file.name());
 }
 
 CsvWriter& CsvWriter::raw_cell(std::string_view text) {

@@ -10,6 +10,9 @@
 
 namespace hotloop::io {
 
+// The ending of `path`, such as ".xlsx", if it promises a format that plain text is not.
+std::string_view non_text_extension(std::string_view path);
+
 // Writes rows that the table reader, pandas and spreadsheets read back: numbers with all their digits, NaN
 // as "nan", and text quoted where it must be. A file named *.tsv gets tabs.
 //

@@ -134,6 +134,7 @@ void bind_crop(nb::module_& module) {
              "cultivar"_a, "axis"_a, "units"_a, "day"_a);
   module.def("seasons", seasons_of_dates);
   module.def("choose_variables", choose_variables);
+  module.attr("plain_unit") = unit_name(crop::Unit::plain);
   module.attr("unstated_unit") = unit_name(crop::Unit::unstated);
   // The unit, and how many of it one step of the numbers is.
   module.def("units_of", [](std::string_view name, Attributes attributes) {

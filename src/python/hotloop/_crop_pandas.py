@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ._native import native
+
 
 def dates_in(labels: Any) -> Any:
     """`labels` as a DatetimeIndex if they are dates of any kind, text such as 2024-01-31 too; else None."""
@@ -22,6 +24,10 @@ def dates_in(labels: Any) -> Any:
     return None
 
 
+def _as_days(dates: Any) -> Any:
+    return dates.tz_localize(None).to_numpy().astype("datetime64[D]")
+
+
 def first_day_of(labels: Any, next_day: int | None) -> int:
     """The day of the year of the first row, or 0 without dates. It must follow on from any `next_day`."""
     dates = dates_in(labels)
@@ -31,7 +37,7 @@ def first_day_of(labels: Any, next_day: int | None) -> int:
         raise ValueError(
             "tmean spans more than a year; to_xarray() gives a season a year, to_numpy() one long one"
         )
-    days = dates.tz_localize(None).to_numpy().astype("datetime64[D]")
+    days = _as_days(dates)
     if (jumps := np.flatnonzero(np.diff(days) != np.timedelta64(1, "D"))).size:
         raise ValueError(
             f"tmean goes from {days[jumps[0]]} to {days[jumps[0] + 1]}; expected one row a day, in order. "
@@ -41,6 +47,25 @@ def first_day_of(labels: Any, next_day: int | None) -> int:
     if next_day is not None and abs(math.remainder(next_day - day, 365.25)) >= 1:
         raise ValueError(f"tmean begins on {days[0]}, day {day}; after goes on with day {next_day}")
     return day
+
+
+def day_of_start(labels: Any, day: int, start: str) -> int:
+    """The number of a date such as "05-01", in the year of day 0. The first row is `day`."""
+    dates = dates_in(labels)
+    if dates is None or dates.empty:
+        raise TypeError("a date for start needs an xarray or pandas object with dates")
+    day_zero = (_as_days(dates)[0] - day).item()
+    _, seasons = native.crop.seasons("standard", np.array([[day_zero.year, 12, 31]]), start, None, "12-31")
+    return int(seasons[-1].new_year + seasons[-1].start - np.datetime64(day_zero).astype(int))
+
+
+def dates_of_days(labels: Any, day: int, first_day: Any) -> Any:
+    """`first_day` as dates, with NaT where it is a code; None without dates. The first row is `day`."""
+    dates = dates_in(labels)
+    if dates is None or dates.empty:
+        return None
+    found = np.where(first_day < 0, np.datetime64("NaT"), _as_days(dates)[0] - day + first_day)
+    return found.astype("datetime64[s]")
 
 
 def by_label(value: Any, name: str, cells: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import itertools
 import sys
 from collections.abc import Collection
@@ -14,6 +15,7 @@ from ._arrays import AnyArray, Call, Device
 from ._kinds import is_a
 from ._lazy import is_dask
 from ._native import native
+from ._pickles import Versioned
 
 __all__ = ["CULTIVARS", "MISSING", "NEVER", "Development", "develop"]
 
@@ -28,11 +30,12 @@ CULTIVARS: dict[str, dict[str, float]] = {
 }
 _OUTPUTS = ("index", "final", "first_day")
 _EVERYTHING = (True, True, True)
+_PLAIN_UNIT: str = native.crop.plain_unit
 _develop_plain = native.crop.develop_plain
 
 
 @dataclass(frozen=True)
-class Development:
+class Development(Versioned):
     """The results of `develop`. What was not asked for is None."""
 
     #: The index on each day, shaped like the temperatures.
@@ -43,7 +46,7 @@ class Development:
     first_day: AnyArray = None
     #: The same as a date, if the temperatures had dates.
     first_date: AnyArray = None
-    #: The number of the day after the last, if they had none.
+    #: The number of the day after the last, except for an xarray object.
     next_day: int | None = None
 
 
@@ -94,6 +97,7 @@ def develop(
         threshold: The index whose first day is wanted.
         axis: That of time: by default 0, or the dimension that has dates.
         units: "Celsius", "kelvin" or "Fahrenheit"; by default those of an xarray object, or else Celsius.
+            Parameters and degree days are in Celsius all the same.
         outputs: Any of "index", "final" and "first_day". The others take no memory.
         day: The number of the first day given. The staged model takes day 0 for 1 January.
         after: The result for the days before these, to go on from with the same parameters.
@@ -111,9 +115,11 @@ def develop(
     wanted = _EVERYTHING if outputs is _OUTPUTS else _wanted(outputs)
     values = g, a, th, b, lc, dvi_star, latitude, base, start, threshold
     if device is None and end is None and after is None and out is None:
-        fields = _develop_plain(tmean, values, wanted, model, cultivar, axis or 0, units or "Celsius", day)
+        fields = _develop_plain(tmean, values, wanted, model, cultivar, axis or 0, units or _PLAIN_UNIT, day)
         if fields is not None:
             return Development(*fields)
+    if isinstance(start, datetime.date | np.datetime64):
+        raise TypeError(f"start is {start}; expected a day of the year, or a month and day such as '05-01'")
     parameters = dict(zip(native.crop.parameters, values, strict=True))
     names = tuple(itertools.compress(_OUTPUTS, wanted))
     settings: dict[str, Any] = {"model": model, "cultivar": cultivar, "outputs": names, "device": device}
@@ -124,11 +130,13 @@ def develop(
         if after is not None or out is not None or day != 0:
             raise TypeError("after, out and day are for plain arrays; pass tmean.data to use them")
         return develop_labelled(tmean, parameters, settings, dimension=axis, end=end, units=units)
-    if end is not None or isinstance(start, str) or isinstance(axis, str):
-        raise TypeError("a date for start or end, or a name for axis, needs an xarray object with dates")
-    if units is None and is_a(tmean, "pandas", "Series", "DataFrame"):
-        units = native.crop.unstated_unit
-    settings |= {"axis": axis or 0, "units": units or "Celsius", "day": day, "after": after}
+    if end is not None or isinstance(axis, str):
+        raise TypeError("end, or a name for axis, needs an xarray object with dates")
+    is_pandas = is_a(tmean, "pandas", "Series", "DataFrame")
+    if isinstance(start, str) and not is_pandas:
+        raise TypeError("a date for start needs an xarray or pandas object with dates")
+    units = units or (native.crop.unstated_unit if is_pandas else _PLAIN_UNIT)
+    settings |= {"axis": axis or 0, "units": units, "day": day, "after": after}
     if any(map(is_dask, (tmean, *parameters.values()))):
         from ._lazy.crop import develop_lazily
 
@@ -166,10 +174,12 @@ def _develop_array(
     axis %= days.ndim
     is_pandas = is_a(tmean, "pandas", "Series", "DataFrame")
     if is_pandas:
-        from ._crop_pandas import by_label, first_day_of
+        from ._crop_pandas import by_label, dates_of_days, day_of_start, first_day_of
 
         dated_day = first_day_of(tmean.axes[axis], after.next_day if after and not day else None)
         day = day or dated_day
+        if isinstance(start := parameters["start"], str):
+            parameters = parameters | {"start": day_of_start(tmean.axes[axis], day, start)}
         if days.ndim == 2:
             labels = tmean.axes[1 - axis]
             parameters = {name: by_label(value, name, labels) for name, value in parameters.items()}
@@ -191,7 +201,8 @@ def _develop_array(
 
     if out is None and index is not None:
         out = call.elementwise(index) if is_pandas else call.result(index)
-    return Development(out, by_cell(final), by_cell(first_day), next_day=day + days.shape[axis])
+    dates = dates_of_days(tmean.axes[axis], day, first_day) if is_pandas and first_day is not None else None
+    return Development(out, by_cell(final), by_cell(first_day), by_cell(dates), day + days.shape[axis])
 
 
 def _resumed(call: Call, after: Development, with_first_day: bool) -> tuple[int, tuple[Any, Any]]:

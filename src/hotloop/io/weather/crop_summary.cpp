@@ -155,12 +155,14 @@ JsonValue CropSummary::json() const {
                                       {"least_final", index(tally.least_final)},
                                       {"greatest_final", index(tally.greatest_final)}}));
   }
-  JsonValue json = JsonValue::object({{"model", model_name(job_.model.model)},
-                                      {"threshold", job_.threshold()},
-                                      {"variables", field_names(weather)},
-                                      {"units", unit_name(weather.unit())},
-                                      {"cells", weather.cells().product()},
-                                      {"seasons", seasons}});
+  JsonValue json = JsonValue::object(
+      {{"model", model_name(job_.model.model)},
+       {"threshold", job_.threshold()},
+       {"variables", field_names(weather)},
+       {"units", unit_name(is_assumed(weather.unit()) ? crop::Unit::celsius : weather.unit())},
+       {"units_assumed", is_assumed(weather.unit())},
+       {"cells", weather.cells().product()},
+       {"seasons", seasons}});
   if (!stations_) return json;
 
   JsonValue stations = JsonValue::list();

@@ -11,9 +11,17 @@ using WeatherOpener = std::function<Weather()>;
 // One for each period: a file, or the two that hold its minimum and its maximum.
 std::vector<WeatherOpener> netcdf_periods(const std::vector<std::filesystem::path>& files,
                                           const WeatherOptions& options);
-Weather open_station_table(InputFile file, const WeatherOptions& options);
-// A table's opener is called once; others may be called again, so that not all files need stay open.
+// An opener may be called again, so that not all files need stay open.
 Weather join_periods(const std::vector<WeatherOpener>& openers);
+
+Weather open_station_table(InputFile file, const WeatherOptions& options);
+Weather join_tables(std::vector<Weather> tables);
+void warn_of_station_gaps(Weather& table);
+// A table's field is a matrix of days by stations in memory.
+TemperatureField table_field(std::string name, const Array& matrix, crop::Unit unit);
+std::span<const double> table_values(const Weather& table, const TemperatureField& field);
+
+const TimeAxis& time_axis_of(const Weather& weather);
 
 // The name of a latitude or longitude that two files have with different values, if there is one.
 std::string differing_place(const NetcdfFile& first, const NetcdfFile& other);
@@ -27,6 +35,7 @@ crop::Unit common_unit(crop::Unit a, crop::Unit b);
 Array unpacked(const Array& stored, const Encoding& encoding, crop::Unit unit, const Array& buffer);
 
 inline constexpr Index most_dated_steps = 1 << 25;
+inline constexpr Index most_station_days = 1 << 27;
 
 inline std::string days_text(Index days) { return concat(days, days == 1 ? " day" : " days"); }
 

@@ -1,4 +1,4 @@
-// Weather that comes as a file for each period, such as a year, joined along time.
+// NetCDF weather that comes as a file for each period, such as a year, joined along time.
 #include <algorithm>
 #include <mutex>
 
@@ -10,11 +10,6 @@ namespace {
 // An open NetCDF file costs a descriptor, about a megabyte, and a chunk in its cache.
 constexpr std::size_t most_open_periods = 128;
 constexpr Index most_cached_values = Index{1} << 24;
-
-const TimeAxis& time_axis_of(const Weather& weather) {
-  if (!weather.time) fail(ErrorKind::invalid_argument, weather.source, " has no dates");
-  return *weather.time;
-}
 
 struct Period {
   WeatherOpener open;
@@ -62,10 +57,8 @@ void check_same_cells(const Weather& first, const Weather& other) {
     check(ours.name == theirs.name, "one has ", ours.name, " where the other has ", theirs.name);
     check(ours.has_places_of(theirs), "the values of ", ours.name, " differ");
   }
-#ifdef HOTLOOP_HAS_NETCDF
-  const std::string place = first.netcdf ? differing_place(*first.netcdf, *other.netcdf) : "";
+  const std::string place = differing_place(*first.netcdf, *other.netcdf);
   check(place.empty(), "the values of ", place, " differ");
-#endif
   require(first.fields.size() == other.fields.size(), "of ", first.source, " and ", other.source,
           ", one gives the daily mean and the other the minimum and the maximum; choose with --variable");
 }
@@ -119,15 +112,14 @@ void join_days(std::vector<Period>& periods, Weather& joint) {
 Weather join_periods(const std::vector<WeatherOpener>& openers) {
   Weather joint = openers.front()();
   if (openers.size() == 1) return joint;
-  const bool stay_open = !joint.netcdf || (openers.size() <= most_open_periods &&
-                                           joint.chunk.product() * std::ssize(openers) <= most_cached_values);
+  const bool stay_open = openers.size() <= most_open_periods &&
+                         joint.chunk.product() * std::ssize(openers) <= most_cached_values;
   std::vector<Period> periods;
   for (const WeatherOpener& open : openers) {
     const auto weather = std::make_shared<const Weather>(periods.empty() ? joint : open());
     check_same_cells(joint, *weather);
     check_same_calendar(joint, *weather);
     for (std::size_t i = 0; i < joint.fields.size(); ++i) widen_field(joint.fields[i], weather->fields[i]);
-    if (!periods.empty()) std::ranges::copy(weather->warnings, std::back_inserter(joint.warnings));
     periods.push_back({open, weather->source, time_axis_of(*weather).days, stay_open ? weather : nullptr});
   }
   join_days(periods, joint);

@@ -9,8 +9,7 @@
 namespace hotloop::io {
 namespace {
 
-constexpr Index most_station_days = Index{1} << 27;
-constexpr std::size_t most_station_warnings = 5;
+constexpr Index most_station_warnings = 5;
 constexpr double no_value = std::numeric_limits<double>::quiet_NaN();
 
 // On all threads. Of several errors, that of the first row is thrown.
@@ -233,33 +232,43 @@ Array station_latitudes(Table& table, const Layout& layout) {
   return latitudes;
 }
 
-void warn_of_gaps(const Layout& layout, const std::vector<Array>& matrices, Weather& weather) {
-  const auto low = matrices.front().span<const double>();
-  const auto high = matrices.back().span<const double>();
-  const Index stations = layout.station_count();
+}  // namespace
+
+TemperatureField table_field(std::string name, const Array& matrix, crop::Unit unit) {
+  return {std::move(name), DType::float64, {.unit = unit}, [matrix](const Box& box, const Array& /*buffer*/) {
+            return box.of(matrix);
+          }};
+}
+
+std::span<const double> table_values(const Weather& table, const TemperatureField& field) {
+  return field.read(Box::whole(table.shape), {}).span<const double>();
+}
+
+void warn_of_station_gaps(Weather& table) {
+  const TimeAxis& time = time_axis_of(table);
+  const auto low = table_values(table, table.fields.front());
+  const auto high = table_values(table, table.fields.back());
+  const Index stations = table.cells().product();
   std::vector<Index> gaps(stations);
   std::vector<Index> first(stations);
-  for (Index step = std::ssize(layout.time.days); step-- > 0;) {
+  for (Index step = table.steps(); step-- > 0;) {
     for (Index station = 0; station < stations; ++station) {
       if (!std::isnan(low[step * stations + station] + high[step * stations + station])) continue;
       ++gaps[station];
-      first[station] = layout.time.days[step];
+      first[station] = time.days[step];
     }
   }
-  for (Index station = 0; station < stations; ++station) {
+  for (Index station = 0, named = 0; station < stations; ++station) {
     if (gaps[station] == 0) continue;
-    if (weather.warnings.size() == most_station_warnings) {
-      weather.warnings.emplace_back("more stations have missing days");
+    if (named++ == most_station_warnings) {
+      table.warnings.emplace_back("more stations have missing days");
       return;
     }
-    weather.warnings.push_back(
-        concat(layout.stations.names.empty() ? weather.source : quoted_text(layout.stations.names[station]),
-               " has no temperature on ", days_text(gaps[station]), ", first ",
-               layout.time.date_text(first[station])));
+    table.warnings.push_back(concat(
+        table.cell_axes.empty() ? table.source : quoted_text(table.label(0, station)),
+        " has no temperature on ", days_text(gaps[station]), ", first ", time.date_text(first[station])));
   }
 }
-
-}  // namespace
 
 Weather open_station_table(InputFile file, const WeatherOptions& options) {
   Table table(std::move(file), options.table);
@@ -281,18 +290,13 @@ Weather open_station_table(InputFile file, const WeatherOptions& options) {
     if (const Array latitudes = station_latitudes(table, layout))
       weather.latitude = latitudes.reshape(weather.cells());
   }
-  std::vector<Array> matrices;
   for (const std::size_t column : columns) {
     const StatedUnit stated = unit_of(table, column, options);
-    const Column<double>& values = rows.temperatures[matrices.size()];
+    const Column<double>& values = rows.temperatures[weather.fields.size()];
     const Array matrix =
         to_array(matrix_of(table, column, values, layout, stated, options.missing), weather.shape);
-    matrices.push_back(matrix);
-    const Encoding encoding{.unit = stated.unit};
-    weather.fields.push_back({table.names()[column], DType::float64, encoding,
-                              [matrix](const Box& box, const Array& /*buffer*/) { return box.of(matrix); }});
+    weather.fields.push_back(table_field(table.names()[column], matrix, stated.unit));
   }
-  warn_of_gaps(layout, matrices, weather);
   return weather;
 }
 

@@ -41,7 +41,7 @@ Weather open_npy_weather(std::vector<InputFile> files, const WeatherOptions& opt
             " do not match: their shapes are ", weather.shape, " and ", header.shape);
     weather.source += (weather.fields.empty() ? "" : " and ") + name;
     const Encoding encoding =
-        complete_encoding({}, header.dtype, options.unit.value_or(StatedUnit{crop::Unit::celsius}), options);
+        complete_encoding({}, header.dtype, options.unit.value_or(StatedUnit{crop::Unit::plain}), options);
     weather.fields.push_back({name, header.dtype, encoding,
                               [file](const Box& box, const Array& buffer) { return file->read(box, buffer); },
                               file});
@@ -63,31 +63,34 @@ Weather open_npy_weather(std::vector<InputFile> files, const WeatherOptions& opt
 }
 
 Weather open_by_format(const std::vector<std::filesystem::path>& paths, const WeatherOptions& options) {
-  std::vector<InputFile> files;
+  // There may be thousands of tables or NetCDF files, so those are not kept open.
+  std::vector<InputFile> arrays;
+  std::vector<Weather> tables;
   WeatherFormat format{};
   for (const auto& path : paths) {
     InputFile file(path);
     const WeatherFormat own = format_of(file);
-    if (files.empty()) format = own;
+    if (path == paths.front()) format = own;
     require(own == format, paths[0].string(), " and ", file.name(),
             " differ in format; expected only NetCDF, only .npy or only tables");
-    // netcdf-c opens its files by itself, and there may be thousands.
-    if (files.empty() || format != WeatherFormat::netcdf) files.push_back(std::move(file));
+    require(format == WeatherFormat::npy || (!options.axis && options.first_date.empty()),
+            "--axis and --first-date are for .npy files; ", file.name(), " has dates of its own");
+    if (format == WeatherFormat::npy) {
+      arrays.push_back(std::move(file));
+    } else if (format == WeatherFormat::table) {
+      tables.push_back(open_station_table(std::move(file), options));
+    }
   }
-  if (format == WeatherFormat::npy) return open_npy_weather(std::move(files), options);
-  require(!options.axis && options.first_date.empty(), "--axis and --first-date are for .npy files; ",
-          files[0].name(), " has dates of its own");
+  if (format == WeatherFormat::npy) return open_npy_weather(std::move(arrays), options);
   if (format == WeatherFormat::table) {
-    std::vector<WeatherOpener> openers;
-    openers.reserve(files.size());
-    for (const InputFile& file : files)
-      openers.emplace_back([file, options] { return open_station_table(file, options); });
-    return join_periods(openers);
+    Weather weather = join_tables(std::move(tables));
+    warn_of_station_gaps(weather);
+    return weather;
   }
 #ifdef HOTLOOP_HAS_NETCDF
   return join_periods(netcdf_periods(paths, options));
 #else
-  fail(ErrorKind::unsupported, files[0].name(), " is NetCDF, and this build was made without netcdf-c");
+  fail(ErrorKind::unsupported, paths[0].string(), " is NetCDF, and this build was made without netcdf-c");
 #endif
 }
 
@@ -111,6 +114,11 @@ Weather open_weather(const std::vector<std::filesystem::path>& files, const Weat
                                       ", first ", weather.time->date_text(*gap + 1)));
   }
   return weather;
+}
+
+const TimeAxis& time_axis_of(const Weather& weather) {
+  if (!weather.time) fail(ErrorKind::invalid_argument, weather.source, " has no dates");
+  return *weather.time;
 }
 
 Index Weather::end_of_file(Index step) const {

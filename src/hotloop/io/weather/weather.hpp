@@ -105,7 +105,7 @@ struct WeatherOptions {
 };
 
 // One file, or two that hold the minimum and the maximum on the same grid. Files with dates may come as many
-// periods, such as years, in any order.
+// periods, such as years, in any order, and tables also as many stations.
 Weather open_weather(const std::vector<std::filesystem::path>& files, const WeatherOptions& options = {});
 
 // The daily means of stored blocks, one of each field, with NaN on missing days. `buffer` has the precision

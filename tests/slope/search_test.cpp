@@ -52,6 +52,14 @@ TEST(SlopeSearch, BruteForceFindsNothingLowerBySpencer) {
   }
 }
 
+// Spencer's search ends above these known circles, which lie among others without a solution.
+TEST(SlopeSearch, BishopsMinimumCoversWhatSpencersSearchMisses) {
+  for (const auto& [seed, known] : {std::pair(17, 0.38258), {1394, 0.63069}, {1850, 1.05188}, {1973, 0.32123}}) {
+    const Result result = analyze(Executor::host(), random_section(seed), {.method = Method::spencer});
+    EXPECT_LT(std::min(result.factor_of_safety, result.bishop_factor), 1.001 * known) << "seed " << seed;
+  }
+}
+
 // Spencer's own survey misses this minimum by a factor of 11.
 TEST(SlopeSearch, SpencerSetsOutFromBishopsMinima) {
   const Options spencer{.method = Method::spencer};

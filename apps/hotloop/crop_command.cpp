@@ -144,6 +144,7 @@ Action define_crop(Command& command) {
                  "Celsius, kelvin, Fahrenheit or '0.1 C', in place of what the file says");
   command.option("--missing", weather.missing,
                  "A stored number that stands for a missing day, such as -9999");
+  command.flag("--wide", weather.is_wide, "A table has a column of daily means for each station");
   command.option("--station-column", weather.station_column,
                  "The column of a table that tells stations apart");
   command.option("--date-column", weather.date_column, "The column of a table that holds the dates");

@@ -147,6 +147,40 @@ def test_tables_cut_by_station_and_year_give_what_one_table_does(command):
     assert "both cover 2023-01-01 at 'Delta'" in command("crop", "whole.csv", paths[0], status=2).stderr
 
 
+def test_a_column_a_station(command):
+    Path("in.csv").write_text("date,Plot K,Ames\n2001-05-01,11,20\n2001-05-02,12,25\n")
+    assert "pass --wide" in command("crop", "in.csv", status=2).stderr
+    assert stations_of(command, "in.csv", "--wide") == {("Plot K", 2001): 3, ("Ames", 2001): 25}
+
+
+def test_a_table_for_each_extreme(command):
+    Path("low.csv").write_text("date,tmin\n2001-05-01,10\n2001-05-02,12\n")
+    Path("high.csv").write_text("date,tmax\n2001-05-01,20\n2001-05-02,30\n")
+    Path("later.csv").write_text("date,tmax\n2001-05-03,20\n")
+    assert stations_of(command, "high.csv", "low.csv") == {(None, 2001): 16}
+    assert (
+        "none of the tables has a daily minimum" in command("crop", "high.csv", "later.csv", status=2).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        (
+            "latitude,longitude,elevation\n52.5,13.4,38\n\ntime,temperature_2m_max,temperature_2m_min",
+            "{1},25,15",
+        ),
+        ("year day maxt mint\n() () (oC) (oC)", "2001 {0} 25 15"),
+        ("Date,TmaxF,TminF", "{1},77,59"),
+        ("id,date,tmean", "{0},{1},20"),
+    ],
+)
+def test_tables_as_weather_services_give_them(command, header, row):
+    rows = [row.format(121 + day, f"2001-05-0{1 + day}") for day in range(6)]
+    Path("in.csv").write_text("\n".join([header, *rows]))
+    assert stations_of(command, "in.csv") == {(None, 2001): pytest.approx(60)}
+
+
 def test_periods_with_a_day_in_common_are_not_taken_for_stations(command):
     days = pd.Series(20, pd.date_range("2001-01-01", periods=9, name="date"), name="temp_c")
     days[:5].to_csv("a.csv")

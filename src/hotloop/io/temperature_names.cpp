@@ -10,7 +10,7 @@
 namespace hotloop::io {
 namespace {
 
-// Runs of letters and digits, in lower case.
+// Runs of letters and digits, in lower case. A last capital after a small letter, as in tempF, is a word.
 std::vector<std::string> words_of(std::string_view name) {
   std::vector<std::string> words(1);
   for (const unsigned char c : name) {
@@ -20,7 +20,12 @@ std::vector<std::string> words_of(std::string_view name) {
       words.emplace_back();
     }
   }
-  if (words.back().empty()) words.pop_back();
+  if (words.back().empty()) {
+    words.pop_back();
+  } else if (words.back().size() > 1 && name.back() >= 'A' && name.back() <= 'Z' && name.end()[-2] >= 'a') {
+    words.emplace_back(1, words.back().back());
+    words.end()[-2].pop_back();
+  }
   return words;
 }
 
@@ -80,11 +85,6 @@ std::optional<crop::Unit> plain_unit_named(std::string_view name) {
   if (const auto open = name.find_first_of("(["); open != std::string_view::npos) {
     if (const auto unit = crop::find_unit(name.substr(open, name.find_first_of(")]", open) - open)))
       return unit;
-  }
-  if (name.size() > 1 && name.back() == 'F' &&
-      statistic_named(name.substr(0, name.size() - 1)) != Statistic::none &&
-      std::islower(static_cast<unsigned char>(name[name.size() - 2])) != 0) {
-    return crop::Unit::fahrenheit;  // as in tempF
   }
   if (name == "TA_F") return {};  // In FLUXNET's files F is for "filled", and the unit is Celsius.
   return words.size() < 2 ? std::nullopt : crop::find_unit(words.back());

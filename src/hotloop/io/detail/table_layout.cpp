@@ -52,6 +52,8 @@ class HeaderSearch {
     if (first_wide == rows.end()) return {nullptr, 0};
     if (options_.header == false) return {nullptr, index(first_wide)};
 
+    if (starts_with_metadata()) return {&rows[2], 3};
+
     const auto data =
         std::find_if(rows.begin(), rows.end(), [&](const SampleRow& row) { return is_data(row); });
     auto header = rows.end();
@@ -80,6 +82,14 @@ class HeaderSearch {
   [[nodiscard]] bool fits(const SampleRow& row) const {
     return row.used <= sample_.width && (row.cells.size() >= sample_.width || value_columns_.empty() ||
                                          row.cells.size() > value_columns_.back());
+  }
+
+  // Names, one row of values and an empty line, as Open-Meteo puts the place above its weather.
+  [[nodiscard]] bool starts_with_metadata() const {
+    const auto& rows = sample_.rows;
+    return rows.size() > 3 && rows[0].values() == 0 && rows[2].line > rows[1].next_line &&
+           rows[2].values() == 0 && !value_columns_.empty() && is_header(rows[2]) && is_data(rows[3]) &&
+           rows[1].values() > 0 && rows[2].cells[0].text() != rows[0].cells[0].text();
   }
 
   [[nodiscard]] bool is_title(const SampleRow& row) const {

@@ -14,7 +14,9 @@ std::vector<WeatherOpener> netcdf_periods(const std::vector<std::filesystem::pat
 // An opener may be called again, so that not all files need stay open.
 Weather join_periods(const std::vector<WeatherOpener>& openers);
 
-Weather open_station_table(InputFile file, const WeatherOptions& options);
+// One table, or one for each station of a wide one. `among_others`, it may have the minimum or the maximum
+// alone; the other field then has no `read`.
+std::vector<Weather> open_station_table(InputFile file, const WeatherOptions& options, bool among_others);
 Weather join_tables(std::vector<Weather> tables);
 void warn_of_station_gaps(Weather& table);
 // A table's field is a matrix of days by stations in memory.

@@ -13,10 +13,17 @@ namespace {
 
 const std::vector<Index>& days_of(const Weather& table) { return time_axis_of(table).days; }
 
+// The minimum (0) or the maximum (1), if the table has it. Daily means serve as both.
+const TemperatureField* extreme_of(const Weather& table, std::size_t number) {
+  const TemperatureField& field = number == 0 ? table.fields.front() : table.fields.back();
+  return field.read ? &field : nullptr;
+}
+
 // Tables that only touch are periods of one station with a day too many, which is refused later.
 bool any_share_most_days(const std::vector<Weather>& tables) {
   for (auto a = tables.begin(); a != tables.end(); ++a) {
     for (auto b = tables.begin(); b != a; ++b) {
+      if (!(extreme_of(*a, 0) && extreme_of(*b, 0)) && !(extreme_of(*a, 1) && extreme_of(*b, 1))) continue;
       const auto [ours, theirs] = std::tie(days_of(*a), days_of(*b));
       const Index shared = std::min(ours.back(), theirs.back()) - std::max(ours.front(), theirs.front()) + 1;
       if (2 * shared > std::min(std::ssize(ours), std::ssize(theirs))) return true;
@@ -32,6 +39,8 @@ void name_after_files(std::vector<Weather>& tables) {
   for (const Weather& table : tables) stems.insert(stem_of(table));
   for (Weather& table : tables) {
     if (!table.cell_axes.empty()) continue;
+    require(extreme_of(table, 0) && extreme_of(table, 1), table.source,
+            " has one of the daily extremes, and no column of stations by which to find the other");
     const std::string stem = stem_of(table);
     table.cell_axes.push_back({"station", {stems.count(stem) == 1 ? stem : table.source}});
   }
@@ -87,9 +96,9 @@ class JointLayout {
 };
 
 [[noreturn]] void refuse_repeat(const std::vector<Weather>& tables, const Weather& later,
-                                const JointLayout& layout, Index day, Index station) {
+                                const JointLayout& layout, std::size_t number, Index day, Index station) {
   const Weather& earlier = *std::ranges::find_if(tables, [&](const Weather& table) {
-    return std::ranges::binary_search(days_of(table), day) &&
+    return extreme_of(table, number) && std::ranges::binary_search(days_of(table), day) &&
            std::ranges::count(layout.stations_of(table), station) > 0;
   });
   fail(ErrorKind::invalid_argument, earlier.source, " and ", later.source, " both cover ",
@@ -97,18 +106,22 @@ class JointLayout {
        "; expected each day in one file");
 }
 
-// A table of daily means serves as both the minimum and the maximum.
 TemperatureField joint_field(const std::vector<Weather>& tables, const JointLayout& layout,
-                             const Weather& joint, std::size_t number) {
-  const auto field_of = [&](const Weather& table) -> const TemperatureField& {
-    return number == 0 ? table.fields.front() : table.fields.back();
-  };
-  crop::Unit unit = field_of(joint).encoding.unit;
-  for (const Weather& table : tables) unit = common_unit(unit, field_of(table).encoding.unit);
+                             const Shape& shape, std::size_t number) {
+  const TemperatureField* named = nullptr;
+  crop::Unit unit{};
+  for (const Weather& table : tables) {
+    const TemperatureField* field = extreme_of(table, number);
+    if (field == nullptr) continue;
+    unit = named == nullptr ? field->encoding.unit : common_unit(unit, field->encoding.unit);
+    if (named == nullptr || table.fields.size() > 1) named = field;
+  }
+  require(named != nullptr, "none of the tables has a daily ", number == 0 ? "minimum" : "maximum");
 
   std::vector<double> matrix(layout.size(), std::nan(""));
   for (const Weather& table : tables) {
-    const TemperatureField& field = field_of(table);
+    if (extreme_of(table, number) == nullptr) continue;
+    const TemperatureField& field = *extreme_of(table, number);
     const crop::ToCelsius convert =
         to_celsius(field.encoding.unit == unit ? crop::Unit::celsius : field.encoding.unit);
     const std::vector<Index> stations = layout.stations_of(table);
@@ -118,12 +131,12 @@ TemperatureField joint_field(const std::vector<Weather>& tables, const JointLayo
       for (const Index station : stations) {
         const double value = *next++;
         if (std::isnan(value)) continue;
-        if (!std::isnan(row[station])) refuse_repeat(tables, table, layout, day, station);
+        if (!std::isnan(row[station])) refuse_repeat(tables, table, layout, number, day, station);
         row[station] = convert(value);
       }
     }
   }
-  return table_field(field_of(joint).name, Array(std::move(matrix)).reshape(joint.shape), unit);
+  return table_field(named->name, Array(std::move(matrix)).reshape(shape), unit);
 }
 
 // A station may have moved, so the latest table counts.
@@ -153,7 +166,8 @@ Weather join_tables(std::vector<Weather> tables) {
   const JointLayout layout(tables);
 
   Weather joint = *std::ranges::max_element(tables, {}, [](const Weather& t) { return t.fields.size(); });
-  joint.source = tables.front().source + " to " + tables.back().source;
+  if (tables.front().source != tables.back().source)
+    joint.source = tables.front().source + " to " + tables.back().source;
   joint.time = layout.time;
   joint.shape = {std::ssize(layout.time.days)};
   if (has_names(joint)) {
@@ -162,7 +176,7 @@ Weather join_tables(std::vector<Weather> tables) {
   }
   joint.latitude = joint_latitudes(tables, layout, joint.cells());
   for (std::size_t i = 0; i < joint.fields.size(); ++i)
-    joint.fields[i] = joint_field(tables, layout, joint, i);
+    joint.fields[i] = joint_field(tables, layout, joint.shape, i);
   for (const Weather& table : tables) {
     if (table.fields.size() < joint.fields.size())
       joint.warnings.push_back(

@@ -5,6 +5,7 @@
 #include "hotloop/core/executor.hpp"
 #include "hotloop/io/text.hpp"
 #include "hotloop/io/weather/formats.hpp"
+#include "hotloop/io/weather/station_columns.hpp"
 
 namespace hotloop::io {
 namespace {
@@ -21,56 +22,6 @@ void for_each_row(Index rows, const Body& body) {
   });
 }
 
-Index count_numbers(Table& table, std::size_t column) {
-  if (!table.holds_numbers(column)) return 0;
-  return std::ranges::count_if(table.numbers(column), [](double value) { return !std::isnan(value); });
-}
-
-std::vector<std::size_t> temperature_columns(Table& table, const WeatherOptions& options) {
-  std::vector<std::size_t> columns;
-  columns.reserve(options.variables.size());
-  for (const auto& name : options.variables) columns.push_back(table.column(name));
-  if (!columns.empty()) return columns;
-
-  std::vector<Candidate> candidates;
-  candidates.reserve(table.columns());
-  for (const auto& name : table.names()) candidates.push_back({quoted_text(name), statistic_named(name)});
-  const auto first_of = [&](Statistic statistic) -> std::size_t {
-    return std::ranges::find(candidates, statistic, &Candidate::statistic) - candidates.begin();
-  };
-  const std::size_t minimum = first_of(Statistic::minimum);
-  const bool has_extremes = std::max(minimum, first_of(Statistic::maximum)) < candidates.size();
-  for (std::size_t column = 0; has_extremes && column < candidates.size(); ++column) {
-    // Archives keep a column for the mean even where a station seldom measured it.
-    if (candidates[column].statistic == Statistic::mean &&
-        2 * count_numbers(table, column) < count_numbers(table, minimum)) {
-      candidates[column].statistic = Statistic::none;
-    }
-  }
-  return choose_temperatures(candidates, table.name(), variable_advice);
-}
-
-// From a column that repeats the unit on each row. One of that name may hold other things, such as plots.
-std::optional<StatedUnit> unit_in_rows(Table& table) {
-  const auto column = table.find({"unit", "units"});
-  if (!column) return {};
-  const Labels labels = table.labels(*column);
-  std::vector<std::optional<StatedUnit>> units;
-  units.reserve(labels.names.size());
-  for (const auto& name : labels.names) units.push_back(find_stated_unit(name));
-  if (std::ranges::count(units, std::optional<StatedUnit>()) > 0) return {};
-  require(std::ranges::count(units, units.front()) == std::ssize(units), table.name(), ": the column ",
-          quoted_text(table.names()[*column]), " holds several units; expected one");
-  return units.front();
-}
-
-StatedUnit unit_of(Table& table, std::size_t column, const WeatherOptions& options) {
-  if (options.unit) return *options.unit;
-  if (const auto unit = find_stated_unit(table.units()[column])) return *unit;
-  if (const auto unit = unit_named(table.names()[column])) return *unit;
-  return unit_in_rows(table).value_or(StatedUnit{});
-}
-
 // The column that a message about a row's date points at, and each row's day number.
 struct RowDays {
   std::size_t column = 0;
@@ -78,45 +29,24 @@ struct RowDays {
 };
 
 RowDays days_from_parts(Table& table) {
-  const auto year = table.find({"year", "yr", "yyyy"});
-  const auto month = table.find({"month", "mo", "mon", "mm"});
-  const auto day = month ? table.find({"day", "dy", "dd"}) : table.find({"doy", "yday", "day of year"});
-  if (!year || !day) {
-    fail(ErrorKind::invalid_argument, table.name(), ": no dates were found among ", table.column_list(),
-         "; name their column with --date-column");
-  }
-  const Column<Index> years = table.integers(*year);
+  const auto [year, month, day] = date_part_columns(table);
+  const Column<Index> years = table.integers(year);
   const Column<Index> months = month ? table.integers(*month) : Column<Index>();
-  const Column<Index> days = table.integers(*day);
+  const Column<Index> days = table.integers(day);
   const auto narrow = [](Index value) { return static_cast<int>(std::clamp<Index>(value, -1, 10'000)); };
-  RowDays rows{*day, {}};
+  RowDays rows{day, {}};
   for (Index row = 0; row < std::ssize(days); ++row) {
-    if (years[row] < 1000 || years[row] > 9999) table.fail_at(row, *year, "expected a year of four digits");
+    if (years[row] < 1000 || years[row] > 9999) table.fail_at(row, year, "expected a year of four digits");
     const CalendarDate date{narrow(years[row]), month ? narrow(months[row]) : 1, narrow(days[row])};
     const bool exists =
         month
             ? date_exists(Calendar::proleptic_gregorian, date)
             : date_of(Calendar::proleptic_gregorian, day_number(Calendar::proleptic_gregorian, date)).year ==
                   date.year;
-    if (!exists) table.fail_at(row, *day, "there is no such date");
+    if (!exists) table.fail_at(row, day, "there is no such date");
     rows.days.push_back(day_number(Calendar::proleptic_gregorian, date));
   }
   return rows;
-}
-
-std::optional<std::size_t> date_column(const Table& table, const WeatherOptions& options) {
-  if (!options.date_column.empty()) return table.column(options.date_column);
-  if (const auto column = table.find({"date", "datetime", "timestamp", "yyyymmdd"})) return column;
-  if (table.find({"year", "yr", "yyyy"})) return {};
-  if (const auto column = table.find({"time", "day"})) return column;
-  // pandas writes an index of dates without a name.
-  return table.names()[0].empty() && !table.holds_numbers(0) ? std::optional<std::size_t>(0) : std::nullopt;
-}
-
-std::optional<std::size_t> station_column(const Table& table, const WeatherOptions& options) {
-  if (!options.station_column.empty()) return table.column(options.station_column);
-  return table.find({"station", "station id", "location", "site", "site id", "station name", "city", "place",
-                     "name", "id"});
 }
 
 struct Rows {
@@ -126,7 +56,8 @@ struct Rows {
 };
 
 // In one pass over the table, unless its dates are in parts.
-Rows read_rows(Table& table, const std::vector<std::size_t>& temperatures, const WeatherOptions& options) {
+Rows read_rows(Table& table, const std::vector<std::optional<std::size_t>>& temperatures,
+               const WeatherOptions& options) {
   Rows rows{{}, {}, std::vector<Column<double>>(temperatures.size())};
   Column<Date> dates;
   std::vector<ColumnTarget> targets;
@@ -134,14 +65,20 @@ Rows read_rows(Table& table, const std::vector<std::size_t>& temperatures, const
   if (dated) targets.push_back({*dated, &dates});
   if (!dated) rows.dates = days_from_parts(table);
   if (const auto column = station_column(table, options)) targets.push_back({*column, &rows.stations});
-  for (std::size_t i = 0; i < temperatures.size(); ++i)
-    targets.push_back({temperatures[i], &rows.temperatures[i]});
+  for (std::size_t i = 0; i < temperatures.size(); ++i) {
+    if (const auto column = temperatures[i]) targets.push_back({*column, &rows.temperatures[i]});
+  }
   table.read(targets);
   if (dated) {
     rows.dates = {*dated, Column<Index>(dates.size())};
     for_each_row(std::ssize(dates), [&](Index row) { rows.dates.days[row] = dates[row].days_since_1970(); });
   }
   require(!rows.dates.days.empty(), table.name(), " has no rows");
+  // A column called id may number the rows of one station.
+  const auto& days = rows.dates.days;
+  if (options.station_column.empty() && days.size() > 1 && rows.stations.names.size() == days.size() &&
+      days[0] != days[1] && station_column(table, options) == table.find({"id"}))
+    rows.stations = {};
   return rows;
 }
 
@@ -217,7 +154,7 @@ Column<double> matrix_of(Table& table, std::size_t column, const Column<double>&
 }
 
 Array station_latitudes(Table& table, const Layout& layout) {
-  const auto column = table.find({"latitude", "lat"});
+  const auto column = table.find({"latitude", "lat", "latitude (y)"});
   if (!column) return {};
   const Column<double> values = table.numbers(*column);
   std::vector<double> latitudes(layout.station_count(), no_value);
@@ -230,6 +167,19 @@ Array station_latitudes(Table& table, const Layout& layout) {
     latitudes[station] = values[row];
   }
   return latitudes;
+}
+
+// Each field of a wide table is a station.
+std::vector<Weather> split_into_stations(Weather wide) {
+  std::vector<Weather> stations;
+  for (const TemperatureField& field : std::exchange(wide.fields, {})) {
+    Weather& station = stations.emplace_back(wide);
+    station.shape.push_back(1);
+    station.cell_axes = {{"station", {field.name}}};
+    const Array matrix = field.read(Box::whole(wide.shape), {}).reshape(station.shape);
+    station.fields = {table_field("the columns", matrix, field.encoding.unit)};
+  }
+  return stations;
 }
 
 }  // namespace
@@ -270,11 +220,11 @@ void warn_of_station_gaps(Weather& table) {
   }
 }
 
-Weather open_station_table(InputFile file, const WeatherOptions& options) {
+std::vector<Weather> open_station_table(InputFile file, const WeatherOptions& options, bool among_others) {
   Table table(std::move(file), options.table);
   require(table.has_header() || (!options.variables.empty() && !options.date_column.empty()), table.name(),
           " has no header; give the numbers of its columns with --date-column and --variable");
-  const std::vector<std::size_t> columns = temperature_columns(table, options);
+  const auto columns = temperature_columns(table, options, among_others);
   Rows rows = read_rows(table, columns, options);
   const Layout layout = lay_out(table, rows.dates, std::move(rows.stations));
 
@@ -290,14 +240,16 @@ Weather open_station_table(InputFile file, const WeatherOptions& options) {
     if (const Array latitudes = station_latitudes(table, layout))
       weather.latitude = latitudes.reshape(weather.cells());
   }
-  for (const std::size_t column : columns) {
-    const StatedUnit stated = unit_of(table, column, options);
+  for (const auto& column : columns) {
     const Column<double>& values = rows.temperatures[weather.fields.size()];
+    TemperatureField& field = weather.fields.emplace_back();
+    if (!column) continue;
+    const StatedUnit stated = unit_of(table, *column, options);
     const Array matrix =
-        to_array(matrix_of(table, column, values, layout, stated, options.missing), weather.shape);
-    weather.fields.push_back(table_field(table.names()[column], matrix, stated.unit));
+        to_array(matrix_of(table, *column, values, layout, stated, options.missing), weather.shape);
+    field = table_field(table.names()[*column], matrix, stated.unit);
   }
-  return weather;
+  return options.is_wide ? split_into_stations(std::move(weather)) : std::vector{weather};
 }
 
 }  // namespace hotloop::io

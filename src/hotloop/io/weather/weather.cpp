@@ -78,7 +78,8 @@ Weather open_by_format(const std::vector<std::filesystem::path>& paths, const We
     if (format == WeatherFormat::npy) {
       arrays.push_back(std::move(file));
     } else if (format == WeatherFormat::table) {
-      tables.push_back(open_station_table(std::move(file), options));
+      std::ranges::move(open_station_table(std::move(file), options, paths.size() > 1),
+                        std::back_inserter(tables));
     }
   }
   if (format == WeatherFormat::npy) return open_npy_weather(std::move(arrays), options);

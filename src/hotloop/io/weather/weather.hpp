@@ -95,6 +95,7 @@ struct WeatherOptions {
   std::vector<double> missing;         // stored numbers that stand for a missing day
   std::optional<DType> precision;
   bool needs_latitude = false;
+  bool is_wide = false;  // whether a table has a column of daily means for each station
   std::string station_column;
   std::string date_column;
   TableOptions table;

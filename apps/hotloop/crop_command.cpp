@@ -41,7 +41,7 @@ io::CropJob crop_job_of(const CropArguments& arguments) {
     const std::string& text = arguments.parameters.at(name);
     if (io::has_extension(text, ".npy")) {
       model.*member = io::read_npy(text);
-    } else if (name == "start" && text.find('-', 1) != std::string::npos) {
+    } else if (name == "start" && text.find_first_of("-/", 1) != std::string::npos) {
       options.start_date = io::parse_month_day(text);
     } else if (!text.empty()) {
       model.*member = parse_real(crop_option_name(name), text);

@@ -132,6 +132,7 @@ class MapJob {
       orders.insert(file.order());
       element_bytes_ += size_of(file.dtype());
     }
+    note_missing_cells(context);
     // Text must come in the order of its rows.
     if (!io::has_extension(context.output, ".npy") || shape_.size() < 2) orders.clear();
     if (orders.size() == 1) order_ = *orders.begin();
@@ -184,6 +185,15 @@ class MapJob {
   }
 
  private:
+  void note_missing_cells(const Context& context) {
+    Index missing = 0;
+    for (io::ArrayFile& file : inputs_.files) missing += file.is_loaded() ? count_missing(file.read()) : 0;
+    if (missing > 0) {
+      context.note(concat(missing, " cells are missing and count as NaN, which maximum and minimum keep, ",
+                          "but max, min and comparisons can turn into a number"));
+    }
+  }
+
   Executor executor_;
   formula::Function function_;
   MapInputs inputs_;
@@ -203,7 +213,7 @@ void run_map(const MapArguments& arguments, const Context& context) {
 
 Action define_map(Command& command) {
   const auto arguments = std::make_shared<MapArguments>();
-  command.argument("FORMULA", arguments->formula, "A Python expression, such as 'max(0, t - base)'");
+  command.argument("FORMULA", arguments->formula, "A Python expression, such as 'maximum(0, t - base)'");
   command
       .argument("INPUT", arguments->inputs,
                 "NAME=NUMBER, NAME=FILE or NAME=FILE:COLUMN, or a table whose columns have the other names")
@@ -212,8 +222,8 @@ Action define_map(Command& command) {
       .value_name("AXIS");
   command.table_options(arguments->table);
   command.output("Write the result to this .npy, .csv or .json file", {".npy"});
-  command.example("hotloop map 'max(0, (tmin + tmax) / 2 - base)' weather.csv base=10");
-  command.example("hotloop map 'max(0, 1/z/(1+exp(-x*(t-y))))' t=tmean.npy x=0.3 y=17 z=50 -o rate.npy");
+  command.example("hotloop map 'maximum(0, (tmin + tmax) / 2 - base)' weather.csv base=10");
+  command.example("hotloop map 'maximum(0, 1/z/(1+exp(-x*(t-y))))' t=tmean.npy x=0.3 y=17 z=50 -o rate.npy");
   return without_carets([arguments](const Context& context) { run_map(*arguments, context); });
 }
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cmath>
 
 #include "hotloop/core/comma_separated.hpp"
 #include "hotloop/io/text.hpp"
+#include "values.hpp"
 
 namespace hotloop::app {
 namespace {
@@ -55,8 +55,7 @@ NeatData::NeatData(const NeatFiles& files, const neat::Population& population) {
 Index NeatData::missing_inputs() {
   if (!files_.front().is_loaded()) return 0;
   const Array all = files_.front().read();
-  const Array inputs = (inputs_.empty() ? all : pick(all, inputs_)).as(DType::float64).contiguous();
-  return std::ranges::count_if(inputs.span<const double>(), [](double value) { return std::isnan(value); });
+  return count_missing(inputs_.empty() ? all : pick(all, inputs_));
 }
 
 std::vector<io::Box> NeatData::cut(const io::Box& region, Index results, Index sequences, Index steps) const {

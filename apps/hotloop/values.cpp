@@ -35,6 +35,8 @@ Array values_in_range(const std::string& name, const Array& start_stop_step) {
   const double steps = std::floor((bounds[1] - bounds[0]) / bounds[2] + 1e-9);
   require(steps >= 0 && steps < most_values_in_a_range, "the range of ", name,
           " must lead from its start to its stop in at most ", most_values_in_a_range, " steps");
+  require(steps > 0 || bounds[0] == bounds[1], "the step of ", name, ", ", bounds[2],
+          ", is longer than its range; expected START:STOP:STEP");
   if (start_stop_step.dtype() == DType::int64) {
     const std::vector<Index> whole = start_stop_step.to_vector<Index>();
     std::vector<Index> values{whole[0]};
@@ -73,6 +75,11 @@ io::ArrayFile open_values(const std::string& text, const io::TableOptions& table
   if (colon == std::string::npos || std::filesystem::exists(text, unreadable))
     return io::ArrayFile(text, {.table = table});
   return io::ArrayFile(text.substr(0, colon), {.columns = {text.substr(colon + 1)}, .table = table});
+}
+
+Index count_missing(const Array& values) {
+  const Array numbers = values.as(DType::float64).contiguous();
+  return std::ranges::count_if(numbers.span<const double>(), [](double value) { return std::isnan(value); });
 }
 
 DType common_dtype(const std::vector<DType>& dtypes) {

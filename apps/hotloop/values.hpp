@@ -11,6 +11,9 @@ Array number_in(std::string_view text);
 // FILE or FILE:COLUMN.
 io::ArrayFile open_values(const std::string& text, const io::TableOptions& table);
 
+// How many of the values are NaN, as the empty cells of a table are.
+Index count_missing(const Array& values);
+
 // A type that holds them all.
 DType common_dtype(const std::vector<DType>& dtypes);
 

@@ -28,6 +28,12 @@ TEST(Command, InfoDescribesTheBuild) {
   EXPECT_THAT(folder.output_of("--version"), ::testing::StartsWith("hotloop 0."));
 }
 
+TEST(Command, MoreThreadsThanKokkosTakesAreCutDown) {
+  const CommandFolder folder;
+  EXPECT_EQ(folder.shell("seq 100 | OMP_WAIT_POLICY=passive OMP_NUM_THREADS=768 hotloop sum -").out,
+            "5050\n");
+}
+
 TEST(Command, BadArgumentsGetOneLine) {
   const CommandFolder folder;
   EXPECT_THAT(folder.run("inof"), is_refused_with("unknown command 'inof', expected one of"));

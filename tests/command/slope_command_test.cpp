@@ -50,6 +50,7 @@ TEST_F(SlopeCommand, RefusesBadInputAndKeepsEarlierOutput) {
   write("out.csv", "earlier");
   const auto refusal = [&](const std::string& options) { return run("slope a.json -o out.csv " + options); };
   EXPECT_THAT(refusal("--sweep cohesion=0:20"), is_refused_with("START:STOP:STEP"));
+  EXPECT_THAT(refusal("--sweep ru=0:0.5:6"), is_refused_with("is longer than its range"));
   EXPECT_THAT(refusal("--sweep cohesion=-1,2"), is_refused_with("layers[0].cohesion is -1"));
   EXPECT_THAT(refusal("--random cohesion=gamma:1:2"), is_refused_with("normal, lognormal or uniform"));
   EXPECT_THAT(refusal("--plot ./a.json"), is_refused_with("ends in .svg"));

@@ -38,3 +38,8 @@ def test_sweep_writes_rows_a_grid_or_json(command, tmp_path):
     described = json.loads(command(*arguments, "--json").stdout)
     assert described["parameters"] == {"b": [0.1, 0.2, 0.3], "a": [10, 20]}
     assert described["result"] == [[2, 3], [3, 5], [4, 7]]
+
+
+def test_map_points_out_missing_cells(command):
+    done = command("map", "maximum(0, t - 10)", "-", input="day,t\n1,12.5\n2,\n")
+    assert done.stdout == "result\n2.5\nnan\n" and "1 cells are missing" in done.stderr

@@ -89,6 +89,18 @@ def test_precision_follows_the_inputs(evolved):
     assert population.activate(X > 0).dtype == np.float64
 
 
+def test_a_masked_input_is_refused(evolved):
+    genomes, config = evolved
+    population, gappy = hl.neat.Population.from_genomes(genomes, config), np.ma.masked_equal(X, X[3, 3])
+    for use in (
+        lambda: population.activate(gappy),
+        lambda: population.loss(gappy, Y),
+        lambda: hl.neat.fitness(gappy, Y)(list(enumerate(genomes)), config),
+    ):
+        with pytest.raises(ValueError, match="X has 1 missing"):
+            use()
+
+
 def test_populations_pickle_and_index(evolved):
     population = hl.neat.Population.from_genomes(*evolved)
     outputs = population.activate(X)

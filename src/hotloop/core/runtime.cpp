@@ -51,6 +51,16 @@ Settings with_visible_device(Settings settings) {
   return settings;
 }
 
+// Kokkos has a fixed table of its OpenMP threads, and writes past its end if there are more.
+Settings within_thread_table(Settings settings) {
+#ifdef KOKKOS_ENABLE_OPENMP
+  constexpr int most_threads = 512;
+  if ((settings.threads > 0 ? settings.threads : omp_get_max_threads()) > most_threads)
+    settings.threads = most_threads;
+#endif
+  return settings;
+}
+
 void finalize_at_exit() {
   // Host threads need no shutting down, and a daemon thread may be in the middle of a launch.
   if (has_device() || Kokkos::Profiling::profileLibraryLoaded()) finalize();
@@ -69,7 +79,7 @@ void start(const Settings& settings) {
   if (state.finalized) fail(ErrorKind::runtime, "hotloop was used after it was finalized");
   if (!Kokkos::is_initialized()) {
     if (state.entered) fail(ErrorKind::runtime, "hotloop was used after Kokkos::finalize");
-    detail::start_kokkos(with_visible_device(settings));
+    detail::start_kokkos(within_thread_table(with_visible_device(settings)));
     state.owns_kokkos = true;
     std::atexit(finalize_at_exit);
   }

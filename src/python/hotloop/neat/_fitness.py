@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._arrays import AnyArray, Call, Device
 from .._native import native
 from .._pickles import Versioned
-from ._population import Population, loss_number, precision_of
+from ._population import Population, inputs_of, loss_number, precision_of
 from ._sources import Function
 
 # neat-python's reporters square fitnesses, and Python raises on overflow.
@@ -61,7 +61,7 @@ class Fitness(Versioned):
     def _move_in(self, like: Population) -> tuple[str, np.dtype[Any], Any]:
         X, Y, weights = self._arrays
         call = Call(X, Y, weights, device=self._device)
-        inputs = call.input(X, "X")
+        inputs = inputs_of(call, X)
         dtype = precision_of(inputs)
         options = like._options(
             dtype, self._loss, None if weights is None else call.input(weights, "weights"), None

@@ -17,6 +17,14 @@ from ._sources import Custom, Function, flatten_genomes, flatten_networks
 LOSSES: list[str] = native.neat.loss_names
 
 
+def inputs_of(call: Call, X: AnyArray) -> Operand:
+    """NaN cannot stand for a missing input, since tanh and sigmoid turn it into 1."""
+    inputs, mask = call.input_and_mask(X, "X")
+    if mask is not None:
+        raise ValueError(f"X has {mask.sum()} missing values; fill them in, or drop their rows")
+    return inputs
+
+
 def precision_of(inputs: Operand) -> np.dtype[Any]:
     return np.dtype(np.float32 if inputs.dtype == np.float32 else np.float64)
 
@@ -130,7 +138,7 @@ class Population(Versioned):
         Recurrent networks start from zero, or from `state`, which they update.
         """
         call = Call(X, device=device)
-        inputs = call.input(X, "X")
+        inputs = inputs_of(call, X)
         outputs = call.empty(self._flat.output_shape(inputs), precision_of(inputs))
         self._run(native.neat.activate, call, (inputs, outputs), state)
         return call.result(outputs)
@@ -150,7 +158,7 @@ class Population(Versioned):
         `loss` is "mse", "mae", "cross_entropy", "accuracy", or a function of one output and its target.
         """
         call = Call(X, Y, weights, device=device)
-        inputs = call.input(X, "X")
+        inputs = inputs_of(call, X)
         losses = call.empty((len(self),), precision_of(inputs))
         row_weights = None if weights is None else call.input(weights, "weights")
         self._run(native.neat.loss, call, (inputs, call.input(Y, "Y"), losses), state, loss, row_weights)

@@ -141,3 +141,9 @@ def test_a_model_file_from_a_later_release_is_refused(tmp_path):
     (tmp_path / "later.model").write_bytes(first[:8] + (99).to_bytes(8, "little") + first[16:])
     with pytest.raises(ValueError, match=r"format version 99.*upgrade"):
         hl.MatrixFactorization.load(tmp_path / "later.model")
+
+
+@pytest.mark.parametrize("load", [hl.MatrixFactorization.load, hl.neat.load, hl.slope.analyze])
+def test_an_absent_file_is_told_from_a_damaged_one(load, tmp_path):
+    with pytest.raises(FileNotFoundError):
+        load(tmp_path / "absent")

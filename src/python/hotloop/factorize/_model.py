@@ -160,6 +160,7 @@ class MatrixFactorization(Versioned):
     @classmethod
     def load(cls, path: str | os.PathLike[str], *, device: Device = None) -> MatrixFactorization:
         """Read what `save` or ``hotloop factorize`` wrote."""
+        os.stat(path)  # for Python's own FileNotFoundError
         model = _library.load(os.fsencode(path))
         factors = model.users.factors
         loaded = cls(factors.shape[1], biases=model.has_biases, dtype=factors.dtype.name, device=device)

@@ -199,4 +199,5 @@ def load(path: str | os.PathLike[str], activations: Mapping[str, Function] | Non
 
     The file holds only the names of custom activations; `activations` gives the function for each.
     """
+    os.stat(path)  # for Python's own FileNotFoundError
     return Population(native.neat.read(os.fsencode(path), list(activations or ())), _numbered(activations))

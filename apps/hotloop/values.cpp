@@ -1,5 +1,6 @@
 #include "values.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <cmath>
 #include <filesystem>
@@ -22,8 +23,8 @@ std::vector<Array> numbers_between(char separator, const std::string& text) {
 }
 
 Array as_list(const std::vector<Array>& numbers) {
-  std::vector<DType> dtypes;
-  for (const Array& number : numbers) dtypes.push_back(number.dtype());
+  std::vector<DType> dtypes(numbers.size());
+  std::ranges::transform(numbers, dtypes.begin(), &Array::dtype);
   Array list = Array::empty(common_dtype(dtypes), {std::ssize(numbers)});
   for (Index i = 0; i < list.size(); ++i) list.at(0, i).assign(numbers[i]);
   return list;

@@ -49,6 +49,7 @@ void expect_whole_powers() {
             2 * std::numeric_limits<T>::epsilon() * std::abs(wanted) + std::numeric_limits<T>::denorm_min();
         ASSERT_TRUE(std::isinf(wanted) ? got[i] == wanted : std::abs(got[i] - wanted) <= slack)
             << x[i] << " ** " << n << " gave " << got[i];
+        ASSERT_EQ(std::signbit(got[i]), std::signbit(wanted)) << x[i] << " ** " << n;
       }
     }
   }

@@ -54,7 +54,7 @@ HOTLOOP_INLINE Lanes<T, N> log_to_base(const Lanes<T, N>& x, const Lanes<T, N>& 
 }
 
 // For a small whole exponent that is the same in all lanes. Each product hands on its rounding error, so this
-// is as close as pow, which still takes the results near the ends of the range.
+// is as close as pow, which still takes the reciprocals of results near the ends of the range.
 template <class T, int N>
 HOTLOOP_INLINE Lanes<T, N> whole_power(const Lanes<T, N>& x, const Lanes<T, N>& exponent) {
   if constexpr (!hotloop::detail::has_fma) return hotloop::libm::pow(x, exponent);
@@ -63,15 +63,19 @@ HOTLOOP_INLINE Lanes<T, N> whole_power(const Lanes<T, N>& x, const Lanes<T, N>& 
   Lanes<T, N> lost = 0;
   HOTLOOP_UNROLL for (int bit = 4; bit >= 0; --bit) {
     if (n >> bit < 2) continue;
-    lost = fma(power + power, lost, fma(power, power, -(power * power)));
+    const Lanes<T, N> rounding = fma(power, power, -(power * power));
+    lost = n >> bit < 4 ? rounding : fma(power + power, lost, rounding);
     power *= power;
     if ((n >> bit & 1) == 0) continue;
     lost = fma(lost, x, fma(power, x, -(power * x)));
     power *= x;
   }
+  // An infinity has no error to add, and a zero keeps its sign.
+  if (exponent[0] > 0 && n % 2 == 0) return power + max(lost, std::numeric_limits<T>::lowest());
+  if (exponent[0] > 0) return select(abs(lost) < abs(power), power + lost, power);
   constexpr T limit = sizeof(T) == 4 ? 0x1p96 : 0x1p960;
   const auto is_moderate = (abs(power) < limit) & (abs(power) > 1 / limit);
-  const Lanes<T, N> result = exponent[0] < 0 ? 1 / (power + lost) : power + lost;
+  const Lanes<T, N> result = 1 / (power + lost);
   if (all(is_moderate)) [[likely]]
     return result;
   return select(is_moderate, result, hotloop::libm::pow(x, exponent));

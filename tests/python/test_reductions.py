@@ -184,3 +184,29 @@ def test_any_byte_but_zero_is_true():
 
 def test_a_masked_scalar_stays_masked():
     assert hl.sum(np.ma.masked) is np.ma.masked
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint8])
+def test_a_search_that_stops_at_an_unbeatable_byte_finds_the_first(dtype):
+    generator = np.random.default_rng(3)
+    ends = (0, 1) if dtype is bool else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    for usual, rare in (ends, ends[::-1]):
+        x = np.where(generator.random((60, 3001)) < 5e-4, rare, usual).astype(dtype)
+        for name in ("argmax", "argmin", "max", "min"):
+            np.testing.assert_array_equal(getattr(hl, name)(x, 1), getattr(np, name)(x, 1))
+
+
+def test_a_large_result_with_a_nan_warns_once_at_the_caller():
+    x = np.ones((30, 2000))
+    x[:, 1234] = np.nan
+    with pytest.warns(RuntimeWarning, match="All-NaN") as caught:
+        assert np.isnan(hl.nanmax(x, 0)).sum() == 1
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize("keepdims", [False, True])
+def test_the_result_has_the_memory_order_of_the_input(keepdims):
+    x = np.arange(120.0).reshape(4, 5, 6).T
+    result = hl.sum(x, 1, keepdims=keepdims)
+    np.testing.assert_array_equal(result, x.sum(1, keepdims=keepdims))
+    assert result.flags.f_contiguous

@@ -55,18 +55,18 @@ def reduce(name: str, x: AnyArray, axis: Any, keepdims: bool, device: Device) ->
         masked = np.ma.MaskedArray(*_reduce_present(run, name, values, mask))
         return (masked if keepdims else masked.squeeze(axes))[()]
     result = _reductions.reduce(call.device, name, values, axes, bool(keepdims))
-    if isinstance(result, np.ndarray) and (values.size == 0 or name in _NAN_IF_NO_NUMBERS):
-        _warn_of_nan(name, result)
+    may_warn = isinstance(result, np.ndarray) and (values.size == 0 or name in _NAN_IF_NO_NUMBERS)
+    if may_warn and np.isnan(result).any():
+        _warn_of_nan(name, stacklevel=4)
     return call.result(result)
 
 
 _NAN_IF_NO_NUMBERS = frozenset({"nanmean", "nanmin", "nanmax"})
 
 
-def _warn_of_nan(name: str, result: NDArray[Any]) -> None:
-    if np.isnan(result).any():
-        message = "Mean of empty slice" if name.endswith("mean") else "All-NaN slice encountered"
-        warnings.warn(message, RuntimeWarning, stacklevel=4)
+def _warn_of_nan(name: str, stacklevel: int) -> None:
+    message = "Mean of empty slice" if name.endswith("mean") else "All-NaN slice encountered"
+    warnings.warn(message, RuntimeWarning, stacklevel=stacklevel)
 
 
 def _reduce_labelled(name: str, x: AnyArray, axis: Any, keepdims: bool, device: Device) -> AnyArray:
@@ -124,12 +124,12 @@ def _never_beats(extreme: str, dtype: np.dtype[Any]) -> Any:
 def _define(name: str, summary: str, example: str, answer: str) -> Reduction:
     number = _reductions.number_of(name)
     reduce_plain = _reductions.reduce_plain
-    warns = name in _NAN_IF_NO_NUMBERS
+    warn = functools.partial(_warn_of_nan, name, stacklevel=3) if name in _NAN_IF_NO_NUMBERS else None
 
     def function(
         x: AnyArray, axis: Axis = None, *, keepdims: bool = False, device: Device = None
     ) -> AnyArray:
-        if device is None and (result := reduce_plain(number, warns, x, axis, keepdims)) is not None:
+        if device is None and (result := reduce_plain(number, warn, x, axis, keepdims)) is not None:
             return result
         return reduce(name, x, axis, keepdims, device)
 

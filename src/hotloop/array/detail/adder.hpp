@@ -72,13 +72,17 @@ struct Adder {
     for (int row = 0; row < rows; ++row) {
       State state = resumed(block, states, row);
       const Element* from = static_cast<const Element*>(terms.data) + row * terms.pitch + group.rank() * N;
-      for (int place = first_place; place < first_place + packs; ++place, from += stride) {
+      int place = first_place;
+      for (; place < first_place + packs; ++place, from += stride) {
         if constexpr (!OnGpu) prefetch_ahead<sizeof(Elements)>(from, terms.ahead);
         reducer.add(state, reducer.terms(Elements::load_once(from)), place);
+        if constexpr (!OnGpu && family == Family::extreme && sizeof(Element) == 1) {
+          if (place % 8 == 7 && reducer.is_settled(state)) break;
+        }
       }
-      if (rest > 0) {
+      if (rest > 0 && place == first_place + packs) {
         if constexpr (!OnGpu) prefetch_ahead<sizeof(Elements)>(from, terms.ahead);
-        add_some(reducer, state, from, rest, in_rest, first_place + packs);
+        add_some(reducer, state, from, rest, in_rest, place);
       }
       if (block.closes) {
         emit_row(group, layout, tally, block, state, block.tile.row + row);

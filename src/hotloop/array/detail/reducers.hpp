@@ -153,9 +153,10 @@ struct Extreme {
   HOTLOOP_INLINE static Terms neutral() { return std::numeric_limits<Key>::min(); }
   [[nodiscard]] HOTLOOP_INLINE Terms terms(const Lanes<T, N>& elements) const {
     if constexpr (std::is_floating_point_v<T>) {
-      const auto compared = WithIndex ? elements + 0 : elements;  // -0.0 ties with 0.0
-      return select(Mask<Key, N>(isnan(elements)), nan_key,
-                    ordered_bits(reinterpret_as<Key>(compared)) ^ flip);
+      // For an index, one operation turns the order round and makes -0.0 tie with 0.0.
+      const Terms keys = WithIndex ? ordered_bits(reinterpret_as<Key>(fma(elements, flip < 0 ? -1 : 1, 0)))
+                                   : ordered_bits(reinterpret_as<Key>(elements)) ^ flip;
+      return select(Mask<Key, N>(isnan(elements)), nan_key, keys);
     } else {
       return as_numbers(elements, highest_byte) ^ flip;
     }
@@ -169,6 +170,11 @@ struct Extreme {
   HOTLOOP_INLINE static void add(State& state, const Terms& keys, int place) {
     if constexpr (WithIndex) state.place = select(Mask<Place, N>(keys > state.best), place, state.place);
     state.best = max(keys, state.best);
+  }
+
+  // For bytes: whether a term has been met that no other can beat, which among bools is usual.
+  [[nodiscard]] HOTLOOP_INLINE bool is_settled(const State& state) const {
+    return any(state.best == (highest_byte == 1 ? flip | 1 : INT8_MAX));
   }
 
   // The index is the place that add() was given.

@@ -127,13 +127,19 @@ TEST(Crop, BitsDependOnNeitherLayoutNorThreadsNorOutputs) {
     develop(Executor::host(), field.temperature, {.first_day = first_day}, field.options);
     EXPECT_TRUE(same_bits(plain.first_day, first_day));
 
-    Options of_station = field.options;
-    for (const Parameter& parameter : parameters()) {
-      PerCell& values = of_station.*parameter.member;
-      if (values) values = values.values().slice(0, 100, 103);
+    // Each of the kernels for few stations.
+    for (Index begin = 0, end = 1; end < 200; begin = std::exchange(end, end + 1 + end / 7 % 3)) {
+      Options of_stations = field.options;
+      for (const Parameter& parameter : parameters()) {
+        PerCell& values = of_stations.*parameter.member;
+        if (values) values = values.values().slice(0, begin, end);
+      }
+      const Outputs stations = developed(field.temperature.slice(1, begin, end), of_stations);
+      EXPECT_TRUE(same_bits(plain.index.slice(1, begin, end), stations.index) &&
+                  same_bits(plain.final.slice(0, begin, end), stations.final) &&
+                  same_bits(plain.first_day.slice(0, begin, end), stations.first_day))
+          << "stations " << begin << " to " << end;
     }
-    EXPECT_TRUE(same_bits(plain.index.slice(1, 100, 103),
-                          developed(field.temperature.slice(1, 100, 103), of_station).index));
 
     field.options.axis = 1;
     const Outputs time_last = developed(field.temperature.transposed().copy(), field.options);
@@ -144,8 +150,12 @@ TEST(Crop, BitsDependOnNeitherLayoutNorThreadsNorOutputs) {
 
 TEST(Crop, ResumesWithTheBitsOfOneCall) {
   for (const Executor& executor : testing::all_executors()) {
-    for (const Model model : all_models) {
-      Field field(model, DType::float32, 365, 130);
+    for (const auto& [model, cells] : {std::pair{Model::logistic, 130},
+                                       {Model::logistic, 1},
+                                       {Model::staged, 130},
+                                       {Model::degree_days, 130},
+                                       {Model::degree_days, 2}}) {
+      Field field(model, DType::float32, 365, cells);
       const Outputs whole = developed(field.temperature, field.options, executor);
       const Outputs pieces = outputs_for(field.temperature);
       for (const auto& [begin, end] : {std::pair{0, 1}, {1, 33}, {33, 33}, {33, 200}, {200, 365}}) {

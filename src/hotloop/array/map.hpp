@@ -66,11 +66,16 @@ void map(const Exec& exec, const Functor& functor, const Arrays& inputs, const A
   constexpr int lanes = detail::map_lanes<Exec, Functor>;
   const detail::KernelTraits traits{memory_of<Exec>, Target<Exec>::is_gpu, lanes,
                                     detail::nanoseconds_of(functor)};
-  const auto plan_from = [&](Index start) {
-    return detail::plan_map(traits, {inputs, Functor::Inputs::dtypes}, {outputs, Functor::Outputs::dtypes},
-                            start);
-  };
-  detail::run_plans<detail::MapKernel<Functor, lanes>>(exec, label, plan_from, functor);
+  using Kernel = detail::MapKernel<Functor, lanes>;
+  const detail::Arguments read{inputs, Functor::Inputs::dtypes};
+  const detail::Arguments written{outputs, Functor::Outputs::dtypes};
+  if constexpr (!Target<Exec>::is_gpu) {
+    if (const Index size = detail::brief_map_size(traits, read, written); size > 0)
+      return for_each_group(exec, label, 1,
+                            Kernel{decltype(Kernel::layout)(size, inputs, outputs[0]), functor});
+  }
+  const auto plan_from = [&](Index start) { return detail::plan_map(traits, read, written, start); };
+  detail::run_plans<Kernel>(exec, label, plan_from, functor);
 }
 
 // The functor at every point of a grid. Each parameter of rank 1 is an axis of the outputs, in order, and

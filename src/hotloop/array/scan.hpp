@@ -20,7 +20,7 @@
 //
 // Any list may be `Types<>`. The rest is as in functor.hpp, except that a positional functor is given its
 // Position after the state: by start and finish as a further argument, and by step in place of the number.
-// One that is meant for a pack or two of cells says `static constexpr bool few_cells = true`.
+// One that is meant for a single pack of cells says `static constexpr bool few_cells = true`.
 // To work through time in blocks, pass one call's finals as the next one's cells, and set first_step.
 #include "hotloop/array/detail/window.hpp"
 
@@ -143,7 +143,7 @@ struct ScanKernel {
         const Position<N> at = position(tile, row, column);
         In inputs;
         Out outputs;
-        if constexpr (is_one_thread<Group>) {
+        if constexpr (packs > 1) {
           In::prefetch(in, row, column);
           Out::prefetch(out, row, column);
         }
@@ -188,6 +188,13 @@ struct ScanKernel {
   }
 };
 
+template <class Functor>
+Plan plan_scan(const KernelTraits& traits, const ScanArrays& arrays, Index axis, Index piece_start) {
+  return plan_scan(traits, {arrays.cells, Functor::Cells::dtypes}, {arrays.inputs, Functor::Inputs::dtypes},
+                   {arrays.outputs, Functor::Outputs::dtypes}, {arrays.finals, Functor::Finals::dtypes}, axis,
+                   piece_start);
+}
+
 }  // namespace detail
 
 template <class Exec, class Functor>
@@ -199,10 +206,7 @@ void scan(const Exec& exec, const Functor& functor, const ScanArrays& arrays,
   const detail::KernelTraits traits{memory_of<Exec>, Target<Exec>::is_gpu, lanes,
                                     detail::nanoseconds_of(functor), Kernel::packs};
   const auto plan_from = [&](Index start) {
-    return detail::plan_scan(traits, {arrays.cells, Functor::Cells::dtypes},
-                             {arrays.inputs, Functor::Inputs::dtypes},
-                             {arrays.outputs, Functor::Outputs::dtypes},
-                             {arrays.finals, Functor::Finals::dtypes}, options.axis, start);
+    return detail::plan_scan<Functor>(traits, arrays, options.axis, start);
   };
   detail::run_plans<Kernel>(exec, options.label, plan_from, functor, options.first_step);
 }

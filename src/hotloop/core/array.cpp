@@ -61,17 +61,20 @@ bool Array::is_contiguous() const {
 }
 
 std::pair<Index, Index> Array::offset_range() const {
-  if (size() == 0) return {0, 0};
+  if (!has_value_) return {0, 0};
   Index lowest = 0;
   Index highest = 0;
   for (int axis = 0; axis < rank(); ++axis) {
-    (strides_[axis] < 0 ? lowest : highest) += (shape_[axis] - 1) * strides_[axis];
+    if (shape_[axis] == 0) return {0, 0};
+    const Index reach = (shape_[axis] - 1) * strides_[axis];
+    lowest += std::min<Index>(reach, 0);
+    highest += std::max<Index>(reach, 0);
   }
   return {lowest, highest + 1};
 }
 
 bool Array::may_overlap(const Array& other) const {
-  if (memory_ != other.memory_ || size() == 0 || other.size() == 0) return false;
+  if (memory_ != other.memory_) return false;
   const auto addresses = [](const Array& array) {
     const auto [first, last] = array.offset_range();
     const auto base = reinterpret_cast<std::intptr_t>(array.data_);
@@ -79,7 +82,7 @@ bool Array::may_overlap(const Array& other) const {
   };
   const auto [begin, end] = addresses(*this);
   const auto [other_begin, other_end] = addresses(other);
-  return begin < other_end && other_begin < end;
+  return std::max(begin, other_begin) < std::min(end, other_end);
 }
 
 void Array::check_access(DType dtype, bool writing) const {

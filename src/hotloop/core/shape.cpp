@@ -4,11 +4,13 @@
 
 namespace hotloop {
 
+void Shape::fail_to_grow() {
+  fail(ErrorKind::invalid_argument, "an array has more than ", max_rank, " dimensions");
+}
+
 void Shape::insert(int axis, Index value) {
-  require(size_ < max_rank, "an array has more than ", max_rank, " dimensions");
-  std::copy_backward(begin() + axis, end(), end() + 1);
-  values_[axis] = value;
-  ++size_;
+  for (; axis < size_; ++axis) std::swap(value, values_[axis]);
+  push_back(value);
 }
 
 void Shape::erase(int axis) {

@@ -30,7 +30,10 @@ class Shape {
   [[nodiscard]] const Index* begin() const { return values_.data(); }
   [[nodiscard]] const Index* end() const { return begin() + size_; }
 
-  void push_back(Index value) { insert(size_, value); }
+  void push_back(Index value) {
+    if (size_ == max_rank) fail_to_grow();
+    values_[size_++] = value;
+  }
   void insert(int axis, Index value);
   void erase(int axis);
   [[nodiscard]] Index product() const {
@@ -40,10 +43,13 @@ class Shape {
   }
 
   friend bool operator==(const Shape& a, const Shape& b) {
-    return std::equal(a.begin(), a.end(), b.begin(), b.end());
+    // Without the predicate this calls memcmp, which takes longer than the few axes do.
+    return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](Index x, Index y) { return x == y; });
   }
 
  private:
+  [[noreturn]] static void fail_to_grow();
+
   std::array<Index, max_rank> values_{};
   int size_ = 0;
 };

@@ -24,19 +24,23 @@ void check_outputs(const Array& temperature, const Shape& cells, const Outputs& 
 // What the kernel reads once for each cell. Plain numbers travel to a GPU together, in one copy.
 std::vector<Array> cell_values(const Executor& executor, DType precision, const Outputs& outputs,
                                const Options& options) {
+  constexpr Index most_values = 11;
+  static constexpr std::int32_t no_first_day = never_reached;
+  const Array numbers = Array::zeros(precision, {most_values});
   std::vector<Array> arrays;
-  std::vector<double> numbers;
+  arrays.reserve(most_values);
   const auto add = [&](const Array& given, double otherwise) {
-    const bool is_number =
-        given && given.rank() == 0 && given.memory() == Memory::host && given.dtype() == DType::float64;
-    numbers.push_back(is_number ? *given.data<const double>() : otherwise);
-    arrays.push_back(is_number ? Array() : given);
+    if (given && (given.rank() > 0 || given.memory() != Memory::host)) return arrays.push_back(given);
+    const double number = !given ? otherwise : visit_dtype(given.dtype(), [&]<class T>(T) {
+      return static_cast<double>(*given.data<const T>());
+    });
+    visit_precision(precision,
+                    [&]<class T>(T) { numbers.data<T>()[arrays.size()] = static_cast<T>(number); });
+    arrays.emplace_back();
   };
   const Cultivar& cultivar = options.cultivar;
   add(options.resume ? outputs.final : Array(), 0);
-  arrays.push_back(options.resume && outputs.first_day ? outputs.first_day
-                                                       : Array::scalar(std::int32_t{never_reached}));
-  numbers.push_back(0);
+  arrays.push_back(options.resume && outputs.first_day ? outputs.first_day : Array(&no_first_day, Shape()));
   add(options.start.values(), static_cast<double>(options.day));
   add(options.threshold.values(), 1);
   if (options.model == Model::degree_days) {
@@ -52,7 +56,7 @@ std::vector<Array> cell_values(const Executor& executor, DType precision, const 
     add(options.dvi_star.values(), cultivar.dvi_star);
     add(options.latitude.values(), 0);
   }
-  const Array together = Array(std::move(numbers)).as(precision).to(executor.memory());
+  const Array together = numbers.to(executor.memory());
   for (Index i = 0; i < std::ssize(arrays); ++i) {
     if (!arrays[i]) arrays[i] = together.at(0, i);
   }
@@ -117,8 +121,8 @@ void develop(const Executor& executor, const Array& temperature, const Outputs& 
   require(std::isnan(options.fill_value) || is_implausible(options.fill_value, options.unit),
           "the fill value ", options.fill_value, " could be a temperature");
 
-  const auto values = cell_values(executor, precision_of(temperature.dtype()), outputs, options);
-  if (!detail::run_model(executor, temperature, values, outputs, options))
+  auto values = cell_values(executor, precision_of(temperature.dtype()), outputs, options);
+  if (!detail::run_model(executor, temperature, std::move(values), outputs, options))
     explain_refusal(temperature, axis, options);
   refuse_likely_fahrenheit(temperature, options.unit);
 }

@@ -109,13 +109,12 @@ Arrays outputs_for(const Kernel& kernel, const Arrays& given, const Shape& shape
   const std::vector<DType>& dtypes = kernel.results.dtypes;
   require(given.empty() || given.size() == dtypes.size(), "the function has ", dtypes.size(),
           " results, but there are ", given.size(), " outputs");
-  Arrays outputs = given;
-  outputs.resize(dtypes.size());
+  Arrays outputs;
+  outputs.reserve(dtypes.size());
   for (std::size_t i = 0; i < dtypes.size(); ++i) {
-    if (!outputs[i]) {
-      outputs[i] = model == models.end() ? Array::empty(dtypes[i], shape, memory)
-                                         : Array::empty_like(*model, dtypes[i], memory);
-    }
+    outputs.push_back(!given.empty() && given[i] ? given[i]
+                      : model == models.end()    ? Array::empty(dtypes[i], shape, memory)
+                                                 : Array::empty_like(*model, dtypes[i], memory));
     const DType dtype = outputs[i].dtype();
     if (dtype != dtypes[i] && dtypes[i] != DType::boolean && !is_floating(dtype)) {
       fail(ErrorKind::wrong_type, "an output holds ", dtype, ", which cannot take a result of ", dtypes[i]);
@@ -176,7 +175,7 @@ Array readable(const Array& loan, const Arrays& outputs, Memory memory) {
 }
 
 /// `shape` is that of the elements, by which a fault is named.
-Arrays run(const Function& function, Kernel& kernel, detail::Launch launch, const Arrays& inputs,
+Arrays run(const Function& function, Kernel& kernel, detail::Launch&& launch, const Arrays& inputs,
            const Shape& shape, const Shape& origin = {}) {
   const auto numbers = static_cast<std::size_t>(std::ranges::count(inputs, 0, &Array::rank));
   launch.inputs.reserve(inputs.size() - numbers);
@@ -275,7 +274,10 @@ Arrays scan(const Executor& executor, const Function& function, const Arrays& in
           "; expected one that broadcasts with ", shape, ", the inputs' shape without the axis");
   shape = cells;
   shape.insert(axis, steps);
-  const int most_lanes = cells.product() <= 1 ? 1 : cells.product() <= 8 ? 4 : 64;
+  const int most_lanes = cells.product() <= 1    ? 1
+                         : cells.product() <= 4  ? 4
+                         : cells.product() <= 16 ? 16
+                                                 : 64;
   Kernel& kernel = kernel_for(function, Pattern::scan, executor.memory(), inputs, initial, most_lanes);
   detail::Launch launch = launch_of(executor, outputs_for(kernel, outputs, shape, inputs), {axis});
   launch.initial = initial;

@@ -29,7 +29,8 @@ struct Wiring {
       for (const std::size_t position : order) ordered.push_back(data.at(position));
       data = std::move(ordered);
     }
-    const Function lender = function.lending(std::move(loans));
+    std::optional<Function> borrower;
+    const Function& lender = loans.empty() ? function : borrower.emplace(function.lending(std::move(loans)));
     const WorkScope work;
     if (pattern == Pattern::sum) return formula::sum(executor, lender, data, outputs, {axes});
     if (pattern == Pattern::accumulate)

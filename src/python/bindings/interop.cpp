@@ -210,6 +210,10 @@ bool borrow_plain(nb::handle source, Array& array, bool any_true_byte) {
     const Index size = PyList_GET_SIZE(object);
     return size > 0 && convert_numbers(std::span(PySequence_Fast_ITEMS(object), size), {size}, array);
   }
+  if (PyFloat_CheckExact(object)) {
+    array = Array(&std::as_const(reinterpret_cast<PyFloatObject*>(object)->ob_fval), Shape());
+    return true;
+  }
   if (PyBool_Check(object)) {
     array = Array::scalar(object == Py_True);
     return true;

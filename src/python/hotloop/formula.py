@@ -45,7 +45,10 @@ class Vectorized(Versioned):
 
     def __call__(self, /, *args: Any, out: AnyArray = None, device: Device = None, **kwargs: Any) -> AnyArray:
         """The function of each element. Arrays broadcast; several results come as a tuple."""
-        return _run(_MAP, self.__wrapped__, None, args, kwargs, None, out, device)
+        function = self.__wrapped__
+        # Going through _run would add a tenth to a short call.
+        result = None if device else _follow_precedent(_MAP, function, None, args, kwargs, None, out)
+        return _run(_MAP, function, None, args, kwargs, None, out, device) if result is None else result
 
     def accumulate(
         self, /, *args: Any, axis: int | str = 0, out: AnyArray = None, device: Device = None, **kwargs: Any

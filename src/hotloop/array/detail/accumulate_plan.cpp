@@ -8,7 +8,12 @@ namespace hotloop::detail {
 namespace {
 
 // -0.0 is the one float that leaves every term as it is.
-Array nothing_yet(DType dtype) { return Array::scalar(-0.0).as(dtype); }
+Array nothing_yet(DType dtype) {
+  return visit_dtype(dtype, []<class T>(T) {
+    static const T nothing = static_cast<T>(-0.0);
+    return Array(&nothing, Shape());
+  });
+}
 
 template <class T>
 bool add_along(T* term, Index stride, Index steps, T& carried) {
@@ -79,9 +84,9 @@ AccumulatePlan::AccumulatePlan(Memory memory, int lanes, const Arrays& terms_fro
     if (!initial.empty()) cells = initial;
     return;
   }
-  initial_ = initial.empty() ? cells : initial;
-  for (Array& start : initial_) start = start.copy();  // an output may be about to overwrite it
-  unsummed_ = outputs = admit_outputs(staging_, memory, sums, shape);
+  if (initial.empty()) initial_ = cells;
+  for (const Array& start : initial) initial_.push_back(start.copy());  // an output may overwrite it
+  unsummed_ = outputs = admit_outputs(staging_, memory, std::move(outputs), sums.dtypes, shape);
   axis = 0;
   for (Array& input : inputs) input = input.broadcast_to(shape).with_new_axis(0);
   for (Array& output : outputs) output = output ? output.with_new_axis(0) : output;

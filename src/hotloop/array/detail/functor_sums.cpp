@@ -35,7 +35,7 @@ void sum_functor(const Executor& executor, const KernelTraits& traits, const Sum
   const auto prepare = [&, begin = Index{0}, more = true]() mutable -> std::optional<SumsTurn> {
     if (!more) return {};
     SumsTurn turn{piece_at(begin)};
-    turn.inputs = admit_inputs(turn.staging, traits.memory, {turn.piece.of(inputs.arrays), inputs.dtypes});
+    turn.inputs = admit_inputs(turn.staging, traits.memory, turn.piece.of(inputs.arrays), inputs.dtypes);
     begin = turn.piece.next();
     more = begin != 0;
     return turn;

@@ -46,17 +46,16 @@ void check_outputs(std::span<const Array> outputs, const Shape& shape) {
   }
 }
 
-Arrays admit_inputs(Staging& staging, Memory memory, const Arguments& inputs) {
-  check_count(inputs, "inputs");
-  Arrays admitted(inputs.arrays.begin(), inputs.arrays.end());
-  for (std::size_t i = 0; i < admitted.size(); ++i) {
-    Array& input = admitted[i];
+Arrays admit_inputs(Staging& staging, Memory memory, Arrays inputs, std::span<const DType> dtypes) {
+  check_count({inputs, dtypes}, "inputs");
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    Array& input = inputs[i];
     require(static_cast<bool>(input), "an input array is missing");
-    if (input.dtype() == inputs.dtypes[i] && input.memory() == memory) continue;
-    check_conversion(input.dtype(), inputs.dtypes[i], "an input");
-    input = staging.input(input, inputs.dtypes[i], memory);
+    if (input.dtype() == dtypes[i] && input.memory() == memory) continue;
+    check_conversion(input.dtype(), dtypes[i], "an input");
+    input = staging.input(input, dtypes[i], memory);
   }
-  return admitted;
+  return inputs;
 }
 
 Array admit_output(Staging& staging, Memory memory, const Array& output, DType dtype) {
@@ -64,15 +63,16 @@ Array admit_output(Staging& staging, Memory memory, const Array& output, DType d
   return staging.output(output, dtype, memory);
 }
 
-Arrays admit_outputs(Staging& staging, Memory memory, const Arguments& outputs, const Shape& shape) {
-  if (outputs.arrays.empty()) return Arrays(outputs.dtypes.size());
-  check_count(outputs, "outputs");
-  check_outputs(outputs.arrays, shape);
-  Arrays admitted;
-  admitted.reserve(outputs.arrays.size());
-  for (std::size_t i = 0; i < outputs.arrays.size(); ++i)
-    admitted.push_back(admit_output(staging, memory, outputs.arrays[i], outputs.dtypes[i]));
-  return admitted;
+Arrays admit_outputs(Staging& staging, Memory memory, Arrays outputs, std::span<const DType> dtypes,
+                     const Shape& shape) {
+  if (outputs.empty()) return Arrays(dtypes.size());
+  check_count({outputs, dtypes}, "outputs");
+  check_outputs(outputs, shape);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i].dtype() != dtypes[i] || outputs[i].memory() != memory)
+      outputs[i] = admit_output(staging, memory, outputs[i], dtypes[i]);
+  }
+  return outputs;
 }
 
 Arrays apart_from(Arrays inputs, const Arguments& outputs) {
@@ -128,7 +128,8 @@ Operand make_operand(const Table& table, const AxisOrder& order, const Shape& st
   Operand operand{};
   int place = 0;
   for (const Shape* axes : {&order.along, &order.down}) {
-    for (const Index axis : *axes) operand.stride[place++] = strides[static_cast<int>(axis)];
+    for (const Index axis : *axes)
+      operand.stride[place++] = strides.empty() ? 0 : strides[static_cast<int>(axis)];
   }
   operand.along = make_walk(table, operand, 0, order.along.size(), 1);
   operand.down = make_walk(table, operand, order.along.size(), place, 0);
@@ -136,8 +137,8 @@ Operand make_operand(const Table& table, const AxisOrder& order, const Shape& st
 }
 
 Operand make_operand(const Table& table, const AxisOrder& order, const Array& array, bool is_output) {
-  if (!array) return {};
-  Operand operand = make_operand(table, order, array.strides());
+  Operand operand = array ? make_operand(table, order, array.strides()) : Operand{};
+  if (!array) return operand;
   operand.data = array.raw();
   operand.element_bytes = static_cast<int>(size_of(array.dtype()));
   operand.always_staged = operand.along.stride != 1;

@@ -15,8 +15,9 @@ struct AxisOrder {
 
 void check_outputs(std::span<const Array> outputs, const Shape& shape);
 // Checks the arguments, and gives them in the kernel's types and memory.
-Arrays admit_inputs(Staging& staging, Memory memory, const Arguments& inputs);
-Arrays admit_outputs(Staging& staging, Memory memory, const Arguments& outputs, const Shape& shape);
+Arrays admit_inputs(Staging& staging, Memory memory, Arrays inputs, std::span<const DType> dtypes);
+Arrays admit_outputs(Staging& staging, Memory memory, Arrays outputs, std::span<const DType> dtypes,
+                     const Shape& shape);
 // For one that is already checked.
 Array admit_output(Staging& staging, Memory memory, const Array& output, DType dtype);
 

@@ -51,9 +51,10 @@ AxisOrder map_axes(const Shape& shape, const Arrays& written, const Arrays& read
   return order;
 }
 
+// A single number stays as it is.
 void with_step_axis(Arrays& arrays, const Shape& cell_shape, int axis, const Shape& shape) {
   for (Array& array : arrays) {
-    if (!array) continue;
+    if (array.rank() == 0) continue;
     Shape strides = array.broadcast_to(cell_shape).strides();
     strides.insert(axis, 0);
     array = Array(array.raw(), array.dtype(), shape, strides, array.memory(), array.owner());
@@ -68,7 +69,9 @@ Plan& Plan::operator=(Plan&&) noexcept = default;
 Plan::~Plan() = default;
 
 Shape common_shape(std::span<const Array> arrays, Shape shape) {
-  for (const Array& array : arrays) shape = broadcast_shapes(shape, array.shape());
+  for (const Array& array : arrays) {
+    if (array.rank() > 0 && array.shape() != shape) shape = broadcast_shapes(shape, array.shape());
+  }
   return shape;
 }
 
@@ -79,9 +82,9 @@ Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Argumen
   const Piece piece(kernel.memory, whole, piece_start, {inputs}, {outputs});
   if (!piece.is_whole()) check_outputs(outputs.arrays, whole);
   const Shape shape = piece.shape();
-  Arrays read = admit_inputs(plan.staging, kernel.memory, {piece.of(inputs.arrays), inputs.dtypes});
+  Arrays read = admit_inputs(plan.staging, kernel.memory, piece.of(inputs.arrays), inputs.dtypes);
   const Arrays written =
-      admit_outputs(plan.staging, kernel.memory, {piece.of(outputs.arrays), outputs.dtypes}, shape);
+      admit_outputs(plan.staging, kernel.memory, piece.of(outputs.arrays), outputs.dtypes, shape);
   if (shape.product() == 0) return plan;
   protect(plan, read, written, true);
   broadcast_all(read, shape);
@@ -94,6 +97,23 @@ Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Argumen
   add_operands(plan, order, written, true);
   tile_map(plan, kernel, read.size());
   return plan;
+}
+
+Index brief_map_size(const KernelTraits& kernel, const Arguments& inputs, const Arguments& outputs) {
+  constexpr double brief_nanoseconds = 4e3;
+  if (outputs.arrays.size() != 1 || outputs.dtypes.size() != 1 ||
+      inputs.arrays.size() != inputs.dtypes.size())
+    return 0;
+  const Array& output = outputs.arrays[0];
+  const auto fits = [&](const Array& array, DType dtype) {
+    return array && array.dtype() == dtype && array.memory() == kernel.memory &&
+           array.shape() == output.shape() && array.is_contiguous() &&
+           (coincide(array, output) || !array.may_overlap(output));
+  };
+  const bool is_brief = static_cast<double>(output.size()) * kernel.nanoseconds <= brief_nanoseconds &&
+                        output.writable() && fits(output, outputs.dtypes[0]) &&
+                        std::ranges::equal(inputs.arrays, inputs.dtypes, fits);
+  return is_brief ? output.size() : 0;
 }
 
 Plan plan_scan(const KernelTraits& kernel, const Arguments& cells, const Arguments& inputs,
@@ -117,12 +137,11 @@ Plan plan_scan(const KernelTraits& kernel, const Arguments& cells, const Argumen
   }
 
   const Memory memory = kernel.memory;
-  Arrays first = admit_inputs(plan.staging, memory, {piece.of(cells.arrays, false), cells.dtypes});
-  Arrays read = admit_inputs(plan.staging, memory, {piece.of(inputs.arrays), inputs.dtypes});
-  const Arrays written =
-      admit_outputs(plan.staging, memory, {piece.of(outputs.arrays), outputs.dtypes}, shape);
+  Arrays first = admit_inputs(plan.staging, memory, piece.of(cells.arrays, false), cells.dtypes);
+  Arrays read = admit_inputs(plan.staging, memory, piece.of(inputs.arrays), inputs.dtypes);
+  const Arrays written = admit_outputs(plan.staging, memory, piece.of(outputs.arrays), outputs.dtypes, shape);
   Arrays last =
-      admit_outputs(plan.staging, memory, {piece.of(finals.arrays, false), finals.dtypes}, cell_shape);
+      admit_outputs(plan.staging, memory, piece.of(finals.arrays, false), finals.dtypes, cell_shape);
   if (cell_shape.product() == 0) return plan;
   protect(plan, first, written, false);
   protect(plan, first, last, true);
@@ -137,7 +156,7 @@ Plan plan_scan(const KernelTraits& kernel, const Arguments& cells, const Argumen
   AxisOrder order{long_axes(cells_alone), {axis}};
   if (order.along.size() > 1) {
     const Arrays all = joined(joined(written, read), joined(last, first));
-    sort_axes(order.along, leading_array(all).strides());
+    sort_axes(order.along, leading_array(all).broadcast_to(shape).strides());
   }
   plan.table = make_table(shape, order);
   piece.place(plan, order);

@@ -49,6 +49,10 @@ struct Plan {
 Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Arguments& outputs,
               Index piece_start);
 
+// Planning would take longer than a brief map whose arrays are alike, dense and as the kernel takes them.
+// This gives their size, or 0 for any other map.
+Index brief_map_size(const KernelTraits& kernel, const Arguments& inputs, const Arguments& outputs);
+
 // The rows are the steps, and an item is a tile of columns with all its rows.
 Plan plan_scan(const KernelTraits& kernel, const Arguments& cells, const Arguments& inputs,
                const Arguments& outputs, const Arguments& finals, Index axis, Index piece_start);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr Index block_buffer_bytes = Index{32} << 10;
 // Across, a CPU follows this many rows at once, and goes back to its states after each such block.
-constexpr int rows_at_once = 8;
+constexpr int rows_at_once = 6;
 
 Operand dense_operand(const Table& table, Operand operand) {
   operand.along = {1, table.columns, 0, 0};
@@ -84,7 +84,7 @@ void tile_across(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel
     plan.tiling = make_tiling(table, segment, rows, columns, kernel.lanes);
     const Index row_bytes =
         std::min(plan.tiling.columns, segment) * std::max(plan.operands.back().element_bytes, 4);
-    if (length > 2 * rows_at_once) rows = round_up(divide_up(8192, row_bytes), rows_at_once);
+    if (length > 16) rows = round_up(divide_up(8192, row_bytes), rows_at_once);
   }
   if (const Index bytes = buffered_bytes(table, plan.operands, plan.tiling.segment); bytes > 0)
     rows = std::max<Index>(block_buffer_bytes / bytes / plan.tiling.columns, 1);
@@ -93,14 +93,14 @@ void tile_across(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel
   plan.item_nanoseconds = static_cast<double>((length + 2) * plan.tiling.columns);
 }
 
-// A core reads fastest with 4 to 8 kB on the way: the next block if rows are short, else a bit of each row.
+// A core reads fastest with 4 to 9 kB on the way: the next block if rows are short, else a bit of each row.
 // A functor takes a block row by row, so its inputs are fetched a few rows ahead.
 Index prefetch_distance(const Operand& operand, const Plan& plan, const ReductionLayout& layout) {
   if (operand.always_staged || operand.data == nullptr) return 0;
   if (!layout.chunking.across) return 4096 / operand.element_bytes;
   const Index row_bytes = std::min(plan.tiling.columns, plan.tiling.segment) * operand.element_bytes;
   if (plan.operands.size() > 1) return operand.down.stride * divide_up(4096, row_bytes);
-  return row_bytes <= 1024 ? operand.down.stride * plan.tiling.rows : 1024 / operand.element_bytes;
+  return row_bytes <= 1024 ? operand.down.stride * plan.tiling.rows : 1536 / operand.element_bytes;
 }
 
 // The output with the kept axes alone, in the order in which the table counts the results.
@@ -164,7 +164,8 @@ ReductionJob::ReductionJob(const KernelTraits& kernel, const Arguments& inputs, 
                            const Piece* piece)
     : kernel_(kernel), reduction_(Reduction::sum), axes_(common_shape(inputs.arrays), options) {
   const Shape shape = common_shape(inputs.arrays);
-  Arrays read = admit_inputs(plan.staging, kernel.memory, inputs);
+  Arrays read =
+      admit_inputs(plan.staging, kernel.memory, {inputs.arrays.begin(), inputs.arrays.end()}, inputs.dtypes);
   plan.staging.await_inputs();
   Arrays written(terms.size());
   if (piece == nullptr) {

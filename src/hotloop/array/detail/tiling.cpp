@@ -88,11 +88,19 @@ void prefetch_steps(Operand& operand, const Table& table, const Tiling& tiling) 
   }
 }
 
+// Cores that write parts of the same rows prefetch into each other's parts, and then pass those cache lines
+// back and forth. That costs more than leaving the output in memory does.
+bool is_contended(const Operand& output, const Table& table, const Tiling& tiling) {
+  return tiling.tiles_per_segment > 1 && output.along.stride == 1 && output.element_bytes >= 4 &&
+         bytes_of(table, output) > 2 * second_level_bytes;
+}
+
 // Rows that do not begin on cache lines are streamed from a buffer, which only long ones repay.
 void stream_steps(Operand& output, const Table& table, const Tiling& tiling) {
-  if (!outgrows_cache(table, output) || output.along.stride != 1 || output.along.run < tiling.segment) return;
+  if (output.along.stride != 1 || output.along.run < tiling.segment) return;
   const bool aligned =
       has_aligned_rows(output) && (tiling.segment == table.columns || place_in_line(output) == 0);
+  if (!outgrows_cache(table, output) && !(aligned && is_contended(output, table, tiling))) return;
   const bool adjoin = output.down.stride == tiling.segment && tiling.tiles_per_segment == 1;
   output.streams = aligned || adjoin || tiling.columns * output.element_bytes >= 16 * cache_line_bytes;
   output.always_staged = output.streams && !aligned;
@@ -139,6 +147,10 @@ void tile_steps_on_cpu(Plan& plan, const KernelTraits& kernel, std::span<Operand
     plan.tiling.rows = std::min<Index>(plan.tiling.rows, most_streamed_rows);
   for (Operand& output : outputs) output.streams |= can_stream_columns(output, table, plan.tiling);
   for (Operand& operand : stepped) prefetch_steps(operand, table, plan.tiling);
+  for (Operand& output : outputs) {
+    if (is_contended(output, table, plan.tiling) && !outgrows_cache(table, output))
+      output.prefetch_distance = 0;
+  }
 }
 
 }  // namespace

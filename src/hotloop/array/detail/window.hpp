@@ -284,6 +284,18 @@ struct Layout {
   explicit Layout(const Plan& plan) : table(plan.table), tiling(plan.tiling), order(plan.order) {
     std::copy_n(plan.operands.begin(), std::min<std::size_t>(plan.operands.size(), Count), operands);
   }
+  // One tile of one row, for a map that brief_map_size() accepts.
+  Layout(Index size, const Arrays& inputs, const Array& output)
+      : table{{size}, 1, size, 0}, tiling{1, size, size, 1, 1}, order{}, operands{} {
+    const auto lay = [size](Operand& operand, const Array& array) {
+      operand.data = array.raw();
+      operand.element_bytes = static_cast<int>(size_of(array.dtype()));
+      operand.along = {1, size, 0, 0};
+      operand.down = {0, 1, 0, 0};
+    };
+    lay(order, output);
+    for (int i = 0; i < Count; ++i) lay(operands[i], i + 1 < Count ? inputs[i] : output);
+  }
 };
 
 // Groups are always whole teams here, which spares a GPU build a second copy of the kernel.

@@ -51,15 +51,21 @@ struct Development<T, Rate, Types<Parameter...>> {
   }
 
   template <int N, class L>
-  HOTLOOP_INLINE void step(State<N>& state, Index step, const L& temperature, L& index) const {
-    const auto day = static_cast<Day>(first + step);
-    const Mask<T, N> growing = state.start <= day;
+  HOTLOOP_INLINE L rates(const State<N>& state, const Mask<T, N>& growing, Index step,
+                         const L& temperature) const {
     L celsius = fma(temperature, scale, offset);
     if (const auto unlike_air = growing & (abs(celsius - middle) > reach); any(unlike_air)) {
       if (any(unlike_air & (temperature != fill_value))) *refused = 1;
       celsius = select(unlike_air, std::numeric_limits<T>::quiet_NaN(), celsius);
     }
-    index = select(growing, state.index + rate(state.cell, celsius, state.index, step), state.index);
+    return rate(state.cell, celsius, state.index, step);
+  }
+
+  template <int N, class L>
+  HOTLOOP_INLINE void step(State<N>& state, Index step, const L& temperature, L& index) const {
+    const auto day = static_cast<Day>(first + step);
+    const Mask<T, N> growing = state.start <= day;
+    index = select(growing, state.index + rates(state, growing, step, temperature), state.index);
     state.index = index;
     state.first_day =
         select(growing & (index >= state.threshold), min(state.first_day, day), state.first_day);
@@ -74,8 +80,7 @@ struct Development<T, Rate, Types<Parameter...>> {
   }
 };
 
-// For a station or a few, which would leave most of the usual lanes empty. One whole register has the same
-// bits.
+// For a few stations, which would leave most of the usual lanes empty. One whole register has the same bits.
 template <class T, class Rate>
 struct StationDevelopment : Development<T, Rate> {
   static constexpr int registers = 1;

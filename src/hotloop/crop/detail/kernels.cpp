@@ -1,8 +1,7 @@
 #include "hotloop/crop/detail/kernels.hpp"
 
 #include "hotloop/array/detail/flag.hpp"
-#include "hotloop/array/scan.hpp"
-#include "hotloop/crop/detail/development.hpp"
+#include "hotloop/crop/detail/days_in_lanes.hpp"
 #include "hotloop/crop/detail/rates.hpp"
 
 namespace hotloop::crop::detail {
@@ -25,7 +24,12 @@ bool run_rate(const Executor& executor, const Rate& rate, const ScanArrays& arra
   const ScanOptions scan_options{.axis = options.axis, .label = "hotloop::crop::develop"};
   const Array& temperature = arrays.inputs[0];
   const Index days = temperature.extent(normalize_axis(options.axis, temperature.rank()));
-  if (!executor.is_device() && temperature.size() <= days * 2 * register_lanes<T>) {
+  const auto has_at_most = [&](Index cells) {
+    return !executor.is_device() && temperature.size() <= days * cells;
+  };
+  if (!Rate::needs_index && has_at_most(most_cells_by_days)) {
+    if constexpr (!Rate::needs_index) scan_by_days(executor, development, arrays, scan_options);
+  } else if (has_at_most(2 * register_lanes<T>)) {
     scan(HostThreads{executor}, StationDevelopment<T, Rate>{development}, arrays, scan_options);
   } else {
     visit(executor, [&](const auto& exec) { scan(exec, development, arrays, scan_options); });
@@ -50,9 +54,10 @@ bool run_in_precision(const Executor& executor, const ScanArrays& arrays, const 
 
 }  // namespace
 
-bool run_model(const Executor& executor, const Array& temperature, const std::vector<Array>& cells,
+bool run_model(const Executor& executor, const Array& temperature, std::vector<Array> cells,
                const Outputs& outputs, const Options& options) {
-  const ScanArrays arrays{cells, {temperature}, {outputs.index}, {outputs.final, outputs.first_day}};
+  const ScanArrays arrays{
+      std::move(cells), {temperature}, {outputs.index}, {outputs.final, outputs.first_day}};
   return temperature.dtype() == DType::float32 ? run_in_precision<float>(executor, arrays, options)
                                                : run_in_precision<double>(executor, arrays, options);
 }

@@ -13,6 +13,7 @@ template <class T>
 struct LogisticRate {
   using Parameters = Types<T, T, T>;
   static constexpr double nanoseconds = 0.07 * sizeof(T);
+  static constexpr bool needs_index = false;
 
   template <class L>
   struct Cell {
@@ -39,6 +40,7 @@ template <class T>
 struct DegreeDayRate {
   using Parameters = Types<T>;
   static constexpr double nanoseconds = 0.04 * sizeof(T);
+  static constexpr bool needs_index = false;
 
   template <class L>
   using Cell = L;
@@ -75,6 +77,7 @@ template <class T>
 struct StagedRate {
   using Parameters = Types<T, T, T, T, T, T, T>;
   static constexpr double nanoseconds = 0.2 * sizeof(T);
+  static constexpr bool needs_index = true;
   static constexpr double radians = std::numbers::pi / 180;
 
   const Sun<T>* sun;  // for each step

@@ -53,7 +53,9 @@ struct FunctorBase {
 
     template <class T>
     HOTLOOP_INLINE void fail(const Mask<T, N>& lanes, int fault) const {
-      report(functor.first_fault, position, lanes.bits(), fault);
+      // Made anew, as GCC would otherwise write the caller's to memory for every pack.
+      const auto& [count, step, table, order, row, column] = position;
+      report(functor.first_fault, Position<N>{count, step, table, order, row, column}, lanes.bits(), fault);
     }
     // Looks each time that the rounds have doubled. Lanes that were few at the last look have by now kept the
     // others idle for longer than starting them again will take.

@@ -76,7 +76,9 @@ std::string lane_count(const Code& code, const Signature& signature) {
   const auto most_lanes =
       std::min<std::uint64_t>(signature.most_lanes, std::bit_floor(most_words_in_lists / words));
   const double weight = weight_of(code.body, 1);
-  const int registers = weight > 1500 ? 1 : weight > 400 ? 2 : 4;
+  // Look-ups do not wait for each other, unless a loop chains them, and their indices take registers.
+  const bool only_looks_up = has_action(code.body, Action::look_up) && !has_action(code.body, Action::loop);
+  const int registers = weight > 1500 ? 1 : weight > 400 || only_looks_up ? 2 : 4;
   return concat("std::min(", most_lanes, ", Target<Exec>::lanes<",
                 cpp_type(has_integers ? DType::float64 : signature.precision), "> * std::min(", registers,
                 ", Target<Exec>::registers))");
@@ -160,6 +162,7 @@ class UnitWriter {
 
   std::string scan_members() const {
     return concat(
+        "  static constexpr bool few_cells = lanes == ", signature_.most_lanes, " && lanes < 64;\n",
         "  using Cells = Outputs;\n  using Finals = Types<>;\n  template <int N>\n  struct State {\n",
         each_output([&](auto i) { return concat("    Lanes<", lane_type(outputs_[i]), ", N> s", i, ";\n"); }),
         "  };\n  template <int N, class... Initial>\n",

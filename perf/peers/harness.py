@@ -30,7 +30,6 @@ import numpy as np
 OURS = "hotloop"
 ROUNDS = 3  # Entrants take turns, so that a slow spell of the machine falls on all of them.
 SHORTEST_SAMPLE = 200e-6  # Quicker calls are timed in batches, to stay clear of the clock's cost.
-SETTLING_TIME = 0.02  # Lets the previous entrant's threads stop spinning.
 
 Check = Callable[[Any], object]
 Role = Literal["ours", "peer", "limit"]
@@ -203,10 +202,19 @@ def finished(result: Any) -> Any:
     return result
 
 
+def _wait_for_idle_threads() -> None:
+    """The previous entrant's threads spin for a while: OpenMP's some milliseconds, OpenBLAS's over 100."""
+    for _ in range(100):
+        used = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - used < 0.001:
+            return
+
+
 def _sample(entrant: Entrant, seconds: float) -> None:
     function = entrant.function
     assert function is not None
-    time.sleep(SETTLING_TIME)
+    _wait_for_idle_threads()
     deadline = time.perf_counter() + seconds
     batch = 1
     gc.disable()

@@ -277,6 +277,16 @@ for count, top, target in ((20_000, 10, 2), (1, 10, 1), (500, 1000, 1)):
     row(title)(functools.partial(recommend, count=count, top=top, target=target))
 
 
+@row("predict, a grid of 500 users by 10,700 items")
+def predict_grid(race: Race) -> None:
+    model = hl.MatrixFactorization(epochs=3).fit(planted(20_000, 10_700, 2_000_000))
+    users, p, q = model.users[:500, None], model.user_factors[:500], model.item_factors
+    user_biases, item_biases = model.user_biases[:500, None], model.item_biases
+    race.ours(lambda: model.predict(users, model.items, clip=False))
+    race.peer("NumPy (BLAS), no ids", lambda: p @ q.T + item_biases + (user_biases + model.mean))
+    race.target(1)
+
+
 @row("matrix_factorization, 1000 x 800, K 10, 20 steps")
 def textbook(race: Race) -> None:
     import numba

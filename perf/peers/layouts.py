@@ -49,9 +49,13 @@ for case in (
     ("max", "uint8", (1_000_000,), None, ""),
     ("max", "int16", (100_000, 10), None, "half of each row"),
     ("argmax", "float64", (30_000,), None, ""),
+    ("argmax", "float64", (70_000,), None, ""),
+    ("nanmax", "float64", (25_000,), None, ""),
     ("argmax", "float32", (300, 300), 1, ""),
     ("argmax", "float64", (30_000, 20), 1, ""),
     ("argmax", "bool", (3_000, 365), 1, ""),
+    ("argmax", "bool", (300, 14_610), 1, ""),
+    ("max", "float32", (300, 200, 3), 2, "Fortran order"),
 ):
     row(title(*case))(partial(reduction, *case))
 

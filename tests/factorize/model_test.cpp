@@ -44,6 +44,30 @@ TEST(Predict, EqualsThePlainSumForSeenAndUnseenIds) {
   }
 }
 
+TEST(Predict, BroadcastsIdsToAGridEitherWayRound) {
+  const Triples ids = Planted{70, 95}.draw(50, 2);
+  for (const Executor& executor : all_executors()) {
+    for (const DType precision : {DType::float32, DType::float64}) {
+      factorize::Model model = small_model(7, precision);
+      model.highest = 3.5;
+      const PlainModel plain(model);
+      const Array by_user = Array::empty(DType::float64, {50, 50});
+      const Array by_item = Array::empty(DType::float64, {50, 50});
+      factorize::predict(executor, model, Array(ids.users).with_new_axis(1), ids.items, by_user);
+      factorize::predict(executor, model, ids.users, Array(ids.items).with_new_axis(1), by_item);
+      std::vector<double> expected;
+      for (const auto user : ids.users) {
+        for (const auto item : ids.items)
+          expected.push_back(
+              std::clamp(plain.predict(user < 61 ? user : -1, item < 83 ? item : -1), model.lowest, 3.5));
+      }
+      const auto are_close = ::testing::Pointwise(::testing::DoubleNear(1e-5), expected);
+      EXPECT_THAT(by_user.to_vector<double>(), are_close);
+      EXPECT_THAT(by_item.transposed().to_vector<double>(), are_close);
+    }
+  }
+}
+
 TEST(Predict, RefusesIdsOfTheOtherType) {
   const std::vector<std::string> text{"31"};
   const std::vector<int> number{31};

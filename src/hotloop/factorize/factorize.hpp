@@ -63,8 +63,9 @@ struct PredictOptions {
   bool clip = true;
 };
 
-/// One prediction for each pair. An unseen user or item adds nothing to the mean; ids of another type than
-/// the model's are an error.
+/// One prediction for each pair of the ids, which broadcast. An unseen user or item adds nothing to the mean;
+/// ids of another type than the model's are an error. A grid of users by items adds its products in another
+/// order, so its last bits may differ from those of a list of the same pairs.
 void predict(const Executor& executor, const Model& model, const IdColumn& users, const IdColumn& items,
              const Array& predictions, const PredictOptions& options = {});
 

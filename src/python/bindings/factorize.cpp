@@ -119,15 +119,11 @@ void bind_training(nb::module_& module) {
       Work());
 }
 
-Array predict_broadcast(const Executor& executor, const factorize::Model& model, factorize::IdColumn users,
-                        factorize::IdColumn items, bool clip) {
+Array predict_broadcast(const Executor& executor, const factorize::Model& model,
+                        const factorize::IdColumn& users, const factorize::IdColumn& items, bool clip) {
   const Shape shape = broadcast_shapes(users.values.shape(), items.values.shape());
-  const Shape flat{shape.product()};
-  for (Array* ids : {&users.values, &items.values}) {
-    if (shape.size() != 1 || ids->shape() != flat) *ids = ids->broadcast_to(shape).contiguous().reshape(flat);
-  }
   Array predictions = Array::empty(DType::float64, shape, executor.memory());
-  predict(executor, model, users, items, predictions.reshape(flat), {clip});
+  predict(executor, model, users, items, predictions, {clip});
   return predictions;
 }
 

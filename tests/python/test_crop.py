@@ -103,6 +103,10 @@ def test_pandas_takes_and_gives_dates():
     assert result.first_date["warm"] == pd.Timestamp("2004-05-03") and result.first_date["cold"] is pd.NaT
     alone = hl.crop.develop(frame["warm"], model="degree_days", start="05-01", threshold=25)
     assert alone.first_date == np.datetime64("2004-05-03")
+    winter = pd.Series(20.0, pd.date_range("2003-11-01", periods=200))
+    for start, date in {"12-01": "2003-12-03", "02-01": "2004-02-03", "10-01": "NaT"}.items():
+        found = hl.crop.develop(winter, model="degree_days", start=start, threshold=25).first_date
+        assert str(found).startswith(date)
 
 
 def test_goes_on_from_an_earlier_block_with_the_same_bits():

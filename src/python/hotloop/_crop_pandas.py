@@ -49,14 +49,22 @@ def first_day_of(labels: Any, next_day: int | None) -> int:
     return day
 
 
-def day_of_start(labels: Any, day: int, start: str) -> int:
-    """The number of a date such as "05-01", in the year of day 0. The first row is `day`."""
+def day_of_start(labels: Any, day: int, start: str, is_resumed: bool) -> int:
+    """The number of a date such as "05-01", where the first row is `day`.
+
+    It lies in the year of day 0, unless the rows begin after it and reach it in the next.
+    """
     dates = dates_in(labels)
     if dates is None or dates.empty:
         raise TypeError("a date for start needs an xarray or pandas object with dates")
-    day_zero = (_as_days(dates)[0] - day).item()
-    _, seasons = native.crop.seasons("standard", np.array([[day_zero.year, 12, 31]]), start, None, "12-31")
-    return int(seasons[-1].new_year + seasons[-1].start - np.datetime64(day_zero).astype(int))
+    day_zero = _as_days(dates)[0] - day
+
+    def in_year(year: int) -> int:
+        season = native.crop.seasons("standard", np.array([[year, 12, 31]]), start, None, "12-31")[1][-1]
+        return int(season.new_year + season.start - day_zero.astype(int))
+
+    first, second = in_year(day_zero.item().year), in_year(day_zero.item().year + 1)
+    return second if first < day and second < day + len(dates) and not is_resumed else first
 
 
 def dates_of_days(labels: Any, day: int, first_day: Any) -> Any:

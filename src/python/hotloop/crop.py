@@ -179,7 +179,7 @@ def _develop_array(
         dated_day = first_day_of(tmean.axes[axis], after.next_day if after and not day else None)
         day = day or dated_day
         if isinstance(start := parameters["start"], str):
-            parameters = parameters | {"start": day_of_start(tmean.axes[axis], day, start)}
+            parameters = parameters | {"start": day_of_start(tmean.axes[axis], day, start, after is not None)}
         if days.ndim == 2:
             labels = tmean.axes[1 - axis]
             parameters = {name: by_label(value, name, labels) for name, value in parameters.items()}

@@ -19,10 +19,10 @@ struct Chunking {
   // In terms. Chunks begin anew in each segment, which makes each of them a box of the array.
   Index length, segment;
 
-  [[nodiscard]] HOTLOOP_INLINE Index per_segment() const { return (segment + length - 1) / length; }
+  [[nodiscard]] HOTLOOP_INLINE Index per_segment() const { return divide_up(segment, length); }
   // The number of chunks that begin before `term`.
   [[nodiscard]] Index before(Index term) const {
-    return term / segment * per_segment() + (term % segment + length - 1) / length;
+    return term / segment * per_segment() + divide_up(term % segment, length);
   }
   [[nodiscard]] bool begins_at(Index term) const { return term % segment % length == 0; }
 };

@@ -6,10 +6,9 @@
 #include <string_view>
 #include <type_traits>
 
-namespace hotloop {
+#include "hotloop/core/index.hpp"
 
-// Sizes, offsets and strides.
-using Index = std::int64_t;
+namespace hotloop {
 
 enum class DType : std::uint8_t {
   boolean,

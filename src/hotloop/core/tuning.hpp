@@ -40,7 +40,4 @@ template <class Exec>
 inline constexpr Memory memory_of =
     std::is_same_v<typename Exec::memory_space, Kokkos::HostSpace> ? Memory::host : Memory::device;
 
-HOTLOOP_FUNCTION constexpr Index divide_up(Index count, Index size) { return (count + size - 1) / size; }
-HOTLOOP_FUNCTION constexpr Index round_up(Index count, Index size) { return divide_up(count, size) * size; }
-
 }  // namespace hotloop

@@ -86,8 +86,7 @@ Box ArrayFile::stored_rows(const Box& box) const {
   const Index per_row = is_flat() ? std::ssize(columns_) : 1;
   const int axis = is_flat() ? rank() - 1 : 0;
   return Box::whole(npy_ ? npy_->header().shape : shape_)
-      .with_range(0, box.start[axis] / per_row,
-                  (box.start[axis] + box.extents[axis] + per_row - 1) / per_row);
+      .with_range(0, box.start[axis] / per_row, divide_up(box.start[axis] + box.extents[axis], per_row));
 }
 
 Array ArrayFile::read() {

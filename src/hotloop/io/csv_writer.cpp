@@ -80,8 +80,7 @@ void CsvWriter::rows(const Array& array) {
   Index written = 0;
   for (const Box& box : cut_into_boxes(Box::whole(array.shape()), 64 * cells_per_task, Order::c)) {
     const Array block = box.of(array).contiguous().to(Memory::host);
-    std::vector<std::string> texts(
-        static_cast<std::size_t>((block.size() + cells_per_task - 1) / cells_per_task));
+    std::vector<std::string> texts(static_cast<std::size_t>(divide_up(block.size(), cells_per_task)));
     parallel_tasks("hotloop::io::format_csv", std::ssize(texts), [&](Index task) {
       const Index first = task * cells_per_task;
       texts[task] = visit_dtype(block.dtype(), [&]<class T>(T) {

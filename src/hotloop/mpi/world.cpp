@@ -107,7 +107,7 @@ Settings node_share() {
 }
 
 Range share_of(Index count, Index grain, int of_rank) {
-  const Index grains = (count + grain - 1) / grain;
+  const Index grains = divide_up(count, grain);
   const auto start = [&](Index r) {
     return std::min(count, (grains / size() * r + std::min(r, grains % size())) * grain);
   };

@@ -181,7 +181,7 @@ class LabelReader final : public StoringReader<std::int32_t> {
       final_code[distinct[i].code] = static_cast<std::int32_t>(labels_.names.size() - 1);
     }
     constexpr std::size_t piece = std::size_t{1} << 18;
-    parallel_tasks("hotloop::io::number_labels", static_cast<std::int64_t>((rows + piece - 1) / piece),
+    parallel_tasks("hotloop::io::number_labels", static_cast<std::int64_t>(divide_up(rows, piece)),
                    [&](std::int64_t index) {
                      const std::size_t first = static_cast<std::size_t>(index) * piece;
                      for (auto& code : std::span(slot(first), std::min(piece, rows - first)))

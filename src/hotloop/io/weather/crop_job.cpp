@@ -53,7 +53,7 @@ class CropRun {
   }
 
   void run() {
-    const Index rounds = (tiles_.size() + ranks_.size - 1) / ranks_.size;
+    const Index rounds = divide_up(tiles_.size(), ranks_.size);
     const bool are_copies = std::ranges::all_of(
         weather_.fields, [](const auto& field) { return field.npy && !field.npy->is_pipe(); });
     // A worker that shared its core with the reading thread would hold up all the others.

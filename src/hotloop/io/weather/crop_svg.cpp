@@ -160,8 +160,8 @@ struct MapSide {
     const double first = along.coordinate.empty() ? 0 : along.coordinate.front();
     const double last = along.coordinate.empty() ? static_cast<double>(length - 1) : along.coordinate.back();
     const double half_cell = length == 1 ? 0.5 : std::abs(last - first) / static_cast<double>(length - 1) / 2;
-    every = (length + most - 1) / most;
-    size = (length + every - 1) / every;
+    every = divide_up(length, most);
+    size = divide_up(length, every);
     descends = last < first;
     scale = {std::min(first, last) - half_cell, std::max(first, last) + half_cell, along.name};
   }

@@ -95,8 +95,8 @@ Array daily_means(const Weather& weather, const std::vector<Array>& stored, cons
   for (const Array& block : stored)
     flat.push_back((weather.order == Order::fortran ? block.transposed() : block).contiguous());
   const Array means = arrange(buffer, flat[0].shape(), Order::c);
-  const Index task_values = std::max((means.size() + threads - 1) / threads, least_task_values);
-  parallel_tasks("hotloop::io::daily_means", (means.size() + task_values - 1) / task_values, [&](Index task) {
+  const Index task_values = std::max(divide_up(means.size(), threads), least_task_values);
+  parallel_tasks("hotloop::io::daily_means", divide_up(means.size(), task_values), [&](Index task) {
     visit_precision(weather.precision, [&]<class T>(T) {
       const Index begin = task * task_values;
       decode_range(weather, flat, begin, std::min(begin + task_values, means.size()), means.data<T>());

@@ -17,7 +17,7 @@ constexpr double no_value = std::numeric_limits<double>::quiet_NaN();
 template <class Body>
 void for_each_row(Index rows, const Body& body) {
   constexpr Index piece = Index{1} << 15;
-  parallel_tasks("hotloop::io::station_rows", (rows + piece - 1) / piece, [&](Index task) {
+  parallel_tasks("hotloop::io::station_rows", divide_up(rows, piece), [&](Index task) {
     for (Index row = task * piece; row < std::min(rows, (task + 1) * piece); ++row) body(row);
   });
 }

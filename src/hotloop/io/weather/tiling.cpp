@@ -6,8 +6,6 @@
 namespace hotloop::io {
 namespace {
 
-Index pieces_of(Index length, Index piece) { return (length + piece - 1) / piece; }
-
 // Enough days that loading and storing each cell's state costs little beside them.
 constexpr Index fewest_block_days = 32;
 // HDF5 spends kilobytes on each chunk that one call touches.
@@ -27,14 +25,14 @@ Shape with_axis(Shape extents, int axis, Index value) {
 
 Index Tiling::size() const {
   Index tiles = 1;
-  for (int axis = 0; axis < shape.size(); ++axis) tiles *= pieces_of(shape[axis], tile[axis]);
+  for (int axis = 0; axis < shape.size(); ++axis) tiles *= divide_up(shape[axis], tile[axis]);
   return tiles;
 }
 
 Box Tiling::operator[](Index number) const {
   Box box{shape, shape};
   for (int axis = shape.size(); axis-- > 0;) {
-    const Index tiles = pieces_of(shape[axis], tile[axis]);
+    const Index tiles = divide_up(shape[axis], tile[axis]);
     box.start[axis] = number % tiles * tile[axis];
     box.extents[axis] = std::min(tile[axis], shape[axis] - box.start[axis]);
     number /= tiles;
@@ -70,15 +68,15 @@ Shape plan_block(const Shape& shape, const Shape& chunk, int time_axis, Index el
   // Lengthens the block along one axis, in equal shares of `length`, as far as there is room.
   const auto grow = [&](int axis, Index length, Index shares) {
     const Index room = std::max<Index>(elements / (block.product() / block[axis] * unit[axis]), 1);
-    const Index units = pieces_of(length, unit[axis]);
-    const Index pieces = pieces_of(pieces_of(units, room), shares) * shares;
-    block[axis] = std::min(shape[axis], pieces_of(units, pieces) * unit[axis]);
+    const Index units = divide_up(length, unit[axis]);
+    const Index pieces = divide_up(divide_up(units, room), shares) * shares;
+    block[axis] = std::min(shape[axis], divide_up(units, pieces) * unit[axis]);
   };
   // Ranks divide the slowest axis of cells that has a chunk for each of them, or else the longest.
   int shared = -1;
   Index most_units = 0;
   for (int axis = 0; axis < rank && most_units < parts; ++axis) {
-    const Index units = pieces_of(shape[axis], unit[axis]);
+    const Index units = divide_up(shape[axis], unit[axis]);
     if (axis == time_axis || units <= most_units) continue;
     shared = axis;
     most_units = units;

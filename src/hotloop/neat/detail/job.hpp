@@ -24,7 +24,7 @@ struct Tiling {
   bool recurrent = false;
 
   /// Partial sums for each network.
-  [[nodiscard]] Index spans() const { return recurrent ? tiles : (lanes + span_rows - 1) / span_rows; }
+  [[nodiscard]] Index spans() const { return recurrent ? tiles : divide_up(lanes, span_rows); }
   [[nodiscard]] Index rows() const { return recurrent ? steps : lanes; }
 };
 

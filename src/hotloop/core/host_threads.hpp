@@ -68,7 +68,6 @@ struct HostThreads {
   const Executor& executor;
 
   operator const Executor&() const { return executor; }  // NOLINT(*-explicit-*)
-  void fence() const {}
 };
 
 template <class Functor>

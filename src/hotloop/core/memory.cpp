@@ -5,17 +5,15 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "hotloop/core/device_link.hpp"
+#include "hotloop/core/device_memory.hpp"
 #include "hotloop/core/huge_pages.hpp"
 #include "hotloop/core/launch.hpp"
 
 namespace hotloop {
 namespace {
 
-using DeviceSpace = DeviceExec::memory_space;
-
 constexpr Index bytes_per_item = Index{256} << 10;
-
-std::string megabytes(Index bytes) { return concat(divide_up(bytes, 1000000), " MB"); }
 
 std::shared_ptr<void> allocate_on_host(Index bytes) {
   // Plain malloc, aligned by hand: glibc hands a freed block of the same size straight back, with its pages
@@ -23,40 +21,13 @@ std::shared_ptr<void> allocate_on_host(Index bytes) {
   const Index alignment = bytes >= 16 * huge_page_bytes ? huge_page_bytes : 64;
   void* block = std::malloc(static_cast<std::size_t>(bytes) + alignment);
   if (block == nullptr) {
-    fail(ErrorKind::out_of_memory, "out of memory: ", megabytes(bytes),
+    fail(ErrorKind::out_of_memory, "out of memory: ", detail::megabytes(bytes),
          " more were needed, and the machine has ",
-         megabytes(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)), " in all");
+         detail::megabytes(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE)), " in all");
   }
   advise_huge_pages(block, bytes + alignment);
   const auto skipped = -reinterpret_cast<std::uintptr_t>(block) % alignment;
   return {static_cast<char*>(block) + skipped, [block](void*) { std::free(block); }};
-}
-
-std::string free_device_memory() {
-  std::size_t available = 0;
-  std::size_t total = 0;
-#ifdef KOKKOS_ENABLE_CUDA
-  cudaGetLastError();
-  cudaMemGetInfo(&available, &total);
-#endif
-  return megabytes(static_cast<Index>(available)) + " of " + megabytes(static_cast<Index>(total));
-}
-
-std::shared_ptr<void> allocate_on_device(Index bytes) {
-  const Executor refuses_without_a_device = Executor::device();
-  const auto lock = lock_kokkos();
-  constexpr const char* label = "hotloop::core::array";
-  bytes = std::max<Index>(bytes, 1);
-  void* block = nullptr;
-  try {
-    block = DeviceSpace().allocate(label, bytes);
-  } catch (const std::exception&) {
-    fail(ErrorKind::out_of_memory, "out of GPU memory: ", megabytes(bytes), " more were needed, and ",
-         free_device_memory(), " are free");
-  }
-  return {block, [bytes](void* pointer) {
-            if (Kokkos::is_initialized()) DeviceSpace().deallocate(label, pointer, bytes);
-          }};
 }
 
 // Threads share a large copy or fill, which also places fresh pages near those that will use them.
@@ -77,9 +48,13 @@ void visit_bytes(void* data, Memory memory, Index bytes, const Body& body) {
 
 }  // namespace
 
+std::string detail::megabytes(Index bytes) { return concat(divide_up(bytes, 1000000), " MB"); }
+
 std::shared_ptr<void> allocate(Index bytes, Memory memory) {
   require(bytes >= 0, "cannot allocate ", bytes, " bytes");
-  return memory == Memory::host ? allocate_on_host(bytes) : allocate_on_device(bytes);
+  if (memory == Memory::host) return allocate_on_host(bytes);
+  const Executor refuses_without_a_device = Executor::device();
+  return detail::allocate_on_device(bytes);
 }
 
 void copy_bytes(void* to, Memory to_memory, const void* from, Memory from_memory, Index bytes) {
@@ -105,10 +80,7 @@ void zero_bytes(void* to, Memory memory, Index bytes) {
       std::memset(static_cast<char*>(to) + offset, 0, length);
     });
   }
-#ifdef KOKKOS_ENABLE_CUDA
-  const auto lock = lock_kokkos();
-  Kokkos::deep_copy(ViewOf<DeviceExec, char>(static_cast<char*>(to), bytes), char{0});
-#endif
+  detail::zero_on_device(to, bytes);
 }
 
 }  // namespace hotloop

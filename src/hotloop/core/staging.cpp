@@ -1,6 +1,7 @@
 #include "hotloop/core/staging.hpp"
 
 #include "hotloop/core/device_link.hpp"
+#include "hotloop/core/device_memory.hpp"
 
 namespace hotloop::detail {
 namespace {
@@ -52,14 +53,6 @@ struct Staging::Copies {
   std::vector<Output> outputs;
   bool uploading = false;
   bool downloading = false;
-
-  Copies() = default;
-  Copies(const Copies&) = delete;
-  Copies& operator=(const Copies&) = delete;
-  // After an error, pinned memory must not be lent again while the GPU still uses it.
-  ~Copies() {
-    if (uploading || downloading) abandon_copies();
-  }
 };
 
 Staging::Staging() = default;

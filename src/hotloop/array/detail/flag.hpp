@@ -1,11 +1,12 @@
 #pragma once
 
-#include "hotloop/core/array.hpp"
-#include "hotloop/core/executor.hpp"
+#include "hotloop/core/device_memory.hpp"
+#include "hotloop/core/error.hpp"
 
 namespace hotloop::detail {
 
 // How a kernel tells the host that it met something wrong. Every thread that writes it writes 1.
+// A GPU writes straight to the host, so that a call that goes well copies nothing.
 class Flag {
  public:
   Flag() = default;
@@ -14,18 +15,23 @@ class Flag {
 
   [[nodiscard]] int* address_in(Memory memory) {
     if (memory == Memory::host) return &value_;
-    if (!on_device_) on_device_ = Array::zeros(DType::int32, Shape(), memory);
-    return on_device_.data<int>();
+    if (!pinned_) {
+      pinned_ = std::static_pointer_cast<int>(borrow_pinned(sizeof(int)));
+      if (!pinned_) fail(ErrorKind::out_of_memory, "out of page-locked memory for the GPU");
+      *pinned_ = 0;
+    }
+    return pinned_.get();
   }
   // Waits for the device.
-  [[nodiscard]] bool is_set() {
-    if (on_device_) copy_bytes(&value_, Memory::host, on_device_.raw(), Memory::device, sizeof(value_));
-    return value_ != 0;
+  [[nodiscard]] bool is_set() const {
+    if (!pinned_) return value_ != 0;
+    await_device();
+    return *pinned_ != 0;
   }
 
  private:
   int value_ = 0;
-  Array on_device_;
+  std::shared_ptr<int> pinned_;
 };
 
 }  // namespace hotloop::detail

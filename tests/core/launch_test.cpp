@@ -82,6 +82,9 @@ TEST(Launch, GroupsShareScratchAndSums) {
         for (int item = 0; item < 37; ++item) ASSERT_EQ(sums[item], 299 * 150 + 300 * item);
       }
     }
+    // On a GPU these groups do not all fit one launch.
+    const std::vector<double> sums = group_sums(executor, 32, Index{10} << 20);
+    for (int item = 0; item < 37; ++item) ASSERT_EQ(sums[item], 299 * 150 + 300 * item);
   }
 }
 

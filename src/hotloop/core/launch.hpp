@@ -80,15 +80,18 @@ struct TeamFunctor {
   using Group = DeviceGroup<Exec, WithinWarp>;
   Functor functor;
   Index begin, end, scratch_bytes;
-  int threads, scratch_level;
+  int threads;
+  char* slow_scratch;  // for all the groups of a launch, or null if they use shared memory
 
   HOTLOOP_FUNCTION void operator()(const typename Group::Member& member) const {
     const int groups = WithinWarp ? member.team_size() : 1;
     const int slot = WithinWarp ? member.team_rank() : 0;
     const Index item = begin + Index{member.league_rank()} * groups + slot;
     char* scratch = nullptr;
-    if (scratch_bytes > 0) {
-      scratch = static_cast<char*>(member.team_scratch(scratch_level).get_shmem(scratch_bytes * groups + 16));
+    if (slow_scratch != nullptr) {
+      scratch = slow_scratch + (item - begin) * scratch_bytes;
+    } else if (scratch_bytes > 0) {
+      scratch = static_cast<char*>(member.team_scratch(0).get_shmem(scratch_bytes * groups + 16));
       scratch += (16 - reinterpret_cast<std::uintptr_t>(scratch) % 16) % 16 + slot * scratch_bytes;
     }
     if (item >= end) return;
@@ -116,19 +119,23 @@ void launch_teams(const Exec& exec, const char* label, Index count, const Functo
   const auto& device = exec.cuda_device_prop();
   const auto shared_bytes =
       static_cast<Index>(std::min(device.sharedMemPerBlock, device.sharedMemPerMultiprocessor / Blocks));
-  const int level = bytes * groups <= std::min(fast_bytes, shared_bytes - 8 * team_size - 256) ? 0 : 1;
-  launch_in_pieces(
-      exec, label, count, options.nanoseconds, (Index{1} << 30) / threads, [&](Index begin, Index end) {
-        // The bound keeps the compiler from giving a thread more registers than a block of this
-        // size can have.
-        using Policy = Kokkos::TeamPolicy<Exec, Kokkos::LaunchBounds<WithinWarp ? 128 : 256, Blocks>>;
-        Policy policy(exec, static_cast<int>(divide_up(end - begin, groups)), team_size,
-                      WithinWarp ? threads : 1);
-        if (bytes > 0) policy.set_scratch_size(level, Kokkos::PerTeam(bytes * groups + 32));
-        Kokkos::parallel_for(
-            label, with_launch_hint<Functor>(policy),
-            TeamFunctor<Exec, Functor, WithinWarp>{functor, begin, end, bytes, threads, level});
-      });
+  // Kokkos's own slow scratch memory would be set aside for all the threads that a GPU can hold, which runs
+  // to many gigabytes. Here launches take turns on a small workspace.
+  constexpr Index workspace_bytes = Index{256} << 20;
+  const bool spills = bytes * groups > std::min(fast_bytes, shared_bytes - 8 * team_size - 256);
+  const Index most = spills ? std::max<Index>(workspace_bytes / bytes, 1) : (Index{1} << 30) / threads;
+  const auto workspace = spills ? allocate(std::min(count, most) * bytes, Memory::device) : nullptr;
+  launch_in_pieces(exec, label, count, options.nanoseconds, most, [&](Index begin, Index end) {
+    // The bound keeps the compiler from giving a thread more registers than a block of this
+    // size can have.
+    using Policy = Kokkos::TeamPolicy<Exec, Kokkos::LaunchBounds<WithinWarp ? 128 : 256, Blocks>>;
+    Policy policy(exec, static_cast<int>(divide_up(end - begin, groups)), team_size,
+                  WithinWarp ? threads : 1);
+    if (bytes > 0 && !spills) policy.set_scratch_size(0, Kokkos::PerTeam(bytes * groups + 32));
+    Kokkos::parallel_for(label, with_launch_hint<Functor>(policy),
+                         TeamFunctor<Exec, Functor, WithinWarp>{functor, begin, end, bytes, threads,
+                                                                static_cast<char*>(workspace.get())});
+  });
 }
 
 }  // namespace detail

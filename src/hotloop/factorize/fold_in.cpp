@@ -169,7 +169,7 @@ Side solve_users(const Executor& executor, const Model& model, const Ids& users,
                           penalties.factor,
                           penalties.factor_per_rating};
     const Index work = rank * rank * (rank + items.size() / users.size()) / 8;
-    // Kokkos sets aside slow scratch memory for all the groups that a GPU can hold, so large ones are few.
+    // Few large systems fit a launch, so each gets more threads.
     const bool spills = Functor::scratch_bytes(rank) > Target<Exec>::fast_scratch_bytes;
     for_each_group(exec, "hotloop::factorize::fold_in", users.size(), functor,
                    {.nanoseconds = static_cast<double>(work),

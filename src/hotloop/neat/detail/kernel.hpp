@@ -17,36 +17,31 @@ struct Evaluate : JobViews<Exec, T> {
   using Work = Tile<Size, Custom>;
   static_assert(span_rows % Size::lanes == 0);
 
-  ViewOf<Exec, T, 2> workspace;  ///< A row for each group, if slots do not fit scratch memory.
-  Index items;
-  Index groups;
   int block;
   int stride;          ///< The lanes of a slot. A group with fewer than its tile takes that in parts.
   bool copies_inputs;  ///< To the first slots.
 
   template <class Group>
-  HOTLOOP_FUNCTION void operator()(const Group& group, Index number) const {
+  HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {
     const Tiling& tiling = this->tiling;
     const int own_lane = group.rank() * Size::lanes_per_thread;
-    T* const slots = (workspace.size() > 0 ? &workspace(number, 0) : group.template scratch<T>()) + own_lane;
+    T* const slots = group.template scratch<T>() + own_lane;
     const Index tiles_per_span = tiling.recurrent ? 1 : span_rows / Size::lanes;
     const int networks = this->routines.extent_int(0);
     const Index blocks = divide_up(networks, block);
-    for (Index item = number; item < items; item += groups) {
-      const Index span = item / blocks;
-      const int first = static_cast<int>(item % blocks) * block;
-      const int count = Size::block == 1 || networks - first >= block ? block : networks - first;
-      LossTotals totals[Size::block];
-      for (Index tile = span * tiles_per_span; tile < (span + 1) * tiles_per_span; ++tile) {
-        const Index left = tiling.lanes - tile * tiling.width;
-        for (int lane = own_lane; lane < tiling.width && lane < left; lane += stride) {
-          for (int i = 0; i < Size::block && i < count; ++i)
-            run(this->routines(first + i), tile, lane, slots, totals[i]);
-        }
+    const Index span = item / blocks;
+    const int first = static_cast<int>(item % blocks) * block;
+    const int count = Size::block == 1 || networks - first >= block ? block : networks - first;
+    LossTotals totals[Size::block];
+    for (Index tile = span * tiles_per_span; tile < (span + 1) * tiles_per_span; ++tile) {
+      const Index left = tiling.lanes - tile * tiling.width;
+      for (int lane = own_lane; lane < tiling.width && lane < left; lane += stride) {
+        for (int i = 0; i < Size::block && i < count; ++i)
+          run(this->routines(first + i), tile, lane, slots, totals[i]);
       }
-      for (int i = 0; i < Size::block && i < count; ++i)
-        this->record_sums(group, span, this->routines(first + i).network, totals[i]);
     }
+    for (int i = 0; i < Size::block && i < count; ++i)
+      this->record_sums(group, span, this->routines(first + i).network, totals[i]);
   }
 
  private:
@@ -99,11 +94,17 @@ struct Evaluate : JobViews<Exec, T> {
 
   HOTLOOP_INLINE void copy_inputs(const Work& work, const T* record, T* slots) const {
     const Tiling& tiling = this->tiling;
-    for (Index input = 0; input < tiling.inputs; ++input) {
-      const T* const column = record + input * tiling.width;
+    constexpr int batch = tuned<Exec>(1, 4);  // A GPU would wait for each load before the next.
+    for (int first = 0; first < tiling.inputs; first += batch) {
       work.each_cell([&](int at) {
-        Work::put(slots + input * work.stride + at,
-                  tiling.recurrent ? Cell::load(column + at) : Work::get(column + at));
+        Cell cells[batch];
+        HOTLOOP_UNROLL for (int i = 0; i < batch; ++i) {
+          const T* const from = record + Index{std::min(first + i, tiling.inputs - 1)} * tiling.width + at;
+          cells[i] = tiling.recurrent ? Cell::load(from) : Work::get(from);
+        }
+        HOTLOOP_UNROLL for (int i = 0; i < batch; ++i) {
+          if (first + i < tiling.inputs) Work::put(slots + Index{first + i} * work.stride + at, cells[i]);
+        }
       });
     }
   }
@@ -149,33 +150,19 @@ void launch_routines(const Exec& exec, const Job& job, Index begin, Index end, i
                                                      tuned<Exec, Index>(0, Target<Exec>::fast_scratch_bytes);
   const Index bytes = own_bytes + (copies_inputs ? tiling.inputs * slot_bytes : 0);
 
-  // Kokkos would set aside slow scratch memory for all the groups that a GPU can hold, however large each.
-  constexpr Index workspace_bytes = Index{1} << 30;
-  const bool spills = Target<Exec>::is_gpu && bytes > Target<Exec>::fast_scratch_bytes;
   const int block = tiling.recurrent ? 1 : block_for<Exec, T>(exec, end - begin, tiling.spans());
   const Index items = tiling.spans() * divide_up(end - begin, block);
-  const Index groups = spills ? std::min({items, divide_up(workspace_bytes, bytes), Index{2048}}) : items;
-  const Array workspace =
-      spills ? Array::empty(dtype_of<T>, {groups, bytes / Index{sizeof(T)}}, memory_of<Exec>) : Array();
-
-  const Evaluate<Exec, T, Custom> functor{views_of<T>(exec, job, begin, end),
-                                          view_of<T, 2>(exec, workspace),
-                                          items,
-                                          groups,
-                                          block,
-                                          stride,
-                                          copies_inputs};
+  const Evaluate<Exec, T, Custom> functor{views_of<T>(exec, job, begin, end), block, stride, copies_inputs};
   const double record_bytes =
       static_cast<double>(tiling.tiles * tiling.steps * tiling.stride * Index{sizeof(T)});
   const double nanoseconds =
-      0.003 * record_bytes * static_cast<double>(job.cost) / static_cast<double>(groups);
+      0.003 * record_bytes * static_cast<double>(job.cost) / static_cast<double>(items);
   const auto busy_threads = static_cast<unsigned>(divide_up(stride, Size::lanes_per_thread));
   // A span's sum must not depend on how many rows its piece has, so only sequences get smaller groups.
-  for_each_group(exec, "hotloop::neat::evaluate", groups, functor,
+  for_each_group(exec, "hotloop::neat::evaluate", items, functor,
                  {.nanoseconds = nanoseconds,
-                  .scratch_bytes = spills ? 0 : bytes,
+                  .scratch_bytes = bytes,
                   .gpu_threads = tiling.recurrent ? static_cast<int>(std::bit_ceil(busy_threads)) : threads});
-  if (spills) exec.fence();
 }
 
 /// On a GPU, one large network must not push the others out of shared memory. Each size class has a launch,

@@ -22,7 +22,7 @@ enum class Form : std::uint8_t {
 
 /// One node: it reads the next `links` links and writes `slot`.
 template <class T>
-struct alignas(8) Step {
+struct alignas(16) Step {
   T bias;
   T response;
   T gain;        ///< The factor that neat-python's activation applies first, such as 2.5 for tanh.

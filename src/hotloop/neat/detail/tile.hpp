@@ -21,6 +21,9 @@ struct TileSize {
   /// The networks that take turns on a tile, while its inputs are in the first-level cache.
   static constexpr int block = tuned<Exec>(8, 1);
 
+  /// A GPU would wait for each member of a step in turn, so it fetches them all at once.
+  using StepAtHand = std::conditional_t<Target<Exec>::is_gpu, const Step<T>, const Step<T>&>;
+
   /// Whether it pays to know a tile's largest input, so as to leave out clamps that cannot act.
   static constexpr bool tracks_range = tuned<Exec>(true, false);
 
@@ -108,10 +111,12 @@ struct Tile {
   static constexpr bool is_one_run = Size::run_cells * Cell::size == Size::lanes_per_thread;
 
   HOTLOOP_INLINE void evaluate_whole(const Step<T>* steps, const Step<T>* end, const Link<T>* links) const {
-    for (Lanes<T, Size::lanes_per_thread> value = 0; steps != end; links += steps->links, ++steps) {
-      take_step<true>(*steps, links, 0, value);
-      if (steps->is_fused()) continue;
-      activate(steps->activation, slot_of(*steps), Size::lanes_per_thread);
+    for (Lanes<T, Size::lanes_per_thread> value = 0; steps != end; ++steps) {
+      typename Size::StepAtHand step = *steps;
+      take_step<true>(step, links, 0, value);
+      links += step.links;
+      if (step.is_fused()) continue;
+      activate(step.activation, slot_of(step), Size::lanes_per_thread);
       value = 0;  // Nothing takes it, so it need not outlive the call.
     }
   }
@@ -140,8 +145,8 @@ struct Tile {
   [[nodiscard]] HOTLOOP_INLINE L source(const Link<T>& link, int lane) const {
     const std::int32_t sign = link.source >> 31;  // A branch would be mispredicted.
     // A lone thread takes its tile whole, so its slots are as far apart as the inputs.
-    const Index apart = Size::threads > 1 && sign != 0 ? input_stride : stride;
-    return L::load_aligned((sign != 0 ? inputs : sources) + (link.source ^ sign) * apart + lane);
+    const int apart = Size::threads > 1 && sign != 0 ? input_stride : stride;
+    return L::load_aligned(&(sign != 0 ? inputs : sources)[Index{link.source ^ sign} * apart + lane]);
   }
 
   [[nodiscard]] HOTLOOP_INLINE T* slot_of(const Step<T>& step) const {

@@ -23,18 +23,31 @@ struct MapKernel {
     const Functor local = functor;  // no store can change a copy, so its members stay in registers
     const int rows = static_cast<int>(tile.rows);
     const int columns = static_cast<int>(tile.columns);
-    for (int row = 0; row < rows; ++row) {
-      for (int column = group.rank() * N; column < columns; column += group.size() * N) {
+    const int leap = group.size() * N;
+    const auto take_packs = [&]<int Packs>(int row, int first, In(&inputs)[Packs]) HOTLOOP_INLINE_LAMBDA {
+      if constexpr (is_one_thread<Group>) In::prefetch(in, row, first);
+      HOTLOOP_UNROLL for (int i = 0, column = first; i < Packs; ++i, column += leap) inputs[i].load(
+          in, row, column, Filling::at<N>(column, columns));
+      HOTLOOP_UNROLL for (int i = 0, column = first; i < Packs; ++i, column += leap) {
         const Filling filling = Filling::at<N>(column, columns);
-        In inputs;
         Out outputs;
-        if constexpr (is_one_thread<Group>) In::prefetch(in, row, column);
-        inputs.load(in, row, column, filling);
         evaluate(local,
                  Position<N>{filling.count<N>(), 0, layout.table, layout.order, tile.row + row,
                              tile.column + column},
-                 inputs, outputs);
+                 inputs[i], outputs);
         outputs.store(out, row, column, filling);
+      }
+    };
+    constexpr int batch = is_one_thread<Group> ? 1 : loads_in_flight<In>(gpu_blocks);
+    for (int row = 0; row < rows; ++row) {
+      int column = group.rank() * N;
+      if constexpr (batch > 1) {
+        HOTLOOP_ROLLED for (In inputs[batch]; column + (batch - 1) * leap < columns; column += batch * leap)
+            take_packs(row, column, inputs);
+      }
+      HOTLOOP_ROLLED for (; column < columns; column += leap) {
+        In inputs[1];
+        take_packs(row, column, inputs);
       }
     }
     group.barrier();

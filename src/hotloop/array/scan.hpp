@@ -59,6 +59,7 @@ struct ScanKernel {
                                    : std::clamp(static_cast<int>(16 * 1024 / sizeof(State)), 1, 2048 / N);
 
   static constexpr int gpu_blocks = gpu_blocks_for<Functor>();
+  static constexpr int batch = OnGpu ? loads_in_flight<In>(gpu_blocks) : 1;
 
   Layout<Cells::size + In::size + Out::size + Finals::size> layout;
   Functor functor;
@@ -134,23 +135,32 @@ struct ScanKernel {
     group.barrier();
     const Functor local = functor;  // no store can change a copy, so its members stay in registers
     const int columns = static_cast<int>(tile.columns);
-    for (Index row = 0; row < tile.rows; ++row) {
+    const auto take_steps = [&]<int Steps>(Index row, In(&inputs)[Steps]) HOTLOOP_INLINE_LAMBDA {
       if constexpr (packs > 1) {
         In::prefetch_pages(in, row, columns);
         Out::prefetch_pages(out, row, columns);
       }
       for (int pack = 0, column = group.rank() * N; pack < packs && column < columns; ++pack, column += N) {
-        const Position<N> at = position(tile, row, column);
-        In inputs;
-        Out outputs;
         if constexpr (packs > 1) {
           In::prefetch(in, row, column);
           Out::prefetch(out, row, column);
         }
-        inputs.load(in, row, column, filling(tile, column));
-        step(local, states[pack], at, inputs, outputs);
-        outputs.store(out, row, column, filling(tile, column));
+        HOTLOOP_UNROLL for (int i = 0; i < Steps; ++i) inputs[i].load(in, row + i, column,
+                                                                      filling(tile, column));
+        HOTLOOP_UNROLL for (int i = 0; i < Steps; ++i) {
+          Out outputs;
+          step(local, states[pack], position(tile, row + i, column), inputs[i], outputs);
+          outputs.store(out, row + i, column, filling(tile, column));
+        }
       }
+    };
+    Index row = 0;
+    if constexpr (batch > 1) {
+      HOTLOOP_ROLLED for (In inputs[batch]; row + batch <= tile.rows; row += batch) take_steps(row, inputs);
+    }
+    HOTLOOP_ROLLED for (; row < tile.rows; ++row) {
+      In inputs[1];
+      take_steps(row, inputs);
     }
     group.barrier();
     Out::template copy<true>(group, layout.table, written, tile);

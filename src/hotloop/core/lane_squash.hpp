@@ -18,7 +18,9 @@ struct Exp2Ratio {
   HOTLOOP_INLINE explicit Exp2Ratio(const L& x) {
 #ifdef __CUDA_ARCH__
     if constexpr (sizeof(T) == 4) {
-      HOTLOOP_UNROLL for (int i = 0; i < N; ++i) above.part[i] = exp2f(x.part[i]);
+      // Nothing here is subnormal, which exp2f and __fdividef would each spend three instructions on.
+      HOTLOOP_UNROLL for (int i = 0; i < N;
+                          ++i) asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(above.part[i]) : "f"(x.part[i]));
       below = 1;
       return;
     }
@@ -49,7 +51,9 @@ struct Exp2Ratio {
   [[nodiscard]] HOTLOOP_INLINE L over_sum(const L& numerator) const {
 #ifdef __CUDA_ARCH__
     if constexpr (sizeof(T) == 4) {
-      HOTLOOP_RETURN_EACH(L, __fdividef(numerator.part[i], above.part[i] + below.part[i]));
+      L reciprocal = above + below;
+      HOTLOOP_UNROLL for (int i = 0; i < N; ++i) asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(reciprocal.part[i]));
+      return numerator * reciprocal;
     }
 #endif
     return numerator / (above + below);

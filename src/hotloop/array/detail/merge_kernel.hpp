@@ -2,6 +2,7 @@
 
 // The second kernel of a reduction: merges runs of pieces, for a pack of results in each item.
 #include "hotloop/array/detail/totals.hpp"
+#include "hotloop/core/host_threads.hpp"
 
 namespace hotloop::detail {
 
@@ -13,8 +14,11 @@ struct MergeKernel {
   void* output;  // the results, or the partials with a piece for each run
   bool to_results;
 
-  [[nodiscard]] HOTLOOP_INLINE Index packs() const { return (results + N - 1) / N; }
-  [[nodiscard]] HOTLOOP_INLINE Index runs() const { return (pieces + run - 1) / run; }
+  [[nodiscard]] HOTLOOP_INLINE Index packs() const { return divide_up(results, N); }
+  [[nodiscard]] HOTLOOP_INLINE Index runs() const { return divide_up(pieces, run); }
+
+  // With a thread for each item.
+  HOTLOOP_FUNCTION void operator()(Index item) const { (*this)(HostGroup(nullptr), item); }
 
   template <class Group>
   HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {

@@ -71,11 +71,15 @@ void merge_into(const Exec& exec, const Outcome& outcome, const Array& partials,
                                   longest_run,
                                   target.raw(),
                                   to_results && runs == 1};
-  const int threads = tuned<Exec>(1, pieces > 128 ? 256 : 32);
-  launch_groups<1>(exec, "hotloop::array::merge", runs * kernel.packs(), kernel,
-                   {.nanoseconds = 3.0 * static_cast<double>(std::min(pieces, longest_run)),
-                    .scratch_bytes = tuned<Exec>(0, threads * lanes * words_per_total * 8),
-                    .gpu_threads = threads});
+  constexpr const char* label = "hotloop::array::merge";
+  const double nanoseconds = 3.0 * static_cast<double>(std::min(pieces, longest_run));
+  if (!Target<Exec>::is_gpu || pieces <= Target<Exec>::coalescing) {
+    for_each(exec, label, runs * kernel.packs(), kernel, {nanoseconds});
+  } else {
+    const int threads = pieces > 128 ? 256 : 32;
+    launch_groups<1>(exec, label, runs * kernel.packs(), kernel,
+                     {nanoseconds, threads * lanes * words_per_total * 8, threads});
+  }
   if (runs == 1) return;
   merge_into(exec, outcome, target, output, to_results);
   if constexpr (Target<Exec>::is_gpu) exec.fence();

@@ -27,11 +27,6 @@ bool outgrows_cache(const Table& table, const Operand& output) {
   return output.element_bytes >= 4 && bytes_of(table, output) > last_level_bytes;
 }
 
-// A GPU thread keeps several loads in flight only while it fills a buffer.
-void stage_all(std::span<Operand> inputs) {
-  for (Operand& input : inputs) input.always_staged = true;
-}
-
 int gpu_threads_for(Index packs) { return packs < Index{1} << 15 ? 32 : gpu_group_threads; }
 
 Index place_in_line(const Operand& operand) {
@@ -159,13 +154,14 @@ void tile_map(Plan& plan, const KernelTraits& kernel, std::size_t input_count) {
   const Table& table = plan.table;
   const auto inputs = std::span(plan.operands).first(input_count);
   const auto outputs = std::span(plan.operands).subspan(input_count);
-  if (kernel.on_gpu) stage_all(inputs);
   const Index bytes = buffered_bytes(table, plan.operands, table.columns);
   Index elements = elements_within(tile_nanoseconds, kernel);
   if (kernel.on_gpu) {
     plan.threads = gpu_threads_for(table.rows * table.columns / kernel.lanes);
-    elements = std::min(
-        {elements, gpu_buffer_bytes / std::max<Index>(bytes, 1), Index{8} * plan.threads * kernel.lanes});
+    // Opening a tile costs as much as some twenty light packs, but there must be tiles enough to fill a GPU.
+    const Index one_each = Index{plan.threads} * kernel.lanes;
+    const Index packs = std::clamp<Index>(table.rows * table.columns / one_each / 4096, 8, 64);
+    elements = std::min({elements, gpu_buffer_bytes / std::max<Index>(bytes, 1), packs * one_each});
   } else if (bytes > 0) {
     elements = std::min(elements, (table.rows > 1 ? second_level_bytes : first_level_bytes) / bytes);
   }
@@ -191,7 +187,6 @@ void tile_map(Plan& plan, const KernelTraits& kernel, std::size_t input_count) {
 void tile_scan(Plan& plan, const KernelTraits& kernel, std::span<Operand> stepped, std::size_t input_count) {
   const Table& table = plan.table;
   if (kernel.on_gpu) {
-    stage_all(stepped.first(input_count));
     plan.threads = gpu_threads_for(table.columns / kernel.lanes);
     const int pack = kernel.lanes * plan.threads;
     plan.tiling = make_tiling(table, table.columns, table.rows, pack, pack);

@@ -273,6 +273,12 @@ constexpr int gpu_blocks_for() {
   }
 }
 
+// A GPU thread waits for each load that it uses at once, so a light kernel fills some registers ahead.
+template <class In>
+constexpr int loads_in_flight(int gpu_blocks) {
+  return gpu_blocks == 1 || In::size == 0 ? 1 : std::clamp(64 / static_cast<int>(sizeof(In)), 1, 8);
+}
+
 // The part of a plan that a kernel carries.
 template <int Count>
 struct Layout {

@@ -39,7 +39,9 @@ struct Context {
   int threads = 0;
   std::string device = "auto";
 
-  [[nodiscard]] Executor executor() const;
+  // --device auto gives a GPU only heavy work. For the rest, reading and copying take longer than computing.
+  enum class Work : std::uint8_t { light, heavy };
+  [[nodiscard]] Executor executor(Work work = Work::light) const;
   // The result, in the form that --json chooses: to -o, or else to standard output.
   void deliver(const io::JsonValue& as_json, std::string_view as_text) const;
   // The same to standard output, for a summary beside the file that -o names. Unless --json is given, it

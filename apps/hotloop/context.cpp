@@ -45,9 +45,9 @@ Index parse_integer(std::string_view option, std::string_view text, Index least,
   return *value;
 }
 
-Executor Context::executor() const {
-  if (device == "cpu") return Executor::host();
-  return device == "cuda" ? Executor::device() : Executor::fastest();
+Executor Context::executor(Work work) const {
+  if (device == "cuda") return Executor::device();
+  return device == "auto" && work == Work::heavy ? Executor::fastest() : Executor::host();
 }
 
 void Context::deliver(const io::JsonValue& as_json, std::string_view as_text) const {

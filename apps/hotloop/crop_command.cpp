@@ -112,8 +112,7 @@ void run_crop(const CropArguments& arguments, const Context& context) {
   bool with_index =
       std::any_of(sinks.begin(), sinks.end(), [](const auto* sink) { return sink->wants_index(); });
   mpi::broadcast(std::as_writable_bytes(std::span(&with_index, 1)));
-  // Reading sets the pace, so copies to a GPU and back would only add to the time.
-  job.run(context.device == "cuda" ? context.executor() : Executor::host(), sinks, with_index);
+  job.run(context.executor(), sinks, with_index);
 
   if (!summary) return;
   if (summary_only) return context.deliver(summary->json(), summary->text());

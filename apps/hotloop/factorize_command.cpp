@@ -75,7 +75,7 @@ void run_factorize(const Context& context, const FactorizeArguments& arguments) 
   options.own_ratings = training.is_part;
   const std::optional<factorize::Ratings> test = read_if_named(arguments.test, test_file);
 
-  const factorize::Fit fit = factorize::fit(context.executor(), ratings, options);
+  const factorize::Fit fit = factorize::fit(context.executor(Context::Work::heavy), ratings, options);
   if (!mpi::is_root()) return;
   if (output) {
     io::write_model(*output, fit.model);

@@ -72,7 +72,7 @@ void score_networks(const Context& context, const neat::Population& population, 
                 [&](const io::Box& box, const NeatBlock& block) {
                   if (!sum || starts_sequences(box)) {
                     keep_sums();
-                    sum.emplace(context.executor(), share.population.value_or(population),
+                    sum.emplace(context.executor(Context::Work::heavy), share.population.value_or(population),
                                 neat::Options{.loss = kind}, box.start[0]);
                   }
                   sum->add(block.inputs, block.targets, block.weights);
@@ -161,7 +161,8 @@ class NeatOutputs {
       options_.state =
           Array::zeros(data_.dtype(), {share_.population->nodes(), data_.is_batch() ? rows.extents[0] : 1});
     }
-    neat::activate(context_.executor(), *share_.population, block.inputs, outputs, options_);
+    neat::activate(context_.executor(Context::Work::heavy), *share_.population, block.inputs, outputs,
+                   options_);
     return outputs;
   }
 

@@ -97,8 +97,8 @@ void run_recommend(const Context& context, const RecommendArguments& arguments) 
   const Index count = std::min(arguments.count, model.items.ids.size());
   const Index batch = std::max<Index>(places_per_batch / count, 1);
   const Index total = users.values.size();
-  const factorize::Recommender recommender(context.executor(), model);
-  Task task("recommend", (total + batch - 1) / batch);
+  const factorize::Recommender recommender(context.executor(Context::Work::heavy), model);
+  Task task("recommend", divide_up(total, batch));
   for (Index first = 0; first < total; first += batch) {
     const Array codes = users.values.slice(0, first, std::min(first + batch, total));
     const Array items = Array::empty(DType::int32, {codes.size(), count});

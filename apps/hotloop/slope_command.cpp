@@ -154,7 +154,8 @@ class SlopeRun {
 
  private:
   [[nodiscard]] slope::Study study_of(const slope::Trials& trials) const {
-    slope::Study study = mpi::analyze_trials(context_.executor(), section_, trials, options_);
+    slope::Study study =
+        mpi::analyze_trials(context_.executor(Context::Work::heavy), section_, trials, options_);
     study.warnings.insert(study.warnings.begin(), search_warnings_.begin(), search_warnings_.end());
     return study;
   }

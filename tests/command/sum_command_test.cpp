@@ -71,7 +71,7 @@ TEST(SumCommand, StreamsWithTheBitsOfMemory) {
     for (const Index axis : axes.value_or(Shape())) arguments += concat(" --axis ", axis);
     io::write_npy(folder.path("a.npy"), array);
     folder.output_of(arguments);
-    const Array expected = reduce(Executor::fastest(), reduction_named(op), array, {axes});
+    const Array expected = reduce(Executor::host(), reduction_named(op), array, {axes});
     const Array result = io::read_npy(folder.path("out.npy"));
     EXPECT_EQ(result.shape(), expected.shape()) << arguments;
     EXPECT_TRUE(result.to_vector<double>() == expected.to_vector<double>())

@@ -44,7 +44,7 @@ def trained(tmp_path, monkeypatch):
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_of_file_gives_the_model_of_its_triples(command, tmp_path, form):
     (tmp_path / "in").write_bytes(FORMS[form].encode("latin-1"))
-    options = ["--dense"] if form == "dense" else []
+    options = ["--device", "cpu"] + (["--dense"] if form == "dense" else [])
     summary = json.loads(
         command("factorize", tmp_path / "in", "-o", tmp_path / "m", "--json", *options).stdout
     )
@@ -67,7 +67,16 @@ def test_a_matrix_is_tested_on_triples_or_a_matrix(command, tmp_path):
     (tmp_path / "triples").write_text(lines("{} {} {}", [(u - 1, i - 1, r) for u, i, r in TRIPLES]))
     expected = hl.MatrixFactorization().fit(TRIPLES).rmse(TRIPLES)
     for test in ("matrix", "triples"):
-        done = command("factorize", tmp_path / "matrix", "--dense", "--test", tmp_path / test, "--json")
+        done = command(
+            "factorize",
+            tmp_path / "matrix",
+            "--dense",
+            "--test",
+            tmp_path / test,
+            "--json",
+            "--device",
+            "cpu",
+        )
         assert json.loads(done.stdout)["test_rmse"] == pytest.approx(expected)
 
 

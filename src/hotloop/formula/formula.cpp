@@ -60,6 +60,11 @@ class Function::Kernels {
     return found != kernels_.end() ? *found : kernels_.emplace_back(program_, std::move(signature));
   }
 
+  bool have_loops() {
+    const std::lock_guard lock(mutex_);
+    return std::ranges::any_of(kernels_, &Kernel::has_loops);
+  }
+
  private:
   Program program_;
   std::mutex mutex_;
@@ -228,6 +233,7 @@ Function::Function(std::string_view text) : Function(parse(text)) {}
 Function::Function(Program program) : kernels_(std::make_shared<Kernels>(std::move(program))) {}
 
 const Program& Function::program() const { return kernels_->program(); }
+bool Function::has_loops() const { return kernels_->have_loops(); }
 
 Function Function::lending(Arrays loans) const {
   Function lender = *this;

@@ -29,6 +29,9 @@ class Function {
   const Program& program() const;
   const std::vector<std::string>& parameters() const { return program().parameters; }
 
+  /// Whether it has needed a loop for some types that it has met, so that an element may take any time.
+  bool has_loops() const;
+
   /// The same function, with the arrays that its program's `loan` nodes stand for.
   Function lending(Arrays loans) const;
   const Arrays& loans() const { return loans_; }

@@ -83,6 +83,15 @@ nb::object to_array_or_scalar(const Array& array);
 // What "cpu" converts to.
 Executor host_executor();
 
+// Returns body(a host executor), run in a WorkScope unless it is brief. Letting go of the GIL would then
+// take a good part of the time, and getting it back from a busy thread takes milliseconds.
+template <class Body>
+auto on_host(bool is_brief, const Body& body) {
+  std::optional<WorkScope> work;
+  if (!is_brief) work.emplace();
+  return body(is_brief ? Executor::host(1) : host_executor());
+}
+
 // As NumPy takes them: an integer; or None, one or a sequence.
 Index axis_from(nb::handle axis);
 std::optional<Shape> axes_from(nb::handle axis);

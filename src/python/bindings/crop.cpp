@@ -75,11 +75,9 @@ nb::object develop_plain(nb::handle temperatures, const nb::tuple& parameters, c
     const nb::handle value = parameters[i];
     if (!value.is_none() && !borrow_plain(value, values[i])) return nb::none();
   }
-  const auto [index, final, first_day] = [&] {
-    const WorkScope work;
-    return develop_crop(host_executor(), tmean, wanted,
-                        crop_options(model, cultivar, values, axis, units, day));
-  }();
+  const auto [index, final, first_day] = on_host(tmean.size() <= 1024, [&](const Executor& executor) {
+    return develop_crop(executor, tmean, wanted, crop_options(model, cultivar, values, axis, units, day));
+  });
   return nb::make_tuple(index, to_array_or_scalar(final), to_array_or_scalar(first_day), nb::none(),
                         day + tmean.extent(normalize_axis(axis, tmean.rank())));
 }

@@ -133,10 +133,9 @@ nb::object predict_plain(const factorize::Model& model, nb::handle users, nb::ha
   if (!borrow_plain(users, ids[0]) || !borrow_plain(items, ids[1]) || is_floating(ids[0].dtype()) ||
       is_floating(ids[1].dtype()))
     return nb::none();
-  return to_array_or_scalar([&] {
-    const WorkScope work;
-    return predict_broadcast(host_executor(), model, ids[0], ids[1], clip);
-  }());
+  return to_array_or_scalar(on_host(
+      ids[0].size() <= 32 && ids[1].size() <= 32,
+      [&](const Executor& executor) { return predict_broadcast(executor, model, ids[0], ids[1], clip); }));
 }
 
 const Bindings factorize_bindings("factorize", [](nb::module_& module) {

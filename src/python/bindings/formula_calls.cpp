@@ -1,6 +1,8 @@
 // Runs users' functions, and remembers how, so that a call like an earlier one never leaves C++.
 #include <nanobind/stl/vector.h>
 
+#include <bitset>
+
 #include "hotloop/array/detail/plan.hpp"
 #include "hotloop/formula/formula.hpp"
 #include "observations.hpp"
@@ -9,14 +11,18 @@ namespace hotloop::python {
 namespace {
 
 using formula::Function;
+using hotloop::detail::common_shape;
 
 enum class Pattern : std::uint8_t { map, sweep, accumulate, sum, scan };
+
+constexpr Index most_brief_elements = 1024;
 
 // How the data among a call's arguments reaches the library's function.
 struct Wiring {
   Function function;
-  std::vector<std::size_t> order;  // each parameter's position among the data
-  std::size_t carried = 0;         // how many parameters take a scan's state
+  std::vector<std::size_t> order;     // each parameter's position among the data
+  std::size_t carried = 0;            // how many parameters take a scan's state
+  mutable std::bitset<5> is_quick{};  // for each pattern: compiled for the host, and without loops
 
   Arrays run(Pattern pattern, const Executor& executor, Arrays data, const Arrays& outputs, nb::handle axis,
              Arrays loans, const Arrays& totals = {}) const {
@@ -31,15 +37,29 @@ struct Wiring {
     }
     std::optional<Function> borrower;
     const Function& lender = loans.empty() ? function : borrower.emplace(function.lending(std::move(loans)));
-    const WorkScope work;
-    if (pattern == Pattern::sum) return formula::sum(executor, lender, data, outputs, {axes});
-    if (pattern == Pattern::accumulate)
-      return formula::accumulate(executor, lender, data, outputs, {.axis = along, .totals = totals});
-    if (pattern != Pattern::scan) return formula::map(executor, lender, data, outputs);
-    const auto state_end = data.begin() + static_cast<Index>(carried);
-    const Arrays state(data.begin(), state_end);
-    data.erase(data.begin(), state_end);
-    return formula::scan(executor, lender, state, data, outputs, {along});
+    const auto apply = [&](const Executor& chosen) {
+      if (pattern == Pattern::sum) return formula::sum(chosen, lender, data, outputs, {axes});
+      if (pattern == Pattern::accumulate)
+        return formula::accumulate(chosen, lender, data, outputs, {.axis = along, .totals = totals});
+      if (pattern != Pattern::scan) return formula::map(chosen, lender, data, outputs);
+      const auto state_end = data.begin() + static_cast<Index>(carried);
+      const Arrays state(data.begin(), state_end);
+      data.erase(data.begin(), state_end);
+      return formula::scan(chosen, lender, state, data, outputs, {along});
+    };
+    if (executor.is_device()) {
+      const WorkScope work;
+      return apply(executor);
+    }
+    const auto number = static_cast<std::size_t>(pattern);
+    const bool was_quick = is_quick[number];
+    const auto is_small = [](const Array& output) { return output.size() <= most_brief_elements; };
+    const bool is_brief = was_quick && common_shape(data).product() <= most_brief_elements &&
+                          std::ranges::all_of(outputs, is_small);
+    Arrays results = on_host(is_brief, apply);
+    // A scan compiles again for another number of cells.
+    if (!was_quick) is_quick[number] = pattern != Pattern::scan && !function.has_loops();
+    return results;
   }
 };
 

@@ -12,7 +12,6 @@ namespace {
 
 using Axes = std::optional<Shape>;
 
-// Letting go of the GIL and listening for Ctrl-C would take longer than reducing an array this small.
 constexpr Index brief_elements = Index{1} << 14;
 
 bool are_valid_axes(const Shape& axes, int rank) {
@@ -53,16 +52,12 @@ nb::object reduce_plain(int reduction, nb::handle warn_of_nan, nb::handle source
   Array input;
   if (!borrow_plain(source, input, true) || input.size() == 0 || !PyBool_Check(keep_dims.ptr()))
     return nb::none();
-  const bool is_brief = input.size() <= brief_elements;
   const ReductionOptions options{axes_from(axis), keep_dims.ptr() == Py_True};
   if (options.axes && !are_valid_axes(*options.axes, input.rank())) return nb::none();
   const Array result = result_for(static_cast<Reduction>(reduction), input, options);
-  {
-    std::optional<WorkScope> work;
-    if (!is_brief) work.emplace();
-    reduce(is_brief ? Executor::host(1) : host_executor(), static_cast<Reduction>(reduction), input, result,
-           options);
-  }
+  on_host(input.size() <= brief_elements, [&](const Executor& executor) {
+    reduce(executor, static_cast<Reduction>(reduction), input, result, options);
+  });
   if (!warn_of_nan.is_none() && holds_nan(result)) warn_of_nan();
   return to_array_or_scalar(result);
 }

@@ -199,10 +199,11 @@ def test_faults_name_the_first_element():
             risky(a, np.full(500, value))
 
 
-def test_overflow_beside_a_constant_starts_at_the_exact_limit():
-    f = hl.vectorize(lambda n, k: 5 + n if k == 0 else n - 5 if k == 1 else 7 * n)
+def test_overflow_beside_a_constant_or_of_a_square_starts_at_the_exact_limit():
+    f = hl.vectorize(lambda n, k: 5 + n if k == 0 else n - 5 if k == 1 else 7 * n if k == 2 else n * n)
     top = 2**63
-    for k, last, step in [(0, top - 6, 1), (1, 5 - top, -1), (2, (top - 1) // 7, 1), (2, -(top // 7), -1)]:
+    limits = [(0, top - 6, 1), (1, 5 - top, -1), (2, (top - 1) // 7, 1), (2, -(top // 7), -1)]
+    for k, last, step in [*limits, (3, math.isqrt(top), 1), (3, -math.isqrt(top), -1)]:
         assert f([last], k).tolist() == [f.__wrapped__(last, k)]
         with pytest.raises(OverflowError):
             f([last + step], k)
@@ -331,3 +332,16 @@ def test_masked_elements_stay_masked():
     got = line(np.ma.array([1.0, 2.0], mask=[False, True]))
     assert got.tolist() == [2.5, None]
     assert math.isnan(got.data[1])
+
+
+def extremes(a, b):
+    return min(a, b), max(a, b), min(0.0, a), max(a, 0.0), b if a < b else a, np.fmin(a, b), np.maximum(a, b)
+
+
+def test_min_and_max_settle_nan_and_ties_as_python_does():
+    values = [math.nan, -0.0, 0.0, 1.0, -math.inf]
+    a, b = np.array([(a, b) for a in values for b in values]).T
+    got = np.array(hl.vectorize(extremes)(a, b)).T
+    expected = np.array(list(map(extremes, a.tolist(), b.tolist())))
+    np.testing.assert_array_equal(got, expected)
+    np.testing.assert_array_equal(np.signbit(got[:, :5]), np.signbit(expected[:, :5]))

@@ -26,6 +26,16 @@ HOTLOOP_INLINE M blend(const M& condition, const M& a, const M& b) {
   return (condition & a) | (!condition & b);
 }
 
+template <class L>
+HOTLOOP_INLINE L lesser(const L& a, const L& b) {
+  return min(a, b);
+}
+
+template <class L>
+HOTLOOP_INLINE L greater(const L& a, const L& b) {
+  return max(a, b);
+}
+
 template <class T, int N>
 HOTLOOP_INLINE Lanes<T, N> to_single(const Lanes<T, N>& x) {
   return cast<T>(cast<float>(x));

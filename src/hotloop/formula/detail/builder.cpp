@@ -98,6 +98,17 @@ Scalar Builder::select(const Scalar& condition, const Scalar& if_true, const Sca
   if (if_true.type == Type::boolean) {
     return either(both(condition, if_true), both(negation(condition), if_false));
   }
+  // Choosing between the two sides of a comparison is one instruction, with the same result for NaN and ties.
+  for (auto recent = body_->rbegin(); recent != body_->rend() && std::distance(body_->rbegin(), recent) < 3;
+       ++recent) {
+    const bool is_less = recent->operation == "<";
+    if (recent->target != condition.variable || !(is_less || recent->operation == ">")) continue;
+    const Scalar& lower = recent->operands[is_less ? 0 : 1];
+    const Scalar& higher = recent->operands[is_less ? 1 : 0];
+    if (same(if_true, lower) && same(if_false, higher)) return compute("lesser", lower.type, {lower, higher});
+    if (same(if_true, higher) && same(if_false, lower))
+      return compute("greater", lower.type, {higher, lower});
+  }
   return compute("choose", if_true.type, {condition, if_true, if_false});
 }
 

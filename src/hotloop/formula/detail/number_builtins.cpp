@@ -61,9 +61,8 @@ Value hypot_builtin(const Call& call) {
 /// NumPy's maximum and minimum, which keep a NaN, and fmax and fmin, which drop it.
 Value numpy_extreme(Flow& flow, std::string_view relation, const Value& a, const Value& b, bool keeps_nan) {
   const auto pick = [&](const std::vector<Scalar>& x) {
-    Scalar takes_first = flow.compare(relation, x[0], x[1]);
-    if (x[0].type == Type::real) takes_first = flow.either(takes_first, is_nan(flow, x[keeps_nan ? 0 : 1]));
-    return flow.select(takes_first, x[0], x[1]);
+    const Scalar better = flow.select(flow.compare(relation, x[0], x[1]), x[0], x[1]);
+    return x[0].type == Type::real ? flow.select(is_nan(flow, x[keeps_nan ? 0 : 1]), x[0], better) : better;
   };
   return by_type(flow, {a, b}, pick, pick);
 }

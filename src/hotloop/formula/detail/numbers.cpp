@@ -6,7 +6,13 @@
 namespace hotloop::formula::detail {
 namespace {
 
-/// Whether a + b, a - b or a * b fits. Beside a constant that is a question of the other's range.
+/// In one comparison. The range must have fewer than 2^63 numbers.
+Scalar is_within(Flow& flow, const Scalar& n, std::int64_t low, std::int64_t high) {
+  const Scalar shifted = flow.compute("wrapping_subtract", Type::integer, {n, integer(low)});
+  return flow.compute("is_below", Type::boolean, {shifted, integer(high - low + 1)});
+}
+
+/// Whether a + b, a - b or a * b fits. For a square, or beside a constant, that is a question of a range.
 Scalar result_fits(Flow& flow, std::string_view fits, const Scalar& a, const Scalar& b) {
   if (a.is_constant() && !b.is_constant() && (fits == "sum_fits" || fits == "product_fits"))
     return result_fits(flow, fits, b, a);
@@ -16,12 +22,12 @@ Scalar result_fits(Flow& flow, std::string_view fits, const Scalar& a, const Sca
     const auto constant = static_cast<std::int64_t>(b.constant);
     if (fits == "sum_fits") return flow.compare("<=", a, integer(highest - constant));
     if (fits == "difference_fits") return flow.compare(">=", a, integer(lowest + constant));
-    if (fits == "product_fits" && constant > 2) {
-      const Scalar shifted =
-          flow.compute("wrapping_subtract", Type::integer, {a, integer(lowest / constant)});
-      return flow.compute("is_below", Type::boolean,
-                          {shifted, integer(highest / constant - lowest / constant + 1)});
-    }
+    if (fits == "product_fits" && constant > 2)
+      return is_within(flow, a, lowest / constant, highest / constant);
+  }
+  if (fits == "product_fits" && !a.is_constant() && a.variable == b.variable) {
+    constexpr std::int64_t root = 3'037'000'499;  // of `highest`
+    return is_within(flow, a, -root, root);
   }
   return flow.compute(fits, Type::boolean, {a, b});
 }

@@ -57,15 +57,15 @@ struct FunctorBase {
       const auto& [count, step, table, order, row, column] = position;
       report(functor.first_fault, Position<N>{count, step, table, order, row, column}, lanes.bits(), fault);
     }
-    // Looks each time that the rounds have doubled. Lanes that were few at the last look have by now kept the
-    // others idle for longer than starting them again will take.
+    // Looks each time that the rounds have doubled. Lanes that were at most half at the last look have by
+    // now kept the others idle for about as long as starting them again will take.
     template <class T>
     HOTLOOP_INLINE bool gives_up(const Mask<T, N>& running, int first_look) {
       if (++rounds < next_look) [[likely]]
         return false;
       next_look = rounds < first_look ? first_look : 2 * rounds;
       if (rounds < first_look) return false;
-      const bool have_lagged = std::exchange(were_few, 4 * std::popcount(running.bits()) <= N);
+      const bool have_lagged = std::exchange(were_few, 2 * std::popcount(running.bits()) <= N);
       if (have_lagged && functor.may_give_up) unfinished = running.bits();
       return unfinished != 0;
     }

@@ -113,6 +113,32 @@ for grid in (
     row(title("crop", *grid))(partial(crop_against_time_first, *grid))
 
 
+def few_series(cells: int, race: Race) -> None:
+    import numba
+
+    def bucket(level: float, rain: float) -> float:
+        return min(0.9 * level + rain, 400.0)
+
+    step = numba.njit(bucket)
+
+    @numba.njit
+    def loop(rain: Any) -> Any:
+        out, level = np.empty_like(rain), np.zeros(cells)
+        for day in range(len(rain)):
+            for cell in range(cells):
+                out[day, cell] = level[cell] = step(level[cell], rain[day, cell])
+        return out
+
+    rain = numbers((14_610, cells), "float64")
+    race.ours(partial(hl.scan, bucket, 0.0, rain))
+    race.peer("Numba", partial(loop, rain))
+    race.target(1)
+
+
+for cells in (1, 3, 12):
+    row(title("scan", "float64", (14_610, cells), 0))(partial(few_series, cells))
+
+
 @row("layout: crop, float64, one station for 40 years")
 def one_station(race: Race) -> None:
     t = np.random.default_rng(0).uniform(5, 30, 14_610)

@@ -53,11 +53,14 @@ def against_numpy(race: Race, ours: Any, numpys: Any) -> None:
 
 
 f, add, look_up = hl.vectorize(rate), hl.vectorize("a + b"), hl.vectorize(looked_up)
+three, MANY = hl.vectorize("a * b + 2 * a"), TABLE[:200_000]
 TEN, PLACES, CELLS = FEW[:10].copy(), np.arange(100) * 9973, np.tile(DAYS[:, None], (1, 8))
 CALLS = {
     "rate of 100 elements": (lambda: f(FEW, 51.3), lambda: numpy_rate(FEW, 51.3)),
     "rate of two numbers": (lambda: f(20.0, 51.3), lambda: numpy_rate(20.0, 51.3)),
     "one addition of 100 elements": (lambda: add(FEW, FEW), lambda: FEW + FEW),
+    "three operations on 100 elements": (lambda: three(FEW, FEW), lambda: FEW * FEW + 2 * FEW),
+    "one addition of 200,000 elements": (lambda: add(MANY, MANY), lambda: MANY + MANY),
     "100 look-ups in a table of 1e6": (lambda: look_up(PLACES, FEW), lambda: looked_up(PLACES, FEW)),
     "rate accumulated over 365": (lambda: f.accumulate(DAYS, 51.3), lambda: numpy_rate(DAYS, 51.3).cumsum()),
     "rate summed over 100": (lambda: f.sum(FEW, 51.3), lambda: numpy_rate(FEW, 51.3).sum()),

@@ -210,3 +210,15 @@ def test_the_result_has_the_memory_order_of_the_input(keepdims):
     result = hl.sum(x, 1, keepdims=keepdims)
     np.testing.assert_array_equal(result, x.sum(1, keepdims=keepdims))
     assert result.flags.f_contiguous
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("name", ["argmax", "argmin", "nanargmax", "nanargmin"])
+def test_the_index_in_a_long_row_is_the_first_of_ties_zeros_infinities_and_nans(name, dtype):
+    generator = np.random.default_rng(4)
+    x = generator.integers(-2000, 2000, (40, 9001)).astype(dtype)
+    x[:8] = generator.choice([-0.0, 0.0], (8, 9001))
+    x[8], x[9] = np.inf, -np.inf
+    x[10:20].sort()
+    x[20:30][generator.random((10, 9001)) < 3e-4] = np.nan
+    np.testing.assert_array_equal(getattr(hl, name)(x, 1), getattr(np, name)(x, 1))

@@ -77,7 +77,7 @@ struct Adder {
         if constexpr (!OnGpu) prefetch_ahead<sizeof(Elements)>(from, terms.ahead);
         reducer.add(state, reducer.terms(Elements::load_once(from)), place);
         if constexpr (!OnGpu && family == Family::extreme && sizeof(Element) == 1) {
-          if (place % 8 == 7 && reducer.is_settled(state)) break;
+          if (place % 8 == 0 && reducer.is_settled(state)) break;
         }
       }
       if (rest > 0 && place == first_place + packs) {

@@ -53,6 +53,8 @@ for case in (
     ("nanmax", "float64", (25_000,), None, ""),
     ("argmax", "float32", (300, 300), 1, ""),
     ("argmax", "float64", (30_000, 20), 1, ""),
+    ("argmax", "float32", (500, 200, 3), 1, ""),
+    ("argmax", "float64", (600, 66), 1, ""),
     ("argmax", "bool", (3_000, 365), 1, ""),
     ("argmax", "bool", (300, 14_610), 1, ""),
     ("max", "float32", (300, 200, 3), 2, "Fortran order"),

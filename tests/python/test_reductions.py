@@ -222,3 +222,10 @@ def test_the_index_in_a_long_row_is_the_first_of_ties_zeros_infinities_and_nans(
     x[10:20].sort()
     x[20:30][generator.random((10, 9001)) < 3e-4] = np.nan
     np.testing.assert_array_equal(getattr(hl, name)(x, 1), getattr(np, name)(x, 1))
+
+
+@pytest.mark.parametrize("width", [2, 3, 4, 5])
+@pytest.mark.parametrize("name", ["sum", "max", "argmin"])
+def test_the_middle_axis_of_points_in_space(name, width):
+    x = np.random.default_rng(width).integers(0, 1000, (9, 301, width)).astype(np.float32)
+    np.testing.assert_array_equal(getattr(hl, name)(x, 1), getattr(np, name)(x, 1))

@@ -21,20 +21,26 @@ struct ChunkTuning {
     Index items, least_rows;
   };
 
-  Index shortest_row;    // worth merging the lanes of
-  Index fewest_results;  // worth a pack of their own
-  Index item_columns;    // about the fewest that an item reads well
+  Index shortest_row;        // worth merging the lanes of
+  Index fewest_results;      // worth a pack of their own
+  Index item_columns;        // about the fewest that an item reads well
+  Index widest_interleaved;  // results between the terms of one, at which those are still taken along
   Goal few, many;
 };
-constexpr ChunkTuning cpu_chunks{48, 8, 2048, {8, 128}, {128, 1024}};
-constexpr ChunkTuning gpu_chunks{256, 64, 512, {2048, 64}, {2048, 64}};
+constexpr ChunkTuning cpu_chunks{48, 8, 2048, 4, {8, 128}, {128, 1024}};
+constexpr ChunkTuning gpu_chunks{256, 64, 512, 0, {2048, 64}, {2048, 64}};
 
-bool runs_across(const ReductionAxes& axes, const Shape& strides, const ChunkTuning& tuning) {
+bool runs_across(const ReductionAxes& axes, const Shape& shape, const Shape& strides,
+                 const ChunkTuning& tuning) {
   if (axes.kept.empty() || axes.reduced.empty()) return !axes.kept.empty();
   if (axes.results < tuning.fewest_results) return axes.terms < axes.results;
   Shape nearest{axes.kept[0], axes.reduced[0]};
   sort_axes(nearest, strides);
-  return nearest[0] == axes.kept[0] || axes.terms < tuning.shortest_row;
+  // As for points in space: terms a few elements apart are gathered more quickly than such short runs are.
+  const Index apart = strides[static_cast<int>(axes.reduced[0])];
+  const bool is_interleaved =
+      apart == shape[static_cast<int>(axes.kept[0])] && apart <= tuning.widest_interleaved;
+  return (nearest[0] == axes.kept[0] && !is_interleaved) || axes.terms < tuning.shortest_row;
 }
 
 // How many rows of results to read as one, so that few results still fill all the lanes.
@@ -117,7 +123,7 @@ Chunking choose_chunking(const KernelTraits& kernel, const ReductionAxes& axes, 
                          const Shape& strides, bool may_fold) {
   const ChunkTuning& tuning = kernel.on_gpu ? gpu_chunks : cpu_chunks;
   const int fold = may_fold && axes.can_fold(shape, strides) ? fold_for(axes, kernel) : 1;
-  const bool across = fold > 1 || runs_across(axes, strides, tuning);
+  const bool across = fold > 1 || runs_across(axes, shape, strides, tuning);
   const int threads = kernel.on_gpu ? (axes.terms >= 8192 ? 256 : 32) : 1;
   const Index most = across
                          ? fold * chunk_rows(divide_up(axes.terms, fold), axes.results * fold, kernel, tuning)

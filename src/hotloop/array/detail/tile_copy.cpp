@@ -268,7 +268,8 @@ struct TileCopy {
       if (stride == 0) return copy_runs<Repeated>(table, operand, tile, buffer);
     }
     if (stride == 1) return copy_runs<Adjacent>(table, operand, tile, buffer);
-    if (operand.down.stride == 1 && stride != -1 && tile.rows > 1)
+    const bool is_interleaved = !Out && stride <= 4 && stride > 0 && operand.along.run >= 2 * width;
+    if (operand.down.stride == 1 && stride != -1 && tile.rows > 1 && !is_interleaved)
       return copy_transposed(table, operand, tile, buffer);
     if (operand.along.run >= 2 * width) {
       if (stride == -1) return copy_runs<Spaced<-1>>(table, operand, tile, buffer);

@@ -68,7 +68,8 @@ void score_networks(const Context& context, const neat::Population& population, 
   const auto keep_sums = [&] {
     if (sum) std::ranges::copy(sum->partial_sums(), std::back_inserter(sums));
   };
-  data.for_each(data.cut(share.region, population.outputs(), LossSum::share_sequences, LossSum::part_rows),
+  const Index steps = data.is_batch() ? LossSum::part_steps(population, data.shape()[0]) : LossSum::part_rows;
+  data.for_each(data.cut(share.region, population.outputs(), LossSum::share_sequences, steps),
                 [&](const io::Box& box, const NeatBlock& block) {
                   if (!sum || starts_sequences(box)) {
                     keep_sums();

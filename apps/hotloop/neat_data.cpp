@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "hotloop/core/comma_separated.hpp"
 #include "hotloop/io/text.hpp"
@@ -24,6 +25,15 @@ Array pick(const Array& block, const std::vector<Index>& columns) {
   const Array picked = Array::empty(block.dtype(), shape);
   for (Index i = 0; i < shape[last]; ++i) picked.at(last, i).assign(block.at(last, columns[i]));
   return picked;
+}
+
+// Copies rows to their place among `count`, for which the first of them make room.
+void put_rows(const Array& rows, Index first, Index count, Array& all) {
+  if (!rows) return;
+  Shape shape = rows.shape();
+  shape[0] = count;
+  if (first == 0) all = Array::empty(rows.dtype(), shape);
+  all.slice(0, first, first + rows.extent(0)).assign(rows);
 }
 
 // The part of the work that falls to the busiest rank, which is the first.
@@ -69,7 +79,9 @@ std::vector<io::Box> NeatData::cut(const io::Box& region, Index results, Index s
   const Index length = region.extents[1];
   for (const io::Box& group :
        io::cut_into_boxes(region, multiple_within(rows / length, sequences) * length, io::Order::c, {1})) {
-    const Index size = group.extents[0] * multiple_within(rows / group.extents[0], steps);
+    // To read some steps of several sequences, a pipe would have to be held whole.
+    const bool whole = group.extents[0] > 1 && std::ranges::any_of(files_, &io::ArrayFile::is_pipe);
+    const Index size = group.extents[0] * (whole ? length : multiple_within(rows / group.extents[0], steps));
     std::ranges::copy(io::cut_into_boxes(group, size, io::Order::c, {0}), std::back_inserter(boxes));
   }
   return boxes;
@@ -84,11 +96,29 @@ void NeatData::for_each(std::span<const io::Box> boxes,
     }
     return box;
   };
-  io::for_each_block(files_, boxes, with_columns, [&](const io::Box& box, std::span<const Array> blocks) {
-    use(box, {.inputs = (inputs_.empty() ? blocks[0] : pick(blocks[0], inputs_)).as(dtype_),
-              .targets = target_file_ > 0 ? blocks[target_file_] : pick(blocks[0], targets_),
-              .weights = weight_file_ > 0 ? blocks[weight_file_] : pick(blocks[0], weights_)});
+  // A box is read in pieces where the file has so many other columns that it would take too much memory.
+  const Index most_rows = 5 * io::block_bytes / size_of(dtype_) / std::max<Index>(columns_in(files_[0]), 1);
+  std::vector<io::Box> pieces;
+  for (const io::Box& box : boxes) {
+    std::ranges::copy(io::cut_into_boxes(box, most_rows, io::Order::c, is_batch() ? Shape{1} : Shape()),
+                      std::back_inserter(pieces));
+  }
+  auto box = boxes.begin();
+  NeatBlock gathered;
+  io::for_each_block(files_, pieces, with_columns, [&](const io::Box& piece, std::span<const Array> blocks) {
+    const NeatBlock block = block_of(blocks);
+    if (piece.size() == box->size()) return use(*box++, block);
+    const Index first = piece.start[0] - box->start[0];
+    for (const auto role : {&NeatBlock::inputs, &NeatBlock::targets, &NeatBlock::weights})
+      put_rows(block.*role, first, box->extents[0], gathered.*role);
+    if (first + piece.extents[0] == box->extents[0]) use(*box++, std::exchange(gathered, {}));
   });
+}
+
+NeatBlock NeatData::block_of(std::span<const Array> blocks) const {
+  return {.inputs = (inputs_.empty() ? blocks[0] : pick(blocks[0], inputs_)).as(dtype_),
+          .targets = target_file_ > 0 ? blocks[target_file_] : pick(blocks[0], targets_),
+          .weights = weight_file_ > 0 ? blocks[weight_file_] : pick(blocks[0], weights_)};
 }
 
 Index NeatData::column_named(const std::string& name) const {
@@ -111,8 +141,8 @@ void NeatData::open_data(const NeatFiles& files, Index inputs) {
                          std::pair(&files.target_columns, &targets_),
                          std::pair(&files.weight_columns, &weights_)};
   // With its inputs named, a table is read for the named columns alone, and so may hold text in others.
-  const bool named_only = !files.input_columns.empty() && !io::has_extension(files.data, ".npy");
-  io::ArrayOptions options{.table = files.table};
+  const bool named_only = !files.input_columns.empty();
+  io::ArrayOptions options{.whole_npy = true, .table = files.table};
   options.table.least_columns = inputs + files.target_columns.size() + files.weight_columns.size();
   for (const auto& [names, positions] : roles) {
     for (const std::string& name : named_only ? *names : std::vector<std::string>()) {
@@ -120,9 +150,9 @@ void NeatData::open_data(const NeatFiles& files, Index inputs) {
       options.columns.push_back(name);
     }
   }
-  files_.emplace_back(files.data, options);
-  if (named_only) return;
+  if (files_.emplace_back(files.data, options).is_loaded() && named_only) return;
   for (const auto& [names, positions] : roles) {
+    positions->clear();
     for (const std::string& name : *names) positions->push_back(column_named(name));
   }
   if (!inputs_.empty() || targets_.size() + weights_.size() == 0) return;

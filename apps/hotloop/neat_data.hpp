@@ -44,6 +44,7 @@ class NeatData {
                 const std::function<void(const io::Box&, const NeatBlock&)>& use);
 
  private:
+  [[nodiscard]] NeatBlock block_of(std::span<const Array> blocks) const;
   [[nodiscard]] Index column_named(const std::string& name) const;
   void open_data(const NeatFiles& files, Index inputs);
   std::size_t open_beside(const std::string& path, const io::TableOptions& table);

@@ -17,6 +17,12 @@ PROGRAM = Path(variant.__path__[0], "bin", "hotloop")
 DEVICE = "cuda" if hl.info()["device"] else "cpu"  # where the command runs
 RNG = np.random.default_rng(0)
 PIPED = ("sh", "-c", 'cat x.npy | "$@"', "sh")
+PRINT_PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+MEASURED = (sys.executable, "-S", "-c", PRINT_PEAK_MEMORY)
 
 
 def save_networks(count, inputs=3, kind="feedforward"):
@@ -115,6 +121,7 @@ def test_empty_cells_are_pointed_out(neat):
         ("recurrent", (2, 4500, 1000)),
         ("recurrent", (4097, 30, 50)),
         ("recurrent", (513, 2100, 2)),
+        ("recurrent", (513, 35, 400)),
     ],
 )
 def test_blocks_give_the_bits_of_memory(neat, kind, shape):
@@ -129,14 +136,30 @@ def test_blocks_give_the_bits_of_memory(neat, kind, shape):
     assert Path("piped.npy").read_bytes() == Path("outputs.npy").read_bytes()
 
 
+def test_a_few_columns_of_a_wide_batch_give_the_bits_of_memory(neat):
+    population = save_networks(2, kind="recurrent")
+    x, _ = save_rows(520, 250, 100)
+    x[..., 9] **= 2
+    np.save("x.npy", x)
+    expected = population.loss(x[..., [4, 0, 2]], x[..., 7], weights=x[..., 9])
+    for data, launcher in (("x.npy", ()), ("-", PIPED)):
+        done = neat(data, "--inputs", "5,1,3", "--target", 8, "--weight", 10, launcher=launcher)
+        np.testing.assert_array_equal(np.float32(table(done)["mse"]), expected)
+
+
+@pytest.mark.parametrize(("inputs", "choice"), [(784, ()), (3, ("--inputs", "5,1,3"))])
+def test_memory_does_not_follow_the_width_of_a_batch(neat, inputs, choice):
+    save_networks(2, inputs, "recurrent")
+    np.lib.format.open_memmap("x.npy", "w+", np.float32, (512, 256, 785))
+    done = neat("x.npy", *choice, "--target", 785, "-o", "losses.csv", launcher=MEASURED)
+    assert int(done.stdout) < 150_000  # kilobytes, of 412,000
+
+
 @pytest.mark.parametrize(("kind", "rows"), [("feedforward", (12_000_000,)), ("recurrent", (1_000_000, 12))])
 def test_memory_does_not_follow_the_file(neat, kind, rows):
     save_networks(2, 8, kind)
     np.lib.format.open_memmap("x.npy", "w+", np.float32, (*rows, 9))
-    measure = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-    measure += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    measured = (sys.executable, "-S", "-c", measure)
-    for data, launcher in (("x.npy", measured), ("-", (*measured, *PIPED))):
+    for data, launcher in (("x.npy", MEASURED), ("-", (*MEASURED, *PIPED))):
         done = neat(data, "--target", 9, "-o", "losses.csv", launcher=launcher)
         assert int(done.stdout) < 150_000  # kilobytes, of 432,000
 

@@ -34,7 +34,7 @@ ArrayFile::ArrayFile(const std::string& path, const ArrayOptions& options) {
   }
   npy_.emplace(std::move(file), options.columns.empty() ? options.complex_numbers : ComplexNumbers::refused);
   shape_ = npy_->header().shape;
-  if (!options.columns.empty()) choose_npy_columns(options.columns);
+  if (!options.columns.empty() && !options.whole_npy) choose_npy_columns(options.columns);
 }
 
 ArrayFile::ArrayFile(Array array, std::string name)

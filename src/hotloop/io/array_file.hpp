@@ -13,6 +13,8 @@ struct ArrayOptions {
   // Of a table or a matrix, by name or by number from 1. None means all, and then a table may hold only
   // numbers.
   std::vector<std::string> columns{};
+  // Whether a .npy file comes whole all the same, for a caller that picks from its blocks.
+  bool whole_npy = false;
   // Whether a table of plain integers gives int64. Any other table gives float64.
   bool keep_integers = false;
   ComplexNumbers complex_numbers = ComplexNumbers::refused;

@@ -1,5 +1,8 @@
 #include "hotloop/neat/neat.hpp"
 
+#include <algorithm>
+#include <bit>
+
 #include "hotloop/core/progress.hpp"
 #include "hotloop/neat/detail/evaluation.hpp"
 
@@ -15,7 +18,8 @@ void check_result(const Array& result, const Shape& shape, const char* name) {
 
 std::vector<detail::Rows> parts_for_loss(const Executor& executor, const Population& population,
                                          const detail::Rows& rows) {
-  return split(rows, executor.memory(), population.outputs() + 1);
+  if (!rows.recurrent) return split(rows, rows_per_piece(rows, executor.memory(), population.outputs() + 1));
+  return split(rows, LossSum::part_steps(population, rows.first_sequence + rows.inputs.extent(0)));
 }
 
 }  // namespace
@@ -33,8 +37,8 @@ void activate(const Executor& executor, const Population& population, const Arra
   const detail::Rows rows = detail::arrange(population, outputs.may_overlap(inputs) ? inputs.copy() : inputs);
   const Array results = outputs.rank() == 4 ? outputs : outputs.with_new_axis(rows.recurrent ? 1 : 2);
   const bool copied_back = outputs.memory() != executor.memory() || outputs.dtype() != rows.precision();
-  const auto parts =
-      split(rows, executor.memory(), 1 + (copied_back ? population.size() * population.outputs() : 0));
+  const Index extra_columns = 1 + (copied_back ? population.size() * population.outputs() : 0);
+  const auto parts = split(rows, rows_per_piece(rows, executor.memory(), extra_columns));
 
   detail::Evaluation evaluation(executor, population, options);
   evaluation.activate(parts, results);
@@ -76,6 +80,14 @@ LossSum::LossSum(const Executor& executor, const Population& population, const O
   require(first % grain == 0, "a share starts at ", first, "; expected a multiple of ", grain);
 }
 
+Index LossSum::part_steps(const Population& population, Index sequences) {
+  constexpr Index most_values = Index{1} << 22;
+  const Index per_step =
+      std::clamp<Index>(sequences, 1, share_sequences) * (population.inputs() + population.outputs() + 1);
+  const auto steps = static_cast<std::uint64_t>(std::clamp<Index>(most_values / per_step, 1, part_rows));
+  return static_cast<Index>(std::bit_floor(steps));
+}
+
 void LossSum::add(const Array& inputs, const Array& targets, const Array& weights) {
   const Population& population = evaluation_->population();
   detail::Rows rows = detail::arrange(population, inputs, targets, weights, evaluation_->loss());
@@ -104,7 +116,9 @@ void LossSum::add(const Dataset& data) {
 
 // Spans are added in order into one row of sums for each share, and at the end those rows in order.
 void LossSum::add_spans(const detail::Tiling& tiling, const Array& spans) {
-  require(next_row_ % part_rows == 0, "rows follow a part that is not a multiple of ", part_rows, " rows");
+  const Index grain =
+      tiling.recurrent ? part_steps(evaluation_->population(), first_ + tiling.lanes) : part_rows;
+  require(next_row_ % grain == 0, "rows follow a part that is not a multiple of ", grain, " rows");
   const Index columns = spans.extent(1);
   const double* span = spans.data<const double>();
   for (Index i = 0; i < spans.extent(0); ++i, span += columns) {

@@ -50,13 +50,16 @@ void loss(const Executor& executor, const Population& population, const Dataset&
 /// A loss over rows that come a part at a time, or are shared among processes, with the bits of one call.
 class LossSum {
  public:
-  /// Every part but the last has a multiple of this many rows.
+  /// Every part but the last has a multiple of this many rows, or of `part_steps`, which divides it.
   static constexpr Index part_rows = 2048;
   /// A process's share of the rows starts at a multiple of this.
   static constexpr Index share_rows = 8 * part_rows;
 
   /// The same for a share of the sequences of recurrent networks.
   static constexpr Index share_sequences = 512;
+  /// Fewer steps make a part where a batch is wide, so that a part of one share holds at most 32 MB.
+  /// `sequences` counts those of all shares.
+  static Index part_steps(const Population& population, Index sequences);
 
   /// `first` is the row, or the sequence, at which this share starts. Recurrent networks carry their state
   /// from part to part.

@@ -61,11 +61,13 @@ Rows arrange(const Population& population, const Array& inputs, const Array& tar
   return rows;
 }
 
-std::vector<Rows> split(const Rows& rows, Memory memory, Index extra_columns) {
+Index rows_per_piece(const Rows& rows, Memory memory, Index extra_columns) {
   const Index bytes = hotloop::detail::piece_bytes(memory);
   const Index row_bytes = (rows.inputs.extent(2) + extra_columns) * size_of(rows.precision());
-  const Index length =
-      rows.recurrent ? span_rows : std::max<Index>(bytes / row_bytes / span_rows, 1) * span_rows;
+  return rows.recurrent ? span_rows : std::max<Index>(bytes / row_bytes / span_rows, 1) * span_rows;
+}
+
+std::vector<Rows> split(const Rows& rows, Index length) {
   std::vector<Rows> parts;
   for (Index begin = 0; begin < rows.count() && rows.inputs.extent(0) > 0; begin += length) {
     Rows& part = parts.emplace_back(rows);

@@ -12,8 +12,10 @@ Rows arrange(const Population& population, const Array& inputs);
 Rows arrange(const Population& population, const Array& inputs, const Array& targets, const Array& weights,
              Loss loss);
 
-/// Consecutive parts that each take a modest amount of memory, given `extra_columns` more for each row.
-std::vector<Rows> split(const Rows& rows, Memory memory, Index extra_columns);
+/// As many rows as take a modest amount of memory, given `extra_columns` more for each.
+Index rows_per_piece(const Rows& rows, Memory memory, Index extra_columns);
+/// Consecutive parts of `length` rows.
+std::vector<Rows> split(const Rows& rows, Index length);
 
 /// A population in an executor's memory, with its recurrent state, while pieces pass through it.
 class Evaluation {

@@ -140,9 +140,52 @@ def test_a_sweep_over_instances():
     assert hl.sweep(share, top=layers, layers=layers, record=(2, "m")).tolist() == [0.5, 1.5]
 
 
+tau = 40.0
+
+
+def imports_in_a_helper(x, n):
+    def turn():
+        from math import tau
+
+        return tau
+
+    return turn() + tau * x
+
+
+def test_an_import_stays_in_its_function_and_whole_powers_stay_real():
+    assert_like_cpython([imports_in_a_helper, lambda x, n: (complex(x) ** float(n)).imag == 0], SAMPLES)
+
+
+def imports_either(x):
+    if x > 0:
+        from math import sin as wave
+    else:
+        from math import cos as wave
+    return wave(x)
+
+
+def looks_past_a_local(tau):
+    def outermost():
+        global tau
+        return tau
+
+    return outermost()
+
+
+@dataclass
+class Capped:
+    level: float
+
+    def __setattr__(self, name, value):
+        object.__setattr__(self, name, min(value, 1.0))
+
+
 @pytest.mark.parametrize(
     ("function", "advice"),
     [
+        (imports_either, "import it as another name"),
+        (looks_past_a_local, "rename it"),
+        (lambda x: Capped(x).level, "defines __setattr__"),
         (lambda x: np.zeros(2, dtype=int)[0], "holds floats"),
         (lambda x: Stage(3), "look the member up"),
         (lambda x: np.greater([x, 1], [1, x]), "expected a number"),

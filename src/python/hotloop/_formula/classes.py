@@ -15,7 +15,8 @@ IMPLICIT = frozenset(
 ) | frozenset(
     f"__{name}__" for name in "init call neg abs bool len getitem setitem eq ne lt le gt ge".split()
 )
-_HOOKS = ("__new__", "__getattr__", "__getattribute__", "__setattr__", "__iter__", "__contains__")
+_UNSEEN_HOOKS = ("__getattribute__", "__setattr__")
+_HOOKS = ("__new__", "__getattr__", *_UNSEEN_HOOKS, "__iter__", "__contains__")
 _HARMLESS_BASES = ("object", "ABC", "Generic", "Protocol")
 
 
@@ -71,8 +72,10 @@ def class_problem(kind: type) -> str | None:
         is_harmless = base is not kind and (is_record or base.__name__ in _HARMLESS_BASES)
         if is_from_library(base) and not is_harmless:
             return f"a {kind.__name__} is not supported; take out the numbers or NumPy arrays that you need"
-        hooks_are_generated = ("_fields" if is_record else "__dataclass_fields__") in vars(base)
         hooks = [name for name in _HOOKS if name in vars(base)]
-        if hooks and not hooks_are_generated and not is_from_library(base):
+        if ("_fields" if is_record else "__dataclass_fields__") in vars(base):
+            # These come with hooks, and to use any other of the user's is an error.
+            hooks = [name for name in hooks if name in _UNSEEN_HOOKS and not is_generated(vars(base)[name])]
+        if hooks and not is_from_library(base):
             return f"{kind.__name__} defines {hooks[0]}, which is not supported; use plain attributes"
     return None

@@ -37,9 +37,10 @@ class Complex:
             return self * self
         if exponent == 0 or not self:
             return Complex(1.0 if exponent == 0 else 0.0 if exponent.real > 0 else math.nan)
-        if not isinstance(exponent, int):
+        is_whole = isinstance(exponent, float) and abs(exponent) <= 100 and exponent % 1 == 0
+        if not (is_whole or isinstance(exponent, int)):
             return (self.log() * exponent).exp()
-        power, square, rest = Complex(1.0), self, abs(exponent)
+        power, square, rest = Complex(1.0), self, abs(int(exponent))
         while rest:
             power, square, rest = power * square if rest & 1 else power, square * square, rest >> 1
         return power if exponent > 0 else 1 / power

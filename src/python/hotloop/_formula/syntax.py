@@ -134,6 +134,17 @@ def _assigned_names(nodes: Iterable[ast.AST]) -> list[str]:
     return [name for name in names if name not in outer]
 
 
+def _imports_of(item: ast.AST) -> dict[str, tuple[str, str | None]]:
+    """The module and attribute behind each name that a statement imports."""
+    match item:
+        case ast.Import(aliases):
+            modules = [alias.name if alias.asname else alias.name.partition(".")[0] for alias in aliases]
+            return {alias.asname or name: (name, None) for alias, name in zip(aliases, modules, strict=True)}
+        case ast.ImportFrom(str(module), aliases, 0):
+            return {alias.asname or alias.name: (module, alias.name) for alias in aliases}
+    return {}
+
+
 def _tests_values(pattern: ast.pattern) -> bool:
     if isinstance(pattern, ast.MatchOr):
         return all(map(_tests_values, pattern.patterns))
@@ -146,7 +157,8 @@ class _Translator:
         self.result = Translation()
         self._has_places = has_places
         self._class_name = class_name.lstrip("_")
-        self._scopes: list[list[str]] = []
+        # Each name with its spelling in the tree, which for an import is that of an outer name.
+        self._scopes: list[dict[str, str]] = []
 
     def _at(self, place: Any, kind: str, text: str | bytes = "", *children: Node) -> Node:
         if not self._has_places:
@@ -184,9 +196,11 @@ class _Translator:
             name, statements = "lambda", [ast.copy_location(ast.Return(definition.body), definition.body)]
         else:
             name, statements = definition.name, definition.body  # type: ignore[assignment]
-        self._scopes.append(
-            list(dict.fromkeys([formal for formal, _ in formals] + _assigned_names(statements)))
-        )
+        scope = {local: local for local in [formal for formal, _ in formals] + _assigned_names(statements)}
+        for item in _own_nodes(statements):
+            for local, origin in _imports_of(item).items():
+                scope.setdefault(local, self._imported(*origin))
+        self._scopes.append(scope)
         yields = [item for item in _own_nodes(statements) if isinstance(item, ast.Yield | ast.YieldFrom)]
         body = self._block(yields or statements)
         formal_nodes = block(node("formal", formal, [node("string", style)]) for formal, style in formals)
@@ -195,7 +209,21 @@ class _Translator:
         )
 
     def _close_scope(self) -> Node:
-        return block(node("name", name) for name in self._scopes.pop())
+        return block(node("name", name) for name, spelling in self._scopes.pop().items() if name == spelling)
+
+    def _imported(self, module: str, attribute: str | None) -> str:
+        """An outer name that no user's can hide."""
+        name = f"{module}.{attribute or ''}"
+        self.result.imports[name] = module, attribute
+        return name
+
+    def _import(self, item: ast.stmt) -> Node:
+        for name, origin in _imports_of(item).items():
+            if self._scopes[-1][name] != self._imported(*origin):
+                return self._at(
+                    item, "unsupported", f"'{name}' has another meaning too; import it as another name"
+                )
+        return block()
 
     def _statement(self, item: ast.stmt) -> Node | None:
         match item:
@@ -227,16 +255,10 @@ class _Translator:
                 for decorator in reversed(decorators):
                     function = self._at(decorator, "call", "", self._visit(decorator), function)
                 return self._at(item, "assign", "", function, node("name", name))
-            case ast.Import(aliases):
-                for alias in aliases:
-                    module = alias.name if alias.asname else alias.name.partition(".")[0]
-                    self.result.imports[alias.asname or module] = module, None
-                return block()
-            case ast.ImportFrom(str(module), aliases, 0):
-                self.result.imports.update(
-                    {alias.asname or alias.name: (module, alias.name) for alias in aliases}
-                )
-                return block()
+            case ast.Import() | ast.ImportFrom(level=0):
+                return self._import(item)
+            case ast.Global(names) if any(name in scope for name in names for scope in self._scopes[:-1]):
+                return self._at(item, "unsupported", "a local of the outer function has this name; rename it")
             case ast.With([ast.withitem(ast.Call(ast.Attribute(attr="errstate")), None)], body):
                 return self._block(body)  # Compiled code never warns.
             case ast.Match(subject, cases) if all(_tests_values(case.pattern) for case in cases):
@@ -246,7 +268,8 @@ class _Translator:
         return None
 
     def _match(self, place: ast.AST, subject: ast.expr, cases: list[ast.match_case]) -> Node:
-        self._scopes[-1].append(name := f"match {len(self._scopes[-1])}")
+        name = f"match {len(self._scopes[-1])}"
+        self._scopes[-1][name] = name
 
         def test(pattern: Any) -> Node:
             if isinstance(pattern, ast.MatchOr):
@@ -321,14 +344,13 @@ class _Translator:
         return None
 
     def _builtin_call(self, place: ast.AST, name: str, arguments: list[Node]) -> Node:
-        """Through a name that no user's can hide."""
-        self.result.imports[f"builtins.{name}"] = "builtins", name
-        return self._at(place, "call", "", self._name(place, f"builtins.{name}"), *arguments)
+        return self._at(place, "call", "", self._name(place, self._imported("builtins", name)), *arguments)
 
     def _name(self, place: ast.AST, name: str, chain: tuple[str, ...] = ()) -> Node:
-        if not any(name in scope for scope in self._scopes):
-            self.result.names.setdefault(name, set()).add(chain)
-        return self._at(place, "name", name)
+        spelling = next((scope[name] for scope in reversed(self._scopes) if name in scope), None)
+        if spelling != name:
+            self.result.names.setdefault(spelling or name, set()).add(chain)
+        return self._at(place, "name", spelling or name)
 
     def _attribute(self, item: ast.Attribute, chain: tuple[str, ...]) -> Node:
         name = item.attr
@@ -353,7 +375,7 @@ class _Translator:
         if isinstance(item.func, ast.Attribute):
             self.result.methods.add(item.func.attr)
         if isinstance(item.func, ast.Name) and item.func.id == "super" and not arguments and self._scopes[0]:
-            arguments = [self._name(item, "__class__"), self._name(item, self._scopes[0][0])]
+            arguments = [self._name(item, "__class__"), self._name(item, next(iter(self._scopes[0])))]
         for named in item.keywords:
             kind, text = ("keyword", named.arg) if named.arg else ("starred", "**")
             arguments.append(self._at(named, kind, text, self._visit(named.value)))
@@ -361,7 +383,7 @@ class _Translator:
 
     def _comprehension(self, item: ast.ListComp | ast.GeneratorExp) -> Node:
         first = self._visit(item.generators[0].iter)
-        self._scopes.append(list(dict.fromkeys(_assigned_names(clause.target for clause in item.generators))))
+        self._scopes.append({name: name for name in _assigned_names(c.target for c in item.generators)})
         iterables = [first, *self._all(clause.iter for clause in item.generators[1:])]
         clauses = [
             node("clause", "", [self._visit(clause.target), iterable, *self._all(clause.ifs)])

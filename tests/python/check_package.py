@@ -26,6 +26,18 @@ OLDER_CPUS = {"baseline": "SandyBridge", "avx2": "Haswell"}
 PIP = [sys.executable, "-m", "pip"]
 OFFLINE = ["--no-deps", "--no-index", "--no-cache-dir"]
 BY_AGE = ["baseline", "avx2", "avx512"]
+# Whose code is in every variant, and a name that its notice must give.
+COPYRIGHT_HOLDERS = {
+    "cli11": "University of Cincinnati",
+    "fast_float": "fast_float",
+    "hotloop": "MIT License",
+    "kokkos": "Sandia",
+    "kokkos-kernels": "Sandia",
+    "nanobind": "Wenzel Jakob",
+    "nlohmann-json": "Niels Lohmann",
+    "numpy": "NumPy Developers",
+    "robin-map": "Goetghebuer-Planchon",
+}
 
 TRIAL = """
 import json, math, sys
@@ -79,6 +91,16 @@ def try_package(home):
     return info
 
 
+def check_notices(variant):
+    folders = {folder.name: folder for folder in (variant / "share/hotloop/licenses").iterdir()}
+    assert folders.keys() == COPYRIGHT_HOLDERS.keys(), folders
+    for name, holder in COPYRIGHT_HOLDERS.items():
+        text = "".join(path.read_text() for path in folders[name].iterdir() if path.is_file())
+        assert holder in text and "warrant" in text.lower(), f"the notice of {name} is incomplete"
+    for library in (variant / "lib").glob("lib*"):
+        assert library.name.startswith(("libhotloop", "libkokkos")), f"{library} has no notice"
+
+
 def try_older_cpus(python, variants):
     for level, cpu in OLDER_CPUS.items():
         fitting = [name for name in variants if BY_AGE.index(name) <= BY_AGE.index(level)]
@@ -114,6 +136,8 @@ def main():
             install(build_wheel(route, work / f"{route}-dist"), work / route)
             info = try_package(work / route)
             assert len(info["variants"]) == (3 if arguments.portable else 1) + arguments.cuda, info
+            for name in info["variants"]:
+                check_notices(next((work / route).glob(f"lib/python*/site-packages/hotloop_variants/{name}")))
 
 
 if __name__ == "__main__":

@@ -97,3 +97,13 @@ def mpirun(command):
     lines = (ROOT / "tests" / "mpi" / "launcher.env").read_text().splitlines()
     variables = [line for line in lines if not line.startswith("#")]
     return lambda ranks: ("env", *variables, "mpirun", "-n", ranks)
+
+
+@pytest.fixture(scope="session")
+def measured(command):
+    """The start of a command line that ends standard error with the peak of resident memory, in kilobytes."""
+    if json.loads(command("info", "--json").stdout)["device"]:
+        pytest.skip("CUDA takes more memory for itself than the tests allow")
+    source = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+    source += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
+    return sys.executable, "-S", "-c", source

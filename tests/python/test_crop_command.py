@@ -5,7 +5,6 @@ import os
 import resource
 import signal
 import subprocess
-import sys
 import time
 from pathlib import Path
 from xml.etree import ElementTree
@@ -347,11 +346,9 @@ def test_a_stopped_run_leaves_the_earlier_output_whole(tmp_path, request, stop, 
 
 
 @pytest.mark.parametrize("chunks", [None, (1, 400, 500), (365, 20, 20), (365, 400, 500)])
-def test_memory_does_not_grow_with_the_file(crop, chunks):
+def test_memory_does_not_grow_with_the_file(crop, measured, chunks):
     write_unwritten_grid(400, chunks)
-    measure = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
-    measure += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
-    summary = crop("in.nc", "--quiet", "--threads", 2, launcher=(sys.executable, "-S", "-c", measure))
+    summary = crop("in.nc", "--quiet", "--threads", 2, launcher=measured)
     assert summary["seasons"][0]["missing"] == 200_000
     assert int(summary["messages"]) < 150_000  # kilobytes, of 292,000
 

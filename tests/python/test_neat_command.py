@@ -3,7 +3,6 @@
 import io
 import json
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -17,12 +16,6 @@ PROGRAM = Path(variant.__path__[0], "bin", "hotloop")
 DEVICE = "cuda" if hl.info()["device"] else "cpu"  # where the command runs
 RNG = np.random.default_rng(0)
 PIPED = ("sh", "-c", 'cat x.npy | "$@"', "sh")
-PRINT_PEAK_MEMORY = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-MEASURED = (sys.executable, "-S", "-c", PRINT_PEAK_MEMORY)
 
 
 def save_networks(count, inputs=3, kind="feedforward"):
@@ -148,20 +141,20 @@ def test_a_few_columns_of_a_wide_batch_give_the_bits_of_memory(neat):
 
 
 @pytest.mark.parametrize(("inputs", "choice"), [(784, ()), (3, ("--inputs", "5,1,3"))])
-def test_memory_does_not_follow_the_width_of_a_batch(neat, inputs, choice):
+def test_memory_does_not_follow_the_width_of_a_batch(neat, measured, inputs, choice):
     save_networks(2, inputs, "recurrent")
     np.lib.format.open_memmap("x.npy", "w+", np.float32, (512, 256, 785))
-    done = neat("x.npy", *choice, "--target", 785, "-o", "losses.csv", launcher=MEASURED)
-    assert int(done.stdout) < 150_000  # kilobytes, of 412,000
+    done = neat("x.npy", *choice, "--target", 785, "-o", "losses.csv", launcher=measured)
+    assert int(done.stderr.split()[-1]) < 150_000  # kilobytes, of 412,000
 
 
 @pytest.mark.parametrize(("kind", "rows"), [("feedforward", (12_000_000,)), ("recurrent", (1_000_000, 12))])
-def test_memory_does_not_follow_the_file(neat, kind, rows):
+def test_memory_does_not_follow_the_file(neat, measured, kind, rows):
     save_networks(2, 8, kind)
     np.lib.format.open_memmap("x.npy", "w+", np.float32, (*rows, 9))
-    for data, launcher in (("x.npy", MEASURED), ("-", (*MEASURED, *PIPED))):
+    for data, launcher in (("x.npy", measured), ("-", (*measured, *PIPED))):
         done = neat(data, "--target", 9, "-o", "losses.csv", launcher=launcher)
-        assert int(done.stdout) < 150_000  # kilobytes, of 432,000
+        assert int(done.stderr.split()[-1]) < 150_000  # kilobytes, of 432,000
 
 
 @pytest.mark.parametrize(

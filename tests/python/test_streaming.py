@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -81,16 +80,12 @@ def test_crop_streams_with_the_bits_of_memory(run, save, order):
         ("map", "t / 7", "big.npy", "--accumulate", 0, "-o", "null.npy"),
     ],
 )
-def test_memory_does_not_follow_the_file(run, arguments):
-    if hl.info()["device"]:
-        pytest.skip("CUDA takes more than the limit for itself")
+def test_memory_does_not_follow_the_file(run, measured, arguments):
     np.save("big.npy", np.zeros((1, 2), np.float32))
     os.symlink(os.devnull, "null.npy")
     run(*arguments)  # Any compiler has its turn here.
     np.lib.format.open_memmap("big.npy", "w+", np.float32, (30_000_000, 2))
-    measure = "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-    measure += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
-    done = run(*arguments, launcher=(sys.executable, "-S", "-c", measure))
+    done = run(*arguments, launcher=measured)
     assert int(done.stderr) < 100_000  # kilobytes, of 240,000
 
 

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "hotloop/core/lane_math.hpp"
+#include "hotloop/core/staging.hpp"
 #include "hotloop/factorize/detail/dispatch.hpp"
 #include "hotloop/factorize/detail/item_scores.hpp"
 #include "hotloop/factorize/detail/scoring.hpp"
@@ -199,9 +200,10 @@ void predict(const Executor& executor, const Model& model, const IdColumn& users
   require(predictions.shape() == shape && is_floating(predictions.dtype()), "the output is ",
           predictions.dtype(), " of shape ", predictions.shape(),
           "; expected floating-point numbers of shape ", shape);
-  const bool in_place = predictions.dtype() == DType::float64 && predictions.is_contiguous() &&
-                        predictions.memory() == executor.memory();
-  const Array target = in_place ? predictions : Array::empty(DType::float64, shape, executor.memory());
+  hotloop::detail::Staging staging;
+  const Array target = predictions.is_contiguous()
+                           ? staging.output(predictions, DType::float64, executor.memory())
+                           : staging.dense_output(predictions, DType::float64, executor.memory());
   const Array rows = detail::flat_positions(model.users.ids, users, "user");
   const Array columns = detail::flat_positions(model.items.ids, items, "item");
   if (detail::is_large_grid(users.values.shape(), items.values.shape())) {
@@ -216,7 +218,7 @@ void predict(const Executor& executor, const Model& model, const IdColumn& users
     detail::predict_placed(executor, model, for_each_pair(rows, users), for_each_pair(columns, items),
                            target.reshape(flat), options.clip);
   }
-  if (!in_place) predictions.assign(target);
+  staging.deliver();
 }
 
 double rmse(const Executor& executor, const Model& model, const Ratings& ratings) {

@@ -1,22 +1,17 @@
 #include <cmath>
-#include <numeric>
 
 #include "hotloop/core/progress.hpp"
 #include "hotloop/core/random.hpp"
 #include "hotloop/core/toolchain.hpp"
+#include "support/counting.hpp"
 #include "support/executors.hpp"
 
 namespace hotloop {
 namespace {
 
+using testing::counting;
 using ::testing::ElementsAre;
 using testing::fails_with;
-
-Array counting_array(const Shape& shape) {
-  std::vector<std::int32_t> values(shape.product());
-  std::iota(values.begin(), values.end(), 0);
-  return Array(std::move(values)).reshape(shape);
-}
 
 TEST(Array, ANewOneCanFollowTheMemoryOrderOfAnother) {
   const auto strides_like = [](const Array& model) {
@@ -29,7 +24,7 @@ TEST(Array, ANewOneCanFollowTheMemoryOrderOfAnother) {
 }
 
 TEST(Array, HandlesShareElements) {
-  const Array table = counting_array({2, 3});
+  const Array table = counting({2, 3});
   EXPECT_THAT(table.transposed().to_vector<int>(), ElementsAre(0, 3, 1, 4, 2, 5));
   EXPECT_THAT(table.slice(1, 1, 3).at(0, 1).to_vector<double>(), ElementsAre(4, 5));
   table.at(1, 0).assign(Array::scalar(9.5));
@@ -48,7 +43,7 @@ TEST(Array, CopiesOfRandomLayoutsMatchTheirIndexing) {
                              first = random.below(shape[2])](const Array& array) {
         return array.slice(2, first, shape[2]).move_axis(from, to);
       };
-      const Array view = shuffled(counting_array(shape));
+      const Array view = shuffled(counting(shape));
       std::vector<float> expected;
       for (Index i = 0; i < view.extent(0); ++i) {
         for (Index j = 0; j < view.extent(1); ++j) {
@@ -58,14 +53,14 @@ TEST(Array, CopiesOfRandomLayoutsMatchTheirIndexing) {
           }
         }
       }
-      ASSERT_EQ(shuffled(counting_array(shape).to(executor.memory())).as(DType::float32).to_vector<float>(),
+      ASSERT_EQ(shuffled(counting(shape).to(executor.memory())).as(DType::float32).to_vector<float>(),
                 expected);
     }
   }
 }
 
 TEST(Array, AssignSurvivesOverlapAndSaturates) {
-  const Array values = counting_array({5});
+  const Array values = counting({5});
   values.slice(0, 1, 5).assign(values.slice(0, 0, 4));
   EXPECT_THAT(values.to_vector<int>(), ElementsAre(0, 0, 1, 2, 3));
   EXPECT_THAT(Array(std::vector{1e30, -1e30, std::nan(""), -2.9}).to_vector<std::int8_t>(),
@@ -73,10 +68,10 @@ TEST(Array, AssignSurvivesOverlapAndSaturates) {
 }
 
 TEST(Array, MisuseIsNamed) {
-  const Array table = counting_array({2, 3});
+  const Array table = counting({2, 3});
   EXPECT_THAT([&] { (void)table.data<float>(); }, fails_with("holds int32; expected float32"));
   EXPECT_THAT([&] { table.read_only().assign(table); }, fails_with("read-only"));
-  EXPECT_THAT([&] { table.assign(counting_array({2})); }, fails_with("(2,) and (2, 3) do not broadcast"));
+  EXPECT_THAT([&] { table.assign(counting({2})); }, fails_with("(2,) and (2, 3) do not broadcast"));
   EXPECT_THAT([&] { (void)table.at(2, 0); }, fails_with("axis 2 is out of range"));
   EXPECT_THAT([] { Array::empty(DType::int8, {Index{1} << 40, Index{1} << 40}); }, fails_with("2^63"));
   EXPECT_THAT([] { Array::empty(DType::int8, {Index{1} << 60}); },

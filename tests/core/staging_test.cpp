@@ -1,12 +1,12 @@
 #include "hotloop/core/staging.hpp"
 
-#include <numeric>
-
+#include "support/counting.hpp"
 #include "support/executors.hpp"
 
 namespace hotloop {
 namespace {
 
+using testing::counting;
 using ::testing::ElementsAre;
 
 struct StagedTurn {
@@ -36,16 +36,10 @@ void copy_rows_in_turns(const Executor& executor, const Array& from, const Array
   });
 }
 
-Array counting(const Shape& shape) {
-  std::vector<int> values(shape.product());
-  std::iota(values.begin(), values.end(), 1);
-  return Array(std::move(values)).reshape(shape);
-}
-
 TEST(Staging, TheNextPieceArrivesAndTheLastLeavesWhileOneRuns) {
   for (const Executor& executor : testing::all_executors()) {
     std::vector<std::string> events;
-    copy_rows_in_turns(executor, counting({5, 3}).transposed(), Array::zeros(DType::float32, {3, 5}),
+    copy_rows_in_turns(executor, counting({5, 3}, 1).transposed(), Array::zeros(DType::float32, {3, 5}),
                        [&](const char* step, int row) { events.push_back(concat(step, ' ', row)); });
     EXPECT_THAT(events, ElementsAre("prepare 0", "launch 0", "prepare 1", "launch 1", "prepare 2",
                                     "collect 0", "launch 2", "collect 1", "collect 2"));
@@ -56,7 +50,7 @@ TEST(Staging, PiecesOfAnySizeArriveWhole) {
   for (const Executor& executor : testing::all_executors()) {
     // Numbers, empty rows, and rows of several slabs.
     for (const Shape& shape : {Shape{3}, Shape{2, 0}, Shape{2, 5, 300'001}}) {
-      const Array from = counting(shape);
+      const Array from = counting(shape, 1);
       const Array to = Array::zeros(DType::int64, shape);
       copy_rows_in_turns(executor, from, to, [](const char* /*step*/, int /*row*/) {});
       EXPECT_EQ(to.to_vector<int>(), from.to_vector<int>());
@@ -66,7 +60,7 @@ TEST(Staging, PiecesOfAnySizeArriveWhole) {
 
 TEST(Staging, AnErrorLeavesLaterPiecesUntouchedAndTheNextRunWorks) {
   for (const Executor& executor : testing::all_executors()) {
-    const Array from = counting({4, 2});
+    const Array from = counting({4, 2}, 1);
     const Array to = Array::zeros(DType::float32, {4, 2});
     const auto stop = [](std::string_view step, int row) { require(step != "collect" || row != 0, "stop"); };
     EXPECT_THAT([&] { copy_rows_in_turns(executor, from, to, stop); }, testing::fails_with("stop"));
@@ -81,7 +75,7 @@ TEST(Staging, AStandInForPartOfAStandInIsDeliveredFirst) {
     const Array output = Array::zeros(DType::float32, {2, 2});
     detail::Staging staging;
     const Array outer = staging.output(output, DType::float64, executor.memory());
-    staging.dense_output(outer.transposed(), DType::float64, executor.memory()).assign(counting({2, 2}));
+    staging.dense_output(outer.transposed(), DType::float64, executor.memory()).assign(counting({2, 2}, 1));
     staging.deliver();
     EXPECT_THAT(output.to_vector<int>(), ElementsAre(1, 3, 2, 4));
   }

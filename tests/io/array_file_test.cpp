@@ -1,16 +1,17 @@
 #include <cmath>
 #include <future>
-#include <numeric>
 #include <random>
 
 #include "hotloop/io/blocks.hpp"
 #include "hotloop/io/csv_writer.hpp"
+#include "support/counting.hpp"
 #include "support/executors.hpp"
 #include "support/temporary_folder.hpp"
 
 namespace hotloop::io {
 namespace {
 
+using hotloop::testing::counting;
 using hotloop::testing::fails_with;
 using hotloop::testing::TemporaryFolder;
 using ::testing::ElementsAre;
@@ -26,12 +27,6 @@ std::string npy_bytes(const std::string& descr, const std::string& shape, const 
 
 std::vector<double> npy_values(std::string bytes) {
   return NpyFile(InputFile::from_bytes(std::move(bytes), "a.npy")).read().to_vector<double>();
-}
-
-Array counting(const Shape& shape) {
-  std::vector<std::int32_t> values(shape.product());
-  std::iota(values.begin(), values.end(), 0);
-  return Array(std::move(values)).reshape(shape);
 }
 
 TEST(Npy, ReadsEveryVersionByteOrderAndMemoryOrder) {

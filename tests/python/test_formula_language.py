@@ -27,13 +27,13 @@ def assert_like_cpython(functions, rows, rtol=0.0):
         for row, got in zip(rows, result.tolist(), strict=True):
             try:
                 with np.errstate(all="ignore"):
-                    want = type(got)(function(*row))
+                    want = function(*row)
+                    want = float(want) if isinstance(got, float) else want
             except (ArithmeticError, ValueError, TypeError):
                 continue
             compared += 1
-            agrees = repr(got) == repr(want) or (
-                rtol and math.isclose(got, want, rel_tol=rtol, abs_tol=1e-300)
-            )
+            is_same = repr(got) == repr(want) if isinstance(got, float) else got == want
+            agrees = is_same or (rtol and math.isclose(got, want, rel_tol=rtol, abs_tol=1e-300))
             assert agrees, f"line {function.__code__.co_firstlineno}: {row} gives {got}, not {want}"
         assert compared > 0
 

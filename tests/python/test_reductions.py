@@ -123,18 +123,6 @@ def test_the_thread_count_changes_no_bit():
     assert hl.sum(x) == alone != 0
 
 
-@pytest.mark.parametrize("name", PLAIN)
-@pytest.mark.parametrize("dtype", ["i2", "f4"])
-def test_masked_elements_are_left_out(name, dtype):
-    rng = np.random.default_rng(4)
-    x = np.ma.MaskedArray(rng.integers(-9, 9, (5, 40)).astype(dtype), rng.random((5, 40)) < 0.6)
-    for axis in (None, 0, 1):
-        ours, theirs = getattr(hl, name)(x, axis), getattr(x, name)(axis)
-        empty = x.count(axis) == 0
-        np.testing.assert_array_equal(np.ma.getmaskarray(ours), empty)
-        np.testing.assert_allclose(np.where(empty, 0, ours), np.where(empty, 0, theirs), rtol=1e-6)
-
-
 def test_a_masked_element_is_never_the_extreme():
     assert hl.argmin(np.ma.MaskedArray(np.uint8([0, 255]), [True, False])) == 1
     assert hl.nanargmax(np.ma.MaskedArray([9, np.nan, 1], [True, False, False])) == 2

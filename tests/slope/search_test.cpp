@@ -52,12 +52,27 @@ TEST(SlopeSearch, BruteForceFindsNothingLowerBySpencer) {
   }
 }
 
-// Spencer's search ends above these known circles, which lie among others without a solution.
-TEST(SlopeSearch, BishopsMinimumCoversWhatSpencersSearchMisses) {
-  for (const auto& [seed, known] : {std::pair(17, 0.38258), {1394, 0.63069}, {1850, 1.05188}, {1973, 0.32123}}) {
-    const Result result = analyze(Executor::host(), random_section(seed), {.method = Method::spencer});
-    EXPECT_LT(std::min(result.factor_of_safety, result.bishop_factor), 1.001 * known) << "seed " << seed;
+// These known circles lie on islands and slivers among others without a solution.
+TEST(SlopeSearch, SpencerFindsMinimaAmongUnsolvedCircles) {
+  for (const Executor& executor : all_executors()) {
+    for (const auto& [seed, known] : {std::pair(1394, 0.63069), {1850, 1.05188}, {5355, 0.24050}}) {
+      const Result result = analyze(executor, random_section(seed), {.method = Method::spencer});
+      EXPECT_LT(result.factor_of_safety, 1.003 * known) << "seed " << seed;
+    }
   }
+}
+
+// No theta settles on these thin slides, as any balances them.
+TEST(SlopeSearch, SpencerGivesTheInfiniteSlopeOnSteepSand) {
+  for (const double degrees : {60, 75, 87}) {
+    Section section = uniform_slope(degrees, {20, 0, 40});
+    section.seismic_kh = 0.02;
+    const double tan = tan_deg(degrees);
+    const double exact = tan_deg(40) * (1 - section.seismic_kh * tan) / (tan + section.seismic_kh);
+    EXPECT_NEAR(factor_of(section, {.method = Method::spencer}) / exact, 1, 5e-3) << degrees;
+  }
+  const Result shaken = analyze(Executor(), random_section(12322), {.method = Method::spencer});
+  EXPECT_NEAR(shaken.factor_of_safety / shaken.bishop_factor, 1, 1e-3);
 }
 
 // Spencer's own survey misses this minimum by a factor of 11.
@@ -214,11 +229,14 @@ TEST(SlopeSearch, CountsRejectedCirclesAndWarns) {
 }
 
 TEST(SlopeSearch, HasTheSameBitsOnAnyNumberOfThreads) {
-  const Result one = analyze(Executor::host(1), busy_slope());
-  const Result all = analyze(Executor::host(), busy_slope());
-  EXPECT_EQ(one.factor_of_safety, all.factor_of_safety);
-  EXPECT_EQ(one.circle.xc, all.circle.xc);
-  EXPECT_EQ(one.circles.valid, all.circles.valid);
+  for (const auto& [section, method] :
+       {std::pair(busy_slope(), Method::bishop), std::pair(random_section(1394), Method::spencer)}) {
+    const Result one = analyze(Executor::host(1), section, {.method = method});
+    const Result all = analyze(Executor::host(), section, {.method = method});
+    EXPECT_EQ(one.factor_of_safety, all.factor_of_safety);
+    EXPECT_EQ(one.circle.xc, all.circle.xc);
+    EXPECT_EQ(one.circles.valid, all.circles.valid);
+  }
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ inline constexpr double least_factor = 1e-6;  // Anything lower is reported as 0
 
 template <class V>
 struct Outcome {
-  V factor;
+  V factor;     ///< Bishop's, where Spencer's method has no solution.
   V direction;  ///< 1 to the left, -1 to the right.
   V status = code(Status::ok);
   V tan_theta = 0.0;
@@ -268,6 +268,8 @@ HOTLOOP_INLINE void solve_spencer(const Mass& mass, const V& drive, const V& flo
     return direction * min(max(direction * tan, V(-0.1763)), V(11.43));
   };
   V step_tan = bounded(0.8 * chord_slope);
+  const V first_tan = step_tan;
+  V first_imbalance = far;  // As the change of F that would mend it.
   V stuck = 0.0;
   for (int pass = 0; pass < 20 && any(pending && stuck < 3.0); ++pass) {
     const V next_f = f + step_f;
@@ -284,6 +286,10 @@ HOTLOOP_INLINE void solve_spencer(const Mass& mass, const V& drive, const V& flo
 
     const MaskOf<V> accepted =
         pending && stuck < 3.0 && b.least_divisor > 0.0 && change_f + change_theta < far;
+    if (pass == 0) {
+      const V imbalance = max(abs(b.force / b.force_by_f), abs(excess / b.moment_by_f));
+      first_imbalance = select(b.least_divisor > 0.0, imbalance, V(far));
+    }
     const MaskOf<V> settled = accepted && change_f <= convergence && change_theta <= 10 * convergence;
     stuck += select(next_tan != tan_theta + step_tan, 1.0, 0.0);
     step_f = select(accepted, damping * newton_f, 0.5 * step_f);
@@ -292,6 +298,11 @@ HOTLOOP_INLINE void solve_spencer(const Mass& mass, const V& drive, const V& flo
     tan_theta = select(settled, next_tan + step_tan, select(accepted, next_tan, tan_theta));
     pending = pending && !settled;
   }
+  // A thin slide without cohesion has next to no interslice forces, so any theta serves and none settles.
+  const MaskOf<V> balanced = pending && first_imbalance < 1e-4 * outcome.factor;
+  f = select(balanced, direction * outcome.factor, f);
+  tan_theta = select(balanced, first_tan, tan_theta);
+  pending = pending && !balanced;
   // Without friction the moments alone settle F, so it stands even where no theta balances the forces.
   const MaskOf<V> undrained = mass.limits.tan_phi == 0.0;
   outcome.reject(pending && outcome.factor <= floor, Status::low_m_alpha);
@@ -366,6 +377,7 @@ __attribute__((noinline)) HOTLOOP_FUNCTION Outcome<V> solve_with(const Model& mo
     const V bishop_factor = outcome.factor;
     solve_spencer(mass, drive, floor, rise / (arc.right - arc.left), outcome);
     reject_false_roots(model, trial, arc.only(mass.limits.tan_phi > 0.0), bishop_factor, outcome);
+    outcome.factor = select(outcome.ok(), outcome.factor, bishop_factor);
   } else if (model.method == Method::janbu_corrected) {
     outcome.correction = janbu_correction(arc.t_at(arc.left), arc.t_at(arc.right), mass.limits);
     outcome.factor *= outcome.correction;

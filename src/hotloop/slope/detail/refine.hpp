@@ -19,16 +19,20 @@ struct Round {
   double alike = 0.02;  ///< Of the slides that it ends on, those this near are the same.
 };
 
-/// A local search from one seed, with a generation's samples across the lanes of a group.
-template <class Exec>
-struct Refine {
-  using V = typename Model<Exec>::V;
-  static constexpr int population = Strategy::population;
+struct Generation {
+  double place[3][Strategy::population];
+  double score[Strategy::population];
+};
 
-  struct Generation {
-    double place[3][population];
-    double score[population];
-  };
+template <class V>
+HOTLOOP_INLINE V within(const V& x, const Range& range) {
+  return min(max(x, V(range.from)), V(range.to));
+}
+
+/// What the searches from a seed work on.
+template <class Exec>
+struct Refinement {
+  using V = typename Model<Exec>::V;
 
   Model<Exec> model;
   ViewOf<Exec, const double> stops;
@@ -37,13 +41,43 @@ struct Refine {
   ViewOf<Exec, Counts> counts;
   Range entry, exit;
   int per_search;
+
+  [[nodiscard]] HOTLOOP_INLINE const double* draws(int generation) const {
+    return &normals(generation * 3 * Strategy::population % normals.extent_int(0));
+  }
+
+  [[nodiscard]] HOTLOOP_INLINE Range limits(const Seed& seed, int axis) const {
+    return axis == 2 ? Range{0, 1} : ((seed.direction < 0) == (axis == 0) ? entry : exit);
+  }
+
+  /// The stops on either side of a station; both are the station if it is a stop.
+  [[nodiscard]] HOTLOOP_INLINE Range between_stops(double station) const {
+    const int after = first_where(0, stops.extent_int(0) - 1, [&](int i) { return stops(i) >= station; });
+    return {stops(after) <= station || after == 0 ? stops(after) : stops(after - 1), stops(after)};
+  }
+
+  HOTLOOP_INLINE Outcome<V> solve(const Trial& trial, const Seed& seed, const V (&place)[3],
+                                  Counts& tally) const {
+    const Arc<V> arc = arc_of(model, Candidate<V>{place[0], place[1], place[2], 1.0 * seed.floor}, false);
+    const Outcome<V> outcome = solve_arc(model, trial, arc, model.slices);
+    count(outcome, V::size, tally);
+    return outcome;
+  }
+};
+
+/// A local search from one seed, with a generation's samples across the lanes of a group.
+template <class Exec>
+struct Refine : Refinement<Exec> {
+  using V = typename Model<Exec>::V;
+  static constexpr int population = Strategy::population;
+
   Round round;
 
   template <class Group>
   HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {
     const Trial trial{item / round.seeds};
-    const Index slot = trial.first * per_search + item % round.seeds;
-    Seed best = seeds(slot);
+    const Index slot = trial.first * this->per_search + item % round.seeds;
+    Seed best = this->seeds(slot);
     if (best.factor == far) return;
     best.factor = far;  // The survey's slices were coarser.
     Counts tally;
@@ -54,23 +88,22 @@ struct Refine {
     }
     tally = sum_over(group, tally);
     if (group.rank() != 0) return;
-    seeds(slot) = best;
-    counts(slot) += tally;
+    this->seeds(slot) = best;
+    this->counts(slot) += tally;
   }
 
  private:
   template <class Group>
   HOTLOOP_INLINE void evolve(const Group& group, const Trial& trial, int run, Seed& best,
                              Counts& tally) const {
-    const Range box[3] = {best.direction < 0 ? entry : exit, best.direction < 0 ? exit : entry, {0, 1}};
     const double share = round.spread * (run % 3 == 0 ? 1 : (run % 3 == 1 ? 0.2 : 3));
     const double spread = share * (best.place[1] - best.place[0]);
     Strategy strategy{{best.place[0], best.place[1], best.place[2]}, {{spread}, {0, spread}, {0, 0, share}}};
     Generation& generation = *group.template scratch<Generation>();
     for (int age = 0, calm = 0; age < round.generations && calm < 2; ++age) {
-      const double* draws = &normals((age + 7 * run) * 3 * population % normals.extent_int(0));
+      const double* draws = this->draws(age + 7 * run);
       for (int first = group.rank() * V::size; first < population; first += group.size() * V::size) {
-        try_samples(trial, best, strategy, box, draws + first, first, generation, tally);
+        try_samples(trial, best, strategy, draws + first, first, generation, tally);
       }
       group.barrier();
       calm = learn(generation, strategy, best) ? calm + 1 : 0;
@@ -78,15 +111,8 @@ struct Refine {
     }
   }
 
-  // The stops on either side of a station; both are the station if it is a stop.
-  [[nodiscard]] HOTLOOP_INLINE Range between_stops(double station) const {
-    const int after = first_where(0, stops.extent_int(0) - 1, [&](int i) { return stops(i) >= station; });
-    return {stops(after) <= station || after == 0 ? stops(after) : stops(after - 1), stops(after)};
-  }
-
   HOTLOOP_INLINE void try_samples(const Trial& trial, const Seed& best, const Strategy& strategy,
-                                  const Range (&box)[3], const double* row, int first, Generation& generation,
-                                  Counts& tally) const {
+                                  const double* row, int first, Generation& generation, Counts& tally) const {
     const V normal[3] = {V::load(row), V::load(row + population), V::load(row + 2 * population)};
     const V sample = V::iota() + first;
     V place[3];
@@ -95,19 +121,16 @@ struct Refine {
       if (axis < 2) {
         // Minima often have an end exactly on a stop, so half of the samples halt at the first that they
         // meet.
-        const Range reach = between_stops(best.place[axis]);
+        const Range reach = this->between_stops(best.place[axis]);
         const auto halts =
             V::generate([&](int lane) { return 1.0 * (((first + lane) >> (axis + 1)) & 1); }) > 0.0;
-        x = select(halts, min(max(x, V(reach.from)), V(reach.to)), x);
+        x = select(halts, within(x, reach), x);
       }
       if (best.factor == far) x = select(sample == 0.0, V(best.place[axis]), x);
-      place[axis] = min(max(x, V(box[axis].from)), V(box[axis].to));
+      place[axis] = within(x, this->limits(best, axis));
       place[axis].store(&generation.place[axis][first]);
     }
-    const Arc<V> arc = arc_of(model, Candidate<V>{place[0], place[1], place[2], 1.0 * best.floor}, false);
-    const Outcome<V> outcome = solve_arc(model, trial, arc, model.slices);
-    score_of(outcome, best.direction).store(&generation.score[first]);
-    count(outcome, V::size, tally);
+    score_of(this->solve(trial, best, place, tally), best.direction).store(&generation.score[first]);
   }
 
   // Every thread of the group does the same here, which saves sharing the outcome. True if the generation is

@@ -1,9 +1,9 @@
 #include "hotloop/slope/detail/solver.hpp"
 
-#include <array>
+#include <initializer_list>
 
 #include "hotloop/core/random.hpp"
-#include "hotloop/slope/detail/refine.hpp"
+#include "hotloop/slope/detail/wander.hpp"
 
 namespace hotloop::slope::detail {
 namespace {
@@ -12,13 +12,11 @@ namespace {
 constexpr Round sifting{.seeds = 48, .spread = 0.1, .generations = 8, .flatness = 1e-3, .alike = 0.1};
 constexpr Round closing{.seeds = 10, .spread = 0.04, .generations = 24, .flatness = 1e-4};
 constexpr Round polishing{.seeds = 3, .spread = 0.02, .generations = 60, .flatness = 1e-6, .runs = 6};
-constexpr std::array rounds{sifting, closing, polishing};
 
 // Spencer's minimum often lies in a long, narrow valley on the edge of the circles that have a solution. A
 // strategy stalls there, so the best start again for as long as they gain.
-constexpr std::array spencer_rounds{
-    sifting, Round{2 * closing.seeds, closing.spread, closing.generations, closing.flatness},
-    Round{.seeds = 4, .spread = 0.08, .generations = 40, .flatness = 1e-4, .runs = 12}, polishing};
+constexpr Round restarting{.seeds = 4, .spread = 0.08, .generations = 40, .flatness = 1e-4, .runs = 12};
+constexpr Round closing_both{2 * closing.seeds, closing.spread, closing.generations, closing.flatness};
 
 constexpr int per_search = sifting.seeds;
 
@@ -58,84 +56,98 @@ class Search {
       : exec_(exec),
         workspace_(workspace),
         windows_(workspace.send(survey.windows)),
-        refine_{model,
-                workspace.send(survey.stops),
-                workspace.send(normal_samples()),
-                workspace.template make<Seed>(model.trials * per_search),
-                workspace.template make<Counts>(model.trials * per_search),
-                survey.entry,
-                survey.exit,
-                per_search,
-                {}} {}
+        state_{model,
+               workspace.send(survey.stops),
+               workspace.send(normal_samples()),
+               workspace.template make<Seed>(model.trials * per_search),
+               workspace.template make<Counts>(model.trials * per_search),
+               survey.entry,
+               survey.exit,
+               per_search} {}
 
   void survey() {
     const Sheets sheets(model().rows.layers);
     const Index windows = model().trials * static_cast<Index>(windows_.extent(0));
     const Index surveyed = windows * sheets.count;
     const auto minima = workspace_.template make<float>(surveyed);
-    const SearchState<Exec> state{model(),
-                                  windows_,
-                                  sheets,
-                                  workspace_.template make<float>(surveyed),
-                                  workspace_.template make<Status>(surveyed),
-                                  refine_.counts};
-    for_each(exec_, "hotloop::slope::survey", surveyed / Model<Exec>::lanes, SurveyWindows<Exec>{state},
+    const SearchState<Exec> tables{model(),
+                                   windows_,
+                                   sheets,
+                                   workspace_.template make<float>(surveyed),
+                                   workspace_.template make<Status>(surveyed),
+                                   state_.counts};
+    for_each(exec_, "hotloop::slope::survey", surveyed / Model<Exec>::lanes, SurveyWindows<Exec>{tables},
              {.nanoseconds = nanoseconds_for(model().method, survey_slices)});
-    for_each(exec_, "hotloop::slope::mark_minima", windows, MarkMinima<Exec>{state, minima},
+    for_each(exec_, "hotloop::slope::mark_minima", windows, MarkMinima<Exec>{tables, minima},
              {.nanoseconds = 50});
     using Choose = ChooseSeeds<Exec>;
     for_each_group(
         exec_, "hotloop::slope::choose_seeds", model().trials,
-        Choose{state, minima, refine_.seeds, per_search},
-        {.nanoseconds = static_cast<double>(state.per_trial()),
+        Choose{tables, minima, state_.seeds, per_search},
+        {.nanoseconds = static_cast<double>(tables.per_trial()),
          .scratch_bytes = Index{Choose::threads} * (per_search + 1) * Index{sizeof(typename Choose::Key)},
          .gpu_threads = Choose::threads});
   }
 
   void refine(const Round& round) {
-    refine_.round = round;
-    for_each_group(exec_, "hotloop::slope::refine", model().trials * round.seeds, refine_,
-                   {.nanoseconds = round.generations * nanoseconds_for(model().method, model().slices),
-                    .scratch_bytes = sizeof(typename Refine<Exec>::Generation),
-                    .gpu_threads = Strategy::population});
-    for_each(exec_, "hotloop::slope::rank_seeds", model().trials,
-             RankSeeds<Exec>{refine_.seeds, per_search, round.seeds, round.alike});
+    run_groups("hotloop::slope::refine", round.seeds, round.generations, Refine<Exec>{state_, round});
+    rank_seeds(round.seeds, round.alike);
+  }
+
+  void wander(const Search& bishop, const Round& before) {
+    using Walk = Wander<Exec>;
+    run_groups("hotloop::slope::wander", Walk::groups, Walk::steps,
+               Walk{state_, bishop.state_.seeds, before.seeds});
+    rank_seeds(before.seeds + Walk::groups, before.alike);
   }
 
   void adopt_seeds(const Search& other, int count) {
     for_each(exec_, "hotloop::slope::adopt_seeds", model().trials,
-             AdoptSeeds<Exec>{refine_.seeds, other.refine_.seeds, per_search, count});
+             AdoptSeeds<Exec>{state_.seeds, other.state_.seeds, per_search, count});
   }
 
   Counts write(const ViewOf<Exec, Slip>& slips) {
     const auto totals = workspace_.template make<Counts>(model().trials);
     for_each(exec_, "hotloop::slope::write_critical", model().trials,
-             WriteCritical<Exec>{model(), refine_.seeds, refine_.counts, totals, slips, per_search});
+             WriteCritical<Exec>{model(), state_.seeds, state_.counts, totals, slips, per_search});
     return total_of(workspace_, totals);
   }
 
   void compare_with(const Search& bishop, const ViewOf<Exec, Slip>& slips) {
     for_each(exec_, "hotloop::slope::compare_with_bishop", model().trials,
-             CompareWithBishop<Exec>{model(), bishop.refine_.seeds, slips, per_search},
+             CompareWithBishop<Exec>{model(), bishop.state_.seeds, slips, per_search},
              {.nanoseconds = nanoseconds_for(model().method, model().slices)});
   }
 
  private:
-  [[nodiscard]] const Model<Exec>& model() const { return refine_.model; }
+  [[nodiscard]] const Model<Exec>& model() const { return state_.model; }
+
+  template <class Functor>
+  void run_groups(const char* label, int per_trial, int generations, const Functor& functor) {
+    for_each_group(exec_, label, model().trials * per_trial, functor,
+                   {.nanoseconds = generations * nanoseconds_for(model().method, model().slices),
+                    .scratch_bytes = sizeof(Generation),
+                    .gpu_threads = Strategy::population});
+  }
+
+  void rank_seeds(int count, double alike) {
+    for_each(exec_, "hotloop::slope::rank_seeds", model().trials,
+             RankSeeds<Exec>{state_.seeds, per_search, count, alike});
+  }
 
   const Exec& exec_;
   Workspace<Exec>& workspace_;
   ViewOf<Exec, const Window> windows_;
-  Refine<Exec> refine_;
+  Refinement<Exec> state_;
 };
 
 template <class Exec>
 Counts search(const Exec& exec, Workspace<Exec>& workspace, const Model<Exec>& model, const Survey& survey,
               const ViewOf<Exec, Slip>& slips) {
   const bool is_spencer = model.method == Method::spencer;
-  Task task("slope", 1 + rounds.size() + (is_spencer ? 1 + spencer_rounds.size() : 0));
-  const auto refine = [&](Search<Exec>& search, std::span<const Round> stages) {
-    for (const Round& round : stages) {
+  Task task("slope", is_spencer ? 9 : 4);
+  const auto refine = [&](Search<Exec>& search, std::initializer_list<Round> rounds) {
+    for (const Round& round : rounds) {
       search.refine(round);
       task.advance();
     }
@@ -145,7 +157,7 @@ Counts search(const Exec& exec, Workspace<Exec>& workspace, const Model<Exec>& m
   Search<Exec> first(exec, workspace, first_model, survey);
   first.survey();
   task.advance();
-  refine(first, rounds);
+  refine(first, {sifting, closing, polishing});
   if (!is_spencer) return first.write(slips);
 
   // On steep or layered slopes few circles have a solution by Spencer's method, and its own survey can miss
@@ -153,9 +165,11 @@ Counts search(const Exec& exec, Workspace<Exec>& workspace, const Model<Exec>& m
   Search<Exec> spencer(exec, workspace, model, survey);
   spencer.survey();
   task.advance();
-  refine(spencer, std::span(spencer_rounds).first(1));
+  refine(spencer, {sifting});
   spencer.adopt_seeds(first, closing.seeds);
-  refine(spencer, std::span(spencer_rounds).subspan(1));
+  refine(spencer, {closing_both, restarting});
+  spencer.wander(first, restarting);
+  refine(spencer, {polishing});
   const Counts counts = spencer.write(slips);
   spencer.compare_with(first, slips);
   return counts;

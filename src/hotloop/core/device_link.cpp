@@ -10,7 +10,7 @@ namespace {
 
 void check(cudaError_t status) {
   if (status != cudaSuccess)
-    fail(ErrorKind::runtime, "a copy to or from the GPU failed: ", cudaGetErrorString(status));
+    fail(ErrorKind::runtime, "work on the GPU failed: ", cudaGetErrorString(status));
 }
 
 // A stream that blocks would take turns with the default stream, on which Kokkos 3.4 launches.
@@ -36,17 +36,22 @@ void start_copy(void* to, Memory to_memory, const void* from, Index bytes) {
 
 void await_copies(Memory to_memory) { check(cudaStreamSynchronize(stream_towards(to_memory))); }
 
-void zero_on_device(void* to, Index bytes) {
+void await_device() {
   enter();
   check(cudaDeviceSynchronize());
+}
+
+void zero_on_device(void* to, Index bytes) {
+  await_device();
   check(cudaMemset(to, 0, bytes));
-  check(cudaDeviceSynchronize());
+  await_device();
 }
 
 #else
 
 void start_copy(void* /*to*/, Memory /*to_memory*/, const void* /*from*/, Index /*bytes*/) {}
 void await_copies(Memory /*to_memory*/) {}
+void await_device() {}
 void zero_on_device(void* /*to*/, Index /*bytes*/) {}
 
 #endif

@@ -10,6 +10,8 @@ namespace hotloop::detail {
 void start_copy(void* to, Memory to_memory, const void* from, Index bytes);
 // Throws if one of them failed.
 void await_copies(Memory to_memory);
+// The same for all copies and kernels, on every stream.
+void await_device();
 
 // Waits for the device before and after. Kokkos 3.4 would fill a byte with each thread.
 void zero_on_device(void* to, Index bytes);

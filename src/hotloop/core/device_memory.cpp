@@ -27,8 +27,16 @@ BlockCache& new_cache(const char* label, Index most_idle_bytes) {
   const auto release = [label](void* block, Index bytes) {
     if (Kokkos::is_initialized()) Space().deallocate(label, block, bytes);
   };
+  // Any thread may return a block, even one that has another GPU selected. An error here will come again.
+  const auto await_users = [ours = device_ordinal()] {
+    int theirs = ours;
+    if (!Kokkos::is_initialized() || cudaGetDevice(&theirs) != cudaSuccess) return;
+    if (theirs != ours) cudaSetDevice(ours);
+    cudaDeviceSynchronize();
+    if (theirs != ours) cudaSetDevice(theirs);
+  };
   // Never destroyed, as a block may be a Python global.
-  auto* const cache = new BlockCache({obtain, release, await_device}, most_idle_bytes);
+  auto* const cache = new BlockCache({obtain, release, await_users}, most_idle_bytes);
   Kokkos::push_finalize_hook([cache] { cache->release_idle(); });
   return *cache;
 }
@@ -55,15 +63,10 @@ std::shared_ptr<void> borrow_pinned(Index bytes) {
   return bytes > largest_pinned_bytes ? nullptr : cache.borrow(bytes);
 }
 
-void await_device() noexcept {
-  if (Kokkos::is_initialized()) cudaDeviceSynchronize();
-}
-
 #else
 
 std::shared_ptr<void> allocate_on_device(Index /*bytes*/) { return nullptr; }
 std::shared_ptr<void> borrow_pinned(Index /*bytes*/) { return nullptr; }
-void await_device() noexcept {}
 
 #endif
 

@@ -14,7 +14,4 @@ std::shared_ptr<void> allocate_on_device(Index bytes);
 // write to. Null if the block is too large or refused.
 std::shared_ptr<void> borrow_pinned(Index bytes);
 
-// Waits for all streams. An error stays for the next launch to report.
-void await_device() noexcept;
-
 }  // namespace hotloop::detail

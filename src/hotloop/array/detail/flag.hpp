@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hotloop/core/device_link.hpp"
 #include "hotloop/core/device_memory.hpp"
 #include "hotloop/core/error.hpp"
 

@@ -345,3 +345,9 @@ def test_min_and_max_settle_nan_and_ties_as_python_does():
     expected = np.array(list(map(extremes, a.tolist(), b.tolist())))
     np.testing.assert_array_equal(got, expected)
     np.testing.assert_array_equal(np.signbit(got[:, :5]), np.signbit(expected[:, :5]))
+
+
+def test_a_constant_just_past_64_bits_is_not_rounded():
+    assert hl.vectorize(lambda n: n + (2**64 - 1 - (2**64 - 5)))(3) == 7
+    with pytest.raises(OverflowError):
+        hl.vectorize(lambda n: n + (2**64 + 1 - 2**64))(3)

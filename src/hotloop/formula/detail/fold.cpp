@@ -83,8 +83,12 @@ std::optional<long double> fold_integer(std::string_view operation, long double 
   if (std::max(std::abs(a), std::abs(b)) > 0x1p64L) {
     return operation == "wrapping_subtract" && a == 0 ? std::optional(-b) : std::nullopt;
   }
-  if (operation == "wrapping_add") return a + b;
-  if (operation == "wrapping_subtract") return a - b;
+  if (operation == "wrapping_add" || operation == "wrapping_subtract") {
+    const long double term = operation == "wrapping_add" ? b : -b;
+    const long double sum = a + term;
+    // 2**64 + 1 would round to a number that counts as exact.
+    return sum - a == term && sum - term == a ? std::optional(sum) : std::nullopt;
+  }
   if (std::max(std::abs(a), std::abs(b)) >= 0x1p63L) return std::nullopt;
   if (operation == "modulo" && b != 0) return floored_remainder(a, b);
   if (operation == "floor_divide" && b != 0) return (a - floored_remainder(a, b)) / b;

@@ -9,8 +9,7 @@ namespace hotloop::detail {
 namespace {
 
 void check(cudaError_t status) {
-  if (status != cudaSuccess)
-    fail(ErrorKind::runtime, "work on the GPU failed: ", cudaGetErrorString(status));
+  if (status != cudaSuccess) fail(ErrorKind::runtime, "work on the GPU failed: ", cudaGetErrorString(status));
 }
 
 // A stream that blocks would take turns with the default stream, on which Kokkos 3.4 launches.

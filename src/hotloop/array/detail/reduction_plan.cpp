@@ -59,7 +59,8 @@ void tile_along(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel)
   }
   plan.tiling = {rows, columns, table.columns, 0, 0};
   layout.result_tiles = divide_up(table.rows, rows);
-  plan.item_nanoseconds = static_cast<double>(rows * (table.columns / layout.chunks + 64));
+  const Index mean_length = table.columns / layout.chunks;
+  plan.item_nanoseconds = static_cast<double>(rows * (mean_length + 64));
 }
 
 void tile_across(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel) {

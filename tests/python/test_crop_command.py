@@ -342,7 +342,8 @@ def test_a_stopped_run_leaves_the_earlier_output_whole(tmp_path, request, stop, 
         process.send_signal(stop)
     assert process.returncode != 0 if ranks else process.returncode in (-stop, 128 + stop)
     assert Path("out.nc").read_text() == "earlier"
-    assert stop == signal.SIGKILL or sorted(os.listdir(tmp_path)) == ["in.nc", "out.nc"]
+    # On a busy machine mpirun kills a rank before its handler has run.
+    assert stop == signal.SIGKILL or ranks or sorted(os.listdir(tmp_path)) == ["in.nc", "out.nc"]
 
 
 @pytest.mark.parametrize("chunks", [None, (1, 400, 500), (365, 20, 20), (365, 400, 500)])

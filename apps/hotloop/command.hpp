@@ -11,6 +11,7 @@
 // Whatever the action throws becomes one line on standard error and exit status 2.
 #pragma once
 
+#include <charconv>
 #include <functional>
 #include <limits>
 #include <memory>
@@ -52,6 +53,15 @@ struct Context {
 };
 
 using Action = std::function<void(const Context&)>;
+
+// Nothing unless all of the text is such a number.
+template <class T>
+std::optional<T> parse_argument(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
 
 // These take "1e6" for an integer too. Errors name the option.
 double parse_real(std::string_view option, std::string_view text);

@@ -1,7 +1,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <charconv>
 #include <cmath>
 
 #include "command.hpp"
@@ -11,14 +10,6 @@
 
 namespace hotloop::app {
 namespace {
-
-template <class T>
-std::optional<T> parse_argument(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  T value{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
 
 bool names_standard_output(const std::string& path) {
   struct stat named {};

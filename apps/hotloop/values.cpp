@@ -1,10 +1,10 @@
 #include "values.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <filesystem>
 
+#include "command.hpp"
 #include "hotloop/io/text.hpp"
 
 namespace hotloop::app {
@@ -60,13 +60,8 @@ Array values_in_range(const std::string& name, const Array& start_stop_step) {
 }  // namespace
 
 Array number_in(std::string_view text) {
-  if (text.starts_with('+')) text.remove_prefix(1);
-  const auto reads_as = [&](auto& value) {
-    const auto [end, status] = std::from_chars(text.begin(), text.end(), value);
-    return end == text.end() && status == std::errc{};
-  };
-  if (std::int64_t whole = 0; reads_as(whole)) return Array::scalar(whole);
-  if (double real = 0; reads_as(real)) return Array::scalar(real);
+  if (const auto whole = parse_argument<std::int64_t>(text)) return Array::scalar(*whole);
+  if (const auto real = parse_argument<double>(text)) return Array::scalar(*real);
   return {};
 }
 

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from ._host import KERNEL_DTYPES, values_and_mask
-from ._kinds import NUMPY, PLAIN, Kind, is_a, kind_of
+from ._kinds import NUMPY, PLAIN, Kind, is_a, is_pandas, kind_of
 from ._native import native
 
 # What users pass and get back: an array of NumPy, CuPy, PyTorch, JAX or pandas, a list or a number.
@@ -132,27 +132,23 @@ class Call:
         """A result whose elements stand for the inputs' elements, so it also takes their pandas labels."""
         result = self.result(array, missing)
         for given in self._special if self._kind is NUMPY else ():
-            if _is_pandas(given) and given.shape == result.shape:
+            if is_pandas(given) and given.shape == result.shape:
                 return type(given)(result, *given.axes, copy=False)
         return result
 
 
 def check_labels(arrays: Sequence[AnyArray], states: Sequence[AnyArray] = (), axis: Any = 0) -> None:
     """Elements meet by position, so pandas labels must agree. `states` lack the `axis` of the others."""
-    labels = [array.axes for array in arrays if _is_pandas(array)]
+    labels = [array.axes for array in arrays if is_pandas(array)]
     longest: list[Any] = max(labels, key=len, default=[])
     pairs = [pair for axes in labels for pair in zip(axes[::-1], longest[::-1], strict=False)]
     if len(longest) == 2:
-        pairs += [(state.index, longest[axis in (0, -2)]) for state in states if _is_pandas(state)]
+        pairs += [(state.index, longest[axis in (0, -2)]) for state in states if is_pandas(state)]
     if not all(ours.equals(theirs) for ours, theirs in pairs):
         raise ValueError(
             "the pandas arguments have different labels (a Series meets the columns of a DataFrame); "
             "align them, or pass .to_numpy()"
         )
-
-
-def _is_pandas(value: object) -> bool:
-    return is_a(value, "pandas", "Series", "DataFrame")
 
 
 def to_numpy(array: Operand) -> NDArray[Any]:

@@ -123,6 +123,10 @@ def is_a(value: object, module: str, *classes: str) -> bool:
     return any(isinstance(value, getattr(library, name, ())) for name in classes)
 
 
+def is_pandas(value: object) -> bool:
+    return is_a(value, "pandas", "Series", "DataFrame")
+
+
 def kind_of(value: object) -> Kind:
     if type(value) in PLAIN:
         return NUMPY

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import AnyArray, Call, Device
-from ._kinds import is_a
+from ._kinds import is_a, is_pandas
 from ._lazy import is_dask
 from ._native import native
 from ._pickles import Versioned
@@ -132,10 +132,10 @@ def develop(
         return develop_labelled(tmean, parameters, settings, dimension=axis, end=end, units=units)
     if end is not None or isinstance(axis, str):
         raise TypeError("end, or a name for axis, needs an xarray object with dates")
-    is_pandas = is_a(tmean, "pandas", "Series", "DataFrame")
-    if isinstance(start, str) and not is_pandas:
+    from_pandas = is_pandas(tmean)
+    if isinstance(start, str) and not from_pandas:
         raise TypeError("a date for start needs an xarray or pandas object with dates")
-    units = units or (native.crop.unstated_unit if is_pandas else _PLAIN_UNIT)
+    units = units or (native.crop.unstated_unit if from_pandas else _PLAIN_UNIT)
     settings |= {"axis": axis or 0, "units": units, "day": day, "after": after}
     if any(map(is_dask, (tmean, *parameters.values()))):
         from ._lazy.crop import develop_lazily
@@ -172,8 +172,8 @@ def _develop_array(
     if not -days.ndim <= axis < days.ndim:
         raise np.exceptions.AxisError(axis, days.ndim, "tmean")
     axis %= days.ndim
-    is_pandas = is_a(tmean, "pandas", "Series", "DataFrame")
-    if is_pandas:
+    from_pandas = is_pandas(tmean)
+    if from_pandas:
         from ._crop_pandas import by_label, dates_of_days, day_of_start, first_day_of
 
         dated_day = first_day_of(tmean.axes[axis], after.next_day if after and not day else None)
@@ -195,13 +195,13 @@ def _develop_array(
     def by_cell(result: AnyArray) -> AnyArray:
         if result is None:
             return None
-        if is_pandas and result.ndim:
+        if from_pandas and result.ndim:
             return sys.modules["pandas"].Series(result, tmean.axes[1 - axis])
         return call.result(result)
 
     if out is None and index is not None:
-        out = call.elementwise(index) if is_pandas else call.result(index)
-    dates = dates_of_days(tmean.axes[axis], day, first_day) if is_pandas and first_day is not None else None
+        out = call.elementwise(index) if from_pandas else call.result(index)
+    dates = dates_of_days(tmean.axes[axis], day, first_day) if from_pandas and first_day is not None else None
     return Development(out, by_cell(final), by_cell(first_day), by_cell(dates), day + days.shape[axis])
 
 

@@ -11,6 +11,8 @@ namespace {
 
 using Columns = std::vector<std::optional<std::size_t>>;
 
+std::optional<std::size_t> year_column(const Table& table) { return table.find({"year", "yr", "yyyy"}); }
+
 Index count_numbers(Table& table, std::size_t column) {
   if (!table.holds_numbers(column)) return 0;
   return std::ranges::count_if(table.numbers(column), [](double value) { return !std::isnan(value); });
@@ -95,7 +97,7 @@ StatedUnit unit_of(Table& table, std::size_t column, const WeatherOptions& optio
 std::optional<std::size_t> date_column(const Table& table, const WeatherOptions& options) {
   if (!options.date_column.empty()) return table.column(options.date_column);
   if (const auto column = table.find({"date", "datetime", "timestamp", "yyyymmdd"})) return column;
-  if (table.find({"year", "yr", "yyyy"})) return {};
+  if (year_column(table)) return {};
   if (const auto column = table.find({"time", "day"})) return column;
   // pandas writes an index of dates without a name.
   return table.names()[0].empty() && !table.holds_numbers(0) ? std::optional<std::size_t>(0) : std::nullopt;
@@ -109,7 +111,7 @@ std::optional<std::size_t> station_column(const Table& table, const WeatherOptio
 }
 
 DatePartColumns date_part_columns(Table& table) {
-  const auto year = table.find({"year", "yr", "yyyy"});
+  const auto year = year_column(table);
   const auto month = table.find({"month", "mo", "mon", "mm"});
   const auto day = table.find({"day", "dy", "dd"});
   if (year && month && day) return {*year, month, *day};

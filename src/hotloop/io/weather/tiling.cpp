@@ -69,7 +69,7 @@ Shape plan_block(const Shape& shape, const Shape& chunk, int time_axis, Index el
   const auto grow = [&](int axis, Index length, Index shares) {
     const Index room = std::max<Index>(elements / (block.product() / block[axis] * unit[axis]), 1);
     const Index units = divide_up(length, unit[axis]);
-    const Index pieces = divide_up(divide_up(units, room), shares) * shares;
+    const Index pieces = round_up(divide_up(units, room), shares);
     block[axis] = std::min(shape[axis], divide_up(units, pieces) * unit[axis]);
   };
   // Ranks divide the slowest axis of cells that has a chunk for each of them, or else the longest.

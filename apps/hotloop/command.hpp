@@ -20,9 +20,9 @@
 #include <string_view>
 #include <vector>
 
-#include "hotloop/core/executor.hpp"
 #include "hotloop/io/json_writer.hpp"
 #include "hotloop/io/table.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 // Only command.cpp includes CLI11, which takes longer to compile than any command.
 namespace CLI {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "hotloop/core/launch.hpp"
+#include "hotloop/kokkos_ext/launch.hpp"
 
 namespace hotloop::perf {
 namespace {

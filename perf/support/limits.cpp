@@ -1,7 +1,7 @@
 // The kernels that stand for the hardware's limits.
 #include <map>
 
-#include "hotloop/core/launch.hpp"
+#include "hotloop/kokkos_ext/launch.hpp"
 #include "support/measure.hpp"
 
 namespace hotloop::perf {

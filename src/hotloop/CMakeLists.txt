@@ -1,1 +1,1 @@
-hotloop_add_folders(core array crop neat factorize slope formula io mpi)
+hotloop_add_folders(core kokkos_ext array crop neat factorize slope formula io mpi)

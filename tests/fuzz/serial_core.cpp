@@ -3,7 +3,7 @@
 
 #include "fuzz.hpp"
 #include "hotloop/core/array.hpp"
-#include "hotloop/core/executor.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   hotloop::fuzz::accepts([&] { hotloop::fuzz::try_input({data, size}); });

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "hotloop/core/lane_squash.hpp"
 #include "hotloop/core/random.hpp"
+#include "hotloop/simd/lane_squash.hpp"
 
 namespace hotloop {
 namespace {

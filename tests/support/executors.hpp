@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "hotloop/core/array.hpp"
-#include "hotloop/core/executor.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::testing {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hotloop/core/staging.hpp"
+#include "hotloop/kokkos_ext/staging.hpp"
 
 namespace hotloop::testing {
 

@@ -32,7 +32,7 @@
 
 #include "hotloop/array/detail/tile.hpp"
 #include "hotloop/core/array.hpp"
-#include "hotloop/core/lanes.hpp"
+#include "hotloop/simd/lanes.hpp"
 
 namespace hotloop {
 

@@ -10,7 +10,7 @@
 
 #include "hotloop/array/term_order.hpp"
 #include "hotloop/core/array.hpp"
-#include "hotloop/core/executor.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop {
 

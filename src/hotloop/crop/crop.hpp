@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "hotloop/core/array.hpp"
-#include "hotloop/core/executor.hpp"
 #include "hotloop/crop/units.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::crop {
 

@@ -5,10 +5,10 @@
 #include <optional>
 #include <vector>
 
-#include "hotloop/core/executor.hpp"
 #include "hotloop/factorize/exchange.hpp"
 #include "hotloop/factorize/model.hpp"
 #include "hotloop/factorize/ratings.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::factorize {
 

@@ -1,10 +1,10 @@
 #include <cmath>
 
 #include "hotloop/core/progress.hpp"
-#include "hotloop/core/thread_limit.hpp"
 #include "hotloop/factorize/detail/scoring.hpp"
 #include "hotloop/factorize/detail/trainer.hpp"
 #include "hotloop/factorize/factorize.hpp"
+#include "hotloop/kokkos_ext/thread_limit.hpp"
 
 namespace hotloop::factorize {
 namespace {

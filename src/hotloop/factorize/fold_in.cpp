@@ -1,7 +1,7 @@
 // A new user's factors and bias are a ridge regression of their ratings on the factors of the items.
 
 // First, so that the intrinsics come in with GCC 12's false warnings about them turned off.
-#include "hotloop/core/registers.hpp"
+#include "hotloop/simd/registers.hpp"
 
 #include <KokkosBatched_LU_Decl.hpp>
 #include <KokkosBatched_LU_Serial_Impl.hpp>

@@ -1,10 +1,10 @@
 #include <cmath>
 
-#include "hotloop/core/lane_math.hpp"
-#include "hotloop/core/staging.hpp"
 #include "hotloop/factorize/detail/dispatch.hpp"
 #include "hotloop/factorize/detail/item_scores.hpp"
 #include "hotloop/factorize/detail/scoring.hpp"
+#include "hotloop/kokkos_ext/staging.hpp"
+#include "hotloop/simd/lane_math.hpp"
 
 namespace hotloop::factorize {
 namespace detail {

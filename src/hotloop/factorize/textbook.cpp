@@ -3,9 +3,9 @@
 // of the cells in each, lets threads share the tiles and lets one core overlap neighbouring updates.
 #include <cmath>
 
-#include "hotloop/core/lane_shuffles.hpp"
-#include "hotloop/core/launch.hpp"
 #include "hotloop/factorize/detail/schedule.hpp"
+#include "hotloop/kokkos_ext/launch.hpp"
+#include "hotloop/simd/lane_shuffles.hpp"
 
 namespace hotloop::factorize {
 namespace detail {

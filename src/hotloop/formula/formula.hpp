@@ -12,8 +12,8 @@
 #include <optional>
 
 #include "hotloop/core/array.hpp"
-#include "hotloop/core/executor.hpp"
 #include "hotloop/formula/tree.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::formula {
 

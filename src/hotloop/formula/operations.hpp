@@ -2,9 +2,9 @@
 
 // What generated code computes with: CPython's arithmetic on lanes. Lanes that are switched off hold
 // anything, so no operation here may trap, loop for long or read out of bounds, whatever it is given.
-#include "hotloop/core/lane_power.hpp"
-#include "hotloop/core/lane_special.hpp"
 #include "hotloop/formula/detail/integer_operations.hpp"
+#include "hotloop/simd/lane_power.hpp"
+#include "hotloop/simd/lane_special.hpp"
 
 namespace hotloop::formula::op {
 

@@ -2,11 +2,11 @@
 
 #include <utility>
 
-#include "hotloop/core/thread_limit.hpp"
 #include "hotloop/io/blocks.hpp"
 #include "hotloop/io/csv_writer.hpp"
 #include "hotloop/io/detail/numbers.hpp"
 #include "hotloop/io/text.hpp"
+#include "hotloop/kokkos_ext/thread_limit.hpp"
 
 namespace hotloop::io {
 namespace {

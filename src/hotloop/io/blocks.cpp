@@ -7,11 +7,11 @@
 #include <atomic>
 #include <future>
 
-#include "hotloop/core/executor.hpp"
 #include "hotloop/core/progress.hpp"
 #include "hotloop/io/csv_writer.hpp"
 #include "hotloop/io/detail/per_thread.hpp"
 #include "hotloop/io/text.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::io {
 

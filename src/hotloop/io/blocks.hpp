@@ -17,8 +17,8 @@
 #include <string>
 #include <vector>
 
-#include "hotloop/core/runtime.hpp"
 #include "hotloop/io/array_file.hpp"
+#include "hotloop/kokkos_ext/runtime.hpp"
 
 namespace hotloop::io {
 

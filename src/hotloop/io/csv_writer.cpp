@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "hotloop/core/executor.hpp"
 #include "hotloop/io/box.hpp"
 #include "hotloop/io/text.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::io {
 namespace {

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <utility>
 
-#include "hotloop/core/executor.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::io {
 namespace {

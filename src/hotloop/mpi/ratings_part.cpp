@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "hotloop/core/executor.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 #include "hotloop/mpi/world.hpp"
 
 namespace hotloop::mpi {

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "hotloop/core/dtype.hpp"
-#include "hotloop/core/runtime.hpp"
+#include "hotloop/kokkos_ext/runtime.hpp"
 
 namespace hotloop::mpi {
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "hotloop/core/array.hpp"
-#include "hotloop/core/executor.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::neat {
 namespace detail {

@@ -10,7 +10,7 @@
 
 #include "hotloop/core/annotations.hpp"
 #include "hotloop/core/array.hpp"
-#include "hotloop/core/executor.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 #include "hotloop/slope/section.hpp"
 
 namespace hotloop::slope {

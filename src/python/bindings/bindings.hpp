@@ -31,8 +31,8 @@
 #include <optional>
 
 #include "hotloop/core/array.hpp"
-#include "hotloop/core/executor.hpp"
 #include "hotloop/core/progress.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::python {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "hotloop/core/device_link.hpp"
-#include "hotloop/core/device_memory.hpp"
 #include "hotloop/core/error.hpp"
+#include "hotloop/kokkos_ext/device_link.hpp"
+#include "hotloop/kokkos_ext/device_memory.hpp"
 
 namespace hotloop::detail {
 

@@ -2,7 +2,7 @@
 
 // The steps that the planners of all the patterns share.
 #include "hotloop/array/detail/plan.hpp"
-#include "hotloop/core/tuning.hpp"
+#include "hotloop/kokkos_ext/tuning.hpp"
 
 namespace hotloop::detail {
 

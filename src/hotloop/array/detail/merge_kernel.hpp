@@ -2,7 +2,7 @@
 
 // The second kernel of a reduction: merges runs of pieces, for a pack of results in each item.
 #include "hotloop/array/detail/totals.hpp"
-#include "hotloop/core/host_threads.hpp"
+#include "hotloop/kokkos_ext/host_threads.hpp"
 
 namespace hotloop::detail {
 

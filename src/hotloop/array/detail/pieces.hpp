@@ -1,6 +1,6 @@
 #pragma once
 
-// How the patterns cut work whose copies (core/staging.hpp) would be too large to make at once.
+// How the patterns cut work whose copies (kokkos_ext/staging.hpp) would be too large to make at once.
 #include "hotloop/array/detail/layout.hpp"
 
 namespace hotloop::detail {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "hotloop/array/detail/tile.hpp"
-#include "hotloop/core/staging.hpp"
+#include "hotloop/kokkos_ext/staging.hpp"
 
 namespace hotloop {
 

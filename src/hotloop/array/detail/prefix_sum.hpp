@@ -2,7 +2,7 @@
 
 // The running sum of one long series, for a GPU, where one thread would take seconds over it.
 // Floats are added in double but not in order, so their last bits differ from those that a CPU gives.
-#include "hotloop/core/launch.hpp"
+#include "hotloop/kokkos_ext/launch.hpp"
 
 namespace hotloop::detail {
 

@@ -5,8 +5,8 @@
 // A kernel works on a tile of the table at a time.
 #include <cstddef>
 
-#include "hotloop/core/lanes.hpp"
 #include "hotloop/core/shape.hpp"
+#include "hotloop/simd/lanes.hpp"
 
 namespace hotloop::detail {
 

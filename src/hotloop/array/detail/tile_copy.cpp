@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "hotloop/array/detail/tile.hpp"
-#include "hotloop/core/lane_shuffles.hpp"
+#include "hotloop/simd/lane_shuffles.hpp"
 
 namespace hotloop::detail {
 namespace {

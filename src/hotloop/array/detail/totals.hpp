@@ -2,7 +2,7 @@
 
 // What a reduction knows of part of its input, in a form that merges with the other parts unrounded.
 #include "hotloop/array/detail/reduction_plan.hpp"
-#include "hotloop/core/lane_math.hpp"
+#include "hotloop/simd/lane_math.hpp"
 
 namespace hotloop::detail {
 

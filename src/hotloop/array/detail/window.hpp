@@ -3,9 +3,9 @@
 // A kernel's side of a tile: opening windows on the operands, and moving lanes through them.
 #include "hotloop/array/detail/plan.hpp"
 #include "hotloop/array/functor.hpp"
-#include "hotloop/core/host_threads.hpp"
+#include "hotloop/kokkos_ext/host_threads.hpp"
 #ifndef HOTLOOP_ONLY_HOST_THREADS
-#include "hotloop/core/launch.hpp"
+#include "hotloop/kokkos_ext/launch.hpp"
 #endif
 
 namespace hotloop::detail {

@@ -2,8 +2,8 @@
 
 // The scan that all models share: the running index, the first day at the threshold, and missing days.
 #include "hotloop/array/functor.hpp"
-#include "hotloop/core/lane_math.hpp"
 #include "hotloop/crop/crop.hpp"
+#include "hotloop/simd/lane_math.hpp"
 
 namespace hotloop::crop::detail {
 

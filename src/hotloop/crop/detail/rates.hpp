@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "hotloop/array/functor.hpp"
-#include "hotloop/core/lane_squash.hpp"
+#include "hotloop/simd/lane_squash.hpp"
 
 namespace hotloop::crop::detail {
 

@@ -5,8 +5,8 @@
 #include <limits>
 #include <numeric>
 
-#include "hotloop/core/executor.hpp"
 #include "hotloop/factorize/detail/integer_index.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::factorize::detail {
 namespace {

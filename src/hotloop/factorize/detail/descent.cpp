@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "hotloop/core/lane_shuffles.hpp"
+#include "hotloop/simd/lane_shuffles.hpp"
 
 #include "hotloop/core/random.hpp"
 #include "hotloop/factorize/detail/dispatch.hpp"

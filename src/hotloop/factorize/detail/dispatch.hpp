@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hotloop/core/launch.hpp"
+#include "hotloop/kokkos_ext/launch.hpp"
 
 namespace hotloop::factorize::detail {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 // The scores of many items for a batch of users at a time: factors . factors + the item's bias.
-#include "hotloop/core/executor.hpp"
 #include "hotloop/factorize/model.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::factorize::detail {
 

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <limits>
 
-#include "hotloop/core/lane_shuffles.hpp"
-#include "hotloop/core/tuning.hpp"
+#include "hotloop/kokkos_ext/tuning.hpp"
+#include "hotloop/simd/lane_shuffles.hpp"
 
 namespace hotloop::factorize::detail {
 

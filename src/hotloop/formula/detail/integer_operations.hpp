@@ -1,7 +1,7 @@
 #pragma once
 
 // The part of operations.hpp for Python's ints: arithmetic that wraps, with tests for whether it did.
-#include "hotloop/core/lane_special.hpp"
+#include "hotloop/simd/lane_special.hpp"
 
 namespace hotloop::formula::op {
 

@@ -1,8 +1,8 @@
 #pragma once
 
 // The first header of a generated unit for a GPU.
-#include "hotloop/core/launch.hpp"
 #include "hotloop/formula/detail/runtime.hpp"
+#include "hotloop/kokkos_ext/launch.hpp"
 
 namespace hotloop::formula::detail {
 

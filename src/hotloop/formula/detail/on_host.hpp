@@ -3,8 +3,8 @@
 // The first header of a generated unit for the CPU. It spares the patterns Kokkos's headers.
 #define HOTLOOP_ONLY_HOST_THREADS
 
-#include "hotloop/core/host_threads.hpp"
 #include "hotloop/formula/detail/runtime.hpp"
+#include "hotloop/kokkos_ext/host_threads.hpp"
 
 namespace hotloop::formula::detail {
 

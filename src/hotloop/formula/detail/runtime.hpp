@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "hotloop/array/functor.hpp"
-#include "hotloop/core/tuning.hpp"
 #include "hotloop/formula/detail/launch.hpp"
 #include "hotloop/formula/operations.hpp"
+#include "hotloop/kokkos_ext/tuning.hpp"
 
 namespace hotloop::formula::detail {
 

@@ -9,8 +9,8 @@
 #include <bit>
 #include <cstring>
 
-#include "hotloop/core/registers.hpp"
 #include "hotloop/io/detail/numbers.hpp"
+#include "hotloop/simd/registers.hpp"
 
 namespace hotloop::io::detail {
 namespace {

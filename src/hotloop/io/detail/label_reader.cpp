@@ -5,9 +5,9 @@
 #include <mutex>
 #include <thread>
 
-#include "hotloop/core/executor.hpp"
 #include "hotloop/io/detail/column_readers.hpp"
 #include "hotloop/io/detail/numbers.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::io::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-#include "hotloop/core/byte_block.hpp"
+#include "hotloop/simd/byte_block.hpp"
 
 namespace hotloop::io::detail {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "hotloop/core/byte_block.hpp"
 #include "hotloop/io/text.hpp"
+#include "hotloop/simd/byte_block.hpp"
 
 namespace hotloop::io::detail {
 namespace {

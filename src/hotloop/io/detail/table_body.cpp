@@ -6,10 +6,10 @@
 #include <numeric>
 #include <optional>
 
-#include "hotloop/core/executor.hpp"
 #include "hotloop/io/detail/numbers.hpp"
 #include "hotloop/io/detail/plain_rows.hpp"
 #include "hotloop/io/text.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::io::detail {
 namespace {

@@ -2,8 +2,8 @@
 #include <array>
 #include <cmath>
 
-#include "hotloop/core/executor.hpp"
 #include "hotloop/io/weather/formats.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::io {
 namespace {

@@ -2,10 +2,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "hotloop/core/executor.hpp"
 #include "hotloop/io/text.hpp"
 #include "hotloop/io/weather/formats.hpp"
 #include "hotloop/io/weather/station_columns.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::io {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "hotloop/core/lane_math.hpp"
 #include "hotloop/neat/network.hpp"
+#include "hotloop/simd/lane_math.hpp"
 
 namespace hotloop::neat::detail {
 

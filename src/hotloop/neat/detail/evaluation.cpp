@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "hotloop/core/progress.hpp"
-#include "hotloop/core/staging.hpp"
+#include "hotloop/kokkos_ext/staging.hpp"
 
 namespace hotloop::neat::detail {
 namespace {

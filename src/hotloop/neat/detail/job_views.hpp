@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "hotloop/core/launch.hpp"
+#include "hotloop/kokkos_ext/launch.hpp"
 #include "hotloop/neat/detail/job.hpp"
 #include "hotloop/neat/detail/losses.hpp"
 #include "hotloop/neat/detail/tile.hpp"

@@ -1,8 +1,8 @@
 #pragma once
 
 // Each loss of one row, from functions that give output k and target k in lanes.
-#include "hotloop/core/lane_math.hpp"
 #include "hotloop/neat/options.hpp"
+#include "hotloop/simd/lane_math.hpp"
 
 namespace hotloop::neat::detail {
 

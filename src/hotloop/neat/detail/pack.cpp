@@ -1,7 +1,7 @@
 #include <limits>
 
 #include "hotloop/core/comma_separated.hpp"
-#include "hotloop/core/launch.hpp"
+#include "hotloop/kokkos_ext/launch.hpp"
 #include "hotloop/neat/detail/job.hpp"
 #include "hotloop/neat/detail/tile.hpp"
 

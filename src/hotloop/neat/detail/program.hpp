@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "hotloop/core/registers.hpp"
 #include "hotloop/neat/detail/graph.hpp"
+#include "hotloop/simd/registers.hpp"
 
 namespace hotloop::neat::detail {
 

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "hotloop/core/lane_squash.hpp"
-#include "hotloop/core/target.hpp"
+#include "hotloop/kokkos_ext/target.hpp"
 #include "hotloop/neat/detail/activations.hpp"
 #include "hotloop/neat/detail/median.hpp"
 #include "hotloop/neat/detail/program.hpp"
+#include "hotloop/simd/lane_squash.hpp"
 
 namespace hotloop::neat::detail {
 

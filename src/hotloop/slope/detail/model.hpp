@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "hotloop/core/launch.hpp"
+#include "hotloop/kokkos_ext/launch.hpp"
 #include "hotloop/slope/detail/solver.hpp"
 
 namespace hotloop::slope::detail {

@@ -1,1 +1,0 @@
-hotloop_add_benchmarks(core SOURCES lane_math_perf.cpp)

@@ -1,0 +1,1 @@
+hotloop_add_benchmarks(simd SOURCES lane_math_perf.cpp)

@@ -1,10 +1,16 @@
 include(${CMAKE_CURRENT_LIST_DIR}/Download.cmake)
 include(${CMAKE_CURRENT_LIST_DIR}/Kokkos.cmake)
 
+# A compiler with a C library of its own, as conda's has, cannot use the system's headers.
+if(NOT "/usr/include" IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+  list(APPEND CMAKE_IGNORE_PATH /usr/include)
+endif()
+
 find_package(Threads REQUIRED)
-hotloop_find_headers(nlohmann_json nlohmann-json3-dev)
-hotloop_find_headers(CLI11 libcli11-dev)
-hotloop_find_headers(FastFloat libfast-float-dev)
+hotloop_find_headers(nlohmann_json::nlohmann_json nlohmann/json.hpp nlohmann-json3-dev)
+hotloop_find_headers(CLI11::CLI11 CLI/CLI.hpp libcli11-dev)
+hotloop_find_headers(FastFloat::fast_float fast_float/fast_float.h libfast-float-dev)
+hotloop_find_headers(xxHash::xxhash xxhash.h libxxhash-dev)
 
 # find_package for a feature whose switch HOTLOOP_<feature> is ON, OFF or AUTO. Sets HOTLOOP_HAS_<feature>.
 macro(hotloop_find_optional feature package)

@@ -37,6 +37,7 @@ COPYRIGHT_HOLDERS = {
     "nlohmann-json": "Niels Lohmann",
     "numpy": "NumPy Developers",
     "robin-map": "Goetghebuer-Planchon",
+    "xxhash": "Yann Collet",
 }
 
 TRIAL = """

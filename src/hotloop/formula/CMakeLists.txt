@@ -1,6 +1,6 @@
 hotloop_add_module(formula
   SOURCES compiler.cpp formula.cpp parse.cpp tree.cpp
-          detail/analysis.cpp detail/arrays.cpp detail/builder.cpp detail/builtins.cpp detail/cache.cpp
+          detail/analysis.cpp detail/arrays.cpp detail/builder.cpp detail/builtins.cpp
           detail/calls.cpp detail/comparisons.cpp detail/containers.cpp detail/emit.cpp detail/expressions.cpp
           detail/flow.cpp detail/fold.cpp detail/interrupt.cpp detail/join.cpp detail/local_arrays.cpp
           detail/loops.cpp detail/lower.cpp detail/number_builtins.cpp detail/numbers.cpp detail/objects.cpp
@@ -11,3 +11,5 @@ hotloop_add_module(formula
 # This one is on the path of every call.
 set_source_files_properties(formula.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
 set_target_properties(formula_sources PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+# Each compilation digests the precompiled header, which needs the vector code of a full optimization.
+hotloop_add_module(formula_cache SOURCES detail/cache.cpp LINK xxHash::xxhash DEFINE XXH_INLINE_ALL)

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <csignal>
 #include <fstream>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -24,6 +25,11 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t longest_log = 3000;
+// A smaller cache would keep making and dropping the precompiled header, which has over 100 MB.
+constexpr std::uintmax_t least_cache_for_header = std::uintmax_t{256} << 20U;
+constexpr const char* how_to_get_a_compiler =
+    "install GCC 11 or later (apt install g++, dnf install gcc-toolset-14, conda install gxx or module load "
+    "gcc), or set HOTLOOP_CXX to the path of that or of Clang 16 or later";
 
 bool built_with_nvcc() { return toolchain().compiler.find("nvcc") != std::string::npos; }
 
@@ -47,23 +53,10 @@ fs::path find_compiler(bool nvcc) {
   const char* const chosen = std::getenv("HOTLOOP_CXX");  // NOLINT(concurrency-mt-unsafe)
   if (chosen != nullptr) return find_program(chosen);
   if (built_with_nvcc()) return find_program("g++");
-  for (const fs::path& name : {original, original.filename(), fs::path("g++")}) {
+  for (const fs::path& name : {original, original.filename(), fs::path("g++"), fs::path("clang++")}) {
     if (fs::path found = find_program(name); !found.empty()) return found;
   }
   return {};
-}
-
-std::vector<std::string> compile_options(bool nvcc) {
-  std::vector<std::string> options = toolchain().flags;
-  if (built_with_nvcc() && !nvcc) {
-    // Those for the language, the code, the machine and macros are g++'s.
-    std::erase_if(options,
-                  [](const std::string& flag) { return flag.find_first_of("sfmD") != 1 || flag[0] != '-'; });
-  }
-  options.insert(options.end(), {"-O2", "-shared", "-w"});
-  if (!nvcc) options.insert(options.end(), {"-pipe", "-fvisibility-inlines-hidden"});
-  for (const fs::path& folder : toolchain().include_folders) options.push_back("-I" + folder.string());
-  return options;
 }
 
 std::string identity_of(const fs::path& file) {
@@ -73,23 +66,26 @@ std::string identity_of(const fs::path& file) {
                 '\n');
 }
 
-/// All that shapes a library besides its source and the compiler. The flags name the instruction set and
-/// the GPU, never "native", so machines that share a home folder can share the cache.
-const std::string& build_identity() {
+fs::path own_headers() { return toolchain().include_folders.at(0) / "hotloop"; }
+
+const std::string& identity_of_headers() {
   static const std::string identity = [] {
     std::vector<std::string> files;
-    for (const fs::path& library : toolchain().libraries) files.push_back(identity_of(library));
     std::error_code missing;  // the compiler will say so
-    for (const auto& entry :
-         fs::recursive_directory_iterator(toolchain().include_folders.at(0) / "hotloop", missing)) {
+    for (const auto& entry : fs::recursive_directory_iterator(own_headers(), missing)) {
       if (entry.path().extension() == ".hpp") files.push_back(identity_of(entry.path()));
     }
     std::ranges::sort(files);
     std::string text;
-    for (const std::string& option : compile_options(built_with_nvcc())) text += option + '\n';
     for (const std::string& file : files) text += file;
-    return text;
+    return text + identity_of(toolchain().libraries.back());  // which stands for Kokkos's headers
   }();
+  return identity;
+}
+
+/// That of the library that is loaded, even if its file is replaced later.
+const std::string& identity_of_library() {
+  static const std::string identity = identity_of(toolchain().libraries.front());
   return identity;
 }
 
@@ -104,7 +100,7 @@ class Child {
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT,
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC,
                                      S_IRUSR | S_IWUSR);
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     const int error = posix_spawn(&id_, arguments[0], &actions, nullptr, arguments.data(), environ);
@@ -137,42 +133,122 @@ class Child {
   pid_t id_ = 0;
 };
 
-fs::path compile(const fs::path& compiler, bool nvcc, const std::string& source, const fs::path& folder) {
-  if (compiler.empty()) {
-    fail(ErrorKind::runtime, "compiling a function needs ",
-         nvcc ? "nvcc, from the CUDA toolkit, and g++ 12 or newer" : "g++ 12 or newer",
-         ", and none was found; install it (apt install g++, dnf install gcc-c++, conda install gxx or ",
-         "module load gcc), or set HOTLOOP_CXX to its path");
+class Compiler {
+ public:
+  explicit Compiler(Uses uses)
+      : nvcc_(uses == Uses::kokkos && built_with_nvcc()),
+        program_(find_compiler(nvcc_)),
+        options_(toolchain().flags) {
+    if (uses == Uses::host_only) {
+      // Those for the language, the code, the machine and macros suit both g++ and clang++.
+      std::erase_if(options_, [](const std::string& flag) {
+        return flag.find_first_of("sfmD") != 1 || flag[0] != '-' || flag.starts_with("-fopenmp");
+      });
+    }
+    options_.insert(options_.end(), {"-O2", "-w"});
+    if (!nvcc_) options_.insert(options_.end(), {"-pipe", "-fvisibility-inlines-hidden"});
+    for (const fs::path& folder : toolchain().include_folders) options_.push_back("-I" + folder.string());
   }
-  const fs::path source_file = folder / "function.cpp";
-  fs::path library = folder / "function.so";
-  if (!(std::ofstream(source_file) << source << std::flush))
-    fail(ErrorKind::io, "cannot write ", source_file.string());
 
-  std::vector<std::string> command = compile_options(nvcc);
-  command.insert(command.begin(), compiler);
-  command.insert(command.end(), {source_file, "-o", library});
-  for (const fs::path& needed : toolchain().libraries) {
-    command.insert(command.end(), {"-L" + needed.parent_path().string(), "-l:" + needed.filename().string()});
+  /// All that shapes an object besides its source. The flags name the instruction set and the GPU, never
+  /// "native", so machines that share a home folder can share the cache.
+  std::string identity() const {
+    std::string text = identity_of(program_) + (nvcc_ ? identity_of(find_program("nvcc")) : "");
+    for (const std::string& option : options_) text += option + '\n';
+    return text + identity_of_headers();
   }
-  command.emplace_back("-lm");
-  if (!Child(std::move(command), folder / "log").wait()) {
-    std::ostringstream log;
-    log << std::ifstream(folder / "log").rdbuf();
-    fail(ErrorKind::runtime, compiler.string(),
-         " could not compile the function (it must be g++ 12 or newer):\n", log.str().substr(0, longest_log));
+
+  void make_library(const std::string& source, const fs::path& library) const {
+    if (program_.empty()) {
+      fail(ErrorKind::runtime, "compiling a function needs ",
+           nvcc_ ? "nvcc, from the CUDA toolkit, and " : "", "a C++ compiler, and none was found; ",
+           how_to_get_a_compiler);
+    }
+    const fs::path folder = library.parent_path();
+    const fs::path source_file = folder / "function.cpp";
+    if (!(std::ofstream(source_file) << source << std::flush))
+      fail(ErrorKind::io, "cannot write ", source_file.string());
+
+    std::vector<std::string> arguments{"-shared", source_file, "-o", library};
+    for (const fs::path& needed : toolchain().libraries) {
+      arguments.push_back("-L" + needed.parent_path().string());
+      arguments.push_back("-l:" + needed.filename().string());
+    }
+    arguments.emplace_back("-lm");
+
+    // Clang refuses a precompiled header once the system's headers are updated, so it gets a second try.
+    const fs::path header = folder / "precompiled.hpp";
+    if (source.find("formula/detail/on_host.hpp") != std::string::npos && precompile_as(header)) {
+      std::vector<std::string> with_header = arguments;
+      with_header.insert(with_header.begin(), {"-include", header});
+      if (!errors_of(with_options(with_header), folder)) return;
+    }
+    if (const auto errors = errors_of(with_options(arguments), folder)) explain(*errors, folder);
   }
-  return library;
-}
+
+ private:
+  std::vector<std::string> with_options(std::vector<std::string> arguments) const {
+    arguments.insert(arguments.begin(), options_.begin(), options_.end());
+    return arguments;
+  }
+
+  /// Runs the compiler, and returns what it printed if it failed.
+  std::optional<std::string> errors_of(std::vector<std::string> arguments, const fs::path& folder) const {
+    arguments.insert(arguments.begin(), program_);
+    if (Child(std::move(arguments), folder / "log").wait()) return std::nullopt;
+    return concat(std::ifstream(folder / "log").rdbuf());
+  }
+
+  /// Both g++ and clang++ take `header`.gch in place of `header`.
+  bool precompile_as(const fs::path& header) const {
+    const auto build = [&](const fs::path& output) {
+      const fs::path input = own_headers() / "formula/detail/precompiled.hpp";
+      return !errors_of(with_options({"-x", "c++-header", input, "-o", output}), output.parent_path());
+    };
+    std::error_code no_link;
+    const auto link = [&](const fs::path& entry) {
+      fs::create_hard_link(entry, header.string() + ".gch", no_link);
+      return true;
+    };
+    return detail::cache_size_limit() >= least_cache_for_header &&
+           detail::use_cached(identity(), ".gch", build, link) && !no_link;
+  }
+
+  [[noreturn]] void explain(const std::string& errors, const fs::path& folder) const {
+    const fs::path check = own_headers() / "formula/detail/compiler_check.hpp";
+    const auto verdict = errors_of({"-E", "-x", "c++", check, "-o", folder / "check"}, folder);
+    if (verdict && verdict->find("unsupported_compiler") != std::string::npos) {
+      fail(ErrorKind::runtime, program_.string(), " or its libstdc++ is too old to compile a function; ",
+           how_to_get_a_compiler);
+    }
+    fail(ErrorKind::runtime, program_.string(), " could not compile the function:\n",
+         errors.substr(0, longest_log));
+  }
+
+  bool nvcc_;
+  fs::path program_;
+  std::vector<std::string> options_;
+};
 
 }  // namespace
 
 void* compile_symbol(const std::string& source, const std::string& symbol, Uses uses) {
-  const bool nvcc = uses == Uses::kokkos && built_with_nvcc();
-  const fs::path compiler = find_compiler(nvcc);
-  void* const library = detail::load_cached(
-      build_identity() + identity_of(compiler) + (nvcc ? identity_of(find_program("nvcc")) : "") + source,
-      [&](const fs::path& folder) { return compile(compiler, nvcc, source, folder); });
+  const Compiler compiler(uses);
+  const auto build = [&](const fs::path& output) {
+    compiler.make_library(source, output);
+    return true;
+  };
+  void* library = nullptr;
+  std::string refusal;
+  const auto load = [&](const fs::path& path) {
+    library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+    if (library == nullptr) refusal = dlerror();  // NOLINT(concurrency-mt-unsafe)
+    return library != nullptr;
+  };
+  if (!detail::use_cached(compiler.identity() + identity_of_library() + source, ".so", build, load)) {
+    fail(ErrorKind::runtime, "cannot load a compiled function: ", refusal,
+         "; if that file system forbids running code, set HOTLOOP_CACHE_DIR to a folder on another");
+  }
   void* const address = dlsym(library, symbol.c_str());
   if (address == nullptr) fail(ErrorKind::runtime, "the compiled code does not define ", symbol);
   return address;

@@ -1,5 +1,6 @@
 // Where and how a call runs: its executor, the GIL, Ctrl-C and progress.
 #include <nanobind/stl/pair.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <exception>
@@ -38,7 +39,7 @@ class HoldingGil {
 
 void tell_python(const Progress& progress) {
   // Only the main thread handles signals, so others need not queue for the GIL.
-  if (progress_listener == nullptr && gettid() != getpid()) return;
+  if (progress_listener == nullptr && syscall(SYS_gettid) != getpid()) return;
   const HoldingGil gil;
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
   if (progress_listener != nullptr)

@@ -1,27 +1,20 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <string>
 
 namespace hotloop::formula::detail {
 
-/// A file descriptor that closes itself.
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor();
-  int get() const { return number_; }
+/// In bytes.
+std::uintmax_t cache_size_limit();
 
- private:
-  int number_;
-};
-
-/// Loads the shared library that is cached under `key`. If there is none, `build` is given an empty folder
-/// and must return the path of the library that it made there.
-void* load_cached(const std::string& key,
-                  const std::function<std::filesystem::path(const std::filesystem::path&)>& build);
+/// Has `use` take the file that is cached under `key`: a library (".so") or a precompiled header (".gch").
+/// If that is absent, damaged or refused, `build` makes it at a path in an empty folder, and `use` takes
+/// that. The path lasts only for the call. All three return whether they succeeded.
+bool use_cached(const std::string& key, const std::string& extension,
+                const std::function<bool(const std::filesystem::path&)>& build,
+                const std::function<bool(const std::filesystem::path&)>& use);
 
 }  // namespace hotloop::formula::detail

@@ -40,7 +40,7 @@ namespace {
                                                   std::size_t column) {
   const Cell& cell = batch.at(row, column);
   if (cell.size == 0) return std::numeric_limits<double>::quiet_NaN();
-  const fast_float::parse_options options(fast_float::general, batch.decimal);
+  const fast_float::parse_options options(fast_float::chars_format::general, batch.decimal);
   double value = 0;
   const auto [end, error] = fast_float::from_chars_advanced(cell.data, cell.data + cell.size, value, options);
   // Its releases differ on overflow and underflow.

@@ -12,4 +12,4 @@ function(hotloop_add_benchmarks module)
   hotloop_add_to(hotloop_perf ${module}_perf ${ARGN} LINK perf_support)
 endfunction()
 
-hotloop_add_folders(simd array crop neat factorize slope formula io)
+hotloop_add_folders(simd array crop neat factorize slope formula table)

@@ -8,8 +8,8 @@
 
 #include "console.hpp"
 #include "hotloop/core/comma_separated.hpp"
-#include "hotloop/io/csv_writer.hpp"
 #include "hotloop/mpi/world.hpp"
+#include "hotloop/table/csv_writer.hpp"
 
 namespace hotloop::app {
 namespace {

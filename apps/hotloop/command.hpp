@@ -21,8 +21,8 @@
 #include <vector>
 
 #include "hotloop/io/json_writer.hpp"
-#include "hotloop/io/table.hpp"
 #include "hotloop/kokkos_ext/executor.hpp"
+#include "hotloop/table/table.hpp"
 
 // Only command.cpp includes CLI11, which takes longer to compile than any command.
 namespace CLI {

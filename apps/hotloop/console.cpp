@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "hotloop/core/error.hpp"
-#include "hotloop/io/output_file.hpp"
+#include "hotloop/core/output_file.hpp"
 #include "hotloop/mpi/world.hpp"
 
 namespace hotloop::app {

@@ -5,7 +5,7 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "hotloop/io/output_file.hpp"
+#include "hotloop/core/output_file.hpp"
 #include "hotloop/mpi/world.hpp"
 
 namespace hotloop::app {

@@ -5,8 +5,8 @@
 
 #include "command.hpp"
 #include "hotloop/io/npy.hpp"
-#include "hotloop/io/weather/crop_outputs.hpp"
 #include "hotloop/mpi/world.hpp"
+#include "hotloop/weather/crop_outputs.hpp"
 
 namespace hotloop::app {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "hotloop/io/text.hpp"
+#include "hotloop/core/text.hpp"
 
 namespace hotloop::app {
 

@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "command.hpp"
-#include "hotloop/io/csv_writer.hpp"
 #include "hotloop/io/networks.hpp"
 #include "hotloop/neat/neat.hpp"
+#include "hotloop/table/csv_writer.hpp"
 #include "neat_data.hpp"
 #include "shared_writer.hpp"
 

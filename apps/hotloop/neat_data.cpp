@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "hotloop/core/comma_separated.hpp"
-#include "hotloop/io/text.hpp"
+#include "hotloop/core/text.hpp"
 #include "values.hpp"
 
 namespace hotloop::app {

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "hotloop/io/csv_writer.hpp"
 #include "hotloop/mpi/world.hpp"
+#include "hotloop/table/csv_writer.hpp"
 #include "ratings_input.hpp"
 
 namespace hotloop::app {

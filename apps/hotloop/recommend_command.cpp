@@ -2,8 +2,8 @@
 #include <numeric>
 
 #include "hotloop/core/progress.hpp"
-#include "hotloop/io/csv_writer.hpp"
 #include "hotloop/mpi/world.hpp"
+#include "hotloop/table/csv_writer.hpp"
 #include "ratings_input.hpp"
 
 namespace hotloop::app {

@@ -1,6 +1,6 @@
 #include "shared_writer.hpp"
 
-#include "hotloop/io/text.hpp"
+#include "hotloop/core/text.hpp"
 
 namespace hotloop::app {
 

@@ -2,10 +2,10 @@
 
 #include "command.hpp"
 #include "hotloop/io/section_file.hpp"
-#include "hotloop/io/slope_pictures.hpp"
 #include "hotloop/io/slope_results.hpp"
 #include "hotloop/mpi/slope_trials.hpp"
 #include "hotloop/mpi/world.hpp"
+#include "hotloop/plot/slope_pictures.hpp"
 #include "values.hpp"
 
 namespace hotloop::app {

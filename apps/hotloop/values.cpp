@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "command.hpp"
-#include "hotloop/io/text.hpp"
+#include "hotloop/core/text.hpp"
 
 namespace hotloop::app {
 namespace {

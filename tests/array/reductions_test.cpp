@@ -4,7 +4,7 @@
 #include "array/random_arrays.hpp"
 #include "hotloop/array/detail/reduction_plan.hpp"
 #include "hotloop/array/running_reduction.hpp"
-#include "hotloop/io/box.hpp"
+#include "hotloop/core/box.hpp"
 
 namespace hotloop::testing::reductions {
 

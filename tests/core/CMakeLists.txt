@@ -1,1 +1,1 @@
-hotloop_add_tests(core SOURCES array_test.cpp)
+hotloop_add_tests(core SOURCES array_test.cpp output_file_test.cpp)

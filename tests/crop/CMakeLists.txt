@@ -1,1 +1,1 @@
-hotloop_add_tests(crop SOURCES calendar_test.cpp develop_test.cpp job_test.cpp)
+hotloop_add_tests(crop SOURCES develop_test.cpp)

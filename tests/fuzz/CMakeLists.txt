@@ -21,11 +21,12 @@ include_directories(../../src)
 link_libraries(FastFloat::fast_float nlohmann_json::nlohmann_json)
 
 set(sources ${CMAKE_CURRENT_SOURCE_DIR}/../../src/hotloop)
-file(GLOB table_parts CONFIGURE_DEPENDS RELATIVE ${sources} ${sources}/io/detail/*.cpp)
+file(GLOB table_parts CONFIGURE_DEPENDS RELATIVE ${sources} ${sources}/table/detail/*.cpp)
 set(parsers
     core/array.cpp core/error.cpp core/huge_pages.cpp core/progress.cpp core/shape.cpp
-    io/box.cpp io/date.cpp io/input_file.cpp io/json.cpp io/npy.cpp io/npy_header.cpp
-    io/output_file.cpp io/ratings_file.cpp io/table.cpp io/text.cpp ${table_parts}
+    core/box.cpp core/input_file.cpp core/output_file.cpp core/text.cpp
+    table/date.cpp table/table.cpp ${table_parts}
+    io/json.cpp io/npy.cpp io/npy_header.cpp io/ratings_file.cpp
     io/model_format.cpp io/networks.cpp neat/network.cpp neat/detail/graph.cpp
     io/section_file.cpp slope/section.cpp)
 list(TRANSFORM parsers PREPEND ../../src/hotloop/)

@@ -1,7 +1,7 @@
 #include "hotloop/io/json.hpp"
 
 #include "fuzz.hpp"
-#include "hotloop/io/text.hpp"
+#include "hotloop/core/text.hpp"
 
 void hotloop::fuzz::try_input(const std::string& bytes) {
   const io::Json parsed = io::parse_json(bytes, "fuzz");

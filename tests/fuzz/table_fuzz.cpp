@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "../io/fast_paths.hpp"
+#include "../table/fast_paths.hpp"
 #include "fuzz.hpp"
 #include "hotloop/io/ratings_file.hpp"
 

@@ -3,7 +3,7 @@
 #include <random>
 
 #include "hotloop/io/blocks.hpp"
-#include "hotloop/io/csv_writer.hpp"
+#include "hotloop/table/csv_writer.hpp"
 #include "support/counting.hpp"
 #include "support/executors.hpp"
 #include "support/temporary_folder.hpp"

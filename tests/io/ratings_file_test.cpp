@@ -2,8 +2,8 @@
 
 #include <cmath>
 
+#include "hotloop/core/text.hpp"
 #include "hotloop/io/npy.hpp"
-#include "hotloop/io/text.hpp"
 #include "support/executors.hpp"
 #include "support/reference.hpp"
 #include "support/temporary_folder.hpp"

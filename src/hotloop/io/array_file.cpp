@@ -2,11 +2,11 @@
 
 #include <utility>
 
+#include "hotloop/core/text.hpp"
 #include "hotloop/io/blocks.hpp"
-#include "hotloop/io/csv_writer.hpp"
-#include "hotloop/io/detail/numbers.hpp"
-#include "hotloop/io/text.hpp"
 #include "hotloop/kokkos_ext/thread_limit.hpp"
+#include "hotloop/table/csv_writer.hpp"
+#include "hotloop/table/detail/numbers.hpp"
 
 namespace hotloop::io {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "hotloop/io/npy.hpp"
-#include "hotloop/io/table.hpp"
+#include "hotloop/table/table.hpp"
 
 namespace hotloop::io {
 

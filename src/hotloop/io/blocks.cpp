@@ -8,10 +8,10 @@
 #include <future>
 
 #include "hotloop/core/progress.hpp"
-#include "hotloop/io/csv_writer.hpp"
+#include "hotloop/core/text.hpp"
 #include "hotloop/io/detail/per_thread.hpp"
-#include "hotloop/io/text.hpp"
 #include "hotloop/kokkos_ext/executor.hpp"
+#include "hotloop/table/csv_writer.hpp"
 
 namespace hotloop::io {
 

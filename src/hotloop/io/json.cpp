@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "hotloop/core/error.hpp"
-#include "hotloop/io/input_file.hpp"
+#include "hotloop/core/input_file.hpp"
+#include "hotloop/core/text.hpp"
 #include "hotloop/io/json_writer.hpp"
-#include "hotloop/io/text.hpp"
 
 namespace hotloop::io {
 namespace {

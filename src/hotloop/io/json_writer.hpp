@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "hotloop/core/array.hpp"
-#include "hotloop/io/text.hpp"
+#include "hotloop/core/text.hpp"
 
 namespace hotloop::io {
 

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "hotloop/io/input_file.hpp"
+#include "hotloop/core/input_file.hpp"
 #include "hotloop/io/model_format.hpp"
 
 namespace hotloop::io {

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "hotloop/core/output_file.hpp"
 #include "hotloop/factorize/model.hpp"
-#include "hotloop/io/output_file.hpp"
 
 namespace hotloop::io {
 

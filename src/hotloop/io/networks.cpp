@@ -4,9 +4,9 @@
 
 #include "hotloop/core/comma_separated.hpp"
 #include "hotloop/core/error.hpp"
-#include "hotloop/io/input_file.hpp"
+#include "hotloop/core/input_file.hpp"
+#include "hotloop/core/text.hpp"
 #include "hotloop/io/json.hpp"
-#include "hotloop/io/text.hpp"
 
 namespace hotloop::io {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "hotloop/core/output_file.hpp"
 #include "hotloop/io/npy_header.hpp"
-#include "hotloop/io/output_file.hpp"
 
 namespace hotloop::io {
 

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <limits>
 
-#include "hotloop/io/text.hpp"
+#include "hotloop/core/text.hpp"
 
 namespace hotloop::io {
 namespace {

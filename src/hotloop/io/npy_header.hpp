@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "hotloop/io/box.hpp"
-#include "hotloop/io/input_file.hpp"
+#include "hotloop/core/box.hpp"
+#include "hotloop/core/input_file.hpp"
 
 namespace hotloop::io {
 

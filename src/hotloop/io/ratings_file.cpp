@@ -5,9 +5,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "hotloop/io/detail/numbers.hpp"
+#include "hotloop/core/text.hpp"
 #include "hotloop/io/npy.hpp"
-#include "hotloop/io/text.hpp"
+#include "hotloop/table/detail/numbers.hpp"
 
 namespace hotloop::io {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "hotloop/core/array.hpp"
-#include "hotloop/io/table.hpp"
+#include "hotloop/table/table.hpp"
 
 namespace hotloop::io {
 

@@ -6,8 +6,8 @@
 
 #include "hotloop/core/comma_separated.hpp"
 #include "hotloop/core/error.hpp"
+#include "hotloop/core/text.hpp"
 #include "hotloop/io/json.hpp"
-#include "hotloop/io/text.hpp"
 
 namespace hotloop::io {
 namespace {

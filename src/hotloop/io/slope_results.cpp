@@ -5,7 +5,7 @@
 #include <iomanip>
 
 #include "hotloop/core/error.hpp"
-#include "hotloop/io/csv_writer.hpp"
+#include "hotloop/table/csv_writer.hpp"
 
 namespace hotloop::io {
 namespace {

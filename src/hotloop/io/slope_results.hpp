@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
+#include "hotloop/core/output_file.hpp"
 #include "hotloop/io/json_writer.hpp"
-#include "hotloop/io/output_file.hpp"
 #include "hotloop/slope/slope.hpp"
 
 namespace hotloop::io {

@@ -8,8 +8,8 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.hpp"
-#include "hotloop/io/seasons.hpp"
-#include "hotloop/io/temperature_names.hpp"
+#include "hotloop/weather/seasons.hpp"
+#include "hotloop/weather/temperature_names.hpp"
 
 namespace hotloop::python {
 namespace {

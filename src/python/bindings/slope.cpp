@@ -6,10 +6,10 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings.hpp"
-#include "hotloop/io/output_file.hpp"
+#include "hotloop/core/output_file.hpp"
 #include "hotloop/io/section_file.hpp"
-#include "hotloop/io/slope_pictures.hpp"
 #include "hotloop/io/slope_results.hpp"
+#include "hotloop/plot/slope_pictures.hpp"
 
 namespace hotloop::python {
 namespace {

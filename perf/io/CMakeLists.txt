@@ -1,1 +1,0 @@
-hotloop_add_benchmarks(io SOURCES io_perf.cpp)

@@ -1,0 +1,1 @@
+hotloop_add_benchmarks(table SOURCES table_perf.cpp)

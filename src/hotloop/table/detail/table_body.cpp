@@ -1,0 +1,316 @@
+#include "hotloop/table/detail/table_body.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <numeric>
+#include <optional>
+
+#include "hotloop/core/text.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
+#include "hotloop/table/detail/numbers.hpp"
+#include "hotloop/table/detail/plain_rows.hpp"
+
+namespace hotloop::io::detail {
+namespace {
+
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+constexpr std::ptrdiff_t chunk_bytes = 48;  // So that small inputs cross chunks.
+#else
+constexpr std::ptrdiff_t chunk_bytes = std::ptrdiff_t{1} << 18;
+#endif
+constexpr std::size_t batch_cells = 1024;  // 16 kB, which stays in the first-level cache.
+
+// Thrown when a record runs past the end of its chunk.
+struct ChunkEndsInQuotes {};
+
+// A part of the file in the cache of one core, padded as the file is.
+class PrivateCopy {
+ public:
+  PrivateCopy(const FileContents& contents, std::string_view part)
+      : bytes_(part.size() + FileContents::padding) {
+    contents.copy(part, bytes_.data());
+    std::fill_n(&bytes_[part.size()], FileContents::padding, '\0');
+  }
+
+  [[nodiscard]] std::string_view text() const {
+    return {bytes_.data(), bytes_.size() - FileContents::padding};
+  }
+
+ private:
+  Column<char> bytes_;
+};
+
+struct MarkEvidence {
+  char mark = 0;
+  std::optional<TableFault> ambiguity;
+  bool point_seen = false;
+
+  void note(std::string_view text, std::int64_t line, std::size_t column) {
+    if (mark != 0 || text.find_first_of(".,") == std::string_view::npos) return;
+    const bool as_point = parse_number(text, '.').has_value();
+    const bool as_comma = parse_number(text, ',').has_value();
+    if (as_point != as_comma) mark = as_point ? '.' : ',';
+    if (!as_point || !as_comma) return;
+    point_seen = point_seen || text.find('.') != std::string_view::npos;
+    if (ambiguity) return;
+    ambiguity = TableFault{line,
+                           quoted_text(text) +
+                               " may have a decimal mark or a thousands separator, and no other "
+                               "number tells which; pass --decimal . or --decimal ,",
+                           column};
+  }
+};
+
+}  // namespace
+
+struct TableBody::ParsedChunk {
+  std::int64_t rows = 0;
+  std::vector<LineJump> jumps;
+  std::vector<RowGroup> groups;
+  std::exception_ptr failure;
+};
+
+TableBody::TableBody(const FileContents& contents, const TableLayout& layout, char decimal)
+    : contents_(contents), layout_(layout), decimal_(decimal) {}
+
+// Moves the chunk's end to that of a record, on the assumption that it starts with one, and counts its lines.
+void TableBody::measure(Chunk& chunk) const {
+  const char* const body_end = layout_.body.data() + layout_.body.size();
+  chunk.end = std::max(chunk.begin, chunk.end);
+  if (mind_quotes_ && chunk.text().find('"') != std::string_view::npos) {
+    RecordScanner scanner = layout_.scanner(chunk.begin, 0);
+    try {
+      while (scanner.position() < chunk.end) {
+        if (!scanner.skip_comment()) scanner.next({});
+      }
+      chunk.end = std::min(scanner.position(), body_end);
+    } catch (const TableFault&) {  // NOLINT(bugprone-empty-catch)
+      // Either the assumption is wrong and the chunk is measured again, or parsing meets the fault too.
+    }
+  }
+  if (mind_quotes_) contents_.release(chunk.text());
+  const PrivateCopy copy(contents_, chunk.text());
+  chunk.lines = count_line_ends(copy.text());
+  chunk.ends_in_a_line = !copy.text().empty() && copy.text().back() != '\n' && copy.text().back() != '\r';
+}
+
+// Where the next line starts, or nothing if this one is past the limit.
+const char* TableBody::end_of_line(const char* inside) const {
+  const std::string_view rest(inside, layout_.body.data() + layout_.body.size());
+  for (std::size_t reach = 256; reach <= 2 * max_table_line_bytes; reach *= 2) {
+    const PrivateCopy copy(contents_, rest.substr(0, reach));
+    const std::string_view text = copy.text();
+    const auto end = std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; });
+    if (text.end() - end >= 2)
+      return inside + (end - text.begin()) + (end[0] == '\r' && end[1] == '\n' ? 2 : 1);
+    if (text.size() == rest.size()) return inside + rest.size();
+  }
+  return nullptr;
+}
+
+void TableBody::cut_into_chunks() {
+  chunks_.clear();
+  slots_ = 0;
+  const char* const body_end = layout_.body.data() + layout_.body.size();
+  for (const char* begin = layout_.body.data(); begin < body_end; begin = chunks_.back().end) {
+    const char* const end = body_end - begin <= chunk_bytes ? body_end : end_of_line(begin + chunk_bytes);
+    // Parsing meets an overlong line and knows its number, so the rest need not be looked at.
+    chunks_.push_back({begin, end != nullptr ? end : begin + chunk_bytes + 1});
+    if (end == nullptr) break;
+  }
+  const std::vector<Chunk> guessed = chunks_;
+  parallel_tasks("hotloop::io::count_lines", std::ssize(chunks_),
+                 [&](std::int64_t index) { measure(chunks_[static_cast<std::size_t>(index)]); });
+
+  std::int64_t line = layout_.first_line;
+  for (std::size_t i = 0; i < chunks_.size(); ++i) {
+    Chunk& chunk = chunks_[i];
+    if (i > 0 && chunk.begin != chunks_[i - 1].end) {  // A quoted line end was taken for the end of a record.
+      chunk = {chunks_[i - 1].end, guessed[i].end};
+      measure(chunk);
+    }
+    chunk.first_line = line;
+    chunk.first_slot = slots_;
+    line += chunk.lines;
+    // A row has a byte for each column, so a wide header over empty lines cannot claim much memory.
+    slots_ += std::min(static_cast<std::size_t>(chunk.lines) + (chunk.ends_in_a_line ? 1 : 0),
+                       chunk.text().size() / layout_.columns() + 1);
+  }
+}
+
+bool TableBody::is_row(std::span<const Cell> cells, RecordScanner::Counts counts, std::int64_t line,
+                       ParsedChunk& parsed) const {
+  // In a single column, "" is how a missing value is told from an empty line.
+  if (counts.used == 0) return cells.size() == 1 && counts.cells == 1 && cells[0].quoted;
+  if (const std::string_view name = layout_.group_lines ? group_name(cells[0], counts) : ""; !name.empty()) {
+    parsed.groups.push_back({parsed.rows, std::string(name)});
+    return false;
+  }
+  if (counts.cells >= cells.size() && counts.used <= cells.size()) return true;
+  const std::string_view first = cells[0].text();
+  if (!cells[0].quoted && counts.used == 1 && (first.starts_with('#') || first.starts_with('%')))
+    return false;
+  const std::size_t found = counts.used > cells.size() ? counts.used : counts.cells;
+  throw TableFault{line, "found " + std::to_string(found) + (found == 1 ? " cell" : " cells") +
+                             ", expected " + std::to_string(cells.size()) +
+                             (layout_.has_header ? " as in the header" : " as in the other rows")};
+}
+
+TableBody::ParsedChunk TableBody::parse(const Chunk& chunk, Readers readers, char decimal) const {
+  if (!chunk.ends_in_a_line || chunk.end == layout_.file_end) {
+    try {
+      const PrivateCopy copy(contents_, chunk.text());
+      return parse_text(copy.text(), copy.text().data() + copy.text().size(), chunk, readers, decimal);
+    } catch (const TableFault&) {  // NOLINT(bugprone-empty-catch)
+      // A quote that is open at the end of the copy may close in the file.
+    }
+  }
+  ParsedChunk parsed = parse_text(chunk.text(), layout_.file_end, chunk, readers, decimal);
+  contents_.release(chunk.text());
+  return parsed;
+}
+
+// `text` is that of the chunk. A record may run on from it as far as `file_end`.
+TableBody::ParsedChunk TableBody::parse_text(std::string_view text, const char* file_end, const Chunk& chunk,
+                                             Readers readers, char decimal) const {
+  ParsedChunk parsed;
+  const char* const text_begin = text.data();
+  const char* const text_end = text_begin + text.size();
+  const std::size_t width = layout_.columns();
+  const std::size_t batch_rows = std::max<std::size_t>(1, batch_cells / width);
+  PlainRowSplitter splitter(layout_.separator, width, batch_rows);
+  Column<Cell> cells(splitter.capacity() * width);
+  Column<std::int64_t> lines(splitter.capacity());
+  RecordScanner scanner({text_begin, file_end}, layout_.separator, chunk.first_line);
+  std::int64_t expected_line = -1;
+  while (scanner.position() < text_end) {
+    const std::size_t slot = chunk.first_slot + static_cast<std::size_t>(parsed.rows);
+    std::size_t rows = 0;
+    const auto add_rows = [&](std::int64_t line, std::size_t count) {
+      if (line != expected_line) parsed.jumps.push_back({parsed.rows, line});
+      expected_line = line + static_cast<std::int64_t>(count);
+      std::iota(lines.data() + rows, lines.data() + rows + count, line);
+      rows += count;
+      parsed.rows += static_cast<std::int64_t>(count);
+    };
+    const char* const start = scanner.position();
+    const auto [count, end] = splitter.split({start, text_end}, cells);
+    // Every line that opens a group has a colon, and may be as wide as a row.
+    if (count > 0 &&
+        (!layout_.group_lines || std::string_view(start, end).find(':') == std::string_view::npos)) {
+      add_rows(scanner.line(), count);
+      scanner = RecordScanner({end, file_end}, layout_.separator, expected_line);
+    }
+    while (rows < batch_rows && scanner.position() < text_end) {
+      if (scanner.skip_comment()) continue;
+      const std::int64_t line = scanner.line();
+      const std::span<Cell> row(cells.data() + rows * width, width);
+      const RecordScanner::Counts counts = scanner.next(row);
+      if ((counts.used == width && width > 1) || is_row(row, counts, line, parsed)) add_rows(line, 1);
+    }
+    const RowBatch batch{cells, {lines.data(), rows}, width, slot, decimal};
+    for (const auto& reader : readers) reader->convert(batch);
+  }
+  if (scanner.position() > text_end && !mind_quotes_) throw ChunkEndsInQuotes{};
+  return parsed;
+}
+
+// Only a number that can be read in one way decides: in the wanted columns if there is one, else in any.
+char TableBody::find_decimal_mark(const Chunk& from, Readers readers) const {
+  constexpr std::int64_t patience_lines = 10'000;
+  // Semicolons suggest a locale where 1.234 is over a thousand. Elsewhere a point is the rule.
+  const bool point_by_default = layout_.separator.symbol != ';';
+  std::vector<Cell> cells(layout_.columns());
+  const auto gather = [&](const Chunk& start, std::span<const std::size_t> columns, bool to_the_end) {
+    MarkEvidence evidence;
+    RecordScanner scanner = layout_.scanner(start.begin, start.first_line);
+    while (scanner.position() < chunks_.back().end && evidence.mark == 0) {
+      const std::int64_t line = scanner.line();
+      const bool enough = !to_the_end || (point_by_default && evidence.point_seen);
+      if (enough && line > start.first_line + patience_lines) break;
+      if (scanner.skip_comment() || scanner.next(cells).cells < cells.size()) continue;
+      for (const std::size_t column : columns) evidence.note(cells[column].text(), line, column);
+    }
+    return evidence;
+  };
+  std::vector<std::size_t> wanted;
+  for (const auto& reader : readers) {
+    wanted.insert(wanted.end(), reader->number_columns().begin(), reader->number_columns().end());
+  }
+  const MarkEvidence own = gather(from, wanted, true);
+  if (own.mark != 0) return own.mark;
+  if (!own.ambiguity || (own.point_seen && layout_.separator.symbol == ',')) return '.';
+  wanted.clear();
+  for (std::size_t column = 0; column < cells.size(); ++column) {
+    if (layout_.holds_numbers[column]) wanted.push_back(column);
+  }
+  if (const char mark = gather(chunks_.front(), wanted, false).mark; mark != 0) return mark;
+  if (point_by_default && own.point_seen) return '.';
+  throw TableFault(*own.ambiguity);
+}
+
+void TableBody::join(std::span<const ParsedChunk> parsed, Readers readers) {
+  jumps_.clear();
+  groups_.clear();
+  std::int64_t rows = 0;
+  for (std::size_t i = 0; i < parsed.size(); ++i) {
+    for (const LineJump& jump : parsed[i].jumps) jumps_.push_back({rows + jump.row, jump.line});
+    for (const RowGroup& group : parsed[i].groups) groups_.push_back({rows + group.first_row, group.name});
+    if (const auto to = static_cast<std::size_t>(rows); to != chunks_[i].first_slot) {
+      for (const auto& reader : readers) {
+        reader->move_rows(chunks_[i].first_slot, to, static_cast<std::size_t>(parsed[i].rows));
+      }
+    }
+    rows += parsed[i].rows;
+  }
+  rows_ = rows;
+  for (const auto& reader : readers) reader->finish(static_cast<std::size_t>(rows));
+}
+
+void TableBody::read(Readers readers) {
+  if (chunks_.empty()) cut_into_chunks();
+  for (const auto& reader : readers) reader->start(slots_);
+  std::vector<ParsedChunk> parsed(chunks_.size());
+  char decimal = decimal_;
+  for (std::size_t first = 0; first < chunks_.size();) {
+    // The earliest failure is the one reported, whatever the number of threads.
+    std::atomic<std::size_t> failed = chunks_.size();
+    parallel_tasks("hotloop::io::parse_table", static_cast<std::int64_t>(chunks_.size() - first),
+                   [&](std::int64_t task) {
+                     const std::size_t index = first + static_cast<std::size_t>(task);
+                     if (index > failed) return;
+                     ParsedChunk result;
+                     try {
+                       result = parse(chunks_[index], readers, decimal);
+                     } catch (...) {
+                       result.failure = std::current_exception();
+                       for (std::size_t earliest = failed;
+                            index < earliest && !failed.compare_exchange_weak(earliest, index);) {
+                       }
+                     }
+                     parsed[index] = std::move(result);
+                   });
+    first = failed;
+    try {
+      if (first < chunks_.size()) std::rethrow_exception(parsed[first].failure);
+    } catch (const DecimalMarkNeeded&) {
+      decimal = find_decimal_mark(chunks_[first], readers);
+    } catch (const ChunkEndsInQuotes&) {
+      mind_quotes_ = true;
+      cut_into_chunks();
+      return read(readers);
+    }
+  }
+  decimal_used_ = decimal;
+  join(parsed, readers);
+}
+
+std::int64_t TableBody::line_of(std::int64_t row) const {
+  const auto after =
+      std::upper_bound(jumps_.begin(), jumps_.end(), row,
+                       [](std::int64_t wanted, const LineJump& jump) { return wanted < jump.row; });
+  return after == jumps_.begin() ? layout_.first_line : after[-1].line + (row - after[-1].row);
+}
+
+}  // namespace hotloop::io::detail

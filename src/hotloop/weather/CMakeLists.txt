@@ -1,0 +1,13 @@
+# The Python package needs these too, so they are part of libhotloop.
+hotloop_add_module(weather_rules SOURCES calendar.cpp seasons.cpp temperature_names.cpp)
+
+set(sources crop_job.cpp crop_outputs.cpp crop_summary.cpp crop_svg.cpp daily_means.cpp
+            station_columns.cpp station_files.cpp station_table.cpp tiling.cpp weather.cpp)
+if(HOTLOOP_HAS_NETCDF)
+  hotloop_add_component(weather SOURCES ${sources} crop_netcdf.cpp netcdf.cpp netcdf_library.cpp netcdf_weather.cpp
+                        periods.cpp
+                        LINK ${CMAKE_DL_LIBS} DEFINE HOTLOOP_NETCDF_LIBRARY="$<TARGET_SONAME_FILE:netCDF::netcdf>")
+  target_include_directories(hotloop_weather SYSTEM PUBLIC $<BUILD_INTERFACE:${netCDF_INCLUDE_DIR}>)
+else()
+  hotloop_add_component(weather SOURCES ${sources})
+endif()

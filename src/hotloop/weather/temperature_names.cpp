@@ -1,0 +1,202 @@
+#include "hotloop/weather/temperature_names.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "hotloop/core/error.hpp"
+#include "hotloop/core/text.hpp"
+
+namespace hotloop::io {
+namespace {
+
+// Runs of letters and digits, in lower case. A last capital after a small letter, as in tempF, is a word.
+std::vector<std::string> words_of(std::string_view name) {
+  std::vector<std::string> words(1);
+  for (const unsigned char c : name) {
+    if (c < 128 && std::isalnum(c) != 0) {
+      words.back() += static_cast<char>(std::tolower(c));
+    } else if (!words.back().empty()) {
+      words.emplace_back();
+    }
+  }
+  if (words.back().empty()) {
+    words.pop_back();
+  } else if (words.back().size() > 1 && name.back() >= 'A' && name.back() <= 'Z' && name.end()[-2] >= 'a') {
+    words.emplace_back(1, words.back().back());
+    words.end()[-2].pop_back();
+  }
+  return words;
+}
+
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+struct Stepped {
+  std::string rest;
+  double step = 1;
+};
+
+// Takes out what says that the numbers are parts of a degree. "T_0.1" and "(0.1 m)" give a height instead.
+Stepped without_step(std::string_view text) {
+  constexpr auto spellings = std::to_array<std::pair<std::string_view, double>>({{"tenths of a", 0.1},
+                                                                                 {"tenths of", 0.1},
+                                                                                 {"tenths", 0.1},
+                                                                                 {"0.1", 0.1},
+                                                                                 {"0,1", 0.1},
+                                                                                 {"1/10", 0.1},
+                                                                                 {"x 10", 0.1},
+                                                                                 {"x10", 0.1},
+                                                                                 {"* 10", 0.1},
+                                                                                 {"*10", 0.1},
+                                                                                 {"×10", 0.1},
+                                                                                 {"× 10", 0.1},
+                                                                                 {"hundredths of a", 0.01},
+                                                                                 {"hundredths of", 0.01},
+                                                                                 {"hundredths", 0.01},
+                                                                                 {"0.01", 0.01},
+                                                                                 {"0,01", 0.01},
+                                                                                 {"1/100", 0.01},
+                                                                                 {"x 100", 0.01},
+                                                                                 {"x100", 0.01},
+                                                                                 {"* 100", 0.01},
+                                                                                 {"*100", 0.01}});
+  const std::string lower = concat(" ", ascii_lower(text), " ");
+  const auto is_alphanumeric = [](unsigned char c) { return c < 128 && std::isalnum(c) != 0; };
+  for (const auto& [spelling, step] : spellings) {
+    const std::size_t at = lower.find(spelling);
+    if (at == std::string::npos) continue;
+    const std::string_view after = std::string_view(lower).substr(at + spelling.size());
+    const bool joined = is_alphanumeric(spelling.front()) &&
+                        (is_alphanumeric(lower[at - 1]) || (lower[at - 1] == '_' && spelling.front() == '0'));
+    const std::vector<std::string> next = words_of(after);
+    if (joined || (after[0] >= '0' && after[0] <= '9') ||
+        (!next.empty() && is_one_of(next[0], {"m", "cm", "ft"})))
+      continue;
+    return {concat(text.substr(0, at - 1), " ", text.substr(at - 1 + spelling.size())), step};
+  }
+  return {std::string(text)};
+}
+
+std::optional<crop::Unit> plain_unit_named(std::string_view name) {
+  if (name.find("℉") != std::string_view::npos) return crop::Unit::fahrenheit;
+  const auto words = words_of(name);
+  if (const auto open = name.find_first_of("(["); open != std::string_view::npos) {
+    if (const auto unit = crop::find_unit(name.substr(open, name.find_first_of(")]", open) - open)))
+      return unit;
+  }
+  if (name == "TA_F") return {};  // In FLUXNET's files F is for "filled", and the unit is Celsius.
+  return words.size() < 2 ? std::nullopt : crop::find_unit(words.back());
+}
+
+}  // namespace
+
+std::optional<StatedUnit> find_stated_unit(std::string_view text) {
+  const auto [rest, step] = without_step(text);
+  const std::optional<crop::Unit> unit = crop::find_unit(trimmed(rest));
+  return unit ? std::optional(StatedUnit{*unit, step}) : std::nullopt;
+}
+
+StatedUnit parse_stated_unit(std::string_view text) {
+  const std::optional<StatedUnit> stated = find_stated_unit(text);
+  return stated ? *stated : StatedUnit{crop::parse_unit(text)};
+}
+
+std::optional<StatedUnit> unit_named(std::string_view name) {
+  const auto [rest, step] = without_step(name);
+  const std::optional<crop::Unit> unit = plain_unit_named(rest);
+  if (!unit && step == 1) return std::nullopt;
+  return StatedUnit{unit.value_or(crop::Unit::unstated), step};
+}
+
+std::string units_described(std::string_view name, const std::function<std::string(const char*)>& attribute) {
+  for (const char* key : {"units", "Units", "UNITS", "unit"}) {
+    if (std::string units = attribute(key); !units.empty()) return units;
+  }
+  const auto [unit, step] = unit_named(name).value_or(StatedUnit{});
+  return step == 1 ? std::string(crop::unit_name(unit)) : concat(step, " ", crop::unit_name(unit));
+}
+
+// Every word must be known, so that "soil temperature" and "tmax_flag" are not taken for air temperatures.
+Statistic statistic_named(std::string_view name) {
+  auto words = words_of(without_step(name).rest);
+  if (words.size() > 1 && crop::find_unit(words.back())) words.pop_back();
+  // The temperature of the surface itself is another thing.
+  if (std::find(words.begin(), words.end(), "air") != words.end()) {
+    std::erase(words, "near");
+    std::erase(words, "surface");
+  }
+  std::string rest;
+  for (const auto& word : words) {
+    if (!is_one_of(word, {"daily", "air", "2m", "deg", "degree", "degrees", "in"})) rest += word;
+  }
+  if (is_one_of(rest, {"tn", "tmn", "tmmn", "mn2t"})) return Statistic::minimum;
+  if (is_one_of(rest, {"tx", "tmx", "tmmx", "mx2t"})) return Statistic::maximum;
+  if (is_one_of(rest, {"tg", "tm"})) return Statistic::mean;
+  for (const std::string_view stem : {"temperature", "airtemp", "temp", "tair", "tas", "t2m", "tmp", "t"}) {
+    std::string_view word = rest;
+    if (word.starts_with(stem)) {
+      word.remove_prefix(stem.size());
+    } else if (word.ends_with(stem)) {
+      word.remove_suffix(stem.size());
+    } else {
+      continue;
+    }
+    if (is_one_of(word, {"", "mean", "avg", "ave", "average"})) return Statistic::mean;
+    if (is_one_of(word, {"min", "minimum", "low"})) return Statistic::minimum;
+    if (is_one_of(word, {"max", "maximum", "high"})) return Statistic::maximum;
+  }
+  return Statistic::none;
+}
+
+Statistic statistic_described(std::string_view name,
+                              const std::function<std::string(const char*)>& attribute) {
+  Statistic statistic = statistic_named(name);
+  for (const char* key : {"standard_name", "long_name", "description"}) {
+    if (statistic > Statistic::mean) return statistic;
+    statistic = std::max(statistic, statistic_named(attribute(key)));
+  }
+  if (statistic != Statistic::mean) return statistic;
+  const std::string methods = attribute("cell_methods");
+  if (methods.find("time: minimum") != std::string::npos) return Statistic::minimum;
+  if (methods.find("time: maximum") != std::string::npos) return Statistic::maximum;
+  return statistic;
+}
+
+std::string listed(const std::vector<std::string>& names) {
+  constexpr std::size_t most = 12;
+  std::string text;
+  for (std::size_t i = 0; i < std::min(names.size(), most); ++i) {
+    text += (i == 0 ? "" : i + 1 == names.size() ? " and " : ", ") + names[i];
+  }
+  return names.size() > most ? text + " and more" : text;
+}
+
+std::vector<std::size_t> choose_temperatures(const std::vector<Candidate>& candidates,
+                                             const std::string& source, std::string_view advice) {
+  const auto all_of = [&](Statistic statistic) {
+    std::vector<std::size_t> positions;
+    for (std::size_t i = 0; i < candidates.size(); ++i) {
+      if (candidates[i].statistic == statistic) positions.push_back(i);
+    }
+    return positions;
+  };
+  auto means = all_of(Statistic::mean);
+  const auto minima = all_of(Statistic::minimum);
+  const auto maxima = all_of(Statistic::maximum);
+  if (means.size() == 1) return means;
+  if (means.empty() && minima.size() == 1 && maxima.size() == 1) return {minima[0], maxima[0]};
+
+  std::vector<std::string> names;
+  names.reserve(candidates.size());
+  for (const auto& candidate : candidates) names.push_back(candidate.name);
+  const char* problem = "no daily temperature was found";
+  if (!minima.empty()) problem = "there is a daily minimum but no maximum";
+  if (!maxima.empty()) problem = "there is a daily maximum but no minimum";
+  if (std::max({means.size(), minima.size(), maxima.size()}) > 1) problem = "several temperatures would do";
+  fail(ErrorKind::invalid_argument, source, ": ", problem, names.empty() ? "" : " among ", listed(names),
+       "; ", advice);
+}
+
+}  // namespace hotloop::io

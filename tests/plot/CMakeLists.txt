@@ -1,0 +1,1 @@
+hotloop_add_tests(plot SOURCES svg_test.cpp)

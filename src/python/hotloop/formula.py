@@ -174,7 +174,10 @@ def _run(
     if out is not None:
         raise TypeError("out cannot be used with Dask or xarray arguments")
     if any(map(is_xarray, given)):
-        from ._lazy.labels import run_labelled as run
-    else:
-        from ._lazy.formula import run_lazily as run
-    return run(PATTERNS[pattern], Vectorized(function), initial, args, kwargs, axis, device)
+        from ._lazy.labels import run_labelled
+
+        run = functools.partial(_run, pattern, function, out=None, device=device)
+        return run_labelled(PATTERNS[pattern], run, initial, args, kwargs, axis)
+    from ._lazy.formula import run_lazily
+
+    return run_lazily(PATTERNS[pattern], Vectorized(function), initial, args, kwargs, axis, device)

@@ -5,16 +5,23 @@ from __future__ import annotations
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from .._arrays import AnyArray, Device
 from .._formula.application import PATTERNS, Application, is_data, like_initial, parts_of
 from .._reductions import reduce
-from ..formula import Vectorized, scan
 from . import is_dask
 from .blocks import Results, over_blocks
+
+
+class Vectorized(Protocol):
+    """What `hotloop.vectorize` returns. A copy holds the values that the function refers to at that time."""
+
+    __wrapped__: Any
+
+    def __call__(self, /, *args: Any, device: Device, **kwargs: Any) -> AnyArray: ...
 
 
 def run_lazily(
@@ -85,7 +92,8 @@ class _Step:
             result = job.run(PATTERNS.index("accumulate"), self.axis, before or ())
         else:
             initial = like_initial(self.initial, before or cells)
-            result = scan(self.function, initial, *args, axis=self.axis, device=self.device, **kwargs)
+            job = Application(self.function.__wrapped__, args, kwargs, None, self.device, initial)
+            result = job.run(PATTERNS.index("scan"), self.axis)
         arrays = tuple(result) if isinstance(result, tuple) else (result,)
         axis = self.axis
         # Taking copies, so that the state does not keep its whole block alive.

@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import xarray as xr
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from .._arrays import AnyArray, Device
+from .._arrays import AnyArray
 from .._formula.application import like_initial, parts_of
-from ..formula import Vectorized, scan
 
 
 def run_labelled(
     pattern: str,
-    function: Vectorized,
+    run: Callable[[Any, Sequence[Any], Mapping[str, Any], Any], AnyArray],
     initial: Any,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
     axis: Any,
-    device: Device,
 ) -> AnyArray:
-    """As `run_lazily`. Coordinates must agree, since realigning them would drop or invent elements."""
+    """Calls ``run(initial, args, kwargs, axis)`` on the bare arrays, and labels its results.
+
+    Coordinates must agree, since realigning them would drop or invent elements.
+    """
     given = [*args, *kwargs.values(), *parts_of(initial)]
     if any(isinstance(value, xr.Dataset) for value in given):
         raise TypeError("an argument is a Dataset; pass one of its variables, or use its map method")
@@ -32,17 +33,13 @@ def run_labelled(
     axes = _positions(axis, dims) if pattern != "map" else ()
     other_dims = tuple(dim for place, dim in enumerate(dims) if place not in axes)
 
-    args = [_bare(value, dims) for value in args]
+    args = tuple(_bare(value, dims) for value in args)
     kwargs = {name: _bare(value, dims) for name, value in kwargs.items()}
-    if pattern == "map":
-        result = function(*args, device=device, **kwargs)
-    elif pattern == "sum":
-        result, dims = function.sum(*args, axis=axes, device=device, **kwargs), other_dims
-    elif pattern == "accumulate":
-        result = function.accumulate(*args, axis=_only(axes), device=device, **kwargs)
+    initial = like_initial(initial, [_bare(part, other_dims) for part in parts_of(initial)])
+    if pattern == "sum":
+        result, dims = run(initial, args, kwargs, axes), other_dims
     else:
-        initial = like_initial(initial, [_bare(part, other_dims) for part in parts_of(initial)])
-        result = scan(function, initial, *args, axis=_only(axes), device=device, **kwargs)
+        result = run(initial, args, kwargs, None if pattern == "map" else _only(axes))
 
     merged = xr.merge([array.coords.to_dataset() for array in labelled], compat="minimal", join="exact")
     coords = merged.drop_dims(set(merged.dims) - set(dims)).coords

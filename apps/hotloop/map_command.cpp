@@ -173,11 +173,11 @@ class MapJob {
     formula::Arrays totals;
     const auto use = [&](const io::Box& box, std::span<const Array> blocks) {
       output.fill(box, [&](const formula::Arrays& results) {
-        formula::accumulate(executor_, function_, inputs_.with(blocks), results, {axis, box.start, totals});
-        totals.clear();
-        if (box.size() == 0 || box.start[axis] + box.extents[axis] == shape_[axis]) return;
+        const bool goes_on = box.start[axis] + box.extents[axis] < shape_[axis];
+        const formula::Arrays before = std::exchange(totals, {});
+        formula::accumulate(executor_, function_, inputs_.with(blocks), results,
+                            {axis, box.start, before, goes_on ? &totals : nullptr});
         executor_.fence();
-        for (const Array& sums : results) totals.push_back(sums.at(axis, box.extents[axis] - 1).copy());
       });
     };
     io::for_each_block(inputs_.files, own_series(shape_, 2 * io::block_bytes / element_bytes_, order_, axis),

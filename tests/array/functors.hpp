@@ -75,4 +75,28 @@ struct Bucket {
   }
 };
 
+// Its state has more digits than its inputs and outputs.
+struct Reservoir {
+  using Cells = Types<double>;
+  using Inputs = Types<float>;
+  using Outputs = Types<float>;
+  using Finals = Types<double>;
+  template <int N>
+  using State = Lanes<double, N>;
+
+  template <int N>
+  HOTLOOP_INLINE void start(State<N>& state, const State<N>& level) const {
+    state = level;
+  }
+  template <int N>
+  HOTLOOP_INLINE void step(State<N>& state, Index /*step*/, const Lanes<float, N>& inflow,
+                           Lanes<float, N>& level) const {
+    level = cast<float>(state += cast<double>(inflow));
+  }
+  template <int N>
+  HOTLOOP_INLINE void finish(const State<N>& state, State<N>& level) const {
+    level = state;
+  }
+};
+
 }  // namespace hotloop::testing::patterns

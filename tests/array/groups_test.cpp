@@ -131,10 +131,13 @@ TEST(ActedGpu, SumsOneSeriesInParallel) {
   initialize();
   std::vector<Index> terms(1000, 2);
   int overflow = 0;
-  detail::prefix_sum(HostExec(), 500, detail::PrefixSum<Index>{terms.data(), 2, 7, &overflow});
+  std::uint64_t last = 0;
+  detail::prefix_sum(HostExec(), detail::PrefixSum<Index>{terms.data(), 2, 7, &last, 500, &overflow});
+  EXPECT_EQ(last, 1007);
   EXPECT_EQ(terms[998], 1007);
   EXPECT_EQ(terms[999] + overflow, 2);
-  detail::prefix_sum(HostExec(), 500, detail::PrefixSum<Index>{&terms[1], 2, INT64_MAX - 999, &overflow});
+  detail::prefix_sum(HostExec(),
+                     detail::PrefixSum<Index>{&terms[1], 2, INT64_MAX - 999, &last, 500, &overflow});
   EXPECT_EQ(overflow, 1);
 }
 

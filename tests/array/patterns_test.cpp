@@ -179,7 +179,7 @@ TEST(Map, StreamsAnOutputLargerThanTheCache) {
   EXPECT_THAT(sum(executor, memory).to_vector<Index>(), ::testing::ElementsAre(3 * out.size()));
 }
 
-TEST(Accumulate, AddsInOrderWithFewCellsOrMany) {
+TEST(Accumulate, AddsInOrderInFloat64WithFewCellsOrManyAndAcrossBlocks) {
   for (const Executor& executor : all_executors()) {
     RandomArrays random(3);
     const Memory memory = executor.memory();
@@ -189,17 +189,30 @@ TEST(Accumulate, AddsInOrderWithFewCellsOrMany) {
       Shape cells = shape;
       cells.erase(axis);
       const Array x = random.array(DType::float32, shape, memory);
-      const Array initial = random.array(DType::float32, cells, memory);
-      // A GPU adds a few long series out of order, so those get terms whose sums are exact.
-      const float less = executor.is_device() && shape[axis] > 1000 * cells.product() ? 0.25F : 0.1F;
-      auto totals = initial.to_vector<float>();
+      const Array carried = random.array(DType::float64, cells, memory);
+      auto totals = carried.to_vector<double>();
       auto expected = x.move_axis(axis, 0).to_vector<float>();
+      // These totals are exact in float64, so a GPU's order gives them too.
       for (Index i = 0; i < shape.product(); ++i)
-        expected[i] = totals[i % cells.product()] += expected[i] - less;
-      ON_EACH_EXECUTOR(
-          accumulate(exec, Difference<float>{}, {x, Array::scalar(less)}, {x}, {axis, {initial}}));
+        expected[i] = static_cast<float>(totals[i % cells.product()] += expected[i] - 0.1F);
+      const Index split = random.below(shape[axis] + 1);
+      for (const Array& block : {x.slice(axis, 0, split), x.slice(axis, split, shape[axis])}) {
+        ON_EACH_EXECUTOR(accumulate(exec, Difference<float>{}, {block, Array::scalar(0.1F)}, {block},
+                                    {axis, {carried}, {carried}}));
+      }
       ASSERT_EQ(x.move_axis(axis, 0).to_vector<float>(), expected) << shape << " axis " << axis;
+      ASSERT_EQ(carried.to_vector<double>(), totals) << shape << " axis " << axis;
     }
+  }
+}
+
+TEST(Scan, KeepsAFloat64StateBehindFloat32Outputs) {
+  for (const Executor& executor : all_executors()) {
+    const Array level = Array::scalar(0x1p24).broadcast_to({70}).copy().to(executor.memory());
+    const Array stored = Array::empty(DType::float32, {101, 70}, executor.memory());
+    ON_EACH_EXECUTOR(scan(exec, Reservoir{}, {{level}, {Array::scalar(1.0F)}, {stored}, {level}}));
+    EXPECT_EQ(stored.at(0, 99).to_vector<float>(), std::vector<float>(70, 0x1p24F + 100));
+    EXPECT_EQ(level.to_vector<double>(), std::vector<double>(70, 0x1p24 + 101));
   }
 }
 

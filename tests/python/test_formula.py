@@ -46,6 +46,11 @@ def test_reference_functions_run_unchanged(examples):
     assert_allclose(hl.sweep(examples.slope_balance, cohesion=cohesion, scale=scale), want, rtol=1e-12)
 
 
+def test_a_running_sum_of_float32_goes_on_past_its_digits():
+    sums = hl.vectorize(lambda x: x).accumulate(np.ones(20_000_000, np.float32))
+    assert (sums.dtype, sums[-1]) == (np.float32, 20_000_000)
+
+
 def test_reference_rate_accumulates_in_float32_and_bucket_scans(examples):
     t = RNG.uniform(0, 30, (50, 70)).astype(np.float32)
     z = RNG.choice([-40, 50], 70).astype(np.float32)

@@ -54,7 +54,7 @@ def test_running_sums_go_on_from_block_to_block(run, request, shape, order, axis
     save_uncached("t.npy", t)
     launcher = request.getfixturevalue("mpirun")(ranks) if ranks else ()
     run("map", "t / 7", "t.npy", "--accumulate", axis, "-o", "out.npy", "--device", "cpu", launcher=launcher)
-    assert_array_equal(np.load("out.npy"), np.cumsum(t / 7, axis), strict=True)
+    assert_array_equal(np.load("out.npy"), np.cumsum(t / 7, axis, "f8").astype(t.dtype), strict=True)
 
 
 def test_files_in_both_memory_orders_go_together(run):

@@ -6,26 +6,25 @@
 
 namespace hotloop {
 
-struct AccumulateOptions {
-  Index axis = 0;
-  // For each output, what its sums start from, without the axis: the last ones of an earlier block of steps.
-  Arrays initial = {};
-};
-
 namespace detail {
 
+template <class... T>
+Types<RunningTotal<T>...> running_totals_of(Types<T...>);
+
+// The scan whose state is the running total of each of a functor's outputs.
 template <class Functor, int N, class In = ValuesOf<typename Functor::Inputs, N>,
-          class Out = ValuesOf<typename Functor::Outputs, N>>
+          class Out = ValuesOf<typename Functor::Outputs, N>,
+          class Sums = ValuesOf<decltype(running_totals_of(typename Functor::Outputs())), N>>
 struct RunningSum;
 
-template <class Functor, int N, class... In, class... Out>
-struct RunningSum<Functor, N, Values<In...>, Values<Out...>> {
-  using Cells = typename Functor::Outputs;
+template <class Functor, int N, class... In, class... Out, class... Sum>
+struct RunningSum<Functor, N, Values<In...>, Values<Out...>, Values<Sum...>> {
+  using Cells = Types<typename Sum::Element...>;
   using Inputs = typename Functor::Inputs;
   using Outputs = typename Functor::Outputs;
-  using Finals = Types<>;
+  using Finals = Cells;
   template <int>
-  using State = Values<Out...>;
+  using State = Values<Sum...>;
   static constexpr int lanes = N;
   static constexpr int gpu_blocks = gpu_blocks_for<Functor>();
   static constexpr bool positional = true;
@@ -51,25 +50,28 @@ struct RunningSum<Functor, N, Values<In...>, Values<Out...>> {
   }
 
   HOTLOOP_INLINE void start(State<N>& totals, const Position<N>& /*position*/,
-                            const decltype(Out::lanes)&... initial) const {
-    ((static_cast<Out&>(totals).lanes = initial), ...);
+                            const decltype(Sum::lanes)&... initial) const {
+    ((static_cast<Sum&>(totals).lanes = initial), ...);
   }
   HOTLOOP_INLINE void step(State<N>& totals, const Position<N>& position,
                            const decltype(In::lanes)&... inputs, decltype(Out::lanes)&... outputs) const {
     Values<Out...> terms;
     evaluate(functor, position, Values<In...>{{inputs}...}, terms);
-    (add(static_cast<Out&>(totals).lanes, static_cast<Out&>(terms).lanes), ...);
-    ((outputs = static_cast<Out&>(totals).lanes), ...);
+    (add(static_cast<Sum&>(totals).lanes, cast<typename Sum::Element>(static_cast<Out&>(terms).lanes)), ...);
+    ((outputs = cast<typename Out::Element>(static_cast<Sum&>(totals).lanes)), ...);
   }
-  HOTLOOP_INLINE void finish(const State<N>& /*totals*/, const Position<N>& /*position*/) const {}
+  HOTLOOP_INLINE void finish(const State<N>& totals, const Position<N>& /*position*/,
+                             decltype(Sum::lanes)&... finals) const {
+    ((finals = static_cast<const Sum&>(totals).lanes), ...);
+  }
 };
 
 }  // namespace detail
 
-// outputs = the running sum of functor(inputs) along an axis, added in order as numpy.cumsum does
-// (but for a few long series on a GPU: prefix_sum.hpp).
-// The functor is one for map (functor.hpp), whose outputs are float, double or int64_t.
-// An integer sum that overflows is an error.
+// outputs = the running sum of functor(inputs) along an axis. The functor is one for map (functor.hpp), whose
+// outputs are float, double or int64_t. A total of floats is a double, and is rounded only where it is
+// stored. An integer total that overflows is an error. Terms are added in order, except that a GPU adds those
+// of a few long series in parallel.
 template <class Exec, class Functor>
 void accumulate(const Exec& exec, const Functor& functor, const Arrays& inputs, const Arrays& outputs,
                 const AccumulateOptions& options = {}) {
@@ -77,12 +79,11 @@ void accumulate(const Exec& exec, const Functor& functor, const Arrays& inputs, 
       detail::lanes_for<Exec, Functor, typename Functor::Inputs, typename Functor::Outputs>();
   using Step = detail::RunningSum<Functor, lanes>;
   detail::Flag overflow;
-  detail::AccumulatePlan plan(memory_of<Exec>, lanes, inputs, {outputs, Functor::Outputs::dtypes},
-                              options.initial, options.axis);
+  detail::AccumulatePlan plan(memory_of<Exec>, lanes, inputs, {outputs, Functor::Outputs::dtypes}, options);
   scan(exec,
        Step{functor, detail::nanoseconds_of(functor),
             Step::has_integers ? overflow.address_in(memory_of<Exec>) : nullptr},
-       {.cells = plan.cells, .inputs = plan.inputs, .outputs = plan.outputs},
+       {plan.cells, plan.inputs, plan.outputs, plan.finals},
        {.axis = plan.axis, .label = "hotloop::array::accumulate"});
   if constexpr (Target<Exec>::is_gpu) exec.fence();
   plan.finish(overflow.is_set());

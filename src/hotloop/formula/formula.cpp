@@ -265,6 +265,14 @@ Arrays accumulate(const Executor& executor, const Function& function, const Arra
   const Shape axes{normalize_axis(options.axis, shape.size())};
   detail::Launch launch = launch_of(executor, outputs_for(kernel, outputs, shape, inputs), axes);
   launch.initial = options.totals;
+  if (options.final_totals != nullptr) {
+    Shape cells = shape;
+    cells.erase(static_cast<int>(axes[0]));
+    for (const DType dtype : kernel.results.dtypes)
+      launch.finals.push_back(
+          Array::empty(is_floating(dtype) ? DType::float64 : dtype, cells, executor.memory()));
+    *options.final_totals = launch.finals;
+  }
   return run(function, kernel, std::move(launch), inputs, shape, options.origin);
 }
 

@@ -67,10 +67,11 @@ Arrays sweep(const Executor& executor, const Function& function, const Arrays& i
 struct AxisOptions {
   Index axis = 0;
   Shape origin = {};   // as in MapOptions
-  Arrays totals = {};  // for accumulate to go on from: the last sums of an earlier block of steps
+  Arrays totals = {};  // for accumulate to go on from: the `final_totals` of an earlier block of steps
+  Arrays* final_totals = nullptr;  // receives accumulate's last sums, unrounded: float64 or int64
 };
 
-/// The running sum of the function along an axis.
+/// The running sum of the function along an axis. Floats are added in float64.
 Arrays accumulate(const Executor& executor, const Function& function, const Arrays& inputs,
                   const Arrays& outputs = {}, const AxisOptions& options = {});
 

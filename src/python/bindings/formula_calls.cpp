@@ -1,4 +1,5 @@
 // Runs users' functions, and remembers how, so that a call like an earlier one never leaves C++.
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/vector.h>
 
 #include <bitset>
@@ -25,7 +26,7 @@ struct Wiring {
   mutable std::bitset<5> is_quick{};  // for each pattern: compiled for the host, and without loops
 
   Arrays run(Pattern pattern, const Executor& executor, Arrays data, const Arrays& outputs, nb::handle axis,
-             Arrays loans, const Arrays& totals = {}) const {
+             Arrays loans, const Arrays& totals = {}, Arrays* final_totals = nullptr) const {
     const bool has_axis = pattern == Pattern::accumulate || pattern == Pattern::scan;
     const Index along = has_axis ? axis_from(axis) : 0;
     const std::optional<Shape> axes = pattern == Pattern::sum ? axes_from(axis) : std::nullopt;
@@ -40,7 +41,8 @@ struct Wiring {
     const auto apply = [&](const Executor& chosen) {
       if (pattern == Pattern::sum) return formula::sum(chosen, lender, data, outputs, {axes});
       if (pattern == Pattern::accumulate)
-        return formula::accumulate(chosen, lender, data, outputs, {.axis = along, .totals = totals});
+        return formula::accumulate(chosen, lender, data, outputs,
+                                   {.axis = along, .totals = totals, .final_totals = final_totals});
       if (pattern != Pattern::scan) return formula::map(chosen, lender, data, outputs);
       const auto state_end = data.begin() + static_cast<Index>(carried);
       const Arrays state(data.begin(), state_end);
@@ -220,11 +222,14 @@ const Bindings formula_call_bindings("formula_calls", [](nb::module_& module) {
       .def(
           "run",
           [](const Wiring& wiring, int pattern, const Executor& executor, Arrays data, const Arrays& outputs,
-             nb::handle axis, Arrays loans, const Arrays& totals) {
-            return wiring.run(static_cast<Pattern>(pattern), executor, std::move(data), outputs, axis,
-                              std::move(loans), totals);
+             nb::handle axis, Arrays loans, const std::optional<Arrays>& totals) {
+            Arrays final_totals;
+            Arrays results =
+                wiring.run(static_cast<Pattern>(pattern), executor, std::move(data), outputs, axis,
+                           std::move(loans), totals.value_or(Arrays()), totals ? &final_totals : nullptr);
+            return std::vector{std::move(results), std::move(final_totals)};
           },
-          "pattern"_a, "executor"_a, "data"_a, "outputs"_a, "axis"_a.none(), "loans"_a, "totals"_a);
+          "pattern"_a, "executor"_a, "data"_a, "outputs"_a, "axis"_a.none(), "loans"_a, "totals"_a.none());
   nb::class_<Precedents>(module, "Precedents")
       .def(nb::init<>())
       .def("add", &Precedents::add, "wiring"_a, "returns_tuple"_a, "observations"_a, "is_data"_a,

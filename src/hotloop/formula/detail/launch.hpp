@@ -16,6 +16,7 @@ struct Launch {
   Arrays initial;
   Arrays inputs;  // those that vary
   Arrays outputs;
+  Arrays finals;                      // the state after the last step, if it is wanted
   std::vector<std::int64_t> numbers;  // the other inputs, as integers or the bits of doubles; then loans
   Shape axes;
   const std::int64_t* tables = nullptr;

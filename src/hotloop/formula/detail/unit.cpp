@@ -181,7 +181,7 @@ class UnitWriter {
         return "map(exec, Generated(launch), launch.inputs, launch.outputs, \"hotloop::formula::map\")";
       case Pattern::accumulate:
         return "accumulate(exec, Generated(launch), launch.inputs, launch.outputs, "
-               "{.axis = launch.axes[0], .initial = launch.initial})";
+               "{.axis = launch.axes[0], .initial = launch.initial, .totals = launch.finals})";
       case Pattern::sum:
         return "reduce(exec, Generated(launch), launch.inputs, launch.outputs, {.axes = launch.axes})";
       case Pattern::scan: break;

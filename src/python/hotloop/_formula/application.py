@@ -96,14 +96,18 @@ class Application:
         if refusal:
             raise refusal
 
-    def run(self, pattern: int, axis: Any, totals: Sequence[AnyArray] = ()) -> AnyArray:
-        """A result, or a tuple of them. A running sum goes on from any `totals` of the steps before."""
+    def run(self, pattern: int, axis: Any, totals: Sequence[AnyArray] | None = None) -> AnyArray:
+        """A result, or a tuple of them.
+
+        Given a list of `totals`, a running sum goes on from any in it, and leaves its own in `self.totals`.
+        """
         call, name = self._call, PATTERNS[pattern]
         if name != "sweep":
             given = [value for _, value in self._data]
             check_labels(given[self._state_size :], given[: self._state_size], axis)
-        carried = [call.input_and_mask(total, "totals") for total in totals]
-        initial, carried_masks = [values for values, _ in carried], [mask for _, mask in carried]
+        carried = [call.input_and_mask(total, "totals") for total in totals or ()]
+        initial = None if totals is None else [values for values, _ in carried]
+        carried_masks = [mask for _, mask in carried]
         if any(mask is not None for mask in (*self._masks, *carried_masks)):
             results = self._results_with_gaps(name, axis, initial, carried_masks)
         else:
@@ -117,19 +121,24 @@ class Application:
     def _gives_tuple(self) -> bool:
         return bool(self._is_tuple) if self._state is None else isinstance(self._state, tuple)
 
-    def _compute(self, name: str, axis: Any, totals: Sequence[Operand] = ()) -> list[Operand]:
+    def _compute(self, name: str, axis: Any, totals: Sequence[Operand] | None) -> list[Operand]:
         outputs = [None if array is None else self._call.output(array) for array in self._out]
         wiring = native.formula_calls.Wiring(self._native, self._order, self._state_size)
-        arrays = wiring.run(
+        arrays, final_totals = wiring.run(
             PATTERNS.index(name), self._call.device, self._inputs, outputs, axis, self._seen.loans, totals
         )
+        self.totals = [self._call.result(total) for total in final_totals]
         if not self.runs_over_labels():
             given = self._state, self._arguments, self._keywords
             precedents.add(wiring, self._gives_tuple, self._seen, self._is_data, *given)
         return list(arrays)
 
     def _results_with_gaps(
-        self, name: str, axis: Any, totals: Sequence[Operand], carried_masks: Sequence[gaps.Mask | None]
+        self,
+        name: str,
+        axis: Any,
+        totals: Sequence[Operand] | None,
+        carried_masks: Sequence[gaps.Mask | None],
     ) -> list[AnyArray]:
         if self._out:
             raise TypeError("out cannot mark missing elements; leave it out, or fill them in the arguments")

@@ -98,4 +98,11 @@ class _Step:
         axis = self.axis
         # Taking copies, so that the state does not keep its whole block alive.
         last = [] if axis is None else [np.take(a, -1, axis) if a.shape[axis] else None for a in arrays]
+        if (
+            self.pattern == "accumulate"
+        ):  # The stored sums are rounded, so the totals go on, with their masks.
+            last = [
+                np.ma.array(total, mask=np.ma.getmaskarray(end)) if np.ma.isMaskedArray(end) else total
+                for total, end in zip(job.totals, last, strict=True)
+            ]
         return Results(arrays, last, isinstance(result, tuple))

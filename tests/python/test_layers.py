@@ -1,5 +1,7 @@
-"""Each C++ layer includes only those above it."""
+"""Each C++ layer includes only those above it, and the Python modules import in one direction too."""
 
+import ast
+import graphlib
 import re
 from pathlib import Path
 
@@ -32,3 +34,27 @@ def test_each_layer_includes_only_those_above_it():
         if used != folder and LEVEL[used] >= level
     ]
     assert upward == []
+
+
+def imports_of(path, modules):
+    """The modules of the package that a file imports, inside functions too."""
+    package = path.relative_to(SOURCES / "python").parts[:-1]
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.name in modules)
+        elif isinstance(node, ast.ImportFrom):
+            parent = package[: len(package) + 1 - node.level] if node.level else ()
+            source = ".".join([*parent, *filter(None, [node.module])])
+            for alias in node.names:
+                yield from [name for name in (f"{source}.{alias.name}", source) if name in modules][:1]
+
+
+def test_python_modules_import_in_no_circle():
+    root = SOURCES / "python"
+    modules = {
+        ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (root / "hotloop").rglob("*.py")
+    }
+    graph = {name: set(imports_of(path, modules)) - {name} for name, path in modules.items()}
+    order = list(graphlib.TopologicalSorter(graph).static_order())  # A CycleError names any circle.
+    assert order.index("hotloop._kinds") < order.index("hotloop._arrays") < order.index("hotloop.crop")

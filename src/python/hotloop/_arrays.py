@@ -2,6 +2,7 @@
 
 Every public function that takes arrays goes like this::
 
+    check_axes({"tmean": axes_of(tmean), "a": axes_of(a)})  # from _labels, if their elements meet
     call = Call(tmean, a, device=device)            # settles where the work runs
     tmean = call.input(tmean, "tmean")              # no copy, unless kernels could not read it
     index = call.empty(tmean.shape, np.float32)     # or call.output(out), or let the binding return one
@@ -15,10 +16,12 @@ from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import DTypeLike, NDArray
 
-from ._host import KERNEL_DTYPES, values_and_mask
+from ._host import KERNEL_DTYPES, LISTS, values_and_mask
 from ._kinds import NUMPY, PLAIN, Kind, is_a, is_pandas, kind_of
+from ._labels import axes_of, check_axes
 from ._native import native
 
 # What users pass and get back: an array of NumPy, CuPy, PyTorch, JAX or pandas, a list or a number.
@@ -83,7 +86,9 @@ class Call:
             if self.device == "cuda" and kind.gpu(value) is not None:
                 wanted = None if dtype is None else np.dtype(dtype)
                 return _import_from_gpu(kind, kind.on_gpu(value, wanted), name), None
+            is_list = isinstance(value, LISTS)
             value, mask = values_and_mask(value, name)
+            self._masked |= is_list and mask is not None
         if value.ndim > _MAX_RANK:
             raise ValueError(f"{name} has {value.ndim} dimensions; at most {_MAX_RANK} are supported")
         # NumPy takes any byte but 0 for True, and Pillow's is 255. Kernels count on 1.
@@ -138,17 +143,17 @@ class Call:
 
 
 def check_labels(arrays: Sequence[AnyArray], states: Sequence[AnyArray] = (), axis: Any = 0) -> None:
-    """Elements meet by position, so pandas labels must agree. `states` lack the `axis` of the others."""
-    labels = [array.axes for array in arrays if is_pandas(array)]
-    longest: list[Any] = max(labels, key=len, default=[])
-    pairs = [pair for axes in labels for pair in zip(axes[::-1], longest[::-1], strict=False)]
-    if len(longest) == 2:
-        pairs += [(state.index, longest[axis in (0, -2)]) for state in states if is_pandas(state)]
-    if not all(ours.equals(theirs) for ours, theirs in pairs):
-        raise ValueError(
-            "the pandas arguments have different labels (a Series meets the columns of a DataFrame); "
-            "align them, or pass .to_numpy()"
-        )
+    """For the arguments of a user's function, which broadcast. `states` lack the `axis` of the others."""
+    series = {f"array {number}": axes_of(array) for number, array in enumerate(arrays, 1)}
+    cells = {f"initial state {number}": axes_of(state) for number, state in enumerate(states, 1)}
+    check_axes(series)
+    if any(cells.values()):
+        rank = max(map(np.ndim, arrays), default=1)
+        from_end = normalize_axis_index(axis, max(rank, 1)) - rank
+        for axes in series.values():
+            if len(axes) >= -from_end:
+                del axes[from_end]
+        check_axes(series | cells)
 
 
 def to_numpy(array: Operand) -> NDArray[Any]:

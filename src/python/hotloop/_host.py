@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
+import itertools
+from collections import deque
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._kinds import is_a, kind_of
+from ._kinds import PLAIN, is_a, is_pandas, kind_of
+from ._labels import axes_of, check_axes
 
 KERNEL_DTYPES = frozenset(np.dtype(code) for code in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8".split())
+LISTS = (list, tuple, deque)
+_MOST_DIMENSIONS = 64  # NumPy's limit. It ends the search of a list that holds itself.
 
 
 def values_and_mask(value: Any, name: str) -> tuple[NDArray[Any], NDArray[np.bool_] | None]:
     """The numbers in `value`, and where they are missing if any is: masked, or pandas' ``NA``."""
     mask = None
-    if is_a(value, "numpy.ma", "MaskedArray"):
+    if isinstance(value, LISTS):
+        if items := _special_items(value):
+            check_axes({f"array {number} of {name}": axes_of(item) for number, item in enumerate(items, 1)})
+            value, mask = _split_masks(value, name)
+    elif is_a(value, "numpy.ma", "MaskedArray"):
         value, mask = value.data, np.ma.getmask(value)
     elif _is_nullable_column(value):
         mask = np.asarray(value.isna())
@@ -31,7 +40,18 @@ def values_and_mask(value: Any, name: str) -> tuple[NDArray[Any], NDArray[np.boo
         raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None
     if isinstance(value, (list, tuple)) and array.dtype == np.float64 and _rounds_integers(value, array):
         raise OverflowError(f"{name} holds integers that do not all fit in one type of 64 bits")
-    return readable(array, name), np.asarray(mask) if mask is not None and mask.any() else None
+    return readable(array, name), mask if mask is not None and (mask := np.asarray(mask)).any() else None
+
+
+def with_mask(value: Any, name: str) -> Any:
+    """For code that goes on with NumPy, which would drop the masks in a list and make NaN of pandas' ``NA``.
+
+    Such a `value` comes back as an array, masked if anything is missing, and any other as it is.
+    """
+    if not (_special_items(value) if isinstance(value, LISTS) else is_pandas(value)):
+        return value
+    values, mask = values_and_mask(value, name)
+    return values if mask is None else np.ma.MaskedArray(values, mask)
 
 
 def readable(array: NDArray[Any], name: str) -> NDArray[Any]:
@@ -46,6 +66,37 @@ def readable(array: NDArray[Any], name: str) -> NDArray[Any]:
     if np.can_cast(dtype, np.float32):  # float16, bfloat16 and smaller
         return array.astype(np.float32)
     raise TypeError(f"{name} holds {dtype}; expected bool, integers, or floats of up to 64 bits")
+
+
+def _has_mask_or_labels(item: Any) -> bool:
+    return bool(is_a(item, "numpy.ma", "MaskedArray") or _is_nullable_column(item) or axes_of(item))
+
+
+def _special_items(nested: Any) -> list[Any]:
+    """The arrays in nested lists that may have a mask or labels. Only their types are read in a long list."""
+    found: list[Any] = []
+    level = nested
+    for _ in range(_MOST_DIMENSIONS):
+        types = set(map(type, level))
+        if not all(kind in PLAIN or issubclass(kind, (*LISTS, np.generic, str)) for kind in types):
+            found += filter(_has_mask_or_labels, level)
+        are_lists = [issubclass(kind, LISTS) for kind in types]
+        if not any(are_lists):
+            break
+        lists = level if all(are_lists) else (item for item in level if isinstance(item, LISTS))
+        level = list(itertools.chain.from_iterable(lists))
+    return found
+
+
+def _split_masks(item: Any, name: str) -> tuple[Any, Any]:
+    """The values and the masks of nested lists, each nested as they are."""
+    if isinstance(item, LISTS):
+        pairs = [_split_masks(part, name) for part in item]
+        return [values for values, _ in pairs], [mask for _, mask in pairs]
+    if item is np.ma.masked:
+        return False, True  # Its own float64 would make floats of the integers beside it.
+    values, mask = values_and_mask(item, name) if _has_mask_or_labels(item) else (item, None)
+    return values, np.zeros(np.shape(values), bool) if mask is None else mask
 
 
 def _is_nullable_column(value: Any) -> bool:

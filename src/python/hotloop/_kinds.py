@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
 from typing import Any
 
@@ -94,20 +95,26 @@ class _Jax(Kind):
             dtype = np.dtype(np.float32)
         if dtype is None:
             return array
-        with sys.modules["jax"].enable_x64():
+        with _jax_in_64_bits():
             return array.astype(dtype)
 
     def adopt(self, result: Any) -> Any:
         jax = sys.modules["jax"]
-        with jax.enable_x64():
+        with _jax_in_64_bits():
             exact = jax.numpy.from_dlpack(result)
             usual = exact.dtype if exact.dtype.itemsize < 8 else np.dtype(f"{exact.dtype.kind}4")
         if usual == exact.dtype or jax.config.jax_enable_x64:
             return exact
         # JAX works in 32 bits unless told otherwise, but a wide integer must not wrap on the way there.
-        with jax.enable_x64():
+        with _jax_in_64_bits():
             narrow = exact.astype(usual)
             return narrow if usual.kind == "f" or (narrow == exact).all() else exact
+
+
+def _jax_in_64_bits() -> Any:
+    jax = sys.modules["jax"]
+    home = jax if hasattr(jax, "enable_x64") else importlib.import_module("jax.experimental")  # before 0.8
+    return home.enable_x64()
 
 
 NUMPY = Kind()

@@ -16,6 +16,7 @@ import numpy as np
 from dask.highlevelgraph import HighLevelGraph
 
 from .._arrays import AnyArray
+from .._host import with_mask
 from . import is_dask
 from .chunks import cut_along, joined_sizes
 from .cores import share_of_cores
@@ -43,7 +44,7 @@ def over_blocks(
 ) -> Results:
     """The lazy results of `step`. The `series` broadcast together, and the `cells` with them less the axis.
 
-    Along `axis` the blocks take turns, and the `cells` of the results are those of the last.
+    Along `axis` the blocks run in order, and the `cells` of the results are those of the last.
     """
     arguments = [_chunked(value) for value in (*series, *cells)]
     rank = max(np.ndim(value) for value in arguments[: len(series)])
@@ -56,7 +57,7 @@ def over_blocks(
     if axis is not None:
         if any(math.isnan(size) for size in chunks[axis][:-1]):
             raise ValueError(f"{label} needs the sizes of the chunks; call compute_chunk_sizes() first")
-        chunks[axis], placed = _with_fewer_turns(chunks, placed, axis)
+        chunks[axis], placed = _with_thin_blocks_joined(chunks, placed, axis)
         firsts += itertools.accumulate(chunks[axis][:-1])
 
     constants = [None if is_dask(value) else value for value in arguments]
@@ -69,8 +70,8 @@ def over_blocks(
     layer: dict[Any, Any] = {}
     for column in columns:
         before = None
-        for turn, first in enumerate(firsts):
-            place = column if axis is None else (*column[:axis], turn, *column[axis:])
+        for block, first in enumerate(firsts):
+            place = column if axis is None else (*column[:axis], block, *column[axis:])
             blocks = (_key_at(array, axes, place) for array, axes in placed.values())
             layer[name, *place] = (task, first, before, *blocks)
             before = (f"{name}-state", *place)
@@ -126,6 +127,7 @@ def _pick(part: str, number: int, results: Results) -> AnyArray:
 
 def _chunked(value: AnyArray) -> AnyArray:
     """Numbers stay as they are, so that they keep their say in the result's type."""
+    value = with_mask(value, "an argument")
     if is_dask(value) or np.ndim(value) == 0:
         return value
     array = value if hasattr(value, "__array_function__") else np.asarray(value)
@@ -147,10 +149,10 @@ def _aligned(
     return chunks, {place: (array, axes[place]) for place, array in zip(axes, arrays, strict=True)}
 
 
-def _with_fewer_turns(
+def _with_thin_blocks_joined(
     chunks: dict[int, tuple[int, ...]], placed: dict[int, tuple[da.Array, tuple[int, ...]]], axis: int
 ) -> tuple[tuple[int, ...], dict[int, tuple[da.Array, tuple[int, ...]]]]:
-    """Each turn waits for the scheduler, so thin blocks along the axis are joined."""
+    """Each block waits for the scheduler, so thin ones along the axis are joined."""
     block_bytes = math.prod(map(max, chunks.values())) * max(array.itemsize for array, _ in placed.values())
     is_known = not math.isnan(sum(map(sum, chunks.values())))
     sizes = joined_sizes(chunks[axis], max(chunks[axis]), block_bytes) if is_known else chunks[axis]

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from .._arrays import AnyArray, Device
+from .._arrays import AnyArray, Device, check_labels
 from .._formula.application import PATTERNS, Application, is_data, like_initial, parts_of
 from .._reductions import reduce
 from . import is_dask
@@ -39,6 +39,7 @@ def run_lazily(
     data = {place: value for place, value in given.items() if is_data(value) and place not in whole}
     others = {place: None if place in data else value for place, value in given.items()}
     along = axis if pattern in ("accumulate", "scan") else None
+    check_labels(list(data.values()), parts_of(initial), axis)
     step = _Step(pattern, copy.copy(function), others, list(data), _emptied(initial), along, device)
     results = over_blocks(pattern, step, list(data.values()), parts_of(initial), along)
     arrays = [reduce("sum", a, axis, False, device) if pattern == "sum" else a for a in results.series]

@@ -10,6 +10,8 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._arrays import AnyArray
 from .._formula.application import like_initial, parts_of
+from .._kinds import is_pandas
+from .._labels import Axis, axes_of, check_axes
 
 
 def run_labelled(
@@ -32,6 +34,12 @@ def run_labelled(
     dims = tuple(dict.fromkeys(dim for array in labelled for dim in array.dims))
     axes = _positions(axis, dims) if pattern != "map" else ()
     other_dims = tuple(dim for place, dim in enumerate(dims) if place not in axes)
+
+    indexes = {dim: index for array in labelled for dim, index in array.indexes.items()}
+    for values, span in (([*args, *kwargs.values()], dims), (parts_of(initial), other_dims)):
+        for value in filter(is_pandas, values):
+            ours = [Axis(dim, indexes.get(dim)) for dim in span]
+            check_axes({"the xarray arguments": ours, f"a {type(value).__name__}": axes_of(value)})
 
     args = tuple(_bare(value, dims) for value in args)
     kwargs = {name: _bare(value, dims) for name, value in kwargs.items()}

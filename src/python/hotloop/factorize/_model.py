@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from .._arrays import AnyArray, Call, Device
+from .._labels import axes_of, check_axes
 from .._native import native
 from .._pickles import Versioned
 from ._ratings import id_array, id_column, ratings_from
@@ -114,6 +115,7 @@ class MatrixFactorization(Versioned):
             predictions = _library.predict_plain(self._fitted, users, items, bool(clip))
             if predictions is not None:
                 return predictions
+        check_axes({"users": axes_of(users), "items": axes_of(items)})
         call = Call(users, items, device=self.device)
         columns = id_column(call, users, "user").native(), id_column(call, items, "item").native()
         return call.result(_library.predict(call.device, self._fitted, *columns, bool(clip)))

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._arrays import AnyArray, Call, Operand, to_numpy
+from .._host import LISTS, with_mask
 from .._kinds import is_a, kind_of
+from .._labels import axes_of, check_axes
 from .._native import native
 
 _ROLES = ("user", "item", "rating")
@@ -44,6 +46,12 @@ def id_array(ids: Any) -> NDArray[Any]:
 def id_column(call: Call, ids: AnyArray, role: str) -> Column:
     if type(ids) is int or kind_of(ids).gpu(ids) is not None:
         return Column(call.input(ids, f"{role}s"))
+    if isinstance(ids, LISTS):
+        ids = with_mask(ids, f"{role}s")
+    if is_a(ids, "numpy.ma", "MaskedArray"):
+        if np.ma.is_masked(ids):
+            raise ValueError(f"the {role} id at index {ids.mask.argmax()} is missing")
+        ids = ids.data
     if is_a(ids, "pandas", "Series", "Index", "Categorical") and ids.dtype.kind == "O":
         codes, distinct = ids.factorize()
         if len(codes) and codes.min() < 0:
@@ -116,6 +124,7 @@ def ratings_from(call: Call, data: AnyArray, items: AnyArray = None, ratings: An
 
 
 def _from_triples(call: Call, users: AnyArray, items: AnyArray, ratings: AnyArray) -> Any:
+    check_axes({"users": axes_of(users), "items": axes_of(items), "ratings": axes_of(ratings)})
     return _joined(
         id_column(call, users, "user"), id_column(call, items, "item"), call.input(ratings, "ratings")
     )
@@ -140,9 +149,7 @@ def _from_frame(call: Call, frame: Any) -> Any:
         for names in native.factorize.usual_names()
     ]
     if None in named and _is_pivot_table(frame, named):
-        return _from_matrix(
-            call, frame, id_column(call, frame.index, "user"), id_column(call, frame.columns, "item")
-        )
+        return _from_matrix(call, frame)
     spare = [
         column
         for column, name in enumerate(plain)
@@ -167,7 +174,8 @@ def _is_pivot_table(frame: Any, named: list[int | None]) -> bool:
     return labelled and not frame.iloc[:, :2].notna().all(axis=None)
 
 
-def _from_matrix(call: Call, data: AnyArray, users: Column | None = None, items: Column | None = None) -> Any:
+def _from_matrix(call: Call, data: AnyArray) -> Any:
+    """The ids are the labels of the rows and columns, or without labels their numbers."""
     matrix = to_numpy(call.input(data, "the ratings"))
     if matrix.ndim != 2:
         raise ValueError(
@@ -176,7 +184,7 @@ def _from_matrix(call: Call, data: AnyArray, users: Column | None = None, items:
     rated = ~np.isnan(matrix)
     # Fitting either of these as a matrix would fail silently.
     looks_like_triples = native.factorize.looks_like_triples
-    pivoted = users is not None and data.columns.name is not None
+    pivoted = is_a(data, "pandas", "DataFrame") and data.columns.name is not None
     if not pivoted and (looks_like_triples(matrix) or (rated.all() and looks_like_triples(matrix.T))):
         raise ValueError("the matrix looks like rows of user, item and rating; pass those as three arguments")
     if rated.all() and not matrix.all():
@@ -185,8 +193,9 @@ def _from_matrix(call: Call, data: AnyArray, users: Column | None = None, items:
             "if it is a rating, pass users, items and ratings"
         )
     rows, columns = np.nonzero(rated)
+    row_labels, column_labels = [axis.labels for axis in axes_of(data)] or (None, None)
     return _joined(
-        Column(rows) if users is None else users.pick(rows),
-        Column(columns) if items is None else items.pick(columns),
+        Column(rows) if row_labels is None else id_column(call, row_labels, "user").pick(rows),
+        Column(columns) if column_labels is None else id_column(call, column_labels, "item").pick(columns),
         matrix[rated],
     )

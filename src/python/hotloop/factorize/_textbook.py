@@ -5,6 +5,7 @@ import operator
 import numpy as np
 
 from .._arrays import AnyArray, Call
+from .._labels import axes_of, check_axes
 from .._native import native
 
 
@@ -40,6 +41,10 @@ def matrix_factorization(
         raise ValueError(
             f"Q has the shape {q.shape}; expected K x M, {(rank, columns)}, or M x K, {(columns, rank)}"
         )
+    of_r, of_p, of_q = axes_of(R), axes_of(P), axes_of(Q)[:: 1 if q.shape == (rank, columns) else -1]
+    check_axes({"R": of_r[:1], "P": of_p[:1]})
+    check_axes({"R": of_r[1:], "Q": of_q[1:]})
+    check_axes({"P": of_p[1:], "Q": of_q[:1]})
 
     dtype = np.float32 if p.dtype == q.dtype == np.float32 and ratings.dtype != np.float64 else np.float64
     p, q = np.array(p, dtype), np.array(q, dtype)

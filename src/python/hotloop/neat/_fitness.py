@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from .._arrays import AnyArray, Call, Device
 from .._native import native
 from .._pickles import Versioned
-from ._population import Population, inputs_of, loss_number, precision_of
+from ._population import Population, inputs_of, loss_number, precision_of, targets_and_weights
 from ._sources import Function
 
 # neat-python's reporters square fitnesses, and Python raises on overflow.
@@ -63,14 +63,9 @@ class Fitness(Versioned):
         call = Call(X, Y, weights, device=self._device)
         inputs = inputs_of(call, X)
         dtype = precision_of(inputs)
-        options = like._options(
-            dtype, self._loss, None if weights is None else call.input(weights, "weights"), None
-        )
-        return (
-            call.device,
-            dtype,
-            native.neat.Dataset(call.device, like._flat, inputs, call.input(Y, "Y"), options),
-        )
+        targets, row_weights = targets_and_weights(call, inputs, X, Y, weights)
+        options = like._options(dtype, self._loss, row_weights, None)
+        return call.device, dtype, native.neat.Dataset(call.device, like._flat, inputs, targets, options)
 
     def _scores(self, losses: NDArray[np.float64], direction: int) -> NDArray[np.float64]:
         failed = ~np.isfinite(losses)

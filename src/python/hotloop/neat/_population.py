@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._arrays import AnyArray, Call, Device, Operand
+from .._labels import axes_of, check_axes
 from .._native import native
 from .._pickles import Versioned
 from ._custom import custom_kernel, restored_activations, stored_activations
@@ -23,6 +24,15 @@ def inputs_of(call: Call, X: AnyArray) -> Operand:
     if mask is not None:
         raise ValueError(f"X has {mask.sum()} missing values; fill them in, or drop their rows")
     return inputs
+
+
+def targets_and_weights(
+    call: Call, inputs: Operand, X: AnyArray, Y: AnyArray, weights: AnyArray
+) -> tuple[Operand, Operand]:
+    """All three share their rows, or in a batch their sequences and steps. Their columns do not meet."""
+    shared = max(inputs.ndim - 1, 1)
+    check_axes({"X": axes_of(X)[:shared], "Y": axes_of(Y)[:shared], "weights": axes_of(weights)[:shared]})
+    return call.input(Y, "Y"), None if weights is None else call.input(weights, "weights")
 
 
 def precision_of(inputs: Operand) -> np.dtype[Any]:
@@ -160,8 +170,8 @@ class Population(Versioned):
         call = Call(X, Y, weights, device=device)
         inputs = inputs_of(call, X)
         losses = call.empty((len(self),), precision_of(inputs))
-        row_weights = None if weights is None else call.input(weights, "weights")
-        self._run(native.neat.loss, call, (inputs, call.input(Y, "Y"), losses), state, loss, row_weights)
+        targets, row_weights = targets_and_weights(call, inputs, X, Y, weights)
+        self._run(native.neat.loss, call, (inputs, targets, losses), state, loss, row_weights)
         return call.result(losses)
 
     def _run(

@@ -12,6 +12,8 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._arrays import AnyArray, Call, Device
+from .._host import values_and_mask
+from .._labels import axes_of
 from .._native import native
 from ._results import Circle, CircleCounts, Floats, MonteCarlo, Result, Sweep
 
@@ -71,7 +73,7 @@ def factors_of_safety(
 ) -> AnyArray:
     """The factor of each row (xc, yc, radius) of `circles`; NaN for a circle that has no valid one."""
     call = Call(circles, device=device)
-    circles = call.input(circles, "circles", np.float64)
+    circles = call.input(_by_name(circles), "circles", np.float64)
     factors = call.empty(circles.shape[:1], np.float64)
     _Job(section, method, slices=slices, min_m_alpha=min_m_alpha).native.factors(
         call.device, circles, factors
@@ -95,10 +97,7 @@ def sweep(
     quicker but errs on the unsafe side.
     """
     job, named = _study_job(section, method, fixed_circle, parameters, keywords)
-    axes = {name: np.array(values, np.float64, ndmin=1) for name, values in named.items()}
-    for name, values in axes.items():
-        if values.ndim != 1:
-            raise ValueError(f"{name} has the shape {values.shape}; expected a list of values")
+    axes = {name: _values_of(name, values) for name, values in named.items()}
     study = job.native.sweep(job.device, [(name, values.tolist()) for name, values in axes.items()])
     return Sweep(method, axes, *_study_fields(job, study, tuple(map(len, axes.values()))))
 
@@ -167,7 +166,7 @@ class _Job:
         )
         if (circle := options.get("circle")) is not None:
             self.native.set_circle(
-                *_numbers(Circle(**circle) if isinstance(circle, Mapping) else circle, 3, "circle")
+                *_numbers(Circle(**circle) if isinstance(circle, Mapping) else _by_name(circle), 3, "circle")
             )
 
 
@@ -186,21 +185,42 @@ def _study_job(
     return job, {**(parameters or {}), **keywords}
 
 
+def _values_of(name: str, given: AnyArray) -> Floats:
+    values, mask = values_and_mask(given, name)
+    if mask is not None:
+        raise ValueError(f"{name} has {mask.sum()} missing values; expected none")
+    if values.ndim > 1:
+        raise ValueError(f"{name} has the shape {values.shape}; expected a list of values")
+    return np.array(values, np.float64, ndmin=1)
+
+
+def _by_name(circles: AnyArray) -> AnyArray:
+    """Puts xc, yc and radius in that order, if they are the labels of the last axis."""
+    axes = axes_of(circles)
+    labels = [] if not axes or axes[-1].labels is None else list(axes[-1].labels)
+    if set(labels) == set(Circle._fields):
+        order = [labels.index(field) for field in Circle._fields]
+        return circles.take(order, axis=len(axes) - 1) if axes[-1].dimension is None else circles[..., order]
+    if any(label in Circle._fields and Circle._fields.index(label) != at for at, label in enumerate(labels)):
+        raise ValueError(f"a circle has the labels {labels}; expected xc, yc and radius")
+    return circles
+
+
 def _study_fields(
     job: _Job, study: tuple[Floats, tuple[int, int, int], list[str]], shape: tuple[int, ...]
 ) -> tuple[Any, ...]:
     table, counts, notes = study
-    doubts = (*job.warnings, *notes)
-    _warn(doubts, stacklevel=3)
+    messages = (*job.warnings, *notes)
+    _warn(messages, stacklevel=3)
     table = table.reshape(len(table), *shape)
     factor, _, _, _, entry_x, exit_x, bishop, status = table
     circle = np.moveaxis(table[1:4], 0, -1)
-    return factor, circle, entry_x, exit_x, bishop, status.astype(np.uint8), CircleCounts(*counts), doubts
+    return factor, circle, entry_x, exit_x, bishop, status.astype(np.uint8), CircleCounts(*counts), messages
 
 
-def _warn(doubts: Sequence[str], stacklevel: int) -> None:
-    for doubt in doubts:
-        warnings.warn(doubt, RuntimeWarning, stacklevel=stacklevel + 1)
+def _warn(messages: Sequence[str], stacklevel: int) -> None:
+    for message in messages:
+        warnings.warn(message, RuntimeWarning, stacklevel=stacklevel + 1)
 
 
 def _plain(value: Any) -> Any:
@@ -215,7 +235,7 @@ def _plain(value: Any) -> Any:
         return value
     if isinstance(value, numbers.Real):
         return float(value) if math.isfinite(value) else str(value)
-    return _plain(np.asarray(value).tolist()) if hasattr(value, "__array__") else str(value)
+    return _plain(np.ma.asarray(value).tolist()) if hasattr(value, "__array__") else str(value)
 
 
 def _numbers(values: Any, count: int, name: str) -> tuple[float, ...]:

@@ -38,7 +38,7 @@ class _Drawn(Versioned):
 
 @dataclass(frozen=True)
 class Result(_Drawn):
-    """A sliding mass and its factor of safety. `warnings` has any reasons to doubt it."""
+    """A sliding mass and its factor of safety. `warnings` has any reasons to distrust it."""
 
     method: str
     factor_of_safety: float

@@ -1,19 +1,35 @@
-"""`crop.develop` for Dask arrays: each block of days goes on from the result for the days before."""
+"""`develop` for Dask arrays: each block of days goes on from the result for the days before."""
 
 from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._arrays import AnyArray
-from ..crop import Development, develop
-from .blocks import Results, over_blocks
+from .._kinds import is_pandas
+from .._lazy import is_dask
+from ._development import Development
+from ._memory import develop_in_memory
+
+if TYPE_CHECKING:
+    from .._lazy.blocks import Results
 
 
-def develop_lazily(
+def develop_series(
+    tmean: AnyArray, parameters: dict[str, AnyArray], *, out: AnyArray = None, **settings: Any
+) -> Development:
+    """Lazily if any array is Dask's, unless `tmean` is a pandas object, whose results carry its labels."""
+    if is_pandas(tmean) or not any(map(is_dask, (tmean, *parameters.values()))):
+        return develop_in_memory(tmean, parameters, out=out, **settings)
+    if out is not None:
+        raise TypeError("out cannot be used with Dask arrays; store the lazy result instead")
+    return _develop_lazily(tmean, parameters, **settings)
+
+
+def _develop_lazily(
     tmean: AnyArray,
     parameters: dict[str, AnyArray],
     *,
@@ -23,6 +39,8 @@ def develop_lazily(
     after: Development | None,
     **settings: Any,
 ) -> Development:
+    from .._lazy.blocks import over_blocks
+
     resumed: tuple[AnyArray, ...] = ()
     if after is not None:
         if after.next_day is None:
@@ -46,7 +64,10 @@ def _develop_block(
     first: int,
     before: Sequence[AnyArray] | None,
 ) -> Results:
+    from .._lazy.blocks import Results
+
     before = before or cells[len(names) :]
     after = Development(final=before[0], first_day=before[1], next_day=day + first) if before else None
-    result = develop(series[0], **dict(zip(names, cells, strict=False)), **settings, day=day, after=after)
+    parameters = dict(zip(names, cells, strict=False))
+    result = develop_in_memory(series[0], parameters, day=day, after=after, out=None, **settings)
     return Results([result.index], [result.final, result.first_day])

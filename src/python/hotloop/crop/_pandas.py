@@ -1,4 +1,4 @@
-"""What the labels of a pandas object mean to `crop.develop`."""
+"""What the labels of a pandas object mean to `develop`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ._native import native
+from .._native import native
+
+_DAY = np.timedelta64(1, "D")
 
 
 def dates_in(labels: Any) -> Any:
@@ -38,7 +40,7 @@ def first_day_of(labels: Any, next_day: int | None) -> int:
             "tmean spans more than a year; to_xarray() gives a season a year, to_numpy() one long one"
         )
     days = _as_days(dates)
-    if (jumps := np.flatnonzero(np.diff(days) != np.timedelta64(1, "D"))).size:
+    if (jumps := np.flatnonzero(np.diff(days) != _DAY)).size:
         raise ValueError(
             f"tmean goes from {days[jumps[0]]} to {days[jumps[0] + 1]}; expected one row a day, in order. "
             "asfreq('D') on a DatetimeIndex marks absent days as missing"
@@ -57,7 +59,7 @@ def day_of_start(labels: Any, day: int, start: str, is_resumed: bool) -> int:
     dates = dates_in(labels)
     if dates is None or dates.empty:
         raise TypeError("a date for start needs an xarray or pandas object with dates")
-    day_zero = _as_days(dates)[0] - day
+    day_zero = _as_days(dates)[0] - day * _DAY
 
     def in_year(year: int) -> int:
         season = native.crop.seasons("standard", np.array([[year, 12, 31]]), start, None, "12-31")[1][-1]
@@ -72,16 +74,5 @@ def dates_of_days(labels: Any, day: int, first_day: Any) -> Any:
     dates = dates_in(labels)
     if dates is None or dates.empty:
         return None
-    found = np.where(first_day < 0, np.datetime64("NaT"), _as_days(dates)[0] - day + first_day)
+    found = np.where(first_day < 0, np.datetime64("NaT", "D"), _as_days(dates)[0] + (first_day - day) * _DAY)
     return found.astype("datetime64[s]")
-
-
-def by_label(value: Any, name: str, cells: Any) -> Any:
-    """A parameter that is a Series, in the order of the labels `cells`."""
-    if not isinstance(value, pd.Series) or value.index.equals(cells):
-        return value
-    if not cells.isin(value.index).all() or not value.index.is_unique:
-        raise ValueError(
-            f"{name} does not have one value for each label of tmean's cells; align it, or pass .to_numpy()"
-        )
-    return value.reindex(cells)

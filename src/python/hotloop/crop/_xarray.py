@@ -1,4 +1,4 @@
-"""`crop.develop` for xarray objects: each season runs as a plain array, and gets its labels back."""
+"""`develop` for xarray objects: each season runs as a plain array, and gets its labels back."""
 
 from __future__ import annotations
 
@@ -10,9 +10,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from ._crop_pandas import dates_in
-from ._native import native
-from .crop import Development, develop
+from .._host import with_mask
+from .._labels import axes_of, check_axes
+from .._native import native
+from ._dask import develop_series
+from ._development import Development
+from ._pandas import dates_in
 
 _ENCODING = {"scale_factor", "add_offset", "_FillValue", "missing_value", "_Unsigned"}
 
@@ -36,22 +39,30 @@ def develop_labelled(
     cells = tmean.isel({time: 0}, drop=True)
     if parameters["latitude"] is None and settings["model"].lower() == "staged":
         parameters["latitude"] = _latitude_of(cells)
-    arguments = {name: _over_cells(value, name, cells) for name, value in parameters.items()}
-    arguments |= settings | {"axis": tmean.get_axis_num(time), "units": units}
+    parameters = {name: _over_cells(value, name, cells) for name, value in parameters.items()}
+    settings = settings | {"axis": tmean.get_axis_num(time), "units": units, "after": None}
 
     if dates is None:
-        result = develop(tmean.data, end=end, **arguments)
+        if end is not None or isinstance(parameters["start"], str):
+            raise TypeError("end, or a date for start, needs an xarray object with dates")
+        result = develop_series(tmean.data, parameters, day=0, **settings)
         index, final, first_day = result.index, result.final, result.first_day
         return Development(
             _like(tmean, index, "index"), _like(cells, final, "final"), _like(cells, first_day, "first_day")
         )
-    return _develop_seasons(tmean, time, dates, cells, arguments, end or "12-31")
+    return _develop_seasons(tmean, time, dates, cells, parameters, settings, end or "12-31")
 
 
 def _develop_seasons(
-    tmean: xr.DataArray, time: Hashable, dates: Any, cells: xr.DataArray, arguments: dict[str, Any], end: str
+    tmean: xr.DataArray,
+    time: Hashable,
+    dates: Any,
+    cells: xr.DataArray,
+    parameters: dict[str, Any],
+    settings: dict[str, Any],
+    end: str,
 ) -> Development:
-    start = arguments.pop("start")
+    start = parameters["start"]
     start_date = start if isinstance(start, str) else None
     start_days = None if start_date else start
     days, seasons = native.crop.seasons(
@@ -73,7 +84,9 @@ def _develop_seasons(
             nearest = np.searchsorted(present, every_day, side="right") - 1
             part = part[{time: nearest}].where(xr.Variable([time], present[nearest] == every_day))
         first = season.start if start_days is None else start_days
-        results.append(develop(part.data, start=first, day=int(present[0]), **arguments))
+        results.append(
+            develop_series(part.data, parameters | {"start": first}, day=int(present[0]), **settings)
+        )
         if results[-1].index is not None:
             index = xr.Variable(series.dims, results[-1].index)
             pieces.append(xr.zeros_like(series[{time: slice(done, steps.start)}], index.dtype))
@@ -257,7 +270,8 @@ def _over_cells(value: Any, name: str, cells: xr.DataArray) -> Any:
     if isinstance(value, pd.Series):
         value = (value.rename_axis(cells.dims[0]) if cells.ndim == 1 else value).to_xarray()
     if not isinstance(value, xr.DataArray):
-        return value
+        check_axes({"tmean": axes_of(cells), name: axes_of(value)})
+        return with_mask(value, name)
     if not set(value.dims) <= set(cells.dims):
         raise ValueError(f"{name} has the dimensions {value.dims}; expected some of {cells.dims}")
     try:

@@ -5,11 +5,13 @@
 #include <CLI/Formatter.hpp>
 #include <filesystem>
 #include <map>
+#include <set>
 
 #include "console.hpp"
 #include "hotloop/core/comma_separated.hpp"
 #include "hotloop/mpi/world.hpp"
 #include "hotloop/table/csv_writer.hpp"
+#include "same_job.hpp"
 
 namespace hotloop::app {
 namespace {
@@ -37,26 +39,6 @@ void refuse_to_overwrite_input(const std::string& output, const std::vector<std:
   }
 }
 
-// Ranks that read parts of different files would give a result of neither.
-void check_that_ranks_share(const std::vector<std::string>& paths) {
-  for (const std::string& path : paths) {
-    std::error_code no_such_file;
-    require(path != "-" && !std::filesystem::is_fifo(path, no_such_file), "MPI ranks cannot share ",
-            path == "-" ? "standard input" : "the pipe " + path, "; save it as a file");
-    const std::uintmax_t size = std::filesystem::file_size(path, no_such_file);
-    for (const std::uintmax_t other : mpi::all_gather(std::span(&size, no_such_file ? 0 : 1))) {
-      require(no_such_file || other == size, path, " has ", size, " bytes on rank ", mpi::rank(), " and ",
-              other, " on another; all ranks must see the same files");
-    }
-  }
-}
-
-std::function<void()> print_action(std::string text) {
-  return [text = std::move(text)] {
-    if (mpi::is_root()) io::write_file("-", text);
-  };
-}
-
 }  // namespace
 
 Option Option::required(bool is_required) const { return Option(option_->required(is_required)); }
@@ -81,6 +63,8 @@ Command::Command(CLI::App& app, Context& context) : app_(app) {
   option("--device", context.device, "Where to compute; gpu means cuda")
       .choices({"auto", "cpu", "cuda", "gpu"});
   flag("-q,--quiet", context.quiet, "Show no progress or notes");
+  app_.add_flag("--alone")->disable_flag_override()->description(
+      "Under mpirun or srun, work alone and not as one rank of a job");
   app_.option_defaults()->group("Options");
 }
 
@@ -146,29 +130,43 @@ void Command::settle_format(Context& context) const {
   context.json = context.json || is_named(".json");
 }
 
-std::vector<std::string> Command::possible_files() const {
-  std::vector<std::string> paths;
+std::vector<std::string> Command::possible_inputs() const {
+  std::set<std::string> paths;
   for (const CLI::Option* option : app_.get_options()) {
     const std::string kind = option->get_type_name();
     const bool takes_file = kind.find("FILE") != std::string::npos || kind == "NAME=VALUES";
-    if (!option->get_positional() && (!takes_file || option->check_lname("output"))) continue;
+    const bool is_output = option->check_lname("output") || option->check_lname("plot");
+    if (!option->get_positional() && (!takes_file || is_output)) continue;
     for (const std::string& text : option->results()) {
       const std::string value = text.substr(text.find('=') + 1);
-      paths.insert(paths.end(), {text, value, value.substr(0, value.rfind(':'))});
+      paths.insert({text, value, value.substr(0, value.rfind(':'))});
     }
   }
-  return paths;
+  return {paths.begin(), paths.end()};
+}
+
+std::vector<std::string> Command::job_arguments() const {
+  std::vector<std::string> arguments{"hotloop " HOTLOOP_VERSION, app_.get_name()};
+  for (const CLI::Option* option : app_.get_options()) {
+    if (option->check_lname("threads") || option->check_lname("quiet")) continue;
+    for (const std::string& text : option->results())
+      arguments.push_back(option->get_positional() ? text : option->get_name() + "=" + text);
+  }
+  return arguments;
 }
 
 Registration::Registration(const char* name, const char* summary, Action (*define)(Command&)) noexcept {
   definitions()[name] = {summary, define};
 }
 
+namespace {
+
+// The work that the arguments ask for. If that is only the help or the version, this prints it and gives
+// none.
 std::function<void()> parse_command_line(int argc, const char* const* argv) {
   CLI::App app("Numerical loops at the speed of the hardware.", "hotloop");
   app.footer("Examples:\n  hotloop info\n  hotloop sum weather.csv --column rain\n  hotloop COMMAND --help");
-  app.set_version_flag(
-      "--version", [] { return "hotloop " + info().version + "\n"; }, "Print the version and exit");
+  app.set_version_flag("--version", "hotloop " HOTLOOP_VERSION "\n", "Print the version and exit");
   app.require_subcommand(1);
   app.get_formatter()->column_width(34);
 
@@ -183,13 +181,17 @@ std::function<void()> parse_command_line(int argc, const char* const* argv) {
     CLI::App& subcommand = *app.add_subcommand(name, definition.summary);
     if (name == chosen) action = definition.define(command.emplace(subcommand, *context));
   }
+  const auto print = [](const std::string& text) {
+    io::write_file("-", text);
+    return nullptr;
+  };
   try {
-    if (argc == 1) return print_action(app.help());
+    if (argc == 1) return print(app.help());
     app.parse(argc, argv);
   } catch (const CLI::CallForVersion& version) {
-    return print_action(version.what());
+    return print(version.what());
   } catch (const CLI::CallForHelp&) {
-    return print_action(app.help());
+    return print(app.help());
   } catch (const CLI::ParseError& error) {
     if (command) fail(ErrorKind::invalid_argument, error.what(), "; see hotloop ", chosen, " --help");
   }
@@ -197,15 +199,32 @@ std::function<void()> parse_command_line(int argc, const char* const* argv) {
   require(context->threads >= 0, "--threads is ", context->threads, ", expected 0 or more");
   if (context->device == "gpu") context->device = "cuda";
   command->settle_format(*context);
-  refuse_to_overwrite_input(context->output, command->possible_files());
-  if (mpi::size() > 1) check_that_ranks_share(command->possible_files());
-  return [context, action, chosen] {
-    Settings settings = mpi::node_share();
-    if (context->threads > 0) settings.threads = context->threads;
-    initialize(settings);
-    const ProgressDisplay progress(chosen, context->quiet);
-    action(*context);
-  };
+  refuse_to_overwrite_input(context->output, command->possible_inputs());
+  return
+      [context, action, chosen, arguments = command->job_arguments(), inputs = command->possible_inputs()] {
+        check_same_job(arguments, inputs);
+        Settings settings = mpi::node_share();
+        if (context->threads > 0) settings.threads = context->threads;
+        initialize(settings);
+        const ProgressDisplay progress(chosen, context->quiet);
+        action(*context);
+      };
+}
+
+}  // namespace
+
+void run_command_line(int argc, const char* const* argv) {
+  std::function<void()> work;
+  try {
+    work = parse_command_line(argc, argv);
+  } catch (const Error& error) {
+    work = [error] {
+      throw Error(error);
+    };  // Thrown within the job, it is printed once and not by every rank.
+  }
+  if (!work) return;
+  const bool alone = std::count(argv, argv + argc, std::string_view("--alone")) > 0;
+  alone ? work() : mpi::run(work);
 }
 
 }  // namespace hotloop::app

@@ -121,8 +121,10 @@ class Command {
   // For main: makes --json agree with the name after -o, or refuses that name.
   void settle_format(Context& context) const;
 
-  // For main: whatever in the arguments, but for -o, may name a file, as in NAME=FILE:COLUMN.
-  [[nodiscard]] std::vector<std::string> possible_files() const;
+  // For main: every part of an argument that could name an input file, such as FILE in NAME=FILE:COLUMN.
+  [[nodiscard]] std::vector<std::string> possible_inputs() const;
+  // For main: the version, the command and those of its arguments that bear on the result, in a fixed order.
+  [[nodiscard]] std::vector<std::string> job_arguments() const;
 
  private:
   struct Form {
@@ -180,7 +182,7 @@ struct Registration {
   Registration(const char* name, const char* summary, Action (*define)(Command&)) noexcept;
 };
 
-// Parses the arguments and returns the work to do, which may be to print the help.
-std::function<void()> parse_command_line(int argc, const char* const* argv);
+// Does what the arguments say, on all ranks if a launcher started several. Help and version need no MPI.
+void run_command_line(int argc, const char* const* argv);
 
 }  // namespace hotloop::app

@@ -3,14 +3,13 @@
 
 #include "command.hpp"
 #include "console.hpp"
-#include "hotloop/mpi/world.hpp"
 
 int main(int argc, char** argv) {
   using namespace hotloop::app;
   constexpr int error_status = 2;
   install_signal_handlers();
   try {
-    hotloop::mpi::run([&] { parse_command_line(argc, argv)(); });
+    run_command_line(argc, argv);
     return 0;
   } catch (const std::bad_alloc&) {
     print_error("out of memory");

@@ -34,6 +34,14 @@ TEST(Command, MoreThreadsThanKokkosTakesAreCutDown) {
             "5050\n");
 }
 
+TEST(Command, HelpAndLoneWorkNeedNothingOfALauncher) {
+  const CommandFolder folder;
+  const Outcome outcome = folder.shell(
+      "export PMI_SIZE=4; hotloop --version && hotloop sum --help && seq 4 | hotloop sum - --alone");
+  EXPECT_THAT(outcome.out,
+              AllOf(HasSubstr("hotloop 0."), HasSubstr("--alone"), ::testing::EndsWith("\n10\n")));
+}
+
 TEST(Command, BadArgumentsGetOneLine) {
   const CommandFolder folder;
   EXPECT_THAT(folder.run("inof"), is_refused_with("unknown command 'inof', expected one of"));

@@ -154,3 +154,45 @@ def test_ranks_that_see_different_files_end_with_one_message(run, mpirun, other,
     arguments = "sum", "in.npy", "--axis", 0
     launcher = (*mpirun(1), "-wdir", "first", PROGRAM, *arguments, ":", "-n", 1, "-wdir", "second")
     assert run(*arguments, status=2, launcher=launcher).stderr.count(cause) == 1
+
+
+def on_two_ranks(mpirun, script, status=0):
+    """Runs a shell script in which $R is the rank, beside two files of one size that sum to 4 and 8."""
+    for rank in range(2):
+        os.makedirs(f"in{rank}", exist_ok=True)
+        np.save(f"in{rank}/part.npy", np.full(4, rank + 1))
+    script = f"R=$OMPI_COMM_WORLD_RANK; {script.replace('hotloop', str(PROGRAM))}"
+    done = subprocess.run(
+        [*map(str, mpirun(2)), "sh", "-c", script], capture_output=True, text=True, check=False
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("hotloop sum in$R/part.npy", "rank 1 was given 'in1/part.npy' where rank 0 has 'in0/part.npy'"),
+        ("hotloop map 'x * k' x=in0/part.npy k=$R", "rank 1 was given 'k=1' where rank 0 has 'k=0'"),
+        ("hotloop sum in0/part.npy $([ $R = 0 ] || echo --op max)", "'--op=max' where rank 0 has nothing"),
+        ("cd in$R; hotloop sum part.npy", "part.npy differs from rank to rank"),
+        ("cd in$R; hotloop map 'x + 1' x=part.npy", "part.npy differs from rank to rank"),
+        ("hotloop sum /dev/stdin < in$R/part.npy", "/dev/stdin differs from rank to rank"),
+    ],
+)
+def test_ranks_refuse_to_mix_their_inputs(run, mpirun, script, cause):
+    done = on_two_ranks(mpirun, script, status=2)
+    assert (done.stdout, done.stderr.count(cause), done.stderr.count("pass --alone")) == ("", 1, 1)
+
+
+def test_ranks_may_have_their_own_copies_and_threads(run, mpirun):
+    script = "cp -r in0 copy$R; cd copy$R; hotloop sum part.npy --threads $((R + 1))"
+    assert on_two_ranks(mpirun, script).stdout == "4\n"
+
+
+def test_each_process_may_work_alone(run, mpirun):
+    assert sorted(on_two_ranks(mpirun, "hotloop sum in$R/part.npy --alone").stdout.split()) == ["4", "8"]
+    # Open MPI has no transport of this name, and so could not start.
+    script = "export OMPI_MCA_pml=none; hotloop --version; hotloop sum --help; hotloop info --alone"
+    printed = on_two_ranks(mpirun, script).stdout
+    assert [printed.count(text) for text in ("hotloop 0.", "Examples:", "back end")] == [2, 2, 2]

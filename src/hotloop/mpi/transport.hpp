@@ -22,7 +22,8 @@ void add(std::span<std::int64_t> counts);
 void broadcast(std::span<std::byte> bytes, int from_rank);
 void exchange(std::span<const std::byte> outgoing, int to_rank, std::span<std::byte> incoming, int from_rank);
 
-// What the launcher's environment says, before MPI has started; 0 without a launcher.
+// What the launcher's environment says, before MPI has started: 1 without a launcher, 0 if it gives no
+// number.
 int launched_ranks();
 
 }  // namespace hotloop::mpi::transport

@@ -27,7 +27,7 @@ Layout start() {
   int running = 0;
   MPI_Initialized(&running);
   // Starting MPI in a lone process takes a good part of a second and serves nothing.
-  if (running == 0 && launched_ranks() == 0) return {};
+  if (running == 0 && launched_ranks() == 1) return {};
   if (running == 0) {
     int provided = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);

@@ -10,7 +10,7 @@ namespace hotloop::mpi::transport {
 Layout start() {
   if (launched_ranks() > 1) {
     fail(ErrorKind::unsupported, "started as ", launched_ranks(),
-         " ranks, but this hotloop was built without MPI: configure it with -DHOTLOOP_MPI=ON");
+         " ranks, but this hotloop was built without MPI: configure it with -DHOTLOOP_MPI=ON", alone_advice);
   }
   return {};
 }

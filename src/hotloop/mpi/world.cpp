@@ -29,9 +29,9 @@ enum Call : std::uint8_t {
 
 [[noreturn]] void fail_together(const Error& error) { throw Error(agreed_error.emplace(error)); }
 
-// The first thing that every call does, and the last that every rank does. A rank that has failed comes
-// here from run() and meets the others wherever they are. Without a failure it gives each rank's `length`,
-// which only a gather lets differ.
+// Checks that all ranks are making the same call, and that none has failed. Every call begins with this, and
+// run() ends with it, so a rank that has thrown finds the others in whichever call they have reached.
+// Returns each rank's `length`, which may differ only in a gather.
 std::vector<std::int64_t> meet(Call call, std::int64_t length = 0, const Error* failure = nullptr) {
   if (agreed_error) throw Error(*agreed_error);
   std::string message =
@@ -71,9 +71,9 @@ int transport::launched_ranks() {
   for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}) {
     if (const char* value = std::getenv(name)) return std::stoi(value);
   }
-  if (std::getenv("PMIX_RANK") == nullptr) return 0;
+  if (std::getenv("PMIX_RANK") == nullptr) return 1;
   const char* tasks = std::getenv("SLURM_STEP_NUM_TASKS");
-  return tasks != nullptr ? std::stoi(tasks) : 1;
+  return tasks != nullptr ? std::stoi(tasks) : 0;
 }
 
 void run(const std::function<void()>& job) {

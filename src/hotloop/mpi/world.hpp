@@ -8,6 +8,7 @@
 #include <cstring>
 #include <functional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "hotloop/core/dtype.hpp"
@@ -19,6 +20,9 @@ namespace hotloop::mpi {
 // program has not. If the job throws on any rank, all throw the error of the lowest such rank.
 // rank() and size() keep their values afterwards, so that rank 0 alone can print it.
 void run(const std::function<void()>& job);
+
+// Ends an error that comes of running the command as a job.
+inline constexpr std::string_view alone_advice = ". To run each process by itself, pass --alone";
 
 bool is_built_in();
 int rank();

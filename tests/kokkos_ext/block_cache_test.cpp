@@ -15,7 +15,6 @@ struct BookedMemory {
   Index capacity;
   Index used = 0;
   int obtained = 0;
-  int waits = 0;
   std::map<void*, std::vector<char>> blocks{};
 
   BlockCache::Source source() {
@@ -33,15 +32,14 @@ struct BookedMemory {
       blocks.erase(data);
       used -= bytes;
     };
-    return {obtain, release, [this] { ++waits; }};
+    return {obtain, release};
   }
 };
 
-TEST(BlockCache, LendsABlockAgainAfterWaitingForItsUsers) {
+TEST(BlockCache, LendsABlockAgain) {
   BookedMemory memory{1 << 20};
   BlockCache cache(memory.source(), 1 << 18);
   const void* const first = cache.borrow(100'000).get();
-  EXPECT_EQ(memory.waits, 1);
   const auto again = cache.borrow(99'000);
   EXPECT_EQ(again.get(), first);
   EXPECT_NE(cache.borrow(99'000).get(), first);

@@ -19,6 +19,16 @@ struct CountVisits {
   HOTLOOP_FUNCTION void operator()(Index item) const { ++visits(item); }
 };
 
+struct Moments {
+  Index count = 0;
+  double sum = 0;
+
+  HOTLOOP_FUNCTION void operator+=(const Moments& other) {
+    count += other.count;
+    sum += other.sum;
+  }
+};
+
 // Reverses 300 numbers through scratch memory and sums a function of them over the group.
 template <class Exec>
 struct SumThroughScratch {
@@ -35,8 +45,9 @@ struct SumThroughScratch {
       const L x = L::load(shared + i, 300 - i);
       sum += horizontal_sum(cast<double>(select(x > 0, rint(exp(log(x))), tanh(x))));
     }
-    sum = group.sum(sum);
-    if (group.rank() == 0) sums(item) = sum;
+    const Moments all = group.sum(Moments{1, sum});
+    const int ranks = group.max(group.rank()) - group.min(group.rank()) + 1;
+    if (group.rank() == 0) sums(item) = all.count == group.size() && ranks == group.size() ? all.sum : -1;
   }
 };
 
@@ -57,6 +68,21 @@ std::vector<double> group_sums(const Executor& executor, int threads, Index scra
   return sums.to_vector<double>();
 }
 
+struct AddSquare {
+  HOTLOOP_FUNCTION void operator()(Index item, Index& sum) const { sum += item * item; }
+};
+
+struct AddMoments {
+  HOTLOOP_FUNCTION void operator()(Index item, Moments& all) const { all += {1, static_cast<double>(item)}; }
+};
+
+template <class Functor, class Reducer>
+void reduce_on(const Executor& executor, Index count, const Reducer& reducer, double nanoseconds) {
+  visit(executor, [&](const auto& exec) {
+    hotloop::parallel_reduce(exec, "test", count, Functor{}, reducer, {nanoseconds});
+  });
+}
+
 std::size_t threads_at_work() {
   std::mutex mutex;
   std::set<std::thread::id> threads;
@@ -71,6 +97,24 @@ std::size_t threads_at_work() {
 TEST(Launch, VisitsEveryItemOnce) {
   for (const Executor& executor : testing::all_executors()) {
     for (const Index count : {0, 1, 7, 597, 100003}) EXPECT_THAT(count_visits(executor, count), Each(1));
+  }
+}
+
+TEST(Launch, ReducesEveryItemOnce) {
+  std::vector<Executor> executors = testing::all_executors();
+  for (const int threads : {1, 2, 3}) executors.push_back(Executor::host(threads));
+  for (const Executor& executor : executors) {
+    for (const Index n : {0, 1, 7, 597, 100003}) {
+      for (const double nanoseconds : {0.1, 1e5}) {
+        Index squares = -1;
+        reduce_on<AddSquare>(executor, n, Kokkos::Sum<Index, Kokkos::HostSpace>(squares), nanoseconds);
+        EXPECT_EQ(squares, (n - 1) * n * (2 * n - 1) / 6);
+        Moments all{-1, -1};
+        reduce_on<AddMoments>(executor, n, Combine<Moments>(all), nanoseconds);
+        EXPECT_EQ(all.count, n);
+        EXPECT_EQ(all.sum, n * (n - 1) / 2);
+      }
+    }
   }
 }
 

@@ -9,38 +9,38 @@ namespace {
 using testing::counting;
 using ::testing::ElementsAre;
 
-struct StagedTurn {
+struct StagedPiece {
   detail::Staging staging{};
   int number = 0;
   Array input{}, output{};
 };
 
 // Copies `from` to `to` a row at a time, through float64 in the executor's memory.
-void copy_rows_in_turns(const Executor& executor, const Array& from, const Array& to,
-                        const std::function<void(const char*, int)>& hear) {
-  const auto prepare = [&, row = 0]() mutable -> std::optional<StagedTurn> {
+void copy_rows_in_pipeline(const Executor& executor, const Array& from, const Array& to,
+                           const std::function<void(const char*, int)>& hear) {
+  const auto prepare = [&, row = 0]() mutable -> std::optional<StagedPiece> {
     if (row == from.extent(0)) return {};
     hear("prepare", row);
-    StagedTurn turn{.number = row++};
-    turn.input = turn.staging.input(from.at(0, turn.number), DType::float64, executor.memory());
-    turn.output = turn.staging.output(to.at(0, turn.number), DType::float64, executor.memory());
-    return turn;
+    StagedPiece piece{.number = row++};
+    piece.input = piece.staging.input(from.at(0, piece.number), DType::float64, executor.memory());
+    piece.output = piece.staging.output(to.at(0, piece.number), DType::float64, executor.memory());
+    return piece;
   };
-  const auto launch = [&](const StagedTurn& turn) {
-    hear("launch", turn.number);
-    turn.output.assign(turn.input);
+  const auto launch = [&](const StagedPiece& piece) {
+    hear("launch", piece.number);
+    piece.output.assign(piece.input);
   };
-  detail::run_in_turns(executor, prepare, launch, [&](const StagedTurn& turn) {
-    EXPECT_EQ(to.at(0, turn.number).to_vector<int>(), from.at(0, turn.number).to_vector<int>());
-    hear("collect", turn.number);
+  detail::run_pipeline(executor, prepare, launch, [&](const StagedPiece& piece) {
+    EXPECT_EQ(to.at(0, piece.number).to_vector<int>(), from.at(0, piece.number).to_vector<int>());
+    hear("collect", piece.number);
   });
 }
 
 TEST(Staging, TheNextPieceArrivesAndTheLastLeavesWhileOneRuns) {
   for (const Executor& executor : testing::all_executors()) {
     std::vector<std::string> events;
-    copy_rows_in_turns(executor, counting({5, 3}, 1).transposed(), Array::zeros(DType::float32, {3, 5}),
-                       [&](const char* step, int row) { events.push_back(concat(step, ' ', row)); });
+    copy_rows_in_pipeline(executor, counting({5, 3}, 1).transposed(), Array::zeros(DType::float32, {3, 5}),
+                          [&](const char* step, int row) { events.push_back(concat(step, ' ', row)); });
     EXPECT_THAT(events, ElementsAre("prepare 0", "launch 0", "prepare 1", "launch 1", "prepare 2",
                                     "collect 0", "launch 2", "collect 1", "collect 2"));
   }
@@ -52,7 +52,7 @@ TEST(Staging, PiecesOfAnySizeArriveWhole) {
     for (const Shape& shape : {Shape{3}, Shape{2, 0}, Shape{2, 5, 300'001}}) {
       const Array from = counting(shape, 1);
       const Array to = Array::zeros(DType::int64, shape);
-      copy_rows_in_turns(executor, from, to, [](const char* /*step*/, int /*row*/) {});
+      copy_rows_in_pipeline(executor, from, to, [](const char* /*step*/, int /*row*/) {});
       EXPECT_EQ(to.to_vector<int>(), from.to_vector<int>());
     }
   }
@@ -63,9 +63,9 @@ TEST(Staging, AnErrorLeavesLaterPiecesUntouchedAndTheNextRunWorks) {
     const Array from = counting({4, 2}, 1);
     const Array to = Array::zeros(DType::float32, {4, 2});
     const auto stop = [](std::string_view step, int row) { require(step != "collect" || row != 0, "stop"); };
-    EXPECT_THAT([&] { copy_rows_in_turns(executor, from, to, stop); }, testing::fails_with("stop"));
+    EXPECT_THAT([&] { copy_rows_in_pipeline(executor, from, to, stop); }, testing::fails_with("stop"));
     EXPECT_THAT(to.to_vector<int>(), ElementsAre(1, 2, 0, 0, 0, 0, 0, 0));
-    copy_rows_in_turns(executor, from, to, [](const char* /*step*/, int /*row*/) {});
+    copy_rows_in_pipeline(executor, from, to, [](const char* /*step*/, int /*row*/) {});
     EXPECT_EQ(to.to_vector<int>(), from.to_vector<int>());
   }
 }

@@ -1,4 +1,4 @@
 hotloop_add_module(kokkos_ext
-  SOURCES block_cache.cpp staging.cpp
-  KERNELS array_copy.cpp device_link.cpp device_memory.cpp host_launch.cpp memory.cpp runtime.cpp
+  SOURCES block_cache.cpp cpu_share.cpp staging.cpp
+  KERNELS array_copy.cpp call_scope.cpp cuda.cpp host_launch.cpp memory.cpp runtime.cpp
   DEFINE HOTLOOP_VERSION="${PROJECT_VERSION}" HOTLOOP_ISA="${HOTLOOP_ISA_NAME}")

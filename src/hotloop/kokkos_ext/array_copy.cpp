@@ -1,7 +1,7 @@
 // Array::assign: a strided, converting copy, as one functor for the host and the device.
 #include <limits>
 
-#include "hotloop/kokkos_ext/launch.hpp"
+#include "hotloop/kokkos_ext/in_order.hpp"
 
 namespace hotloop {
 namespace {
@@ -154,19 +154,15 @@ void Array::assign(const Array& source) const {
   }
   if (memory_ != from.memory_) from = source.contiguous().to(memory_).broadcast_to(shape_);
   const ProgressScope whole_or_not_at_all(nullptr);
-  visit(Executor(memory_), [&]<class Exec>(const Exec& exec) {
-    if constexpr (Target<Exec>::is_gpu) {
-      // The arrays may be in use on another stream than the default instance's.
-      const auto lock = lock_kokkos();
-      Kokkos::fence();
-    }
+  const auto copy_on = [&]<class Exec>(const Exec& exec) {
     const CopyLayout layout = plan_copy(*this, from, tuned<Exec>(4096, 1));
     for_each(exec, "hotloop::core::copy", layout.tiles,
              CopyTiles{layout, data_, from.data_, dtype_, from.dtype_},
              {.nanoseconds = 0.4 * static_cast<double>(layout.tile_rows * layout.tile_columns)});
-    // From Kokkos 4, a host fence inside another launch would wait for that launch for ever.
-    if constexpr (Target<Exec>::is_gpu) exec.fence();
-  });
+  };
+  if (memory_ == Memory::device) return detail::on_gpu_in_order(false, copy_on);
+  detail::enter();
+  copy_on(current_executor(Memory::host).instance<HostExec>());
 }
 
 }  // namespace hotloop

@@ -43,7 +43,6 @@ void* BlockCache::take_idle(Index bytes) {
 }
 
 void BlockCache::give_back(Block block) {
-  source_.await_users();
   if (block.bytes > most_idle_bytes_) return source_.release(block.data, block.bytes);
   {
     const std::lock_guard lock(mutex_);

@@ -10,13 +10,12 @@
 namespace hotloop::detail {
 
 // Keeps returned blocks for the next request of about their size. It is for memory that takes longer to get
-// and give back than to use, as a GPU's does. It must outlive the blocks that it lends.
+// and give back than to use, as page-locked memory does. It must outlive the blocks that it lends.
 class BlockCache {
  public:
   struct Source {
     std::function<void*(Index bytes)> obtain;  // null if there is no room
     std::function<void(void* block, Index bytes)> release;
-    std::function<void()> await_users;  // of any block, before one is lent again
   };
 
   BlockCache(Source source, Index most_idle_bytes);

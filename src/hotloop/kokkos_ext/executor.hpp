@@ -33,7 +33,7 @@ class Executor {
   [[nodiscard]] Memory memory() const { return memory_; }
   [[nodiscard]] bool is_device() const { return memory_ == Memory::device; }
   [[nodiscard]] int thread_limit() const { return threads_; }
-  // How many threads the work can keep busy. Results must not depend on it.
+  // The most threads that the work can keep busy. Results must not depend on it.
   [[nodiscard]] int concurrency() const;
   // Waits for the work given to this executor. Host work is complete when its call returns.
   void fence() const;
@@ -50,6 +50,44 @@ class Executor {
   std::string_view space_name_;
   std::shared_ptr<const void> instance_;
 };
+
+namespace detail {
+
+struct CallState {
+  const Executor* host = nullptr;
+  const Executor* gpu = nullptr;
+  std::uint64_t gpu_call = 0;
+  int thread_limit = 0;
+};
+
+// Tells this thread's call on a GPU from every other. 0 outside one.
+std::uint64_t current_gpu_call();
+int current_thread_limit();
+
+// Starts Kokkos if need be and prepares the calling thread. Cheap after a thread's first call.
+void enter();
+
+}  // namespace detail
+
+// The first line of every public call. It opens the profiling region `name`, applies the executor's thread
+// limit, and selects its GPU; at its end the caller's GPU is selected again. Meanwhile this thread's
+// allocations, copies, fills and tasks go to the executor's instance, in order with its kernels. Scopes nest.
+class CallScope {
+ public:
+  explicit CallScope(Executor executor, const char* name = nullptr);
+  CallScope(const CallScope&) = delete;
+  CallScope& operator=(const CallScope&) = delete;
+  ~CallScope();
+
+ private:
+  Executor executor_;
+  detail::CallState outer_;
+  int callers_gpu_ = -1;
+  bool has_region_ = false;
+};
+
+// That of the innermost CallScope for `memory`, or else the default one.
+Executor current_executor(Memory memory);
 
 // Runs body(0) to body(count - 1) on the host's threads: for coarse work in code that holds no kernels,
 // such as parsing. If bodies throw, the exception of the lowest index is thrown on, once all have run.

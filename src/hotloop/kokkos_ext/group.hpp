@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hotloop/kokkos_ext/host_threads.hpp"
+#include "hotloop/kokkos_ext/reducer.hpp"
 #include "hotloop/kokkos_ext/target.hpp"
 
 namespace hotloop {
@@ -19,29 +20,24 @@ class DeviceGroup {
 
   HOTLOOP_FUNCTION void barrier() const {
     if constexpr (WithinWarp) {
-#ifdef __CUDA_ARCH__
-      __syncwarp(warp_mask());
-#endif
+      // A team's thread has no barrier for its vector lanes, but this ends with one.
+      Kokkos::single(Kokkos::PerThread(member_), [] {});
     } else {
       member_.team_barrier();
     }
   }
 
-  // The sum over the group of a 32 or 64-bit number, in a fixed order, given to every thread.
   template <class T>
   [[nodiscard]] HOTLOOP_FUNCTION T sum(T value) const {
-    if constexpr (WithinWarp) {
-#ifdef __CUDA_ARCH__
-      for (int distance = size_ / 2; distance > 0; distance /= 2) {
-        value += __shfl_xor_sync(warp_mask(), value, distance);
-      }
-#endif
-    } else {
-      member_.team_reduce(Kokkos::Sum<T>(value));
-      // Kokkos 3.4 lets a warp start on the next sum while others still read this one.
-      member_.team_barrier();
-    }
-    return value;
+    return reduce(Combine<T>(value));
+  }
+  template <class T>
+  [[nodiscard]] HOTLOOP_FUNCTION T min(T value) const {
+    return reduce(Kokkos::Min<T, Kokkos::HostSpace>(value));
+  }
+  template <class T>
+  [[nodiscard]] HOTLOOP_FUNCTION T max(T value) const {
+    return reduce(Kokkos::Max<T, Kokkos::HostSpace>(value));
   }
 
   template <class T>
@@ -50,8 +46,16 @@ class DeviceGroup {
   }
 
  private:
-  [[nodiscard]] HOTLOOP_FUNCTION unsigned warp_mask() const {
-    return (0xffffffffU >> (32 - size_)) << (member_.team_rank() * size_ % 32);
+  template <class Reducer>
+  [[nodiscard]] HOTLOOP_FUNCTION typename Reducer::value_type reduce(const Reducer& reducer) const {
+    if constexpr (WithinWarp) {
+      member_.vector_reduce(reducer);
+    } else {
+      member_.team_reduce(reducer);
+      // Kokkos 3.4 lets a warp start on the next reduction while others still read this one.
+      member_.team_barrier();
+    }
+    return reducer.reference();
   }
 
   const Member& member_;

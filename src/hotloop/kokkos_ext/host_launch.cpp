@@ -4,6 +4,7 @@
 #include <limits>
 #include <vector>
 
+#include "hotloop/kokkos_ext/cpu_share.hpp"
 #include "hotloop/kokkos_ext/launch.hpp"
 
 namespace hotloop {
@@ -17,129 +18,120 @@ constexpr double nanoseconds_per_claim = 200e3;
 constexpr Index scratch_gap = Index{32} << 10;
 
 std::atomic<int> global_thread_limit = 0;
-thread_local int scoped_thread_limit = 0;
 thread_local bool inside_launch = false;
 
-// Each worker starts on its own contiguous share, which keeps pages on their NUMA node, and then helps
-// with the others'. Kokkos's dynamic schedule does the like, but cannot stop at a deadline to report
-// progress, nor use fewer threads than the pool has.
-struct alignas(64) Share {
-  std::atomic<Index> next;
-  Index end;
-};
+// Work on the calling thread skips Kokkos, whose launch would wake the others. A tool sees it as a region.
+template <class Body>
+void run_alone(const char* label, const Body& body) {
+  const bool profiled = detail::is_profiled();
+  if (profiled) Kokkos::Profiling::pushRegion(label);
+  body();
+  if (profiled) Kokkos::Profiling::popRegion();
+}
 
-struct Worker {
-  const detail::HostWork& work;
-  Share* shares;
-  int workers;
-  Index claim;
-  std::byte* scratch;
-  Index scratch_stride;
-  double deadline;
-
-  void operator()(int worker) const {
-    const bool was_inside = std::exchange(inside_launch, true);
-    bool in_time = true;
-    for (int turn = 0; turn < workers && in_time; ++turn) {
-      Share& share = shares[(worker + turn) % workers];
-      while (in_time && share.next.load(std::memory_order_relaxed) < share.end) {
-        const Index begin = share.next.fetch_add(claim, std::memory_order_relaxed);
-        if (begin >= share.end) break;
-        work.run(work.functor, begin, std::min(begin + claim, share.end), scratch + worker * scratch_stride);
-        in_time = deadline == 0 || seconds_now() < deadline;
-      }
-    }
-    inside_launch = was_inside;
-  }
-
-  [[nodiscard]] Index remaining() const {
-    Index items = 0;
-    for (int i = 0; i < workers; ++i) items += std::max<Index>(shares[i].end - shares[i].next, 0);
-    return items;
-  }
-};
-
-void run_workers(const HostExec& exec, const Worker& worker) {
-  if (worker.workers == 1) {
-    const Region region(worker.work.label);
-    return worker(0);
+void run_workers(const HostExec& exec, int threads, const detail::Workers& workers,
+                 const detail::HostReduction* reduction) {
+  // An observer must not throw across a parallel region, so nested work is not shown to it.
+  const ProgressScope unobserved(nullptr);
+  const int count = std::min(threads, static_cast<int>(workers.shares.size()));
+  if (count == 1) {
+    return run_alone(workers.work.label,
+                     [&] { workers.run(0, reduction != nullptr ? reduction->total : workers.scratch); });
   }
   const auto lock = lock_kokkos();
-  Kokkos::RangePolicy<HostExec, Kokkos::IndexType<int>> policy(exec, 0, worker.workers);
-  policy.set_chunk_size(1);
-  Kokkos::parallel_for(worker.work.label, policy, worker);
+  // Not `count` threads, which differs from launch to launch: OpenMP ends those that a launch leaves out.
+  detail::with_threads(exec, threads, [&](const HostExec& instance) {
+    detail::WorkerPolicy policy(instance, 0, count);
+    policy.set_chunk_size(1);
+    if (reduction != nullptr) return reduction->launch(policy, workers);
+    Kokkos::parallel_for(workers.work.label, policy, workers);
+  });
 }
 
 }  // namespace
+
+void detail::Workers::run(int worker, void* memory) const {
+  const bool was_inside = std::exchange(inside_launch, true);
+  bool in_time = true;
+  for (std::size_t visited = 0; visited < shares.size() && in_time; ++visited) {
+    Share& share = shares[(worker + visited) % shares.size()];
+    while (in_time && share.next.load(std::memory_order_relaxed) < share.end) {
+      const Index begin = share.next.fetch_add(claim, std::memory_order_relaxed);
+      if (begin >= share.end) break;
+      work.run(work.functor, begin, std::min(begin + claim, share.end), memory);
+      in_time = deadline == 0 || seconds_now() < deadline;
+    }
+  }
+  inside_launch = was_inside;
+}
+
+Index detail::Workers::remaining() const {
+  Index items = 0;
+  for (const Share& share : shares) items += std::max<Index>(share.end - share.next, 0);
+  return items;
+}
 
 void set_thread_limit(int threads) {
   require(threads >= 0, "the number of threads is ", threads, "; expected 0 or more");
   global_thread_limit = threads;
 }
 
-detail::ThreadLimitScope::ThreadLimitScope(int threads) : outer_(scoped_thread_limit) {
-  if (threads > 0) scoped_thread_limit = threads;
+bool detail::is_profiled() {
+  return Kokkos::Profiling::profileLibraryLoaded() && !inside_launch && !in_parallel_region();
 }
 
-detail::ThreadLimitScope::~ThreadLimitScope() { scoped_thread_limit = outer_; }
-
 int detail::usable_threads(const HostExec& exec) {
-  int threads = inside_launch ? 1 : exec.concurrency();
-  for (const int limit : {global_thread_limit.load(), scoped_thread_limit}) {
+  int threads = inside_launch || in_parallel_region() ? 1 : exec.concurrency();
+  for (const int limit : {global_thread_limit.load(), current_thread_limit(), quota_threads()}) {
     if (limit > 0) threads = std::min(threads, limit);
   }
   return threads;
 }
 
-void detail::launch_on_host(const HostExec& exec, const HostWork& work) {
+void detail::launch_on_host(const HostExec& exec, const HostWork& work, const HostReduction* reduction) {
   const double item_nanoseconds = std::max(work.nanoseconds, 0.01);
   const double worthwhile =
       std::min(static_cast<double>(work.count) * item_nanoseconds / nanoseconds_per_worker,
                static_cast<double>(work.count));
   if (worthwhile < 1 && work.scratch_bytes == 0) {
-    const Region region(work.label);
-    return work.run(work.functor, 0, work.count, nullptr);
+    return run_alone(work.label, [&] {
+      work.run(work.functor, 0, work.count, reduction != nullptr ? reduction->total : nullptr);
+    });
   }
   enter();
-  const int workers = static_cast<int>(std::clamp<double>(worthwhile, 1, usable_threads(exec)));
-  std::vector<Share> shares(workers);
-  for (int i = 0; i < workers; ++i) {
-    shares[i].next = work.count / workers * i + std::min<Index>(i, work.count % workers);
-    shares[i].end = shares[i].next + work.count / workers + (i < work.count % workers ? 1 : 0);
+  const int usable = usable_threads(exec);
+  const int count = static_cast<int>(std::clamp<double>(worthwhile, 1, usable));
+  std::vector<Workers::Share> shares(count);
+  for (int i = 0; i < count; ++i) {
+    shares[i].next = work.count / count * i + std::min<Index>(i, work.count % count);
+    shares[i].end = shares[i].next + work.count / count + (i < work.count % count ? 1 : 0);
   }
   const Index claim =
-      std::min(static_cast<Index>(nanoseconds_per_claim / item_nanoseconds), work.count / workers / 8);
+      std::min(static_cast<Index>(nanoseconds_per_claim / item_nanoseconds), work.count / count / 8);
+  // Kokkos's scratch memory comes only with a launch of all threads, and is never given back.
   const Index scratch_stride = work.scratch_bytes == 0 ? 0 : round_up(work.scratch_bytes, 64) + scratch_gap;
   const auto scratch =
-      scratch_stride == 0 ? nullptr : allocate(scratch_stride * workers - scratch_gap, Memory::host);
-  Worker worker{work,
-                shares.data(),
-                workers,
-                std::max<Index>(claim, 1),
-                static_cast<std::byte*>(scratch.get()),
-                scratch_stride,
-                0};
+      scratch_stride == 0 ? nullptr : allocate(scratch_stride * count - scratch_gap, Memory::host);
+  Workers workers{work, shares, std::max<Index>(claim, 1), static_cast<std::byte*>(scratch.get()),
+                  scratch_stride};
 
-  // An observer must not throw across a parallel region, so nested work is not shown to it.
-  if (inside_launch || !is_observed()) return run_workers(exec, worker);
   Task task(work.label, work.count);
   task.advance(0);
   for (Index left = work.count; left > 0;) {
-    worker.deadline = seconds_now() + report_interval_seconds;
-    {
-      const ProgressScope unobserved(nullptr);
-      run_workers(exec, worker);
-    }
-    const Index before = std::exchange(left, worker.remaining());
+    const int threads = count == 1 ? 1 : std::min(usable, free_cores());
+    // Work pauses for the observer, and to take up cores that have come free.
+    workers.deadline = is_observed() || threads < count ? seconds_now() + report_interval_seconds : 0;
+    run_workers(exec, threads, workers, reduction);
+    const Index before = std::exchange(left, workers.remaining());
     task.advance(before - left);
   }
 }
 
-void detail::launch_on_executor(const Executor& executor, const HostWork& work) {
+void detail::launch_on_executor(const Executor& executor, const HostWork& work,
+                                const HostReduction* reduction) {
   if (work.count <= 0) return;
-  enter();
-  const ThreadLimitScope limit(executor.thread_limit());
-  launch_on_host(executor.instance<HostExec>(), work);
+  const CallScope call(executor);
+  launch_on_host(executor.instance<HostExec>(), work, reduction);
 }
 
 void parallel_tasks(const char* label, Index count, const std::function<void(Index)>& body) {
@@ -155,8 +147,9 @@ void parallel_tasks(const char* label, Index count, const std::function<void(Ind
         std::tie(first_failed, first_error) = std::pair(task, std::current_exception());
     }
   };
-  detail::enter();
-  for_each(HostExec(), label, count, guarded, {.nanoseconds = nanoseconds_per_claim});
+  detail::launch_on_executor(
+      current_executor(Memory::host),
+      {label, count, nanoseconds_per_claim, 0, &guarded, detail::run_items<decltype(guarded)>});
   if (first_error) std::rethrow_exception(first_error);
 }
 

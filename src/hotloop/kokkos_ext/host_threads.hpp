@@ -1,6 +1,6 @@
 #pragma once
 
-// The host's side of a launch, which needs no Kokkos header as the library holds the parallel_for.
+// Launches on the host without Kokkos's headers. The parallel_for itself is compiled into the library.
 #include "hotloop/kokkos_ext/executor.hpp"
 #include "hotloop/kokkos_ext/tuning.hpp"
 
@@ -15,7 +15,7 @@ struct GroupOptions {
 };
 
 // The threads that work together on one item of for_each_group, with their scratch memory.
-// Every thread of the group must reach each barrier and each sum.
+// Every thread of the group must reach each barrier and each reduction.
 //
 // On a CPU the group is one thread, and these calls compile to nothing.
 class HostGroup {
@@ -24,8 +24,18 @@ class HostGroup {
   HOTLOOP_FUNCTION static constexpr int rank() { return 0; }
   HOTLOOP_FUNCTION static constexpr int size() { return 1; }
   HOTLOOP_FUNCTION static void barrier() {}
+  // Over the group's threads, in a fixed order, and given to all of them. `sum` takes a 32 or 64-bit number,
+  // or a struct of up to 64 bytes with `+=`. `min` and `max` take numbers that are not NaN.
   template <class T>
   HOTLOOP_FUNCTION static T sum(T value) {
+    return value;
+  }
+  template <class T>
+  HOTLOOP_FUNCTION static T min(T value) {
+    return value;
+  }
+  template <class T>
+  HOTLOOP_FUNCTION static T max(T value) {
     return value;
   }
   // Uninitialised, and aligned for any lanes.
@@ -40,8 +50,8 @@ class HostGroup {
 
 namespace detail {
 
-// A functor with its type erased. The call costs nothing beside a run of items, and lets the launch be
-// compiled once and each functor once, whether it runs on many threads or on the caller's.
+// A functor with its type erased, so that the launch is compiled once and each functor once, whether it runs
+// on many threads or on the caller's. One indirect call serves a whole run of items.
 struct HostWork {
   const char* label;
   Index count;
@@ -57,7 +67,9 @@ void run_groups(const void* functor, Index begin, Index end, void* scratch) {
     (*static_cast<const Functor*>(functor))(HostGroup(scratch), item);
 }
 
-void launch_on_executor(const Executor& executor, const HostWork& work);
+struct HostReduction;
+void launch_on_executor(const Executor& executor, const HostWork& work,
+                        const HostReduction* reduction = nullptr);
 
 }  // namespace detail
 
@@ -70,7 +82,7 @@ struct HostThreads {
   operator const Executor&() const { return executor; }  // NOLINT(*-explicit-*)
 };
 
-template <class Functor>
+template <int MinBlocks = 1, bool WholeTeams = false, class Functor>
 void for_each_group(const HostThreads& threads, const char* label, Index count, const Functor& functor,
                     const GroupOptions& options = {}) {
   detail::launch_on_executor(threads, {label, count, options.nanoseconds, options.scratch_bytes, &functor,

@@ -2,28 +2,23 @@
 
 // All that differs between the Kokkos releases from 3.4.01 to 5.x, as far as hotloop is concerned.
 #include <Kokkos_Core.hpp>
+#include <map>
+#include <memory>
+#include <utility>
 
 #include "hotloop/kokkos_ext/runtime.hpp"
 
-namespace hotloop {
+#if defined(KOKKOS_ENABLE_OPENMP) && KOKKOS_VERSION < 30500
+// 3.4 lets only the members of Kokkos::OpenMP make an instance, so this specialises one to do so.
+template <>
+inline void Kokkos::OpenMP::partition_master(Kokkos::Impl::OpenMPExec** const& made, int /*one*/,
+                                             int threads) {
+  *made = new Impl::OpenMPExec(threads);
+  (*made)->resize_thread_data(64, 64, 0, 0);
+}
+#endif
 
-// Names a stretch of host code in a profile. Kokkos has its own from 4.1.
-class Region {
- public:
-  explicit Region(const char* name) : active_(Kokkos::Profiling::profileLibraryLoaded()) {
-    if (active_) Kokkos::Profiling::pushRegion(name);
-  }
-  Region(const Region&) = delete;
-  Region& operator=(const Region&) = delete;
-  ~Region() {
-    if (active_) Kokkos::Profiling::popRegion();
-  }
-
- private:
-  bool active_;
-};
-
-namespace detail {
+namespace hotloop::detail {
 
 inline void start_kokkos(const Settings& settings) {
 #if KOKKOS_VERSION >= 30700
@@ -53,5 +48,34 @@ inline void adopt_calling_thread() {
 #endif
 }
 
-}  // namespace detail
-}  // namespace hotloop
+// Calls launch(an instance of `threads` threads), under the library lock. Kokkos wakes all the threads of an
+// instance however short the range, and they then spin. From 3.5 to 3.7 there is only the whole instance.
+template <class Exec, class Launch>
+void with_threads(const Exec& exec, int threads, const Launch& launch) {
+  if (threads == exec.concurrency()) return launch(exec);
+#if defined(KOKKOS_ENABLE_OPENMP) && KOKKOS_VERSION >= 40000
+  static auto& instances = *new std::map<int, Exec>;
+  if (instances.empty()) Kokkos::push_finalize_hook([] { instances.clear(); });
+  launch(instances.try_emplace(threads, threads).first->second);
+#elif defined(KOKKOS_ENABLE_OPENMP) && KOKKOS_VERSION < 30500
+  static auto& instances = *new std::map<int, Kokkos::Impl::OpenMPExec*>;
+  auto*& instance = instances[threads];
+  if (instance == nullptr) Exec::partition_master(&instance, 1, threads);
+  const auto restore = [](Kokkos::Impl::OpenMPExec* whole) { Kokkos::Impl::t_openmp_instance = whole; };
+  const std::unique_ptr<Kokkos::Impl::OpenMPExec, decltype(restore)> whole(
+      std::exchange(Kokkos::Impl::t_openmp_instance, instance), restore);
+  launch(exec);
+#else
+  launch(exec);
+#endif
+}
+
+inline bool in_parallel_region() {
+#ifdef KOKKOS_ENABLE_OPENMP
+  return omp_in_parallel() != 0;
+#else
+  return false;
+#endif
+}
+
+}  // namespace hotloop::detail

@@ -6,9 +6,7 @@
 #include <cstring>
 
 #include "hotloop/core/huge_pages.hpp"
-#include "hotloop/kokkos_ext/device_link.hpp"
-#include "hotloop/kokkos_ext/device_memory.hpp"
-#include "hotloop/kokkos_ext/launch.hpp"
+#include "hotloop/kokkos_ext/in_order.hpp"
 
 namespace hotloop {
 namespace {
@@ -65,10 +63,13 @@ void copy_bytes(void* to, Memory to_memory, const void* from, Memory from_memory
     });
   }
   if constexpr (Target<DeviceExec>::is_gpu) {
-    const auto lock = lock_kokkos();
-    visit_bytes(to, to_memory, bytes, [&](const auto& target) {
-      visit_bytes(const_cast<void*>(from), from_memory, bytes,
-                  [&](const auto& source) { Kokkos::deep_copy(target, source); });
+    const bool involves_host = to_memory == Memory::host || from_memory == Memory::host;
+    detail::on_gpu_in_order(involves_host, [&](const DeviceExec& exec) {
+      const auto lock = lock_kokkos();
+      visit_bytes(to, to_memory, bytes, [&](const auto& target) {
+        visit_bytes(const_cast<void*>(from), from_memory, bytes,
+                    [&](const auto& source) { Kokkos::deep_copy(exec, target, source); });
+      });
     });
   }
 }
@@ -80,7 +81,7 @@ void zero_bytes(void* to, Memory memory, Index bytes) {
       std::memset(static_cast<char*>(to) + offset, 0, length);
     });
   }
-  detail::zero_on_device(to, bytes);
+  detail::on_gpu_in_order(false, [&](const DeviceExec& /*exec*/) { detail::zero_on_device(to, bytes); });
 }
 
 }  // namespace hotloop

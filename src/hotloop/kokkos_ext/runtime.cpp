@@ -3,8 +3,10 @@
 #include <pthread.h>
 
 #include <atomic>
+#include <cmath>
 #include <cstdlib>
 
+#include "hotloop/kokkos_ext/cpu_share.hpp"
 #include "hotloop/kokkos_ext/launch.hpp"
 
 namespace hotloop {
@@ -16,6 +18,8 @@ struct RuntimeState {
   std::atomic<bool> finalized = false;
   bool owns_kokkos = false;
   bool forked = false;
+  bool watches_load = false;
+  std::optional<detail::CpuQuota> quota;
 };
 
 // Never destroyed: other threads may still be at work while the process exits.
@@ -38,27 +42,49 @@ void after_fork_in_child() {
   // The child's thread has a new id, so it cannot unlock what the parent's locked.
   new (&runtime().mutex) std::recursive_mutex;
   runtime().forked = true;
+  if (runtime().watches_load) detail::watch_cpu_load(runtime().quota);
 }
 
-Settings with_visible_device(Settings settings) {
-#ifdef KOKKOS_ENABLE_CUDA
-  int devices = 0;
-  const cudaError_t status = cudaGetDeviceCount(&devices);
-  if (status != cudaSuccess)
-    fail(ErrorKind::runtime, "the cuda variant cannot start: ", cudaGetErrorString(status));
-  if (settings.device >= 0) settings.device %= devices;
-#endif
-  return settings;
+bool any_is_set(std::initializer_list<const char*> variables) {
+  return std::ranges::any_of(variables, [](const char* name) {
+    const char* const value = std::getenv(name);
+    return value != nullptr && *value != '\0';
+  });
 }
 
-// Kokkos has a fixed table of its OpenMP threads, and writes past its end if there are more.
-Settings within_thread_table(Settings settings) {
+// Unless the user has chosen the number of threads, a quota caps it. Unless they have chosen that, or how
+// threads wait, or where they run, it also follows the load.
+void share_cores([[maybe_unused]] const Settings& settings) {
 #ifdef KOKKOS_ENABLE_OPENMP
-  constexpr int most_threads = 512;
-  if ((settings.threads > 0 ? settings.threads : omp_get_max_threads()) > most_threads)
-    settings.threads = most_threads;
+  if (settings.threads > 0 || any_is_set({"OMP_NUM_THREADS", "KOKKOS_NUM_THREADS"})) return;
+  if (Kokkos::is_initialized() && HostExec().concurrency() != omp_get_num_procs()) return;
+  RuntimeState& state = runtime();
+  state.quota = detail::find_cpu_quota();
+  state.watches_load = !any_is_set({"OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME"}) &&
+                       omp_get_proc_bind() == omp_proc_bind_false;
+  if (state.watches_load) detail::watch_cpu_load(state.quota);
 #endif
-  return settings;
+}
+
+// Kokkos sets the thread's GPU and its number of OpenMP threads, which other libraries go by too.
+void start_without_side_effects(Settings settings) {
+  const int gpus = detail::visible_gpus();
+  const bool chooses_gpu = settings.device >= 0 && gpus > 0;
+  if (chooses_gpu) settings.device %= gpus;
+  const int callers_gpu = detail::selected_gpu();
+#ifdef KOKKOS_ENABLE_OPENMP
+  // Kokkos has a fixed table of its threads, and writes past its end if there are more.
+  const int most = std::min(512, detail::quota_threads() > 0 ? detail::quota_threads() : 512);
+  const int callers_threads = omp_get_max_threads();
+  if ((settings.threads > 0 ? settings.threads : callers_threads) > most) settings.threads = most;
+  // Kokkos first counts the threads of a parallel region, which would start them all.
+  if (settings.threads > 0) omp_set_num_threads(settings.threads);
+  detail::start_kokkos(settings);
+  omp_set_num_threads(callers_threads);
+#else
+  detail::start_kokkos(settings);
+#endif
+  if (!chooses_gpu) detail::select_gpu(callers_gpu);
 }
 
 void finalize_at_exit() {
@@ -66,26 +92,18 @@ void finalize_at_exit() {
   if (has_device() || Kokkos::Profiling::profileLibraryLoaded()) finalize();
 }
 
-// CUDA starts every thread on GPU 0, and older releases of Kokkos select their GPU only on the first.
-void select_device_once() {
-#ifdef KOKKOS_ENABLE_CUDA
-  thread_local bool selected = false;
-  if (!std::exchange(selected, true) && !runtime().forked) cudaSetDevice(DeviceExec().cuda_device());
-#endif
-}
-
 void start(const Settings& settings) {
   RuntimeState& state = runtime();
   if (state.finalized) fail(ErrorKind::runtime, "hotloop was used after it was finalized");
+  if (!state.entered) share_cores(settings);
   if (!Kokkos::is_initialized()) {
     if (state.entered) fail(ErrorKind::runtime, "hotloop was used after Kokkos::finalize");
-    detail::start_kokkos(within_thread_table(with_visible_device(settings)));
+    start_without_side_effects(settings);
     state.owns_kokkos = true;
     std::atexit(finalize_at_exit);
   }
   if (!state.entered.exchange(true)) pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
   detail::adopt_calling_thread();
-  select_device_once();
 }
 
 }  // namespace
@@ -99,19 +117,18 @@ void initialize(const Settings& settings) {
 void finalize() {
   RuntimeState& state = runtime();
   const std::lock_guard lock(state.mutex);
-  if (!state.owns_kokkos || state.forked || !Kokkos::is_initialized() || state.finalized.exchange(true))
-    return;
+  if (!state.owns_kokkos || state.forked || !Kokkos::is_initialized() || state.finalized) return;
   detail::adopt_calling_thread();
+  detail::select_gpu(device_ordinal());
+  state.finalized = true;
   Kokkos::finalize();
 }
 
 void detail::enter() {
   thread_local bool has_entered = false;
   if (has_entered && Kokkos::is_initialized()) return;
-#ifdef KOKKOS_ENABLE_OPENMP
   // A worker must not wait for the lock that its own launch holds.
-  if (omp_in_parallel() != 0 && runtime().entered) return;
-#endif
+  if (in_parallel_region() && runtime().entered) return;
   const std::lock_guard lock(runtime().mutex);
   start({});
   has_entered = true;
@@ -121,6 +138,11 @@ std::unique_lock<std::recursive_mutex> lock_kokkos() {
   std::unique_lock lock(runtime().mutex);
   start({});
   return lock;
+}
+
+int detail::quota_threads() {
+  const std::optional<CpuQuota>& quota = runtime().quota;
+  return quota ? static_cast<int>(std::ceil(quota->cores)) : 0;
 }
 
 bool has_device() { return Target<DeviceExec>::is_gpu; }
@@ -152,32 +174,9 @@ int Executor::concurrency() const {
 
 void Executor::fence() const {
   if (!is_device()) return;
-  detail::enter();
+  const CallScope call(*this);
   instance<DeviceExec>().fence();
 }
-
-#ifdef KOKKOS_ENABLE_CUDA
-
-int device_ordinal() {
-  detail::enter();
-  return DeviceExec().cuda_device();
-}
-
-std::intptr_t device_stream() {
-  detail::enter();
-  cudaStream_t stream = DeviceExec().cuda_stream();
-  return reinterpret_cast<std::intptr_t>(stream == nullptr ? cudaStreamLegacy : stream);
-}
-
-static std::string device_name() { return DeviceExec().cuda_device_prop().name; }
-
-#else
-
-int device_ordinal() { return -1; }
-std::intptr_t device_stream() { return -1; }
-static std::string device_name() { return {}; }
-
-#endif
 
 Info info() {
   const int threads = Executor::host().concurrency();
@@ -189,7 +188,7 @@ Info info() {
           .isa = HOTLOOP_ISA,
           .threads = threads,
           .vector_bits = 8 * register_bytes,
-          .device = device_name()};
+          .device = detail::gpu_name()};
 }
 
 }  // namespace hotloop

@@ -7,7 +7,7 @@
 namespace hotloop {
 
 struct Settings {
-  int threads = 0;  // 0: OMP_NUM_THREADS, or else every core that the process may use
+  int threads = 0;  // 0: OMP_NUM_THREADS, or else the cores that the process may use and others leave free
   int device = -1;  // counted round the visible GPUs, so a rank within its node will do; -1: Kokkos chooses
 };
 
@@ -24,7 +24,7 @@ void set_thread_limit(int threads);
 // Whether this variant was built for a GPU. It does not start Kokkos.
 bool has_device();
 
-// The GPU's ordinal, and the stream of the default execution space as DLPack numbers it.
+// The GPU and the stream, as DLPack numbers it, of the call in progress or else of the default instance.
 int device_ordinal();
 std::intptr_t device_stream();
 

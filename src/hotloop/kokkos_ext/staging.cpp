@@ -1,19 +1,21 @@
 #include "hotloop/kokkos_ext/staging.hpp"
 
-#include "hotloop/kokkos_ext/device_link.hpp"
-#include "hotloop/kokkos_ext/device_memory.hpp"
+#include "hotloop/kokkos_ext/device.hpp"
 
 namespace hotloop::detail {
 namespace {
 
 constexpr Index slab_bytes = Index{8} << 20;
 
-// A dense twin of `on_device` in pinned memory, or no array if there is none to be had.
-Array pinned_like(const Array& on_device) {
-  std::shared_ptr<void> block = borrow_pinned(on_device.bytes());
+// A dense array in `block`, or no array if there is no block.
+Array array_in(std::shared_ptr<void> block, DType dtype, const Shape& shape, Memory memory) {
   void* const data = block.get();
   if (data == nullptr) return {};
-  return {data, on_device.dtype(), on_device.shape(), on_device.strides(), Memory::host, std::move(block)};
+  return {data, dtype, shape, contiguous_strides(shape), memory, std::move(block)};
+}
+
+Array pinned_array(DType dtype, const Shape& shape) {
+  return array_in(borrow_pinned(shape.product() * size_of(dtype)), dtype, shape, Memory::host);
 }
 
 // Each slab travels while the host's threads gather the next.
@@ -53,6 +55,15 @@ struct Staging::Copies {
   std::vector<Output> outputs;
   bool uploading = false;
   bool downloading = false;
+
+  // After an error or a cancellation, copies may still be using the arrays.
+  ~Copies() {
+    try {
+      if (uploading) await_copies(Memory::device);
+      if (downloading) await_copies(Memory::host);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a GPU's error comes again at the next call
+    }
+  }
 };
 
 Staging::Staging() = default;
@@ -69,8 +80,11 @@ Array Staging::keep(const Array& array) { return copies().inputs.emplace_back(ar
 
 Array Staging::input(const Array& array, DType dtype, Memory memory) {
   if (!array || (array.dtype() == dtype && array.memory() == memory)) return array;
-  Array stand_in = keep(Array::empty(dtype, array.shape(), memory));
-  if (const Array pinned = crosses_to_device(array, memory) ? pinned_like(stand_in) : Array()) {
+  const Array pinned = crosses_to_device(array, memory) ? pinned_array(dtype, array.shape()) : Array();
+  Array stand_in =
+      keep(pinned ? array_in(allocate_on_device(pinned.bytes(), true), dtype, array.shape(), memory)
+                  : Array::empty(dtype, array.shape(), memory));
+  if (pinned) {
     copies_->uploading = true;
     upload(stand_in, keep(pinned), array);
   } else {
@@ -104,7 +118,8 @@ void Staging::send_outputs() {
   // The later ones first, as they may write into the stand-ins of the earlier.
   for (auto output = copies_->outputs.rbegin(); output != copies_->outputs.rend(); ++output) {
     auto& [destination, stand_in, pinned] = *output;
-    if (crosses_to_device(destination, stand_in.memory())) pinned = pinned_like(stand_in);
+    if (crosses_to_device(destination, stand_in.memory()))
+      pinned = pinned_array(stand_in.dtype(), stand_in.shape());
     if (pinned) {
       copies_->downloading = true;
       start_copy(pinned.raw(), Memory::host, stand_in.raw(), stand_in.bytes());

@@ -32,9 +32,9 @@ class Staging {
   [[nodiscard]] bool empty() const { return copies_ == nullptr; }
 
   void await_inputs();
-  // Once the kernel is done. Outputs hold their values after await_outputs().
-  void release_inputs();
+  // These follow the launch, which need not be done. Outputs hold their values after await_outputs().
   void send_outputs();
+  void release_inputs();
   void await_outputs();
   void deliver() {
     send_outputs();
@@ -48,30 +48,31 @@ class Staging {
   std::unique_ptr<Copies> copies_;
 };
 
-// Runs pieces of work so that, while the kernel of one runs, the next arrives and the last leaves.
+// Runs pieces of work as a pipeline: while the kernel of one runs, the next arrives and the last leaves.
 // prepare() gives the next piece, a struct with a member `staging`, or an empty optional. launch(piece) may
 // return before its kernel is done, and collect(piece) is called in order once its outputs have arrived.
 template <class Exec, class Prepare, class Launch, class Collect>
-void run_in_turns(const Exec& exec, Prepare prepare, const Launch& launch, const Collect& collect) {
+void run_pipeline(const Exec& exec, Prepare prepare, const Launch& launch, const Collect& collect) {
+  const Executor& executor = exec;
+  const CallScope call(executor);
   auto running = prepare();
   decltype(running) leaving;
   while (running) {
     running->staging.await_inputs();
     launch(*running);
-    if (leaving) leaving->staging.send_outputs();
     auto arriving = prepare();
     if (leaving) {
       leaving->staging.await_outputs();
       collect(*leaving);
     }
-    // An Executor fences only a GPU: host work may be inside a launch, which a fence would wait for.
-    if (!running->staging.empty()) static_cast<const Executor&>(exec).fence();
-    // Freeing GPU memory waits for all copies, so it comes last.
+    running->staging.send_outputs();
+    // Or the host would run ahead, and fill the GPU with pieces.
+    if (arriving && !running->staging.empty()) executor.fence();
     running->staging.release_inputs();
     leaving = std::exchange(running, std::move(arriving));
   }
   if (!leaving) return;
-  leaving->staging.deliver();
+  leaving->staging.await_outputs();
   collect(*leaving);
 }
 

@@ -173,7 +173,12 @@ const Bindings interop_bindings("interop", [](nb::module_& module) {
       "empty_on_gpu",
       [](const Shape& shape, DType dtype) { return Array::empty(dtype, shape, Memory::device); }, Work());
   module.def(
-      "move", [](const Executor& to, const Array& array) { return array.to(to.memory()); }, Work());
+      "move",
+      [](const Executor& to, const Array& array) {
+        const CallScope call(array.memory() == Memory::device ? Executor::device() : to, "hotloop::move");
+        return array.to(to.memory());
+      },
+      Work());
 });
 
 }  // namespace

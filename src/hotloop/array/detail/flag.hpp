@@ -1,8 +1,8 @@
 #pragma once
 
 #include "hotloop/core/error.hpp"
-#include "hotloop/kokkos_ext/device_link.hpp"
-#include "hotloop/kokkos_ext/device_memory.hpp"
+#include "hotloop/kokkos_ext/device.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::detail {
 
@@ -26,7 +26,7 @@ class Flag {
   // Waits for the device.
   [[nodiscard]] bool is_set() const {
     if (!pinned_) return value_ != 0;
-    await_device();
+    current_executor(Memory::device).fence();
     return *pinned_ != 0;
   }
 

@@ -46,7 +46,7 @@ void sum_functor(const Executor& executor, const KernelTraits& traits, const Sum
                                               unordered, &turn.piece);
     kernel.launch(kernel.launcher, *turn.job);
   };
-  run_in_turns(executor, prepare, launch, [&](const SumsTurn& turn) {
+  run_pipeline(executor, prepare, launch, [&](const SumsTurn& turn) {
     turn.job->finish(executor);
     for (std::size_t i = 0; i < sums.size(); ++i)
       sums[i].add_partials(executor, *turn.job, i, turn.piece.shape(), turn.piece.origin());

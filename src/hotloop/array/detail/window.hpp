@@ -332,7 +332,7 @@ void run_plans(const Exec& exec, const char* label, const Planner& plan_from, co
                                       Kernel{decltype(Kernel::layout)(plan), members...},
                                       {plan.item_nanoseconds, plan.scratch_bytes, plan.threads});
   };
-  run_in_turns(exec, prepare, launch, [](const Plan& /*plan*/) {});
+  run_pipeline(exec, prepare, launch, [](const Plan& /*plan*/) {});
 }
 
 }  // namespace hotloop::detail

@@ -163,7 +163,7 @@ void Evaluation::run_parts(std::span<const Rows> parts, const Launch& launch, co
     launch(rows, piece, turn);
     task.advance();
   };
-  hotloop::detail::run_in_turns(executor_, next_turn, pack_and_launch, collect);
+  hotloop::detail::run_pipeline(executor_, next_turn, pack_and_launch, collect);
 }
 
 void Evaluation::activate(std::span<const Rows> parts, const Array& outputs) {

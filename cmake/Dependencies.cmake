@@ -1,5 +1,4 @@
 include(${CMAKE_CURRENT_LIST_DIR}/Download.cmake)
-include(${CMAKE_CURRENT_LIST_DIR}/Kokkos.cmake)
 
 # A compiler with a C library of its own, as conda's has, cannot use the system's headers.
 if(NOT "/usr/include" IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
@@ -25,15 +24,19 @@ macro(hotloop_find_optional feature package)
   endif()
 endmacro()
 
-hotloop_find_optional(NETCDF netCDF CONFIG)
+list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
+hotloop_find_optional(NETCDF NetCDF)
 
 set(MPI_CXX_SKIP_MPICXX ON)
 hotloop_find_optional(MPI MPI COMPONENTS CXX)
 
-hotloop_find_optional(PYTHON Python 3.10 COMPONENTS Interpreter Development.Module)
+hotloop_find_optional(PYTHON Python 3.11 COMPONENTS Interpreter Development.Module)
 if(HOTLOOP_HAS_PYTHON)
   execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
                   OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   hotloop_find_optional(PYTHON nanobind CONFIG)
 endif()
 message(STATUS "NetCDF: ${HOTLOOP_HAS_NETCDF}, MPI: ${HOTLOOP_HAS_MPI}, Python: ${HOTLOOP_HAS_PYTHON}")
+
+# Last, as it may take a minute.
+include(${CMAKE_CURRENT_LIST_DIR}/Kokkos.cmake)

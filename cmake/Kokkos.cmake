@@ -1,7 +1,7 @@
 # Finds Kokkos and Kokkos Kernels: installed ones, else sources that the user names, else Debian's sources.
 # Sources are built once into the cache folder, as shared libraries that every instruction set can use.
 # Sets HOTLOOP_KOKKOS_PREFIX to that build, which is then installed beside hotloop.
-include(${CMAKE_CURRENT_LIST_DIR}/KokkosCudaEdits.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/KokkosEdits.cmake)
 
 set(HOTLOOP_KOKKOS_SOURCE "" CACHE PATH "A Kokkos source folder or archive to build")
 set(HOTLOOP_KOKKOS_KERNELS_SOURCE "" CACHE PATH "The Kokkos Kernels source of the same release")
@@ -58,6 +58,7 @@ function(hotloop_build_and_install source prefix)
   cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
   hotloop_run(${CMAKE_COMMAND} -S ${source} -B ${source}-build -G ${CMAKE_GENERATOR}
               -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
+              -DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE} "-DCMAKE_SHARED_LINKER_FLAGS=${CMAKE_SHARED_LINKER_FLAGS}"
               -DCMAKE_CXX_COMPILER_LAUNCHER= -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_STANDARD=20
               -DCMAKE_CXX_EXTENSIONS=OFF -DBUILD_SHARED_LIBS=ON -DCMAKE_INSTALL_PREFIX=${prefix}
               -DCMAKE_PREFIX_PATH=${prefix} -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_INSTALL_INCLUDEDIR=include/kokkos
@@ -66,16 +67,12 @@ function(hotloop_build_and_install source prefix)
 endfunction()
 
 function(hotloop_kokkos_cuda_options source result)
-  set(architectures 70=VOLTA 75=TURING 80=AMPERE 86=AMPERE 89=ADA 90=HOPPER 100=BLACKWELL 120=BLACKWELL)
-  file(STRINGS ${source}/CMakeLists.txt is_version_3 REGEX "Kokkos_VERSION_MAJOR 3")
-  if(is_version_3)
-    hotloop_adapt_old_kokkos_to_cuda(${source})
-    set(architecture AMPERE80)
-  elseif(architectures MATCHES "(^|;)${HOTLOOP_CUDA_SM}=([A-Z]+)")
-    set(architecture ${CMAKE_MATCH_2}${HOTLOOP_CUDA_SM})
-  else()
-    message(FATAL_ERROR "HOTLOOP_CUDA_ARCH is ${HOTLOOP_CUDA_SM}; expected one of ${architectures}")
+  # Each release has its own list, in lines such as check_cuda_arch(PASCAL61 sm_61).
+  file(READ ${source}/cmake/kokkos_arch.cmake known)
+  if(NOT known MATCHES "\\(([A-Z]+[0-9]+) +sm_${HOTLOOP_CUDA_SM}\\)")
+    message(FATAL_ERROR "This release of Kokkos does not know sm_${HOTLOOP_CUDA_SM}; name a later one")
   endif()
+  set(architecture ${CMAKE_MATCH_1})
   set(${result} -DKokkos_ENABLE_CUDA=ON -DKokkos_ENABLE_CUDA_LAMBDA=ON -DKokkos_ENABLE_CUDA_CONSTEXPR=ON
                 -DKokkos_ARCH_${architecture}=ON PARENT_SCOPE)
 endfunction()
@@ -83,6 +80,7 @@ endfunction()
 function(hotloop_build_kokkos work prefix)
   message(STATUS "Building Kokkos and Kokkos Kernels into ${prefix}")
   file(REMOVE_RECURSE ${prefix})
+  hotloop_adapt_old_kokkos(${work}/kokkos)
   if(HOTLOOP_BACKEND STREQUAL "cuda")
     hotloop_kokkos_cuda_options(${work}/kokkos options)
   endif()
@@ -134,9 +132,6 @@ function(hotloop_probe_installed_kokkos result)
   set(${result} ${found} PARENT_SCOPE)
 endfunction()
 
-if(HOTLOOP_BACKEND STREQUAL "cuda")
-  find_package(CUDAToolkit REQUIRED)
-endif()
 if(NOT HOTLOOP_KOKKOS_SOURCE AND NOT DEFINED HOTLOOP_KOKKOS_IS_INSTALLED)
   hotloop_probe_installed_kokkos(is_installed)
   set(HOTLOOP_KOKKOS_IS_INSTALLED ${is_installed} CACHE INTERNAL "")
@@ -144,7 +139,12 @@ endif()
 if(HOTLOOP_KOKKOS_IS_INSTALLED AND NOT HOTLOOP_KOKKOS_SOURCE)
   set(origin "an installation")
 else()
-  string(SHA256 key "${HOTLOOP_KOKKOS_SOURCE} ${HOTLOOP_KOKKOS_KERNELS_SOURCE} ${HOTLOOP_KOKKOS_OPTIONS}
+  set(settings "${HOTLOOP_KOKKOS_OPTIONS}${CMAKE_TOOLCHAIN_FILE}${CMAKE_SHARED_LINKER_FLAGS}")
+  if(HOTLOOP_BACKEND STREQUAL "cuda")
+    file(SHA256 ${CMAKE_CURRENT_LIST_DIR}/KokkosEdits.cmake edits)
+    string(APPEND settings ${edits})
+  endif()
+  string(SHA256 key "${HOTLOOP_KOKKOS_SOURCE} ${HOTLOOP_KOKKOS_KERNELS_SOURCE} ${settings}
                      ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION} ${CUDAToolkit_VERSION} ${HOTLOOP_CUDA_SM}")
   string(SUBSTRING ${key} 0 12 key)
   set(HOTLOOP_KOKKOS_PREFIX ${HOTLOOP_DEPENDENCY_DIR}/kokkos-${HOTLOOP_BACKEND}-${key})

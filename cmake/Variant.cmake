@@ -1,13 +1,24 @@
 # One build makes one variant: a back end and an instruction set.
-# Sets HOTLOOP_ISA_NAME, HOTLOOP_CUDA_SM and HOTLOOP_VARIANT_FLAGS.
+# Sets HOTLOOP_ISA_NAME, HOTLOOP_CUDA_SM and HOTLOOP_VARIANT_FLAGS, or stops if the tools cannot build it.
 include(CheckCXXSourceCompiles)
+
+# A message that starts with a space is not wrapped.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -E -x c++
+                        ${CMAKE_CURRENT_LIST_DIR}/../src/hotloop/formula/detail/compiler_check.hpp
+                OUTPUT_QUIET ERROR_VARIABLE complaint)
+if(complaint MATCHES "unsupported_compiler")
+  message(FATAL_ERROR " hotloop needs GCC 11 or later, or Clang 16 or later with the libstdc++ of such a GCC, and "
+                      "${CMAKE_CXX_COMPILER} is ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}. Set CXX to another")
+endif()
 
 if(NOT HOTLOOP_BACKEND MATCHES "^(serial|openmp|cuda)$")
   message(FATAL_ERROR "HOTLOOP_BACKEND is '${HOTLOOP_BACKEND}'; expected serial, openmp or cuda")
 endif()
 
 set(HOTLOOP_ISA_NAME ${HOTLOOP_ISA})
-if(HOTLOOP_ISA STREQUAL "native")
+if(NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64" AND HOTLOOP_ISA STREQUAL "native")
+  set(HOTLOOP_ISA_NAME baseline)
+elseif(HOTLOOP_ISA STREQUAL "native")
   # Rounding down to a named level keeps the flags, and so the cache of compiled functions, portable.
   set(CMAKE_REQUIRED_FLAGS -march=native)
   check_cxx_source_compiles("int main() { return __AVX2__ + __FMA__ + __BMI2__; }" HOTLOOP_CPU_HAS_AVX2)
@@ -45,6 +56,20 @@ if(HOTLOOP_BACKEND STREQUAL "cuda")
       set(HOTLOOP_CUDA_SM 90)
       message(STATUS "No GPU found: building for sm_90. Set HOTLOOP_CUDA_ARCH for another")
     endif()
+  endif()
+  find_package(CUDAToolkit REQUIRED)
+  if(CUDAToolkit_VERSION_MAJOR LESS 12)
+    message(FATAL_ERROR " hotloop needs CUDA 12 or later, and ${CUDAToolkit_NVCC_EXECUTABLE} is ${CUDAToolkit_VERSION}")
+  endif()
+  execute_process(COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} --list-gpu-code OUTPUT_VARIABLE known)
+  if(NOT HOTLOOP_CUDA_SM GREATER_EQUAL 60)
+    message(FATAL_ERROR " HOTLOOP_CUDA_ARCH is '${HOTLOOP_CUDA_SM}'; expected a compute capability from 60 up, such as 86")
+  elseif(NOT known MATCHES "sm_${HOTLOOP_CUDA_SM}\n")
+    set(advice "a later toolkit")
+    if(HOTLOOP_CUDA_SM LESS 75)
+      set(advice "CUDA 12")
+    endif()
+    message(FATAL_ERROR " CUDA ${CUDAToolkit_VERSION} cannot compile for sm_${HOTLOOP_CUDA_SM}; that needs ${advice}")
   endif()
 endif()
 

@@ -6,8 +6,8 @@ set(sources crop_job.cpp crop_outputs.cpp crop_summary.cpp crop_svg.cpp daily_me
 if(HOTLOOP_HAS_NETCDF)
   hotloop_add_component(weather SOURCES ${sources} crop_netcdf.cpp netcdf.cpp netcdf_library.cpp netcdf_weather.cpp
                         periods.cpp
-                        LINK ${CMAKE_DL_LIBS} DEFINE HOTLOOP_NETCDF_LIBRARY="$<TARGET_SONAME_FILE:netCDF::netcdf>")
-  target_include_directories(hotloop_weather SYSTEM PUBLIC $<BUILD_INTERFACE:${netCDF_INCLUDE_DIR}>)
+                        LINK ${CMAKE_DL_LIBS} DEFINE HOTLOOP_NETCDF_LIBRARY="${HOTLOOP_NETCDF_LIBRARY}")
+  target_include_directories(hotloop_weather SYSTEM PUBLIC $<BUILD_INTERFACE:${NetCDF_INCLUDE_DIR}>)
 else()
   hotloop_add_component(weather SOURCES ${sources})
 endif()

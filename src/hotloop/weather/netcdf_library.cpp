@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 
 #include <cstdint>
-#include <filesystem>
 #include <utility>
 
 #include "hotloop/core/error.hpp"
@@ -12,9 +11,11 @@ namespace hotloop::io {
 namespace {
 
 void* load_netcdf() {
-  // The build's own copy, as an rpath would find it, or else one of the same name.
-  const std::filesystem::path built_with = HOTLOOP_NETCDF_LIBRARY;
-  void* library = dlopen((exists(built_with) ? built_with : built_with.filename()).c_str(), RTLD_LAZY);
+  // The build's own copy, or else that of any release from 4.7 on, as a wheel is built elsewhere.
+  void* library = dlopen(HOTLOOP_NETCDF_LIBRARY, RTLD_LAZY);
+  for (const char* name : {"libnetcdf.so.22", "libnetcdf.so.19", "libnetcdf.so.18", "libnetcdf.so.15"}) {
+    if (library == nullptr) library = dlopen(name, RTLD_LAZY);
+  }
   if (library == nullptr) {
     fail(ErrorKind::unsupported, "NetCDF files need netcdf-c (Debian: libnetcdf-dev): ", dlerror());
   }

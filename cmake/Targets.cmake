@@ -34,6 +34,10 @@ add_library(hotloop::library ALIAS hotloop_library)
 set_target_properties(hotloop_library PROPERTIES OUTPUT_NAME hotloop EXPORT_NAME library)
 target_link_libraries(hotloop_library PUBLIC hotloop_variant PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 hotloop_compile_as_kernels(hotloop_library)
+# A linker with a sysroot, as conda's, does not follow libhotloop's run path to Kokkos and OpenMP.
+list(JOIN CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES : compiler_libraries)
+target_link_options(hotloop_library INTERFACE
+  "LINKER:-rpath-link,$<TARGET_FILE_DIR:Kokkos::kokkoscore>$<BUILD_INTERFACE::${compiler_libraries}>")
 
 add_library(hotloop_hotloop INTERFACE)
 add_library(hotloop::hotloop ALIAS hotloop_hotloop)

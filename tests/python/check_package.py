@@ -1,10 +1,11 @@
 """Installs hotloop as a user would, outside the checkout, and tries what was installed.
 
-    python tests/python/check_package.py [wheel] [git] [--portable] [--cuda]
+    python tests/python/check_package.py ROUTE... [--variants baseline,avx2] [--cuda] [--libraries FOLDERS]
 
-"wheel" builds the source archive and from that a wheel; "git" has pip build the last commit from its URL.
+The route "sdist" builds the source archive and from that a wheel; "git" has pip build the last commit from
+its URL. A route may also be a finished wheel, or an environment in which hotloop is installed.
 Builds use this interpreter's build tools, at the depth of the presets' folders, so that ccache can supply
-the objects of the openmp preset. Set CMAKE_ARGS to whatever that preset was given, such as unity builds.
+the objects of the openmp preset.
 With qemu-x86_64 installed, the package is also run on older CPUs.
 """
 
@@ -65,7 +66,9 @@ def run(*arguments, check=True, **options):
 
 
 def build_wheel(route, folder):
-    if route == "wheel":
+    if route.endswith(".whl"):
+        return route
+    if route == "sdist":
         run(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, ROOT)
     else:
         run(*PIP, "wheel", *OFFLINE, "--no-build-isolation", "--wheel-dir", folder, f"git+{ROOT.as_uri()}")
@@ -94,7 +97,9 @@ def try_package(home):
 
 def check_notices(variant):
     folders = {folder.name: folder for folder in (variant / "share/hotloop/licenses").iterdir()}
-    assert folders.keys() == COPYRIGHT_HOLDERS.keys(), folders
+    # A manylinux wheel holds libgomp and parts of libstdc++.
+    bundled = {"gcc"} if (variant.parents[1] / "hotloop.libs").exists() else set()
+    assert folders.keys() == COPYRIGHT_HOLDERS.keys() | bundled, folders
     for name, holder in COPYRIGHT_HOLDERS.items():
         text = "".join(path.read_text() for path in folders[name].iterdir() if path.is_file())
         assert holder in text and "warrant" in text.lower(), f"the notice of {name} is incomplete"
@@ -115,14 +120,24 @@ def try_older_cpus(python, variants):
         print(f"  on a {cpu}: {fitting[-1] + ' works' if fitting else 'refuses to load'}")
 
 
+def try_older_libraries(home, folders):
+    """Under the loader and the libraries in those folders. The function is in the cache by now."""
+    loader = [Path(folders.split(":")[0]) / "ld-linux-x86-64.so.2", "--library-path", folders]
+    python = home / "bin" / "python"
+    run(*loader, python, "-c", TRIAL, cwd=home)
+    for program in home.glob("lib/python*/site-packages/hotloop_variants/baseline/bin/hotloop"):
+        run(*loader, program, "crop", ROOT / "apps/examples/weather.csv")
+    version = run(*loader, python, "-c", "import os; print(os.confstr('CS_GNU_LIBC_VERSION'))").stdout
+    print(f"  works with {version.strip()}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("routes", nargs="*", default=["wheel", "git"])
-    parser.add_argument("--portable", action="store_true", help="build all three CPU variants")
+    parser.add_argument("routes", nargs="+")
+    parser.add_argument("--variants", default="native", help="the CPU variants to build, or to expect")
     parser.add_argument("--cuda", action="store_true", help="add the CUDA variant")
+    parser.add_argument("--libraries", help="also run with the glibc and libstdc++ in these folders")
     arguments = parser.parse_args()
-    if not set(arguments.routes) <= {"wheel", "git"}:
-        parser.error("the routes are wheel and git")
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
         os.environ.pop("PYTHONPATH", None)
@@ -130,15 +145,22 @@ def main():
         os.environ.update(
             TMPDIR=folder, HOTLOOP_CACHE_DIR=folder, CCACHE_BASEDIR=folder, SKBUILD_BUILD_DIR="build"
         )
-        os.environ["HOTLOOP_VARIANTS"] = "portable" if arguments.portable else "native"
+        os.environ["HOTLOOP_VARIANTS"] = arguments.variants
         os.environ["HOTLOOP_CUDA"] = "ON" if arguments.cuda else "OFF"
-        for route in arguments.routes:
+        for number, route in enumerate(arguments.routes):
             print(route, flush=True)
-            install(build_wheel(route, work / f"{route}-dist"), work / route)
-            info = try_package(work / route)
-            assert len(info["variants"]) == (3 if arguments.portable else 1) + arguments.cuda, info
+            home = Path(route).absolute()
+            if not (home / "pyvenv.cfg").exists():
+                if route not in ("sdist", "git") and not route.endswith(".whl"):
+                    parser.error(f"{route} is not sdist, git, a wheel or an environment")
+                home = work / str(number)
+                install(build_wheel(route, work / f"{number}-dist"), home)
+            info = try_package(home)
+            assert len(info["variants"]) == len(arguments.variants.split(",")) + arguments.cuda, info
             for name in info["variants"]:
-                check_notices(next((work / route).glob(f"lib/python*/site-packages/hotloop_variants/{name}")))
+                check_notices(next(home.glob(f"lib/python*/site-packages/hotloop_variants/{name}")))
+            if arguments.libraries:
+                try_older_libraries(home, arguments.libraries)
 
 
 if __name__ == "__main__":

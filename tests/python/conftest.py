@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -23,11 +24,42 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+# Outside CI a test that lacks one of these skips. In CI that fails, as does a lack of data or of a program.
+OPTIONAL = "cftime|dask|distributed|IPython|jax|matplotlib|neat|netCDF4|numba|pandas|scipy|xarray"
+LACKS_A_PACKAGE = re.compile(rf"No module named '({OPTIONAL})[.']")
+LACKS_WHAT_CI_HAS = re.compile(
+    rf"could not import '(?!cupy|torch)|needs ({OPTIONAL}|MPI|qemu-user)\b|HOTLOOP_REFERENCE_DIR"
+)
+
+
+def judge_what_is_missing(report, error=""):
+    if "HOTLOOP_CI" in os.environ:
+        if report.skipped and LACKS_WHAT_CI_HAS.search(reason := str(report.longrepr)):
+            report.outcome, report.longrepr = "failed", f"CI must not skip this: {reason}"
+    elif report.failed and (missing := LACKS_A_PACKAGE.search(error)):
+        report.outcome, report.longrepr = "skipped", (report.fspath, 0, f"Skipped: needs {missing[1]}")
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    report = yield
+    return judge_what_is_missing(report, str(report.longrepr))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(call):
+    # The message of a failed subprocess holds its standard error.
+    return judge_what_is_missing((yield), str(call.excinfo.value) if call.excinfo else "")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     """Keeps the functions that tests compile out of the user's cache."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        # Workers share it, and so the precompiled header.
+        folder = tmp_path_factory.getbasetemp()
+        patch.setenv("XDG_CACHE_HOME", str(folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder))
         yield
 
 

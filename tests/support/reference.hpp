@@ -15,6 +15,9 @@ inline std::filesystem::path reference_path(const std::filesystem::path& relativ
 
 }  // namespace hotloop::testing
 
-#define SKIP_WITHOUT_REFERENCE(relative)                                    \
-  if (!std::filesystem::exists(hotloop::testing::reference_path(relative))) \
-  GTEST_SKIP() << "no reference data at " << hotloop::testing::reference_path(relative)
+// In CI, missing data is a failure.
+#define SKIP_WITHOUT_REFERENCE(relative)                                                                  \
+  if (!std::filesystem::exists(hotloop::testing::reference_path(relative))) {                             \
+    ASSERT_EQ(std::getenv("HOTLOOP_CI"), nullptr) << "no " << hotloop::testing::reference_path(relative); \
+    GTEST_SKIP() << "no reference data at " << hotloop::testing::reference_path(relative);                \
+  }

@@ -3,10 +3,11 @@
 import __future__
 
 import ast
+import copy
 import dis
 import functools
+import itertools
 import linecache
-import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -18,7 +19,6 @@ Definition = ast.FunctionDef | ast.Lambda
 # Instructions that depend on the code around a function, and not on the function.
 _INCIDENTAL = frozenset({"EXTENDED_ARG", "NOP", "PUSH_NULL", "COPY_FREE_VARS"})
 _ANNOTATIONS = __future__.annotations.compiler_flag
-_MANGLING = re.compile(r"^_[^_]\w*?(?=__\w)")
 
 
 class NoSourceError(Exception):
@@ -30,8 +30,8 @@ def find_definition(code: CodeType, namespace: dict[str, Any]) -> tuple[Definiti
     for text in _texts(code, namespace):
         candidates = _definitions(text).get((code.co_name, code.co_firstlineno), [])
         for candidate in candidates:
-            if _compiles_to(candidate, code):
-                return candidate, text
+            if _compiles_to(definition := _mangled(candidate, code.co_qualname), code):
+                return definition, text
     if linecache.getlines(code.co_filename) and not code.co_filename.startswith("<"):
         raise NoSourceError(
             f"{code.co_filename} has changed since {code.co_name} was loaded from it; reload the module"
@@ -86,6 +86,27 @@ def _definitions(text: str) -> dict[tuple[str, int], list[Definition]]:
     return found
 
 
+def _mangled(definition: Definition, qualified_name: str) -> Definition:
+    """With private names as Python spells them inside a class: `__rate` in `Model` is `_Model__rate`."""
+    scopes = itertools.pairwise(qualified_name.split("."))
+    classes = [name for name, inner in scopes if name.isidentifier() and inner != "<locals>"]
+    if not classes or not (owner := classes[-1].lstrip("_")):
+        return definition
+
+    def mangle(name: str) -> str:
+        return f"_{owner}{name}" if name.startswith("__") and not name.endswith("__") else name
+
+    definition = copy.deepcopy(definition)
+    for node in ast.walk(definition):
+        if isinstance(node, ast.Global | ast.Nonlocal):
+            node.names = [mangle(name) for name in node.names]
+        elif node is not definition and not isinstance(node, ast.keyword):
+            for field in ("id", "attr", "arg", "name"):
+                if isinstance(name := getattr(node, field, None), str):
+                    setattr(node, field, mangle(name))
+    return definition
+
+
 def _compiles_to(definition: Definition, code: CodeType) -> bool:
     """Tells apart lambdas on one line, and notices a file that was edited after its import."""
     if any(name.startswith("@py") for name in code.co_varnames):
@@ -95,15 +116,16 @@ def _compiles_to(definition: Definition, code: CodeType) -> bool:
     assert isinstance(outer, ast.FunctionDef)
     if isinstance(definition, ast.Lambda):
         outer.body = [ast.copy_location(ast.Return(definition), definition)]
-    elif definition.name in code.co_freevars:
-        outer.body = [definition]
     else:
-        outer.body = [ast.copy_location(ast.Global([definition.name]), definition), definition]
+        # Its own name and its type parameters are then found where `code` finds them.
+        bare = copy.copy(definition)
+        vars(bare).update(name="<function>", type_params=[])
+        outer.body = [bare]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         compiled = compile(module, code.co_filename, "exec", code.co_flags & _ANNOTATIONS, dont_inherit=True)
     wanted = _fingerprint(code)
-    return any(_fingerprint(inner) == wanted for outer in _nested(compiled) for inner in _nested(outer))
+    return any(_fingerprint(inner) == wanted for inner in _nested(_nested(compiled)[0]))
 
 
 def _nested(code: CodeType) -> list[CodeType]:
@@ -111,8 +133,7 @@ def _nested(code: CodeType) -> list[CodeType]:
 
 
 def _fingerprint(code: CodeType) -> list[object]:
-    arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    steps: list[object] = [[_MANGLING.sub("", name) for name in arguments]]
+    steps: list[object] = [code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]]
     instructions = [step for step in dis.get_instructions(code) if step.opname not in _INCIDENTAL]
     offsets = [step.offset for step in instructions]
     for step in instructions:
@@ -122,9 +143,7 @@ def _fingerprint(code: CodeType) -> list[object]:
         elif step.opcode in dis.hasjrel or step.opcode in dis.hasjabs:
             operand = sum(offset < operand for offset in offsets)
         elif isinstance(operand, str):
-            # Qualified and private names depend on what encloses the function.
-            is_text = step.opcode in dis.hasconst
-            operand = operand.rpartition("<locals>.")[2] if is_text else _MANGLING.sub("", operand)
+            operand = operand.rpartition("<locals>.")[2]  # a qualified name depends on what encloses it
         elif not isinstance(operand, frozenset):
             operand = repr(operand)
         steps.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), operand))

@@ -123,37 +123,48 @@ def large_rate(race: Race) -> None:
     rate_race(race, 250_000)
 
 
-def first_call_seconds(cache: str) -> float:
+SLOPE_BALANCE = "slope_balance", {"cohesion": 6.0, "scale": 2.0}
+RATE = "rate", {"tmean": 20.0, "x": 0.365, "y": 17.8, "z": 51.3}
+
+
+def first_call_seconds(cache: str, name: str, point: dict[str, float]) -> float:
     """In a new process, from after the imports."""
-    script = """if True:
-        import time, examples, numpy as np
+    script = f"""if True:
+        import time, numpy as np
+        from examples import {name} as function
         from hotloop import sweep
+        point = {point}
         start = time.perf_counter()
-        result = sweep(examples.slope_balance, cohesion=np.array([6.0]), scale=np.array([2.0]))
+        result = sweep(function, **{{name: np.array([value]) for name, value in point.items()}})
         print(time.perf_counter() - start)
-        assert abs(result[0, 0] / examples.slope_balance(6.0, 2.0) - 1) < 1e-9
+        assert abs(result.item() / function(**point) - 1) < 1e-9
     """
     paths = os.pathsep.join([str(FUNCTIONS), *sys.path])
     environment = os.environ | {"HOTLOOP_CACHE_DIR": cache, "PYTHONPATH": paths}
     return float(subprocess.check_output([sys.executable, "-B", "-c", script], env=environment))
 
 
-def start_race(race: Race, *, cached: bool, budget: float) -> None:
+def start_race(race: Race, *calls: tuple[str, dict[str, float]], budget: float) -> None:
+    """Times the last of the calls, which share a cache that starts empty."""
     with tempfile.TemporaryDirectory() as cache:
-        seconds = first_call_seconds(cache)
-        race.measured("hotloop", min(first_call_seconds(cache) for _ in range(3)) if cached else seconds)
+        race.measured("hotloop", [first_call_seconds(cache, *call) for call in calls][-1])
     race.measured("budget", budget, "limit")
     race.target(1, "budget")
 
 
 @row("function: first call of slope_balance, empty cache")
 def first_call(race: Race) -> None:
-    start_race(race, cached=False, budget=1.5)
+    start_race(race, SLOPE_BALANCE, budget=1.5)
+
+
+@row("function: first call of rate, after another function")
+def call_with_header(race: Race) -> None:
+    start_race(race, SLOPE_BALANCE, RATE, budget=0.5)
 
 
 @row("function: first call of slope_balance in a later process")
 def cached_call(race: Race) -> None:
-    start_race(race, cached=True, budget=0.05)
+    start_race(race, SLOPE_BALANCE, SLOPE_BALANCE, budget=0.05)
 
 
 @row("function: slope_balance, 1000 x 1000 points", gpu=True)

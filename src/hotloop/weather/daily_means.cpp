@@ -31,7 +31,7 @@ void unpack_strip(const Array& stored, const Encoding& encoding, crop::Unit unit
   if (has_valid_range(encoding)) {
     const auto low = static_cast<T>(encoding.valid_min);
     const auto high = static_cast<T>(encoding.valid_max);
-    for (Index i = 0; i < count; ++i) values[i] = (values[i] < low) | (values[i] > high) ? nan : values[i];
+    for (Index i = 0; i < count; ++i) values[i] = ((values[i] < low) | (values[i] > high)) ? nan : values[i];
   }
   const auto rescale = [&](T scale, T offset) {
     for (Index i = 0; i < count; ++i) values[i] = values[i] * scale + offset;
@@ -50,8 +50,8 @@ void average_strip(crop::Unit unit, Index count, const T* __restrict other, T* _
     const T a = values[i];
     const T b = other[i];
     const T mean = (a + b) / 2;
-    const T unless_b = (b < low) | (b > high) ? b : mean;
-    values[i] = (a < low) | (a > high) ? a : unless_b;
+    const T unless_b = ((b < low) | (b > high)) ? b : mean;
+    values[i] = ((a < low) | (a > high)) ? a : unless_b;
   }
 }
 

@@ -1,6 +1,6 @@
 # Each <name>_command.cpp registers itself.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-hotloop_add_program(hotloop_command SOURCES ${sources} LINK CLI11::CLI11 xxHash::xxhash OPTIONS -O1
-                    DEFINE XXH_INLINE_ALL HOTLOOP_VERSION="${PROJECT_VERSION}")
+hotloop_add_program(hotloop_command SOURCES ${sources} LINK CLI11::CLI11 nlohmann_json::nlohmann_json xxHash::xxhash
+                    OPTIONS -O1 DEFINE XXH_INLINE_ALL HOTLOOP_VERSION="${PROJECT_VERSION}")
 set_target_properties(hotloop_command PROPERTIES OUTPUT_NAME hotloop)
 install(TARGETS hotloop_command RUNTIME DESTINATION bin)

@@ -4,7 +4,7 @@
 //       auto name = std::make_shared<std::string>();
 //       command.argument("NAME", *name, "Whom to greet");
 //       command.example("hotloop greet Ada");
-//       return [name](const Context& context) { context.deliver(*name, "Hello " + *name); };
+//       return [name](const Context& context) { context.deliver(io::json_text(*name), *name); };
 //     }
 //     const Registration greet_registration("greet", "Say hello", define_greet);
 //
@@ -20,7 +20,8 @@
 #include <string_view>
 #include <vector>
 
-#include "hotloop/io/json_writer.hpp"
+#include "hotloop/core/text.hpp"
+#include "hotloop/io/json.hpp"
 #include "hotloop/kokkos_ext/executor.hpp"
 #include "hotloop/table/table.hpp"
 
@@ -44,10 +45,12 @@ struct Context {
   enum class Work : std::uint8_t { light, heavy };
   [[nodiscard]] Executor executor(Work work = Work::light) const;
   // The result, in the form that --json chooses: to -o, or else to standard output.
-  void deliver(const io::JsonValue& as_json, std::string_view as_text) const;
+  void deliver(std::string_view as_json, std::string_view as_text = {}) const;
   // The same to standard output, for a summary beside the file that -o names. Unless --json is given, it
   // goes to standard error if -o is standard output too.
-  void summarize(const io::JsonValue& as_json, std::string_view as_text) const;
+  void summarize(std::string_view as_json, std::string_view as_text) const;
+  // With --json, describes an array that went to the .npy file that -o names.
+  void describe_output(io::OrderedJson description) const;
   // A line on standard error, unless --quiet.
   void note(std::string_view message) const;
 };

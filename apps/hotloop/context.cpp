@@ -41,17 +41,22 @@ Executor Context::executor(Work work) const {
   return device == "auto" && work == Work::heavy ? Executor::fastest() : Executor::host();
 }
 
-void Context::deliver(const io::JsonValue& as_json, std::string_view as_text) const {
+void Context::deliver(std::string_view as_json, std::string_view as_text) const {
   if (!mpi::is_root()) return;
   erase_progress();
-  io::write_file(output, json ? as_json.text() + "\n" : std::string(as_text));
+  io::write_file(output, json ? std::string(as_json) + "\n" : std::string(as_text));
 }
 
-void Context::summarize(const io::JsonValue& as_json, std::string_view as_text) const {
+void Context::summarize(std::string_view as_json, std::string_view as_text) const {
   if (!json && names_standard_output(output)) return note(io::trimmed(as_text));
   if (!mpi::is_root()) return;
   erase_progress();
-  io::write_file("-", json ? as_json.text() + "\n" : std::string(as_text));
+  io::write_file("-", json ? std::string(as_json) + "\n" : std::string(as_text));
+}
+
+void Context::describe_output(io::OrderedJson description) const {
+  description["output"] = output;
+  if (json) summarize(io::json_text(description), {});
 }
 
 void Context::note(std::string_view message) const {

@@ -19,25 +19,25 @@ struct FactorizeArguments {
 void report_fit(const Context& context, const factorize::Fit& fit, std::optional<double> test_rmse) {
   const factorize::Model& model = fit.model;
   const factorize::Epoch& kept = fit.history[fit.epoch - 1];
-  io::JsonValue history = io::JsonValue::list();
+  auto history = io::OrderedJson::array();
   for (const factorize::Epoch& epoch : fit.history) {
-    history.append(io::JsonValue::object(
-        {{"training_rmse", epoch.training_rmse}, {"validation_rmse", epoch.validation_rmse}}));
+    history.push_back(
+        {{"training_rmse", epoch.training_rmse}, {"validation_rmse", io::json_of(epoch.validation_rmse)}});
   }
   std::string text = concat(model.rated_items.size(), " ratings, ", model.users.ids.size(), " users, ",
                             model.items.ids.size(), " items, rank ", model.rank(), "\nepoch ", fit.epoch,
                             ": training RMSE ", kept.training_rmse);
   if (kept.validation_rmse) text += concat(", validation RMSE ", *kept.validation_rmse);
   if (test_rmse) text += concat(", test RMSE ", *test_rmse);
-  context.summarize(io::JsonValue::object({{"ratings", model.rated_items.size()},
-                                           {"users", model.users.ids.size()},
-                                           {"items", model.items.ids.size()},
-                                           {"rank", model.rank()},
-                                           {"epoch", fit.epoch},
-                                           {"training_rmse", kept.training_rmse},
-                                           {"validation_rmse", kept.validation_rmse},
-                                           {"test_rmse", test_rmse},
-                                           {"history", history}}),
+  context.summarize(io::json_text({{"ratings", model.rated_items.size()},
+                                   {"users", model.users.ids.size()},
+                                   {"items", model.items.ids.size()},
+                                   {"rank", model.rank()},
+                                   {"epoch", fit.epoch},
+                                   {"training_rmse", kept.training_rmse},
+                                   {"validation_rmse", io::json_of(kept.validation_rmse)},
+                                   {"test_rmse", io::json_of(test_rmse)},
+                                   {"history", history}}),
                     text + "\n");
 }
 

@@ -74,15 +74,16 @@ void FormulaOutput::fill(const io::Box& box, const std::function<void(const form
   writer_ ? writer_->write(whole, block) : for_json_.add(whole, block);
 }
 
-void FormulaOutput::finish(io::JsonValue description) {
-  description.set("shape", shape_).set("dtype", name_of(dtype_));
+void FormulaOutput::finish(io::OrderedJson description) {
+  description.update({{"shape", io::json_of(shape_)}, {"dtype", name_of(dtype_)}});
   if (writer_) {
     writer_->commit();
-    if (context_.json) context_.summarize(description.set("output", context_.output), {});
-    return;
+    return context_.describe_output(description);
   }
   const Array result = for_json_.joined(io::Box::whole(shape_));
-  if (mpi::is_root()) context_.deliver(description.set("result", result), {});
+  if (!mpi::is_root()) return;
+  description["result"] = io::json_of(result);
+  context_.deliver(io::json_text(description));
 }
 
 }  // namespace hotloop::app

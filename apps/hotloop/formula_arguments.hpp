@@ -36,7 +36,7 @@ class FormulaOutput {
   [[nodiscard]] bool takes_threads() const { return writer_ && writer_->takes_threads(); }
   // `compute` fills one array for each column.
   void fill(const io::Box& box, const std::function<void(const formula::Arrays&)>& compute);
-  void finish(io::JsonValue description);
+  void finish(io::OrderedJson description);
 
  private:
   const Context& context_;

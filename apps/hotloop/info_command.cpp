@@ -11,14 +11,14 @@ void print_info(const Context& context) {
 #else
   constexpr bool netcdf = false;
 #endif
-  const auto json = io::JsonValue::object({
+  const std::string json = io::json_text({
       {"version", found.version},
       {"kokkos_version", found.kokkos_version},
       {"backend", found.backend},
       {"threads", found.threads},
       {"isa", found.isa},
       {"vector_bits", found.vector_bits},
-      {"device", found.device.empty() ? io::JsonValue() : found.device},
+      {"device", found.device.empty() ? io::OrderedJson() : io::OrderedJson(found.device)},
       {"netcdf", netcdf},
       {"mpi", mpi::is_built_in()},
   });

@@ -208,7 +208,7 @@ void run_map(const MapArguments& arguments, const Context& context) {
   MapJob job(arguments, context);
   FormulaOutput output = job.open_output(context);
   arguments.accumulate ? job.accumulate(output, *arguments.accumulate) : job.map(output);
-  output.finish(io::JsonValue::object({{"formula", arguments.formula}}));
+  output.finish({{"formula", arguments.formula}});
 }
 
 Action define_map(Command& command) {

@@ -35,19 +35,20 @@ void report_losses(const Context& context, const neat::Population& population, c
     names.push_back(population.networks()[i].name);
     if (!std::isnan(losses[i]) && (!best || sign * losses[i] < sign * losses[*best])) best = i;
   }
-  auto json = io::JsonValue::object({{"loss", loss}, {"best", best}, {"names", names}});
+  io::OrderedJson json{{"loss", loss}, {"best", io::json_of(best)}, {"names", names}};
   const bool to_npy = io::has_extension(context.output, ".npy");
   if (to_npy) {
     io::write_npy(file, losses);
   } else if (context.json) {
-    file.write(json.set("losses", losses).text() + "\n");
+    json["losses"] = losses;
+    file.write(io::json_text(json) + "\n");
   } else {
     io::CsvWriter csv(file);
     csv.row("network", "name", loss);
     for (std::size_t i = 0; i < losses.size(); ++i) csv.row(i, names[i], losses[i]);
   }
   file.commit();
-  if (to_npy && context.json) context.summarize(json.set("output", context.output), {});
+  if (to_npy) context.describe_output(json);
   if (best && !context.json)
     context.note(concat("best: ", neat::network_label(*best, names[*best]), ", ", loss, " ", losses[*best]));
 }
@@ -104,8 +105,7 @@ class NeatOutputs {
       writer.write(box, activate(rows, block, writer.buffer(box)));
     });
     writer.commit();
-    if (context_.json)
-      context_.summarize(io::JsonValue::object({{"shape", whole_.extents}, {"output", context_.output}}), {});
+    context_.describe_output({{"shape", io::json_of(whole_.extents)}});
   }
 
   /// The ranks share each block of rows, so that the root never holds more than one.
@@ -138,7 +138,8 @@ class NeatOutputs {
                    [&](const io::Box& rows, const NeatBlock& block) { add_outputs(rows, block, parts); });
     const Array all = parts.joined(whole_);
     if (mpi::is_root())
-      context_.deliver(io::JsonValue::object({{"shape", whole_.extents}, {"outputs", all}}), "");
+      context_.deliver(
+          io::json_text({{"shape", io::json_of(whole_.extents)}, {"outputs", io::json_of(all)}}));
   }
 
  private:

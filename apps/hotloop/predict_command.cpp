@@ -40,7 +40,7 @@ void run_predict(const Context& context, const PredictArguments& arguments) {
 
   const std::optional<double> rmse = rmse_where_rated(file, predictions);
   if (context.json) {
-    output.write(io::JsonValue::object({{"predictions", Array(predictions)}, {"rmse", rmse}}).text());
+    output.write(io::json_text({{"predictions", predictions}, {"rmse", io::json_of(rmse)}}));
     output.write("\n");
   } else {
     io::CsvWriter csv(output);

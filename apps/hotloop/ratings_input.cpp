@@ -100,8 +100,4 @@ factorize::Model ModelInput::load(const Context& context, const io::RatingsOptio
   return factorize::fold_in(context.executor(), model, ratings_of(file, &model));
 }
 
-io::JsonValue json_of_id(const factorize::Ids& ids, Index position) {
-  return ids.are_text() ? io::JsonValue(ids.texts()[position]) : io::JsonValue(ids.integers()[position]);
-}
-
 }  // namespace hotloop::app

@@ -34,6 +34,4 @@ struct ModelInput {
   [[nodiscard]] factorize::Model load(const Context& context, const io::RatingsOptions& options) const;
 };
 
-io::JsonValue json_of_id(const factorize::Ids& ids, Index position);
-
 }  // namespace hotloop::app

@@ -43,6 +43,10 @@ factorize::IdColumn users_to_serve(const RecommendArguments& arguments, const fa
   return column;
 }
 
+io::OrderedJson json_of_id(const factorize::Ids& ids, Index position) {
+  return ids.are_text() ? io::OrderedJson(ids.texts()[position]) : io::OrderedJson(ids.integers()[position]);
+}
+
 class RecommendationWriter {
  public:
   RecommendationWriter(const Context& context, factorize::Ids users, factorize::Ids items)
@@ -61,13 +65,12 @@ class RecommendationWriter {
       for (std::size_t i = 0; i < filled; ++i) csv_.row(name, i + 1, items_.spell(items[i]), scores[i]);
       return;
     }
-    io::JsonValue ids = io::JsonValue::list();
-    for (const std::int32_t item : items.first(filled)) ids.append(json_of_id(items_, item));
+    auto ids = io::OrderedJson::array();
+    for (const std::int32_t item : items.first(filled)) ids.push_back(json_of_id(items_, item));
     output_.write(std::exchange(separator_, ", "));
-    output_.write(
-        io::JsonValue::object(
-            {{"user", json_of_id(users_, user)}, {"items", ids}, {"scores", Array(scores.first(filled))}})
-            .text());
+    output_.write(io::json_text({{"user", json_of_id(users_, user)},
+                                 {"items", std::move(ids)},
+                                 {"scores", io::json_of(Array(scores.first(filled)))}}));
   }
 
   void commit() {

@@ -106,13 +106,7 @@ class SlopeRun {
     if (!mpi::is_root()) return;
     const slope::Result result = slope::analyze(context_.executor(), section_, options_);
     if (picture_) picture_->write(io::section_svg(section_, result, options_.method));
-    if (wants_table()) {
-      io::write_slips_csv(*output_, std::vector<slope::Slip>{result});
-    } else {
-      output_->write(context_.json ? io::to_json(result).text() + "\n" : io::to_text(result));
-    }
-    finish(result.warnings);
-    if (context_.json && wants_table()) context_.summarize(io::to_json(result), "");
+    report(std::vector<slope::Slip>{result}, {}, result.warnings, io::to_json(result), io::to_text(result));
   }
 
   void sweep() {
@@ -123,14 +117,8 @@ class SlopeRun {
     const slope::Study study = study_of(trials);
     if (!mpi::is_root()) return;
     if (picture_) picture_->write(io::sweep_svg(axes, study.factors(), options_.method));
-    const auto json = [&] { return io::sweep_to_json(axes, study, options_.method); };
-    if (context_.json && !wants_table()) {
-      output_->write(json().text() + "\n");
-    } else {
-      io::write_slips_csv(*output_, study.slips, trials);
-    }
-    finish(study.warnings);
-    if (context_.json && wants_table()) context_.summarize(json(), "");
+    report(study.slips, trials, study.warnings,
+           context_.json ? io::sweep_to_json(axes, study, options_.method) : "", "");
   }
 
   void sample() {
@@ -141,15 +129,9 @@ class SlopeRun {
     const slope::Study study = study_of(trials);
     if (!mpi::is_root()) return;
     const slope::Reliability reliability = slope::reliability_of(study.slips);
-    const io::JsonValue json = io::to_json(reliability, study, options_.method);
     if (picture_) picture_->write(io::samples_svg(study.factors(), options_.method));
-    if (wants_table()) {
-      io::write_slips_csv(*output_, study.slips, trials);
-    } else {
-      output_->write(context_.json ? json.text() + "\n" : io::to_text(reliability));
-    }
-    finish(study.warnings);
-    if (wants_table()) context_.summarize(json, io::to_text(reliability));
+    report(study.slips, trials, study.warnings, io::to_json(reliability, study, options_.method),
+           io::to_text(reliability));
   }
 
  private:
@@ -160,14 +142,17 @@ class SlopeRun {
     return study;
   }
 
-  [[nodiscard]] bool wants_table() const {
-    return io::has_extension(context_.output, ".csv") || io::has_extension(context_.output, ".tsv");
-  }
-
-  void finish(const std::vector<std::string>& warnings) {
+  // Writes a table of the slips if -o names one, or if there is no other text to give.
+  void report(std::span<const slope::Slip> slips, const slope::Trials& trials,
+              const std::vector<std::string>& warnings, const std::string& json, const std::string& text) {
+    const bool to_table =
+        io::has_extension(context_.output, ".csv") || io::has_extension(context_.output, ".tsv");
+    const std::string summary = context_.json ? json + "\n" : text;
+    to_table || summary.empty() ? io::write_slips_csv(*output_, slips, trials) : output_->write(summary);
     if (picture_) picture_->commit();
     output_->commit();
     for (const std::string& warning : warnings) context_.note("warning: " + warning);
+    if (to_table && (context_.json || !arguments_.randoms.empty())) context_.summarize(json, text);
   }
 
   const SlopeArguments& arguments_;

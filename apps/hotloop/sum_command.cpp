@@ -144,14 +144,15 @@ void run_complex_sum(io::ArrayFile& file, Reduction reduction, const std::vector
   const int last = result.rank() - 1;
   if (parts_first) result = result.move_axis(0, last);
 
-  auto description =
-      io::JsonValue::object({{"shape", shape}, {"dtype", concat("complex", 16 * size_of(file.dtype()))}});
+  io::OrderedJson description{{"shape", io::json_of(shape)},
+                              {"dtype", concat("complex", 16 * size_of(file.dtype()))}};
   if (io::has_extension(context.output, ".npy")) {
     io::write_complex_npy(context.output, result);
-    if (context.json) context.summarize(description.set("output", context.output), {});
+    context.describe_output(description);
   } else if (context.json) {
-    const auto parts = io::JsonValue::object({{"real", result.at(last, 0)}, {"imag", result.at(last, 1)}});
-    context.deliver(description.set(name_of(reduction), parts), {});
+    description[name_of(reduction)] = {{"real", io::json_of(result.at(last, 0))},
+                                       {"imag", io::json_of(result.at(last, 1))}};
+    context.deliver(io::json_text(description));
   } else {
     io::write_array(context.output, result.contiguous().reshape({result.size() / 2, 2}), {"real", "imag"});
   }
@@ -165,13 +166,13 @@ void run_sum(const SumArguments& arguments, const Context& context) {
   io::ArrayFile file(arguments.file, reading);
   file.expect_one_pass();
   if (file.is_complex()) return run_complex_sum(file, reduction, arguments.axes, context);
-  auto description = io::JsonValue::object({{"shape", file.shape()}, {"dtype", name_of(file.dtype())}});
+  io::OrderedJson description{{"shape", io::json_of(file.shape())}, {"dtype", name_of(file.dtype())}};
   const Shape axes = axes_to_reduce(arguments.axes, file.rank());
   const bool by_column = axes == Shape{0} && file.rank() == 2;
   FileReduction job(context.executor(), reduction, file, axes);
   const DType dtype = result_dtype(reduction, file.dtype());
   const std::vector<std::string>& names = file.column_names();
-  if (!names.empty()) description.set("columns", names);
+  if (!names.empty()) description["columns"] = names;
   if (names.size() > 1 && arguments.reading.columns.empty() && arguments.axes.empty() && !context.json) {
     context.note(concat("This is over all ", names.size(),
                         " columns; --column picks one, and --axis 0 keeps them apart."));
@@ -180,8 +181,8 @@ void run_sum(const SumArguments& arguments, const Context& context) {
   const bool to_npy = io::has_extension(context.output, ".npy");
   if (context.json && !to_npy) {
     const Array result = gathered_result(job, dtype);
-    if (mpi::is_root()) context.deliver(description.set(name_of(reduction), result), {});
-    return;
+    if (mpi::is_root()) description[name_of(reduction)] = io::json_of(result);
+    return context.deliver(io::json_text(description));
   }
   // As text, the results of named columns make one row under their names.
   const bool as_row = by_column && !names.empty() && !to_npy;
@@ -189,10 +190,10 @@ void run_sum(const SumArguments& arguments, const Context& context) {
                       {.order = file.order(), .column_names = as_row ? names : std::vector<std::string>()});
   job.run([&](const io::Box& box, const Array& part) {
     writer.write(as_row ? io::Box{{0, box.start[0]}, {1, box.extents[0]}} : box, part);
-    if (part.rank() == 0) description.set(name_of(reduction), part);
+    if (part.rank() == 0) description[name_of(reduction)] = io::json_of(part);
   });
   writer.commit();
-  if (context.json) context.summarize(description.set("output", context.output), {});
+  context.describe_output(description);
 }
 
 Action define_sum(Command& command) {

@@ -94,11 +94,11 @@ void run_sweep(const SweepArguments& arguments, const Context& context) {
     task.advance();
   }
 
-  auto axes = io::JsonValue::object();
+  auto axes = io::OrderedJson::object();
   for (const std::size_t parameter : context.json ? grid.parameter_of_axis : std::vector<std::size_t>()) {
-    axes.set(function.parameters()[parameter], grid.values[parameter]);
+    axes[function.parameters()[parameter]] = io::json_of(grid.values[parameter]);
   }
-  output.finish(io::JsonValue::object({{"formula", arguments.formula}, {"parameters", axes}}));
+  output.finish({{"formula", arguments.formula}, {"parameters", axes}});
 }
 
 Action define_sweep(Command& command) {

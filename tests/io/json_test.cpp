@@ -1,7 +1,6 @@
 #include <cmath>
 
 #include "hotloop/io/json.hpp"
-#include "hotloop/io/json_writer.hpp"
 #include "support/executors.hpp"
 
 namespace hotloop::io {
@@ -32,12 +31,15 @@ TEST(Json, ErrorsGiveLineAndColumn) {
 
 TEST(Json, WritesValidTextInOrder) {
   const Array values = Array(std::vector<float>{0.1F, NAN, 3, -INFINITY}).reshape({2, 2}).transposed();
-  const JsonValue object =
-      JsonValue::object({{"z", "a\"\n\xE9"}, {"a", INT64_MAX}, {"ok", true}, {"shape", values.shape()}})
-          .set("v", values);
-  EXPECT_EQ(object.text(),
-            "{\"z\": \"a\\\"\\n\uFFFD\", \"a\": 9223372036854775807, \"ok\": true, \"shape\": [2, 2], \"v\": "
-            "[[0.1, 3], [null, null]]}");
+  const OrderedJson object{{"z", "a\",\n\xE9"},
+                           {"a", INT64_MAX},
+                           {"ok", true},
+                           {"shape", json_of(values.shape())},
+                           {"v", json_of(values)}};
+  EXPECT_EQ(
+      json_text(object),
+      "{\"z\": \"a\\\",\\n\uFFFD\", \"a\": 9223372036854775807, \"ok\": true, \"shape\": [2, 2], \"v\": "
+      "[[0.1, 3.0], [null, null]]}");
 }
 
 }  // namespace

@@ -42,9 +42,9 @@ TEST(NeatReader, ErrorsNameTheNetworkAndTheField) {
       {"feedforward", "ctrnn", "network_type: 'ctrnn' (CTRNN) is not supported"},
       {"feedforward", "iznn", "(Izhikevich) is not supported"},
       {"1.0", "2.0", "format_version: found '2.0'"},
-      {R"("weight":3)", R"("weight":"3")", "connections[0].weight: expected a number, found string"},
-      {R"("bias":1,)", "", "nodes[0]: 'bias' is missing"},
-      {R"("id":0)", R"("id":0.5)", "nodes[0].id: expected a 64-bit integer, found 0.5"},
+      {R"("weight":3)", R"("weight":"3")", "connections[0].weight is the text '3'; expected a number"},
+      {R"("bias":1,)", "", "nodes[0].bias is missing"},
+      {R"("id":0)", R"("id":0.5)", "nodes[0].id is '0.5'; expected a 64-bit integer"},
       {R"("num_inputs":1)", R"("num_inputs":2)", "topology.num_inputs: is 2, but input_keys has 1"},
       {R"("from":-1)", R"("from":4)", "network 1 (small): connections: 4 -> 0: 'from' is not in nodes"},
       {R"("to":0)", R"("to":4)", "'to' is not in nodes"},
@@ -54,7 +54,7 @@ TEST(NeatReader, ErrorsNameTheNetworkAndTheField) {
     EXPECT_THAT([&] { run_export(text); }, fails_with(message));
   }
   EXPECT_THAT([] { run_export("[]"); }, fails_with("holds no network"));
-  EXPECT_THAT([] { run_export("[3]"); }, fails_with("network 0: expected an object, found 3"));
+  EXPECT_THAT([] { run_export("[3]"); }, fails_with("network 0: the whole is '3'; expected an object"));
 }
 
 }  // namespace

@@ -21,9 +21,6 @@ std::string number_text(T value) {
   return text;
 }
 
-// With U+FFFD for whatever is not UTF-8, as JSON and SVG need.
-std::string valid_utf8(std::string_view text);
-
 // A user's text for a one-line message: in quotes, cut if long, control characters escaped.
 std::string quoted_text(std::string_view text);
 

@@ -1,12 +1,13 @@
 #include "hotloop/io/json.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <vector>
 
 #include "hotloop/core/error.hpp"
 #include "hotloop/core/input_file.hpp"
 #include "hotloop/core/text.hpp"
-#include "hotloop/io/json_writer.hpp"
+#include "hotloop/io/utf8.hpp"
 
 namespace hotloop::io {
 namespace {
@@ -96,6 +97,23 @@ class JsonBuilder {
   std::string problem_;
 };
 
+template <class T>
+OrderedJson nested_lists(const Array& array, int axis, const T* first) {
+  if (axis < array.rank()) {
+    OrderedJson::array_t list(array.extent(axis));
+    for (Index i = 0; i < std::ssize(list); ++i)
+      list[i] = nested_lists(array, axis + 1, first + i * array.stride(axis));
+    return list;
+  }
+  if constexpr (std::is_same_v<T, float>) {
+    const std::string digits = number_text(*first);
+    double nearest = 0;
+    std::from_chars(digits.data(), digits.data() + digits.size(), nearest);
+    return nearest;
+  }
+  return *first;
+}
+
 }  // namespace
 
 Json parse_json(std::string_view text, std::string_view name, std::int64_t first_line) {
@@ -124,12 +142,22 @@ Json read_json(const std::string& path) {
   return parse_json(file.contents(max_json_bytes).text(), file.name());
 }
 
-std::string json_string(std::string_view text) {
-  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+OrderedJson json_of(const Array& array) {
+  const Array host = array.to(Memory::host);
+  return visit_dtype(host.dtype(),
+                     [&]<class T>(T) { return nested_lists(host, 0, static_cast<const T*>(host.raw())); });
+}
+
+std::string json_text(const OrderedJson& json) {
+  // The library puts spaces only where it also breaks lines. Within strings it escapes line ends.
+  std::string text = json.dump(0, ' ', false, Json::error_handler_t::replace);
+  for (std::size_t at = 0; (at = text.find(",\n", at)) != std::string::npos;) text[++at] = ' ';
+  std::erase(text, '\n');
+  return text;
 }
 
 std::string valid_utf8(std::string_view text) {
-  return parse_json(json_string(text), "text").get<std::string>();
+  return parse_json(json_text(text), "text").get<std::string>();
 }
 
 }  // namespace hotloop::io

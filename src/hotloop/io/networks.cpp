@@ -6,71 +6,16 @@
 #include "hotloop/core/error.hpp"
 #include "hotloop/core/input_file.hpp"
 #include "hotloop/core/text.hpp"
-#include "hotloop/io/json.hpp"
+#include "hotloop/io/detail/json_field.hpp"
 
 namespace hotloop::io {
 namespace {
 
-/// A value of an export that knows the way to itself, for messages.
-class ExportField {
- public:
-  ExportField(const Json& root, std::string_view label) : value_(root), name_(label) {}
+using detail::JsonField;
 
-  [[nodiscard]] bool has(const char* key) const { return value_.is_object() && value_.contains(key); }
-
-  ExportField operator[](const char* key) const {
-    expect(value_.is_object(), "an object");
-    const auto member = value_.find(key);
-    if (member == value_.end()) refuse("'", key, "' is missing");
-    return {*member, this, key, 0};
-  }
-
-  template <class Visit>
-  void each(const Visit& visit) const {
-    expect(value_.is_array(), "a list");
-    for (std::size_t i = 0; i < value_.size(); ++i) visit(ExportField(value_[i], this, {}, i));
-  }
-
-  [[nodiscard]] double number() const { return expect(value_.is_number(), "a number").get<double>(); }
-  [[nodiscard]] bool flag() const { return expect(value_.is_boolean(), "true or false").get<bool>(); }
-  [[nodiscard]] const std::string& text() const {
-    return expect(value_.is_string(), "text").get_ref<const std::string&>();
-  }
-  [[nodiscard]] std::int64_t integer() const {
-    const bool fits = !value_.is_number_unsigned() || value_.get<std::uint64_t>() >> 63 == 0;
-    return expect(value_.is_number_integer() && fits, "a 64-bit integer").get<std::int64_t>();
-  }
-
-  template <class... Parts>
-  [[noreturn]] void refuse(const Parts&... parts) const {
-    fail(ErrorKind::invalid_argument, path(), ": ", parts...);
-  }
-
-  [[nodiscard]] std::string path() const {
-    if (parent_ == nullptr) return std::string(name_);
-    if (name_.empty()) return concat(parent_->path(), "[", index_, "]");
-    return concat(parent_->path(), parent_->parent_ == nullptr ? ": " : ".", name_);
-  }
-
- private:
-  ExportField(const Json& value, const ExportField* parent, std::string_view name, std::size_t index)
-      : value_(value), parent_(parent), name_(name), index_(index) {}
-
-  const Json& expect(bool condition, const char* wanted) const {
-    if (!condition)
-      refuse("expected ", wanted, ", found ", value_.is_number() ? value_.dump() : value_.type_name());
-    return value_;
-  }
-
-  const Json& value_;
-  const ExportField* parent_ = nullptr;
-  std::string_view name_;
-  std::size_t index_ = 0;
-};
-
-std::vector<std::int64_t> read_keys(const ExportField& topology, const char* field, const char* count) {
+std::vector<std::int64_t> read_keys(const JsonField& topology, const char* field, const char* count) {
   std::vector<std::int64_t> keys;
-  topology[field].each([&](const ExportField& key) { keys.push_back(key.integer()); });
+  topology[field].each([&](const JsonField& key) { keys.push_back(key.integer()); });
   if (topology.has(count) && topology[count].integer() != std::ssize(keys)) {
     topology[count].refuse("is ", topology[count].integer(), ", but ", field, " has ", keys.size());
   }
@@ -78,7 +23,7 @@ std::vector<std::int64_t> read_keys(const ExportField& topology, const char* fie
 }
 
 template <class Function, std::size_t N>
-Function read_built_in(const ExportField& function, const std::array<std::string_view, N>& names) {
+Function read_built_in(const JsonField& function, const std::array<std::string_view, N>& names) {
   const std::string& name = function["name"].text();
   const auto found = std::ranges::find(names, name);
   if (found == names.end())
@@ -86,8 +31,8 @@ Function read_built_in(const ExportField& function, const std::array<std::string
   return static_cast<Function>(found - names.begin());
 }
 
-// A user's function may bear a built-in's name, so `custom` alone decides.
-neat::Activation read_activation(const ExportField& function, std::span<const std::string> custom) {
+// A user's function may have the name of a built-in one, so only the flag `custom` tells them apart.
+neat::Activation read_activation(const JsonField& function, std::span<const std::string> custom) {
   if (!function["custom"].flag()) return read_built_in<neat::Activation>(function, neat::activation_names);
   const std::string& name = function["name"].text();
   const auto found = std::ranges::find(custom, name);
@@ -99,7 +44,7 @@ neat::Activation read_activation(const ExportField& function, std::span<const st
   return neat::custom_activation(static_cast<int>(found - custom.begin()));
 }
 
-neat::Aggregation read_aggregation(const ExportField& function) {
+neat::Aggregation read_aggregation(const JsonField& function) {
   if (function["custom"].flag()) {
     function.refuse(quoted_text(function["name"].text()),
                     " is a custom aggregation; only the built-in ones are supported");
@@ -107,7 +52,7 @@ neat::Aggregation read_aggregation(const ExportField& function) {
   return read_built_in<neat::Aggregation>(function, neat::aggregation_names);
 }
 
-bool read_is_recurrent(const ExportField& root) {
+bool read_is_recurrent(const JsonField& root) {
   if (root.has("format_version") && !root["format_version"].text().starts_with("1.")) {
     root["format_version"].refuse("found ", quoted_text(root["format_version"].text()), ", expected 1.x");
   }
@@ -132,24 +77,25 @@ std::string name_in(const Json& document) {
 }
 
 neat::Network read_network(const Json& document, std::string_view source, std::size_t position,
-                           std::span<const std::string> custom) {
+                           std::span<const std::string> custom) try {
   neat::Network network{.name = name_in(document), .pruning = neat::Pruning::built};
-  const std::string label = concat(source, ": ", neat::network_label(position, network.name));
-  const ExportField root(document, label);
+  const JsonField root(document);
   network.recurrent = read_is_recurrent(root);
   network.input_keys = read_keys(root["topology"], "input_keys", "num_inputs");
   network.output_keys = read_keys(root["topology"], "output_keys", "num_outputs");
-  root["nodes"].each([&](const ExportField& node) {
+  root["nodes"].each([&](const JsonField& node) {
     if (node.has("type") && node["type"].text() == "input") return;
     network.nodes.push_back({node["id"].integer(), node["bias"].number(), node["response"].number(),
                              read_activation(node["activation"], custom),
                              read_aggregation(node["aggregation"])});
   });
-  root["connections"].each([&](const ExportField& link) {
+  root["connections"].each([&](const JsonField& link) {
     network.connections.push_back({link["from"].integer(), link["to"].integer(), link["weight"].number(),
-                                   !link.has("enabled") || link["enabled"].flag()});
+                                   !link.value().contains("enabled") || link["enabled"].flag()});
   });
   return network;
+} catch (const Error& error) {
+  fail(error.kind(), source, ": ", neat::network_label(position, name_in(document)), ": ", error.what());
 }
 
 bool has_a_document_a_line(std::string_view text) {

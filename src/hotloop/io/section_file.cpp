@@ -7,12 +7,12 @@
 #include "hotloop/core/comma_separated.hpp"
 #include "hotloop/core/error.hpp"
 #include "hotloop/core/text.hpp"
-#include "hotloop/io/json.hpp"
+#include "hotloop/io/detail/json_field.hpp"
 
 namespace hotloop::io {
 namespace {
 
-using FieldNames = std::initializer_list<std::string_view>;
+using detail::JsonField;
 
 // Fields that may hold anything without bearing on the answer.
 constexpr auto record_fields =
@@ -61,127 +61,80 @@ bool is_text(const Json& value) {
   return value.is_structured() ? std::all_of(value.begin(), value.end(), is_text) : value.is_string();
 }
 
-// One JSON value and the path to it.
-class SectionField {
- public:
-  SectionField(const Json& value, std::string path) : value_(&value), path_(std::move(path)) {}
-
-  // An unknown field is passed over only if it cannot be meant to change the answer.
-  void expect_object(FieldNames known) const {
-    expect(value_->is_object(), "an object");
-    for (const auto& [key, value] : value_->items()) {
-      const auto is_in = [&key = key](const auto& names) {
-        return std::ranges::find(names, key) != names.end();
-      };
-      if (is_in(known) || is_in(record_fields) || key.starts_with('_') || value.is_null()) continue;
-      const std::string unknown = "unknown field " + quoted_text(path_of(key));
-      require(!is_in(option_fields), unknown, "; give it as an option of the analysis");
-      const std::string spelling = name_key(key.substr(0, 40));
-      if (is_label(spelling) && (value.is_primitive() || is_text(value))) continue;
-      const auto distance = [&](std::string_view name) { return edits_between(spelling, name_key(name)); };
-      const std::string_view nearest = *std::ranges::min_element(known, {}, distance);
-      const bool is_slip = distance(nearest) <= (nearest.size() > 3 ? 2U : 0U);
-      require(!is_slip, unknown, "; did you mean '", nearest, "'?");
-      fail(ErrorKind::invalid_argument, unknown, "; expected ", comma_separated(known),
-           " (start a remark's name with _ to have it ignored)");
-    }
+// An unknown field is passed over only if it cannot be meant to change the answer.
+void expect_object(const JsonField& field, std::initializer_list<std::string_view> known) {
+  for (const auto& [key, value] : field.expect(field.value().is_object(), "an object").items()) {
+    const auto is_in = [&key = key](const auto& names) {
+      return std::ranges::find(names, key) != names.end();
+    };
+    if (is_in(known) || is_in(record_fields) || key.starts_with('_') || value.is_null()) continue;
+    const std::string unknown = "unknown field " + quoted_text(field.path_of(key));
+    require(!is_in(option_fields), unknown, "; give it as an option of the analysis");
+    const std::string spelling = name_key(key.substr(0, 40));
+    if (is_label(spelling) && (value.is_primitive() || is_text(value))) continue;
+    const auto distance = [&](std::string_view name) { return edits_between(spelling, name_key(name)); };
+    const std::string_view nearest = *std::ranges::min_element(known, {}, distance);
+    const bool is_typo = distance(nearest) <= (nearest.size() > 3 ? 2U : 0U);
+    require(!is_typo, unknown, "; did you mean '", nearest, "'?");
+    fail(ErrorKind::invalid_argument, unknown, "; expected ", comma_separated(known),
+         " (start a remark's name with _ to have it ignored)");
   }
-
-  [[nodiscard]] bool has(std::string_view key) const {
-    return value_->contains(key) && !value_->at(key).is_null();
-  }
-
-  SectionField operator[](std::string_view key) const {
-    require(has(key), path_of(key), " is missing");
-    return {value_->at(key), path_of(key)};
-  }
-
-  [[nodiscard]] double number() const {
-    expect(value_->is_number(), "a number");
-    return value_->get<double>();
-  }
-  [[nodiscard]] double number_or_zero(std::string_view key) const {
-    return has(key) ? (*this)[key].number() : 0;
-  }
-
-  [[nodiscard]] std::string text_or_none(std::string_view key) const {
-    if (!has(key)) return {};
-    return value_->at(key).is_string() ? value_->at(key).get<std::string>() : value_->at(key).dump();
-  }
-
-  [[nodiscard]] std::vector<SectionField> items() const {
-    expect(value_->is_array(), "a list");
-    std::vector<SectionField> items;
-    for (const Json& item : *value_)
-      items.emplace_back(item, path_ + "[" + std::to_string(items.size()) + "]");
-    return items;
-  }
-
-  [[nodiscard]] slope::Polyline line() const {
-    slope::Polyline line;
-    for (const SectionField& point : items()) {
-      point.expect(point.value_->is_array() && point.value_->size() == 2, "a point [x, y]");
-      const std::vector<SectionField> xy = point.items();
-      line.push_back({xy[0].number(), xy[1].number()});
-    }
-    return line;
-  }
-
- private:
-  void expect(bool is_so, const char* what) const {
-    if (is_so) return;
-    const std::string shown = value_->is_string() ? "the text " + quoted_text(value_->get<std::string>())
-                                                  : quoted_text(value_->dump());
-    fail(ErrorKind::invalid_argument, path_.empty() ? "the whole" : path_, " is ", shown, "; expected ",
-         what);
-  }
-
-  [[nodiscard]] std::string path_of(std::string_view key) const {
-    return (path_.empty() ? "" : path_ + ".").append(key);
-  }
-
-  const Json* value_;
-  std::string path_;
-};
-
-slope::Layer layer_from(const SectionField& field) {
-  field.expect_object({"unit_weight", "cohesion", "friction_angle_deg", "top", "name"});
-  return {field["unit_weight"].number(), field["cohesion"].number(), field["friction_angle_deg"].number(),
-          field.has("top") ? field["top"].line() : slope::Polyline{}, field.text_or_none("name")};
 }
 
-slope::StripLoad strip_load_from(const SectionField& field) {
-  field.expect_object({"x_from", "x_to", "pressure"});
+std::string text_or_none(const JsonField& field, std::string_view key) {
+  if (!field.has(key)) return {};
+  return field[key].value().is_string() ? field[key].text() : field[key].value().dump();
+}
+
+slope::Polyline line_from(const JsonField& field) {
+  slope::Polyline line;
+  field.each([&](const JsonField& point) {
+    point.expect(point.value().is_array() && point.value().size() == 2, "a point [x, y]");
+    std::vector<double> xy;
+    point.each([&](const JsonField& number) { xy.push_back(number.number()); });
+    line.push_back({xy[0], xy[1]});
+  });
+  return line;
+}
+
+slope::Layer layer_from(const JsonField& field) {
+  expect_object(field, {"unit_weight", "cohesion", "friction_angle_deg", "top", "name"});
+  return {field["unit_weight"].number(), field["cohesion"].number(), field["friction_angle_deg"].number(),
+          field.has("top") ? line_from(field["top"]) : slope::Polyline{}, text_or_none(field, "name")};
+}
+
+slope::StripLoad strip_load_from(const JsonField& field) {
+  expect_object(field, {"x_from", "x_to", "pressure"});
   return {field["x_from"].number(), field["x_to"].number(), field["pressure"].number()};
 }
 
-std::optional<slope::Circle> given_circle_from(const SectionField& root) {
-  const std::string task = root.text_or_none("task");
+std::optional<slope::Circle> given_circle_from(const JsonField& root) {
+  const std::string task = text_or_none(root, "task");
   if (task.empty() || task == "critical_circle_search") return {};
   require(task == "given_circle", "task is ", quoted_text(task),
           "; expected given_circle or critical_circle_search");
-  const SectionField circle = root["circle"];
-  circle.expect_object({"xc", "yc", "radius"});
+  const JsonField circle = root["circle"];
+  expect_object(circle, {"xc", "yc", "radius"});
   return slope::Circle{circle["xc"].number(), circle["yc"].number(), circle["radius"].number()};
 }
 
 slope::Section section_from(const Json& json, std::string_view name) try {
-  const SectionField root(json, "");
-  root.expect_object({"ground", "base_elevation", "layers", "ru", "piezometric_line", "water_unit_weight",
-                      "seismic_kh", "strip_loads", "task", "circle", "title"});
-  slope::Section section{.ground = root["ground"].line()};
+  const JsonField root(json);
+  expect_object(root, {"ground", "base_elevation", "layers", "ru", "piezometric_line", "water_unit_weight",
+                       "seismic_kh", "strip_loads", "task", "circle", "title"});
+  const auto number_or_zero = [&](const char* key) { return root.has(key) ? root[key].number() : 0; };
+  slope::Section section{.ground = line_from(root["ground"])};
   if (root.has("base_elevation")) section.base_elevation = root["base_elevation"].number();
-  for (const SectionField& layer : root["layers"].items()) section.layers.push_back(layer_from(layer));
-  section.ru = root.number_or_zero("ru");
-  if (root.has("piezometric_line")) section.piezometric_line = root["piezometric_line"].line();
-  section.water_unit_weight = root.number_or_zero("water_unit_weight");
-  section.seismic_kh = root.number_or_zero("seismic_kh");
-  if (root.has("strip_loads")) {
-    for (const SectionField& load : root["strip_loads"].items())
-      section.strip_loads.push_back(strip_load_from(load));
-  }
+  root["layers"].each([&](const JsonField& layer) { section.layers.push_back(layer_from(layer)); });
+  section.ru = number_or_zero("ru");
+  if (root.has("piezometric_line")) section.piezometric_line = line_from(root["piezometric_line"]);
+  section.water_unit_weight = number_or_zero("water_unit_weight");
+  section.seismic_kh = number_or_zero("seismic_kh");
+  if (root.has("strip_loads"))
+    root["strip_loads"].each(
+        [&](const JsonField& load) { section.strip_loads.push_back(strip_load_from(load)); });
   section.circle = given_circle_from(root);
-  section.title = root.text_or_none("title");
+  section.title = text_or_none(root, "title");
   slope::validate(section);
   return section;
 } catch (const Error& error) {

@@ -5,15 +5,15 @@
 #include <iomanip>
 
 #include "hotloop/core/error.hpp"
+#include "hotloop/io/json.hpp"
 #include "hotloop/table/csv_writer.hpp"
 
 namespace hotloop::io {
 namespace {
 
-JsonValue counts_json(const slope::Counts& counts) {
-  return JsonValue::object({{"valid", counts.valid},
-                            {"low_m_alpha", counts.low_m_alpha},
-                            {"not_converged", counts.not_converged}});
+OrderedJson counts_json(const slope::Counts& counts) {
+  return {
+      {"valid", counts.valid}, {"low_m_alpha", counts.low_m_alpha}, {"not_converged", counts.not_converged}};
 }
 
 std::string labelled(std::string_view label, const std::string& value) {
@@ -32,55 +32,51 @@ std::string fixed_text(double value, int decimals) {
   return concat(std::fixed, std::setprecision(decimals), value);
 }
 
-JsonValue to_json(const slope::Result& result) {
+std::string to_json(const slope::Result& result) {
   const auto [left, right] = std::minmax(result.entry.x, result.exit.x);
   const slope::Circle& circle = result.circle;
-  JsonValue json = JsonValue::object({
+  OrderedJson json{
       {"method", name_of(result.method)},
       {"factor_of_safety", result.factor_of_safety},
-      {"circle", JsonValue::object({{"xc", circle.xc}, {"yc", circle.yc}, {"radius", circle.radius}})},
-      {"entry", JsonValue::list({result.entry.x, result.entry.y})},
-      {"exit", JsonValue::list({result.exit.x, result.exit.y})},
-      {"ends_x", JsonValue::list({left, right})},
+      {"circle", {{"xc", circle.xc}, {"yc", circle.yc}, {"radius", circle.radius}}},
+      {"entry", {result.entry.x, result.entry.y}},
+      {"exit", {result.exit.x, result.exit.y}},
+      {"ends_x", {left, right}},
       {"depth", result.depth},
       {"min_m_alpha", result.min_m_alpha},
-  });
-  if (result.method == slope::Method::spencer) json.set("interslice_angle_deg", result.interslice_angle_deg);
-  if (has_bishop_factor(result)) json.set("bishop_factor", result.bishop_factor);
-  if (result.method == slope::Method::janbu_corrected) json.set("janbu_correction", result.janbu_correction);
-  return json.set("circles", counts_json(result.circles)).set("warnings", result.warnings);
+  };
+  if (result.method == slope::Method::spencer) json["interslice_angle_deg"] = result.interslice_angle_deg;
+  if (has_bishop_factor(result)) json["bishop_factor"] = result.bishop_factor;
+  if (result.method == slope::Method::janbu_corrected) json["janbu_correction"] = result.janbu_correction;
+  json.update({{"circles", counts_json(result.circles)}, {"warnings", result.warnings}});
+  return json_text(json);
 }
 
-JsonValue sweep_to_json(std::span<const slope::Axis> axes, const slope::Study& study, slope::Method method) {
-  JsonValue parameters = JsonValue::object();
+std::string sweep_to_json(std::span<const slope::Axis> axes, const slope::Study& study,
+                          slope::Method method) {
+  OrderedJson json{{"method", name_of(method)}, {"parameters", OrderedJson::object()}};
   Shape shape;
   for (const slope::Axis& axis : axes) {
-    parameters.set(axis.parameter, axis.values);
+    json["parameters"][axis.parameter] = axis.values;
     shape.push_back(std::ssize(axis.values));
   }
   const auto grid_of = [&](double (*value)(const slope::Slip&)) {
     std::vector<double> values(study.slips.size());
     std::ranges::transform(study.slips, values.begin(), value);
-    return JsonValue(Array(values.data(), shape));
+    return json_of(Array(values.data(), shape));
   };
-  JsonValue json = JsonValue::object({
-      {"method", name_of(method)},
-      {"parameters", parameters},
-      {"factor_of_safety", grid_of([](const slope::Slip& slip) { return slip.factor_of_safety; })},
-      {"circle",
-       JsonValue::object({{"xc", grid_of([](const slope::Slip& slip) { return slip.circle.xc; })},
-                          {"yc", grid_of([](const slope::Slip& slip) { return slip.circle.yc; })},
-                          {"radius", grid_of([](const slope::Slip& slip) { return slip.circle.radius; })}})},
-      {"circles", counts_json(study.circles)},
-      {"warnings", study.warnings},
-  });
+  json["factor_of_safety"] = grid_of([](const slope::Slip& slip) { return slip.factor_of_safety; });
+  json["circle"] = {{"xc", grid_of([](const slope::Slip& slip) { return slip.circle.xc; })},
+                    {"yc", grid_of([](const slope::Slip& slip) { return slip.circle.yc; })},
+                    {"radius", grid_of([](const slope::Slip& slip) { return slip.circle.radius; })}};
+  json.update({{"circles", counts_json(study.circles)}, {"warnings", study.warnings}});
   if (std::ranges::any_of(study.slips, has_bishop_factor))
-    json.set("bishop_factor", grid_of([](const slope::Slip& slip) { return slip.bishop_factor; }));
-  return json;
+    json["bishop_factor"] = grid_of([](const slope::Slip& slip) { return slip.bishop_factor; });
+  return json_text(json);
 }
 
-JsonValue to_json(const slope::Reliability& reliability, const slope::Study& study, slope::Method method) {
-  return JsonValue::object({
+std::string to_json(const slope::Reliability& reliability, const slope::Study& study, slope::Method method) {
+  return json_text({
       {"method", name_of(method)},
       {"probability_of_failure", reliability.probability_of_failure},
       {"standard_error", reliability.standard_error},

@@ -4,14 +4,13 @@
 #include <string>
 
 #include "hotloop/core/output_file.hpp"
-#include "hotloop/io/json_writer.hpp"
 #include "hotloop/slope/slope.hpp"
 
 namespace hotloop::io {
 
-JsonValue to_json(const slope::Result& result);
-JsonValue sweep_to_json(std::span<const slope::Axis> axes, const slope::Study& study, slope::Method method);
-JsonValue to_json(const slope::Reliability& reliability, const slope::Study& study, slope::Method method);
+std::string to_json(const slope::Result& result);
+std::string sweep_to_json(std::span<const slope::Axis> axes, const slope::Study& study, slope::Method method);
+std::string to_json(const slope::Reliability& reliability, const slope::Study& study, slope::Method method);
 
 /// A few aligned lines for a person to read.
 std::string to_text(const slope::Result& result);

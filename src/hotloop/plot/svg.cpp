@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "hotloop/core/text.hpp"
+#include "hotloop/io/utf8.hpp"
 
 namespace hotloop::io::svg {
 namespace {

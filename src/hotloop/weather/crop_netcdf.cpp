@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "hotloop/core/output_file.hpp"
+#include "hotloop/io/utf8.hpp"
 #include "hotloop/weather/crop_outputs.hpp"
 #include "hotloop/weather/netcdf.hpp"
 

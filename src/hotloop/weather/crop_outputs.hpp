@@ -1,7 +1,6 @@
 #pragma once
 
 // Where the results of a CropJob go. Each sink refers to its job, and opens its file at once.
-#include "hotloop/io/json_writer.hpp"
 #include "hotloop/weather/crop_job.hpp"
 
 namespace hotloop::io {
@@ -53,16 +52,16 @@ class CropSummary : public CropSink {
 
   void take_season(Index season, const Box& cells, const Array& final, const Array& first_day) override;
   [[nodiscard]] std::string text() const;
-  [[nodiscard]] JsonValue json() const;
+  [[nodiscard]] std::string json() const;
 
  private:
-  struct Tally {
+  struct SeasonCounts {
     Index never = 0, missing = 0, reached = 0;
     std::vector<Index> reached_on;  // by day
     double least_final = std::numeric_limits<double>::quiet_NaN();
     double greatest_final = least_final;
 
-    // The day of the cell at this place among those that reach the threshold.
+    // A quantile of the first days, over the cells that reach the threshold: 0.5 is the median.
     [[nodiscard]] Index day_at(double fraction) const;
   };
   using Rows = std::vector<std::vector<std::string>>;
@@ -71,7 +70,7 @@ class CropSummary : public CropSink {
   [[nodiscard]] Rows season_rows() const;
 
   const CropJob& job_;
-  std::vector<Tally> tallies_;
+  std::vector<SeasonCounts> counts_;
   std::optional<CropCollector> stations_;
 };
 

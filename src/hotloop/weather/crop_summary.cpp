@@ -1,6 +1,8 @@
 #include <cmath>
 #include <iomanip>
 
+#include "hotloop/core/text.hpp"
+#include "hotloop/io/json.hpp"
 #include "hotloop/weather/crop_outputs.hpp"
 #include "hotloop/weather/formats.hpp"
 
@@ -27,7 +29,7 @@ std::string aligned_columns(const std::vector<std::vector<std::string>>& rows) {
   return text;
 }
 
-// A name from a file must not steer the terminal.
+// Control characters in a name from a file could be commands to the terminal.
 std::string printable(std::string name) {
   std::replace_if(
       name.begin(), name.end(), [](unsigned char byte) { return byte < ' ' || byte == 127; }, ' ');
@@ -47,32 +49,32 @@ std::vector<std::string> field_names(const Weather& weather) {
 
 }  // namespace
 
-CropSummary::CropSummary(const CropJob& job) : job_(job), tallies_(job.seasons.size()) {
+CropSummary::CropSummary(const CropJob& job) : job_(job), counts_(job.seasons.size()) {
   if (job.weather.has_stations()) stations_.emplace(job, false, "a list of stations");
 }
 
 void CropSummary::take_season(Index season, const Box& cells, const Array& final, const Array& first_day) {
   if (stations_) stations_->take_season(season, cells, final, first_day);
-  Tally& tally = tallies_[season];
+  SeasonCounts& counts = counts_[season];
   for (const std::int32_t day : first_day.span<const std::int32_t>()) {
     if (day < 0) {
-      ++(day == crop::never_reached ? tally.never : tally.missing);
+      ++(day == crop::never_reached ? counts.never : counts.missing);
       continue;
     }
-    if (day >= std::ssize(tally.reached_on)) tally.reached_on.resize(day + 1);
-    ++tally.reached_on[day];
-    ++tally.reached;
+    if (day >= std::ssize(counts.reached_on)) counts.reached_on.resize(day + 1);
+    ++counts.reached_on[day];
+    ++counts.reached;
   }
   visit_precision(final.dtype(), [&]<class T>(T) {
     for (const T value : final.span<const T>()) {
       if (std::isnan(value)) continue;
-      if (!(value >= tally.least_final)) tally.least_final = value;
-      if (!(value <= tally.greatest_final)) tally.greatest_final = value;
+      if (!(value >= counts.least_final)) counts.least_final = value;
+      if (!(value <= counts.greatest_final)) counts.greatest_final = value;
     }
   });
 }
 
-Index CropSummary::Tally::day_at(double fraction) const {
+Index CropSummary::SeasonCounts::day_at(double fraction) const {
   auto ahead = static_cast<Index>(fraction * static_cast<double>(reached - 1));
   Index day = 0;
   while ((ahead -= reached_on[day]) >= 0) ++day;
@@ -101,17 +103,17 @@ CropSummary::Rows CropSummary::station_rows(const CropCollector& stations) const
 
 CropSummary::Rows CropSummary::season_rows() const {
   Rows rows{{"from", "to", "reached", "never", "missing", "earliest", "median", "latest", "final index"}};
-  for (Index season = 0; season < std::ssize(tallies_); ++season) {
-    const Tally& tally = tallies_[season];
+  for (Index season = 0; season < std::ssize(counts_); ++season) {
+    const SeasonCounts& counts = counts_[season];
     const auto day = [&](double at) {
-      return tally.reached == 0 ? "-" : job_.day_text(season, tally.day_at(at));
+      return counts.reached == 0 ? "-" : job_.day_text(season, counts.day_at(at));
     };
     rows.push_back({job_.day_text(season, job_.seasons[season].start),
-                    job_.day_text(season, job_.seasons[season].last), number_text(tally.reached),
-                    number_text(tally.never), number_text(tally.missing), day(0), day(0.5), day(1),
-                    std::isnan(tally.least_final)
+                    job_.day_text(season, job_.seasons[season].last), number_text(counts.reached),
+                    number_text(counts.never), number_text(counts.missing), day(0), day(0.5), day(1),
+                    std::isnan(counts.least_final)
                         ? "-"
-                        : index_text(tally.least_final) + " to " + index_text(tally.greatest_final)});
+                        : index_text(counts.least_final) + " to " + index_text(counts.greatest_final)});
   }
   return rows;
 }
@@ -126,58 +128,56 @@ std::string CropSummary::text() const {
                 aligned_columns(stations_ ? station_rows(*stations_) : season_rows()));
 }
 
-JsonValue CropSummary::json() const {
+std::string CropSummary::json() const {
   const Weather& weather = job_.weather;
   const auto year = [&](Index season) {
-    return weather.time ? JsonValue(job_.seasons[season].year) : JsonValue();
+    return weather.time ? OrderedJson(job_.seasons[season].year) : OrderedJson();
   };
   const auto date = [&](Index season, Index day) {
-    return weather.time && day >= 0 ? JsonValue(job_.day_text(season, day)) : JsonValue();
+    return weather.time && day >= 0 ? OrderedJson(job_.day_text(season, day)) : OrderedJson();
   };
-  const auto index = [&](double value) {
-    return visit_precision(weather.precision, [&]<class T>(T) { return JsonValue(static_cast<T>(value)); });
-  };
-  JsonValue seasons = JsonValue::list();
-  for (Index season = 0; season < std::ssize(tallies_); ++season) {
-    const Tally& tally = tallies_[season];
+  const auto index = [&](double value) { return json_of(Array::scalar(value).as(weather.precision)); };
+  OrderedJson seasons = OrderedJson::array();
+  for (Index season = 0; season < std::ssize(counts_); ++season) {
+    const SeasonCounts& counts = counts_[season];
     const auto day = [&](double at) {
-      return tally.reached == 0 ? JsonValue() : JsonValue(tally.day_at(at));
+      return counts.reached == 0 ? OrderedJson() : OrderedJson(counts.day_at(at));
     };
-    seasons.append(JsonValue::object({{"season", year(season)},
-                                      {"start_day", job_.seasons[season].start},
-                                      {"last_day", job_.seasons[season].last},
-                                      {"reached", tally.reached},
-                                      {"never", tally.never},
-                                      {"missing", tally.missing},
-                                      {"earliest_day", day(0)},
-                                      {"median_day", day(0.5)},
-                                      {"latest_day", day(1)},
-                                      {"least_final", index(tally.least_final)},
-                                      {"greatest_final", index(tally.greatest_final)}}));
+    seasons.push_back({{"season", year(season)},
+                       {"start_day", job_.seasons[season].start},
+                       {"last_day", job_.seasons[season].last},
+                       {"reached", counts.reached},
+                       {"never", counts.never},
+                       {"missing", counts.missing},
+                       {"earliest_day", day(0)},
+                       {"median_day", day(0.5)},
+                       {"latest_day", day(1)},
+                       {"least_final", index(counts.least_final)},
+                       {"greatest_final", index(counts.greatest_final)}});
   }
-  JsonValue json = JsonValue::object(
-      {{"model", model_name(job_.model.model)},
-       {"threshold", job_.threshold()},
-       {"variables", field_names(weather)},
-       {"units", unit_name(is_assumed(weather.unit()) ? crop::Unit::celsius : weather.unit())},
-       {"units_assumed", is_assumed(weather.unit())},
-       {"cells", weather.cells().product()},
-       {"seasons", seasons}});
-  if (!stations_) return json;
+  OrderedJson json{{"model", model_name(job_.model.model)},
+                   {"threshold", json_of(job_.threshold())},
+                   {"variables", field_names(weather)},
+                   {"units", unit_name(is_assumed(weather.unit()) ? crop::Unit::celsius : weather.unit())},
+                   {"units_assumed", is_assumed(weather.unit())},
+                   {"cells", weather.cells().product()},
+                   {"seasons", seasons}};
+  if (!stations_) return json_text(json);
 
-  JsonValue stations = JsonValue::list();
+  OrderedJson stations = OrderedJson::array();
   for (Index cell = 0; cell < stations_->cells(); ++cell) {
-    for (Index season = 0; season < std::ssize(tallies_); ++season) {
+    for (Index season = 0; season < std::ssize(counts_); ++season) {
       const int day = stations_->first_day(cell, season);
-      stations.append(
-          JsonValue::object({{"station", weather.cell_axes.empty() ? JsonValue() : weather.label(0, cell)},
-                             {"season", year(season)},
-                             {"final", index(stations_->final(cell, season))},
-                             {"first_day", day},
-                             {"first_date", date(season, day)}}));
+      stations.push_back(
+          {{"station", weather.cell_axes.empty() ? OrderedJson() : OrderedJson(weather.label(0, cell))},
+           {"season", year(season)},
+           {"final", index(stations_->final(cell, season))},
+           {"first_day", day},
+           {"first_date", date(season, day)}});
     }
   }
-  return json.set("stations", stations);
+  json["stations"] = std::move(stations);
+  return json_text(json);
 }
 
 }  // namespace hotloop::io

@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "hotloop/core/output_file.hpp"
+#include "hotloop/core/text.hpp"
 #include "hotloop/plot/svg.hpp"
 #include "hotloop/weather/crop_outputs.hpp"
 

@@ -62,8 +62,7 @@ auto sample_slope(const SlopeJob& job, const Executor& executor, const SlopeVari
     variables.push_back({name, slope::distribution_named(law), a, b});
   slope::Trials trials = slope::random_trials(variables, samples, seed);
   const slope::Study study = slope::analyze_trials(executor, job.section, trials, job.options);
-  const std::string summary =
-      io::to_json(slope::reliability_of(study.slips), study, job.options.method).text();
+  const std::string summary = io::to_json(slope::reliability_of(study.slips), study, job.options.method);
   return std::tuple(study_tuple(study), Array(std::move(trials.values)), summary);
 }
 
@@ -92,7 +91,7 @@ void bind_slope_job(nb::module_& module) {
       .def(
           "analyze",
           [](const SlopeJob& job, const Executor& executor) {
-            return io::to_json(slope::analyze(executor, job.section, job.options)).text();
+            return io::to_json(slope::analyze(executor, job.section, job.options));
           },
           Work())
       .def(

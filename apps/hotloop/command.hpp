@@ -119,7 +119,8 @@ class Command {
   void table_options(io::TableOptions& options, bool with_dates = false);
 
   void example(const std::string& command_line);
-  // Says what -o takes. Beside a file of these `formats`, --json prints a summary. Other files take the JSON.
+  // Sets the help for -o. If -o names one of these `formats`, --json prints a summary; else the JSON goes to
+  // -o.
   void output(const std::string& help, std::vector<std::string> formats = {});
   // For main: makes --json agree with the name after -o, or refuses that name.
   void settle_format(Context& context) const;

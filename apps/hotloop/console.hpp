@@ -14,8 +14,7 @@ void print_message(std::string_view text);
 void print_error(std::string_view cause);
 void erase_progress();
 
-// Shows the progress of work that takes long enough to wonder: a bar on a terminal, and elsewhere a line
-// now and then.
+// Shows the progress of long work: a bar on a terminal, and elsewhere a line every few seconds.
 class ProgressDisplay {
  public:
   ProgressDisplay(std::string name, bool quiet);

@@ -96,7 +96,7 @@ std::vector<io::Box> own_series(const Shape& shape, Index elements, io::Order or
 }
 
 // This rank's boxes for files in both memory orders: they are long in the first axis as well as in the last.
-std::vector<io::Box> own_tiles(const Shape& shape, Index elements) {
+std::vector<io::Box> own_square_boxes(const Shape& shape, Index elements) {
   constexpr Index side = 1024;
   std::vector<io::Box> boxes;
   for (Index first = 0; first < shape[0];) {
@@ -156,7 +156,8 @@ class MapJob {
     };
     const Index elements = io::block_bytes / element_bytes_;
     if (has_both_orders_)
-      return io::for_each_block(inputs_.files, own_tiles(shape_, elements), part_before_broadcast, use);
+      return io::for_each_block(inputs_.files, own_square_boxes(shape_, elements), part_before_broadcast,
+                                use);
     constexpr Index fewest_boxes_a_thread = 8;
     const std::vector<io::Box> small = own_boxes(shape_, io::thread_block_bytes / element_bytes_, order_);
     if (executor_.is_device() || !output.takes_threads() ||

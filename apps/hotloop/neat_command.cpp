@@ -151,7 +151,7 @@ class NeatOutputs {
     return box;
   }
 
-  /// With few sequences at once their runs in the file are long, but every thread needs a network on some.
+  // Few sequences in a block make long runs in the file, but there must be enough to keep every thread busy.
   [[nodiscard]] std::vector<io::Box> cut(const io::Box& region) const {
     const Index sequences = 16 * std::max<Index>(256 / population_.size(), 1);
     return data_.cut(region, population_.size() * population_.outputs(), sequences, 1);

@@ -27,7 +27,7 @@ Array pick(const Array& block, const std::vector<Index>& columns) {
   return picked;
 }
 
-// Copies rows to their place among `count`, for which the first of them make room.
+// Copies `rows` into `all` from row `first` on. The call for row 0 makes `all`, with room for `count` rows.
 void put_rows(const Array& rows, Index first, Index count, Array& all) {
   if (!rows) return;
   Shape shape = rows.shape();

@@ -175,21 +175,21 @@ TEST(Blocks, ChosenColumnsOfAMatrixComeInAnyCut) {
   }
 }
 
-TEST(Blocks, ATurnIsLoadedWhileTheOneBeforeIsUsed) {
+TEST(Blocks, AStepIsLoadedWhileTheOneBeforeIsUsed) {
   std::array<Index, 2> buffers{};
   std::array<std::promise<void>, 8> loaded;
   std::vector<Index> used;
   read_ahead(
       std::ssize(loaded), false,
-      [&](const Turn& turn) {
-        buffers[turn.buffer] = turn.index;
-        loaded[turn.index].set_value();
+      [&](const PipelineStep& step) {
+        buffers[step.buffer] = step.index;
+        loaded[step.index].set_value();
       },
-      [&](const Turn& turn) {
-        if (const Index next = turn.index + 1; next < std::ssize(loaded)) {
+      [&](const PipelineStep& step) {
+        if (const Index next = step.index + 1; next < std::ssize(loaded)) {
           EXPECT_EQ(loaded[next].get_future().wait_for(std::chrono::seconds(60)), std::future_status::ready);
         }
-        used.push_back(buffers[turn.buffer]);
+        used.push_back(buffers[step.buffer]);
       });
   EXPECT_THAT(used, ElementsAre(0, 1, 2, 3, 4, 5, 6, 7));
 }

@@ -18,10 +18,12 @@ inline Index splits_as_the_scanner(std::string_view text, detail::Separator sepa
   RecordScanner scanner(text, separator, 1);
   const std::size_t width = RecordScanner(scanner).next({}).cells;
   PlainRowSplitter splitter(separator, width, 40);
-  std::vector<Cell> fast(splitter.capacity() * width);
+  std::vector<CellText> fast(splitter.capacity() * width);
   const auto [rows, end] = splitter.split(text, fast);
-  const auto same = [](const Cell& a, const Cell& b) { return a.text() == b.text() && a.quoted == b.quoted; };
-  std::vector<Cell> plain(width);
+  const auto same = [](const CellText& a, const CellText& b) {
+    return a.text() == b.text() && a.quoted == b.quoted;
+  };
+  std::vector<CellText> plain(width);
   for (std::size_t row = 0; row < rows; ++row) {
     try {
       if (scanner.skip_comment()) return -1;
@@ -50,7 +52,7 @@ inline Index splits_as_the_scanner(std::string_view text) {
 
 // Of the first lines, each taken as a cell.
 inline Index converts_as_from_chars(std::string_view text, char mark) {
-  std::vector<detail::Cell> cells;
+  std::vector<detail::CellText> cells;
   while (!text.empty() && cells.size() < detail::decimals_at_once) {
     const std::string_view line = text.substr(0, text.find('\n'));
     cells.push_back({line.data(), static_cast<std::uint32_t>(line.size()), false});

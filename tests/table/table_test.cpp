@@ -195,9 +195,11 @@ TEST(Table, TakesEveryRealIsoDateAndNoOther) {
     for (int month = 0; month <= 13; ++month) {
       for (const int day : {0, 1, 28, 29, 30, 31, 32}) {
         const auto read = [&] {
-          return table_of("d\n" + iso_date({year, month, day}), {.header = true}).dates(0);
+          return table_of(concat("d\n", year, "-", month / 10, month % 10, "-", day / 10, day % 10),
+                          {.header = true})
+              .dates(0);
         };
-        if (date_exists(Calendar::standard, {year, month, day})) {
+        if (date_exists(Calendar::standard, year, month, day)) {
           EXPECT_EQ(read().at(0).days_since_1970(), day_number(Calendar::standard, {year, month, day}));
         } else {
           EXPECT_THAT(read, fails_with("expected a real date"));

@@ -10,7 +10,7 @@ namespace {
 using ::testing::ElementsAre;
 using testing::fails_with;
 
-TimeAxis days_between(Calendar calendar, CalendarDate first, CalendarDate last) {
+TimeAxis days_between(Calendar calendar, Date first, Date last) {
   TimeAxis time{calendar, {}};
   for (Index day = day_number(calendar, first); day <= day_number(calendar, last); ++day)
     time.days.push_back(day);
@@ -20,8 +20,8 @@ TimeAxis days_between(Calendar calendar, CalendarDate first, CalendarDate last) 
 TEST(Calendar, GregorianDatesAreThoseOfTheStandardLibrary) {
   for (int day = -800'000; day < 400'000; day += 97) {
     const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(day))};
-    const CalendarDate expected{int{date.year()}, static_cast<int>(unsigned{date.month()}),
-                                static_cast<int>(unsigned{date.day()})};
+    const Date expected{int{date.year()}, static_cast<int>(unsigned{date.month()}),
+                        static_cast<int>(unsigned{date.day()})};
     ASSERT_EQ(iso_date(date_of(Calendar::proleptic_gregorian, day)), iso_date(expected));
   }
 }
@@ -37,8 +37,8 @@ TEST(Calendar, EachCalendarHasItsOwnDays) {
     for (Index day = -150'000; day < 30'000; day += 61)
       ASSERT_EQ(day_number(calendar, date_of(calendar, day)), day) << name;
   }
-  EXPECT_TRUE(date_exists(Calendar::day_360, {2001, 2, 30}));
-  EXPECT_FALSE(date_exists(Calendar::no_leap, {2000, 2, 29}));
+  EXPECT_TRUE(date_exists(Calendar::day_360, 2001, 2, 30));
+  EXPECT_FALSE(date_exists(Calendar::no_leap, 2000, 2, 29));
   EXPECT_EQ(day_number(Calendar::standard, {1582, 10, 15}) - day_number(Calendar::standard, {1582, 10, 4}),
             1);
 }

@@ -89,8 +89,8 @@ TEST(CropJob, BlocksOfAHugeGridStaySmallInAnyChunking) {
     EXPECT_GE(block[0], 8) << chunk;
     EXPECT_GT(block.product(), 1 << 18) << chunk;
   }
-  EXPECT_GE(
-      (Tiling{{100, 50}, without_axis(plan_block({365, 100, 50}, {}, 0, 1 << 22, 1 << 22, 3), 0)}).size(), 3);
+  const Shape region = without_axis(plan_block({365, 100, 50}, {}, 0, 1 << 22, 1 << 22, 3), 0);
+  EXPECT_GE(cut_into_grid(Box::whole({100, 50}), region, Order::c).size(), 3);
 }
 
 }  // namespace

@@ -84,11 +84,15 @@ std::vector<Box> cut_into_boxes(const Box& region, Index max_elements, Order ord
     steps[axis] = std::clamp<Index>(room, 1, steps[axis]);
     room /= steps[axis];
   }
+  return cut_into_grid(region, steps, order);
+}
+
+std::vector<Box> cut_into_grid(const Box& region, const Shape& steps, Order order) {
   std::vector<Box> boxes;
   Shape position = zeros_like(steps);
   do {
     Box& box = boxes.emplace_back(region);
-    for (int axis = 0; axis < rank; ++axis) {
+    for (int axis = 0; axis < steps.size(); ++axis) {
       box.start[axis] += position[axis];
       box.extents[axis] = std::min(steps[axis], region.extents[axis] - position[axis]);
     }

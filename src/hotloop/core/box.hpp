@@ -34,6 +34,9 @@ std::vector<Box> cut_into_boxes(const Box& region, Index max_elements, Order ord
 // The same, but only at multiples of `grain` from the start of the region.
 std::vector<Box> cut_at_grain(const Box& region, Index max_elements, Order order, const Shape& grain);
 
+// Cuts a region that is not empty into boxes of the shape `steps`. Those at its far edges are smaller.
+std::vector<Box> cut_into_grid(const Box& region, const Shape& steps, Order order);
+
 // Replaces `storage` with a longer array on the host unless it has this many elements of this type.
 void make_room(Array& storage, DType dtype, Index elements);
 

@@ -22,7 +22,8 @@ class FileContents {
 
   [[nodiscard]] std::string_view text() const { return text_; }
 
-  // For one pass over a part, reading it from the file costs a third of mapping its pages and dropping them.
+  // Copies a part of `text`. For a mapped file this reads it, which costs a third of faulting its pages in
+  // and out.
   void copy(std::string_view part, char* into) const;
   // Lets a part of a mapped file leave resident memory. It stays readable.
   void release(std::string_view part) const;

@@ -24,6 +24,7 @@ constexpr std::size_t output_buffer_bytes = std::size_t{1} << 18;
 constexpr std::int64_t write_back_bytes = std::int64_t{32} << 20;
 constexpr mode_t new_file_mode = 0666;
 
+// A draft is the unfinished file, before it takes its name. These are the drafts that have a temporary one.
 // A fixed table of atomics, because a signal handler reads it.
 std::array<std::atomic<const char*>, 64> named_drafts{};
 
@@ -178,7 +179,7 @@ void OutputFile::put(std::int64_t offset, std::span<const std::byte> bytes) {
     if (direct) sent_ = offset;
     unsynced_ += count;
   }
-  // The commit of a replacement waits for the disk, which can as well work meanwhile.
+  // Replacing a file ends with a wait for the disk, so have it start writing now.
   if (replaces_ && unsynced_ >= write_back_bytes) {
     unsynced_ = 0;
     ::sync_file_range(draft_, 0, 0, SYNC_FILE_RANGE_WRITE);
@@ -248,7 +249,7 @@ void OutputFile::publish_draft() {
 void OutputFile::commit() {
   flush();
   if (!draft_path_.empty()) {
-    // Whoever had the name may have put a new file there.
+    // Reopened, because a library that was lent the name may have replaced the file.
     ::close(draft_);
     draft_ = ::open(draft_path_.c_str(), O_RDWR | O_CLOEXEC);
     if (draft_ < 0) detail::fail_system("cannot write", name_);

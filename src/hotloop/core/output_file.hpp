@@ -18,8 +18,7 @@ class OutputFile {
  public:
   // Fails at once if the place cannot be written, so open outputs before long work.
   explicit OutputFile(const std::string& path);
-  // The `temporary_path` of another process's output. This one fills parts of it, and the other gives it its
-  // name.
+  // Opens the `temporary_path` of another process's output, to fill parts of it. That process commits it.
   struct Shared {
     std::string temporary_path;
   };

@@ -99,7 +99,7 @@ Array ArrayFile::read(const Box& box, Array& storage, Threads threads) {
   if (!npy_) return box.of(loaded_);
   const auto read_stored = [&](const Box& part, Array& room) {
     make_room(room, dtype(), part.size());
-    return threads == Threads::all ? npy_->read_in_parallel(part, room) : npy_->read(part, room);
+    return npy_->read(part, room, threads);
   };
   if (columns_.empty()) return read_stored(box, storage);
 

@@ -10,19 +10,15 @@
 namespace hotloop::io {
 
 struct ArrayOptions {
-  // Of a table or a matrix, by name or by number from 1. None means all, and then a table may hold only
-  // numbers.
+  // The columns to read from a table or a matrix, by name or by number from 1. None means all.
   std::vector<std::string> columns{};
-  // Whether a .npy file comes whole all the same, for a caller that picks from its blocks.
+  // If set, `columns` applies only to tables: the caller picks the columns of a .npy file itself.
   bool whole_npy = false;
   // Whether a table of plain integers gives int64. Any other table gives float64.
   bool keep_integers = false;
   ComplexNumbers complex_numbers = ComplexNumbers::refused;
   TableOptions table{};
 };
-
-// Who copies a block out of a file: the calling thread alone, or all of the host's.
-enum class Threads : bool { one, all };
 
 // An array in a .npy file, which is read as needed, or in a table, which is read on opening. The contents
 // tell which it is. A table gives (rows, columns), or (rows,) if it has or is asked for one column.
@@ -37,19 +33,19 @@ class ArrayFile {
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] int rank() const { return shape().size(); }
   [[nodiscard]] Order order() const { return npy_ && columns_.empty() ? npy_->header().order : Order::c; }
-  // If so, its shape has an axis for the two parts, as NpyHeader says.
+  // The shape of a complex array has one more axis, for the two parts, as NpyHeader says.
   [[nodiscard]] bool is_complex() const { return npy_ && npy_->header().is_complex; }
   // Whether all of it is in memory, as a table is.
   [[nodiscard]] bool is_loaded() const { return !npy_; }
   [[nodiscard]] bool is_pipe() const { return npy_ && npy_->is_pipe(); }
-  // Of the columns that were read, if the table has a header.
+  // The names of the columns that were read, if the table has a header.
   [[nodiscard]] const std::vector<std::string>& column_names() const { return column_names_; }
 
   // In the file's memory order.
   Array read();
   // A part. `storage` grows if it must, and the result may live in it. Any thread may call this.
   Array read(const Box& box, Array& storage, Threads threads = Threads::one);
-  // As those of NpyFile.
+  // See NpyFile.
   void reshape(const Shape& shape);
   void expect_one_pass();
 

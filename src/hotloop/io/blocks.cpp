@@ -7,9 +7,9 @@
 #include <atomic>
 #include <future>
 
+#include "hotloop/core/per_thread.hpp"
 #include "hotloop/core/progress.hpp"
 #include "hotloop/core/text.hpp"
-#include "hotloop/io/detail/per_thread.hpp"
 #include "hotloop/kokkos_ext/executor.hpp"
 #include "hotloop/table/csv_writer.hpp"
 
@@ -17,7 +17,8 @@ namespace hotloop::io {
 
 namespace {
 
-// Asking the system whether a block is cached would start to fetch it, and upset its own reading ahead.
+// Tells afterwards whether a load reached the disk. Asking beforehand would start a read and disturb
+// readahead.
 long sectors_fetched() {
   rusage usage{};
   ::getrusage(RUSAGE_SELF, &usage);
@@ -42,26 +43,26 @@ class BlockSet {
 
 }  // namespace
 
-void read_ahead(Index count, bool are_copies, const std::function<void(const Turn&)>& load,
-                const std::function<void(const Turn&)>& use) {
+void read_ahead(Index count, bool are_copies, const std::function<void(const PipelineStep&)>& load,
+                const std::function<void(const PipelineStep&)>& use) {
   Task task("blocks", count);
   long fetched = sectors_fetched();
-  for (Turn turn{0, 0, Threads::all}; turn.index < count;) {
-    if (turn.threads == Threads::all) {
-      const ProgressScope part_of_the_turn(nullptr);
-      load(turn);
+  for (PipelineStep step{0, 0, Threads::all}; step.index < count;) {
+    if (step.threads == Threads::all) {
+      const ProgressScope no_progress(nullptr);
+      load(step);
     }
     const long before = std::exchange(fetched, sectors_fetched());
     // A GPU leaves the cores idle, so there even a copy from the cache is best made while it computes.
-    const bool ahead = turn.index + 1 < count && (!are_copies || fetched > before || has_device());
-    const Turn next{turn.index + 1, ahead ? 1 - turn.buffer : turn.buffer,
-                    ahead ? Threads::one : Threads::all};
+    const bool ahead = step.index + 1 < count && (!are_copies || fetched > before || has_device());
+    const PipelineStep next{step.index + 1, ahead ? 1 - step.buffer : step.buffer,
+                            ahead ? Threads::one : Threads::all};
     std::future<void> loading;  // Its destructor waits, should `use` throw.
     if (ahead) loading = std::async(std::launch::async, load, next);
-    use(turn);
+    use(step);
     if (ahead) loading.get();
     task.advance();
-    turn = next;
+    step = next;
   }
 }
 
@@ -70,8 +71,10 @@ void for_each_block(std::span<ArrayFile> files, std::span<const Box> boxes, cons
   std::array<BlockSet, 2> sets;
   read_ahead(
       std::ssize(boxes), std::ranges::none_of(files, &ArrayFile::is_pipe),
-      [&](const Turn& turn) { sets[turn.buffer].read(files, boxes[turn.index], part_of, turn.threads); },
-      [&](const Turn& turn) { use(boxes[turn.index], sets[turn.buffer].blocks()); });
+      [&](const PipelineStep& step) {
+        sets[step.buffer].read(files, boxes[step.index], part_of, step.threads);
+      },
+      [&](const PipelineStep& step) { use(boxes[step.index], sets[step.buffer].blocks()); });
 }
 
 void for_each_block_by_threads(std::span<ArrayFile> files, std::span<const Box> boxes,
@@ -131,7 +134,7 @@ struct BlockWriter::State {
     if (!in_background) return write_runs();
     finish_writing();
     writing = std::async(std::launch::async, write_runs);
-    turn = 1 - turn;
+    side = 1 - side;
   }
 
   void write_text(const Box& box, const Array& block) {
@@ -161,7 +164,7 @@ struct BlockWriter::State {
   Index rows_written = 0;
   Array waiting;
   detail::PerThread<std::array<Array, 2>> storage;
-  int turn = 0;
+  int side = 0;               // which of the two buffers the caller may fill
   std::future<void> writing;  // Last, so that it ends before what it uses.
 };
 
@@ -194,7 +197,7 @@ bool BlockWriter::takes_threads() const {
 }
 
 Array BlockWriter::buffer(const Box& box) {
-  Array& storage = state_->storage.own()[state_->turn];
+  Array& storage = state_->storage.own()[state_->side];
   make_room(storage, state_->dtype, box.size());
   return arrange(storage, box.extents, state_->order);
 }

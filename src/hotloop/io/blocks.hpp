@@ -27,22 +27,23 @@ inline constexpr Index block_bytes = Index{8} << 20;
 // The same for a block that one thread reads, computes and writes.
 inline constexpr Index thread_block_bytes = Index{1} << 20;
 
-struct Turn {
+struct PipelineStep {
   Index index;
-  int buffer;       // 0 or 1: that which no other turn is using
-  Threads threads;  // one, if the turn is loaded beside other work
+  int buffer;       // 0 or 1: the one that the step before is not using
+  Threads threads;  // one, if it is loaded while the step before is used
 };
 
-// Calls `use` for `count` turns in order, each after its `load`, and reports progress. Another thread loads a
-// turn while the one before is used. But if loads `are_copies`, then for as long as the system's cache has
-// the data all threads make each copy just before its use, and it stays in their own caches.
-void read_ahead(Index count, bool are_copies, const std::function<void(const Turn&)>& load,
-                const std::function<void(const Turn&)>& use);
+// Calls `load` and then `use` for `count` steps in order, and reports progress. Another thread loads each
+// step while the one before is used. Loads that `are_copies` of cached data are quicker on all threads just
+// before their use, since the data then stays in the cores' caches; so those overlap only once the disk is
+// reached.
+void read_ahead(Index count, bool are_copies, const std::function<void(const PipelineStep&)>& load,
+                const std::function<void(const PipelineStep&)>& use);
 
 // Reads ahead through `boxes`. A block keeps the file's memory order, and is valid until `use` returns.
 void for_each_block(ArrayFile& file, std::span<const Box> boxes,
                     const std::function<void(const Box&, const Array&)>& use);
-// For several files at once, of each of which a PartOfFile says what is needed for a box.
+// The same for several files at once. `part_of` gives the part of each file that a box needs.
 using PartOfFile = std::function<Box(const ArrayFile&, const Box&)>;
 using UseBlocks = std::function<void(const Box&, std::span<const Array>)>;
 void for_each_block(std::span<ArrayFile> files, std::span<const Box> boxes, const PartOfFile& part_of,
@@ -53,14 +54,14 @@ void for_each_block_by_threads(std::span<ArrayFile> files, std::span<const Box> 
                                const PartOfFile& part_of, const UseBlocks& use);
 
 struct BlockWriterOptions {
-  // Of a .npy file. That of the input makes the runs long.
+  // The memory order of a .npy file. With the same order as the input, long runs are written at once.
   Order order = Order::c;
   // The header of a CSV file.
   std::vector<std::string> column_names{};
   // Whether another thread writes a block of a .npy file while the caller computes the next. That pays only
   // if the caller leaves a core free.
   bool in_background = has_device();
-  // From `share` in another process, which then owns the file.
+  // What `share` gave another process, if this one only adds boxes to that one's file.
   std::string shared_path{};
 };
 

@@ -76,7 +76,7 @@ NpyFile::NpyFile(InputFile file, ComplexNumbers complex_numbers)
           header_.data_bytes(), " bytes of data, and the limit for a pipe is ", max_piped_npy_bytes);
 }
 
-// More is refused too: it is further arrays saved to one file, or rows appended under an old header.
+// A longer file is refused too: it holds several arrays, or rows that were appended without a new header.
 void NpyFile::check_size(Index data_bytes) const {
   require(data_bytes == header_.data_bytes(), file_.name(),
           data_bytes < header_.data_bytes() ? " is cut short" : " holds more than one array",
@@ -142,21 +142,14 @@ void NpyFile::read_box(const Box& box, std::byte* into) {
   });
 }
 
-Array NpyFile::block_in(const Array& storage, const Box& box) const {
+Array NpyFile::read(const Box& box, const Array& storage, Threads threads) {
   require(storage.dtype() == header_.dtype && storage.memory() == Memory::host, "expected a host buffer of ",
           header_.dtype);
-  return arrange(storage, box.extents, header_.order);
-}
-
-Array NpyFile::read(const Box& box, const Array& storage) {
-  Array block = block_in(storage, box);
-  read_box(box, static_cast<std::byte*>(block.raw()));
-  return block;
-}
-
-Array NpyFile::read_in_parallel(const Box& box, const Array& storage) {
-  if (is_pipe()) return read(box, storage);
-  Array block = block_in(storage, box);
+  Array block = arrange(storage, box.extents, header_.order);
+  if (threads == Threads::one || is_pipe()) {
+    read_box(box, static_cast<std::byte*>(block.raw()));
+    return block;
+  }
   const Index element = size_of(header_.dtype);
   const std::vector<Box> parts = cut_into_boxes(box, npy_task_bytes / element, header_.order);
   std::vector<std::byte*> places{static_cast<std::byte*>(block.raw())};
@@ -167,7 +160,8 @@ Array NpyFile::read_in_parallel(const Box& box, const Array& storage) {
 
 Array NpyFile::read() {
   hold_rest_of_pipe();
-  return read_in_parallel(Box::whole(header_.shape), Array::empty(header_.dtype, {header_.shape.product()}));
+  return read(Box::whole(header_.shape), Array::empty(header_.dtype, {header_.shape.product()}),
+              Threads::all);
 }
 
 Array read_npy(const std::string& path) { return NpyFile(InputFile(path)).read(); }

@@ -14,6 +14,9 @@ inline constexpr Index max_piped_npy_bytes = Index{1} << 40;
 // `missing_together` makes both parts NaN where one is, so that skipping NaN skips the whole number.
 enum class ComplexNumbers : std::uint8_t { refused, as_parts, missing_together };
 
+// Who copies a block out of a file: the calling thread alone, or all of the host's.
+enum class Threads : bool { one, all };
+
 // A .npy file, read whole or in parts. Arrays come in native byte order, and in the file's memory order.
 class NpyFile {
  public:
@@ -25,20 +28,15 @@ class NpyFile {
   // Promises that reads go through the file once, so that a pipe need not be held in memory.
   void expect_one_pass() { one_pass_ = true; }
 
-  // From now on the elements, in the order of the file, make this shape of the same size. An axis of parts
-  // stays.
+  // Gives the elements, in the order of the file, a new shape of the same size.
   void reshape(const Shape& shape) { header_.shape = shape; }
 
   Array read();
-  // Returns the start of `storage`, filled and shaped as the box. Launches nothing, so any thread may call
-  // it.
-  Array read(const Box& box, const Array& storage);
-  // The same with all threads, unless it is a pipe.
-  Array read_in_parallel(const Box& box, const Array& storage);
+  // Returns the start of `storage`, filled and shaped as the box. With one thread, any thread may call it.
+  Array read(const Box& box, const Array& storage, Threads threads = Threads::one);
   [[nodiscard]] bool is_pipe() const { return !file_.size(); }
 
  private:
-  [[nodiscard]] Array block_in(const Array& storage, const Box& box) const;
   void read_box(const Box& box, std::byte* into);
   void read_elements(Index first, Index count, std::byte* into);
   void check_size(Index data_bytes) const;

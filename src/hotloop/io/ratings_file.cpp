@@ -26,7 +26,7 @@ void refuse_triples(const Array& matrix, const std::string& name, const RatingsO
       "if it is a matrix of users by items");
 }
 
-// Codes ids that came from elsewhere than a column, by the rules of one.
+// Numbers a list of ids by the rules for a column of labels, by reading them as one.
 Labels labels_from(const std::vector<std::string>& ids, const std::string& file_name) {
   if (ids.empty()) return {};
   std::string text;
@@ -162,7 +162,7 @@ RatingsFile from_matrix_market(const FileContents& contents, const std::string& 
           ", line 1: expected a MatrixMarket matrix that is coordinate, real or integer, and general or "
           "symmetric");
   detail::RecordScanner scanner(contents.text(), {detail::Separator::blanks}, 1);
-  std::array<detail::Cell, 3> sizes{};
+  std::array<detail::CellText, 3> sizes{};
   std::array<Index, 3> declared{};
   try {
     std::size_t used = 0;

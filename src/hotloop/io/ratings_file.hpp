@@ -18,7 +18,7 @@ struct RatingsOptions {
   // Whether a table has a row for each user and a column for each item, with 0 or NaN for no rating.
   // Unset, a table or .npy file that may be either is refused.
   std::optional<bool> dense{};
-  // Instead of that refusal, take it as a matrix: for a file that goes with one.
+  // Instead of refusing it, take it for a matrix: for the test ratings of a model that was trained on one.
   bool dense_if_unclear = false;
   // If not, a file of pairs will do, as for predicting.
   bool need_ratings = true;
@@ -36,7 +36,8 @@ struct RatingsFile {
   Column<float> ratings;
   // Gives "ratings.csv, line 12" for an entry.
   std::function<std::string(Index entry)> place_of;
-  // Whether it is one of several parts. Then `place_of` is wrong, and this is Table::part_decimal.
+  // Whether this is one MPI rank's part of the file. If so, `place_of` is wrong, and `part_decimal` is as in
+  // Table.
   bool is_part = false;
   std::optional<char> part_decimal{};
 

@@ -32,7 +32,7 @@ std::vector<std::string> all_texts(const std::vector<std::string>& own) {
   return texts;
 }
 
-// Leaves `all` sorted and distinct, and makes `codes` positions in it and no longer in `own`.
+// Sorts `all` and drops its repeats. Then turns `codes` from positions in `own` into positions in `all`.
 template <class Id>
 void recode(io::Column<std::int32_t>& codes, const std::vector<Id>& own, std::vector<Id>& all) {
   std::ranges::stable_sort(all);
@@ -49,6 +49,7 @@ void recode(io::Column<std::int32_t>& codes, const std::vector<Id>& own, std::ve
   });
 }
 
+// Gives all ranks the same list of labels: the union of those in their parts.
 void share_labels(io::Labels& labels) {
   if (holds_everywhere(labels.integers.size() == labels.names.size())) {
     std::vector<std::int64_t> all = all_gather<std::int64_t>(labels.integers);
@@ -77,6 +78,7 @@ io::RatingsFile read_ratings_part(const std::string& path, const io::RatingsOpti
     file.is_part = true;  // Reading it whole gives the fault with its line.
   }
   if (holds_everywhere(!file.is_part)) return file;
+  // Parts are kept only if they read as the whole file would. Otherwise every rank reads all of it.
   const bool is_rated = std::ranges::none_of(file.ratings, [](float rating) { return std::isnan(rating); });
   const bool one_mark =
       holds_everywhere(file.part_decimal != '.') || holds_everywhere(file.part_decimal != ',');

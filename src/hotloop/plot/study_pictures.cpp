@@ -13,7 +13,7 @@ constexpr svg::Rect study_area{80, 45, 560, 420};
 
 std::string study_title(slope::Method method) { return concat("Factor of safety (", name_of(method), ")"); }
 
-// Cells are of one size, so values that are not evenly spaced get their own ticks.
+// All cells of a heat map have one size, so values that are not evenly spaced each get a tick.
 svg::Axis cell_axis(const slope::Axis& axis) {
   const std::vector<double>& values = axis.values;
   const auto count = static_cast<double>(values.size());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <span>
 #include <string>
 #include <string_view>
@@ -108,6 +109,9 @@ std::string colour_of(const Axis& scale, double value);
 
 // An upright bar, with ticks and label in the 80 pixels to its right.
 void draw_colour_bar(Document& document, const Rect& area, const Axis& scale);
+
+// In a heat map, a cell of this value is left white.
+inline constexpr double blank = -std::numeric_limits<double>::infinity();
 
 // Fills `area` with a matrix, row 0 at the bottom and column 0 at the left. A matrix with more cells than
 // the area has pixels is thinned.

@@ -13,18 +13,20 @@ namespace {
 
 constexpr int colour_levels = 128;
 constexpr int missing_level = -1;
+constexpr int blank_level = -2;
 constexpr double tick_length = 4;
 
 Style outline() { return {.stroke = "#444"}; }
 
 int level_of(const Axis& scale, double value) {
   const double fraction = scale.fraction(value);
+  if (value == blank) return blank_level;
   if (std::isnan(value) || std::isnan(fraction)) return missing_level;
   return static_cast<int>(std::lround(std::clamp(fraction, 0.0, 1.0) * (colour_levels - 1)));
 }
 
 std::string colour_of_level(int level) {
-  if (level == missing_level) return "#dddddd";
+  if (level < 0) return level == blank_level ? "#fff" : "#dddddd";
   // Evenly spaced samples of viridis.
   static constexpr std::array<std::array<double, 3>, 9> stops = {{{68, 1, 84},
                                                                   {71, 45, 123},

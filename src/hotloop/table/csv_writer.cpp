@@ -52,7 +52,7 @@ CsvWriter& CsvWriter::cell(double value) { return raw_cell(number_text(value)); 
 CsvWriter& CsvWriter::cell(float value) { return raw_cell(number_text(value)); }
 
 CsvWriter& CsvWriter::cell(std::string_view text) {
-  // Ids such as "-3kq_A" and "@ann" can call nothing, and must stay what they are.
+  // Without a call or a link, "-3kq_A" and "@ann" are ids and not formulas, and stay as they are.
   const std::string_view bare = trimmed(text);
   const bool formula = bare.starts_with('=') || (bare.find_first_of("+-@") == 0 &&
                                                  bare.find_first_of("(|!") != std::string_view::npos);

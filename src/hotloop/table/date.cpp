@@ -54,8 +54,7 @@ bool is_time_or_nothing(std::string_view rest) {
 std::optional<Date> real_date(int year, int month, int day) {
   if (month > 12 || day > 31) return std::nullopt;
   if (!(std::chrono::year(year) / month / day).ok()) return std::nullopt;
-  return Date{static_cast<std::int16_t>(year), static_cast<std::int8_t>(month),
-              static_cast<std::int8_t>(day)};
+  return Date{year, month, day};
 }
 
 DateReadings one_reading(int year, int month, int day) {

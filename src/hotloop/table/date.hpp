@@ -8,11 +8,11 @@
 
 namespace hotloop::io {
 
-// A day of the Gregorian calendar.
+// A day of the Gregorian calendar, unless a function takes another calendar with it. It fits in four bytes.
 struct Date {
-  std::int16_t year;
-  std::int8_t month;  // 1 to 12
-  std::int8_t day;    // 1 to 31
+  int year : 21;
+  int month : 5;  // 1 to 12
+  int day : 6;    // 1 to 31
 
   [[nodiscard]] std::int64_t days_since_1970() const;
 

@@ -37,7 +37,7 @@ struct TableOptions {
   std::int64_t skip_lines = 0;
 };
 
-// A column to read, and where to put it. The place decides how the cells are understood.
+// A column to read, and where to put it. The type of `into` decides how the cells are parsed.
 struct ColumnTarget {
   std::size_t column;
   std::variant<Column<double>*, Column<float>*, Column<std::int64_t>*, Column<Date>*, Labels*> into;
@@ -87,10 +87,11 @@ class Table {
   // "'date', 'tmin', 'tmax'", for messages.
   [[nodiscard]] std::string column_list() const;
 
-  // Before anything is read, leaves only one of several stretches of whole lines. Line numbers are then
-  // those of no file.
+  // For MPI: cuts the rows into `count` parts at line ends and keeps one. Call it before reading. Line
+  // numbers in errors are then wrong.
   void keep_part(TablePart part);
-  // After reading a part: its decimal mark, 0 if it needed none, or nothing if it may end within quotes.
+  // After reading a part: its decimal mark, or 0 if no number had one. Nothing if a quoted cell held a line
+  // end, since the part may then have been cut within quotes.
   [[nodiscard]] std::optional<char> part_decimal() const;
 
   // Reads several columns in one pass.

@@ -2,7 +2,7 @@
 hotloop_add_module(weather_rules SOURCES calendar.cpp seasons.cpp temperature_names.cpp)
 
 set(sources crop_job.cpp crop_outputs.cpp crop_summary.cpp crop_svg.cpp daily_means.cpp
-            station_columns.cpp station_files.cpp station_table.cpp tiling.cpp weather.cpp)
+            station_columns.cpp station_files.cpp station_table.cpp block_shape.cpp weather.cpp)
 if(HOTLOOP_HAS_NETCDF)
   hotloop_add_component(weather SOURCES ${sources} crop_netcdf.cpp netcdf.cpp netcdf_library.cpp netcdf_weather.cpp
                         periods.cpp

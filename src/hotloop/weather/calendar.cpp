@@ -53,22 +53,14 @@ Index new_month(Calendar calendar, int year, int month) {
 }
 
 double seconds_in(const std::string& unit, const std::string& units) {
-  constexpr std::array<std::pair<std::string_view, double>, 13> known{{{"day", seconds_a_day},
-                                                                       {"d", seconds_a_day},
-                                                                       {"hour", 3600},
-                                                                       {"hr", 3600},
-                                                                       {"h", 3600},
-                                                                       {"minute", 60},
-                                                                       {"min", 60},
-                                                                       {"second", 1},
-                                                                       {"sec", 1},
-                                                                       {"s", 1},
-                                                                       {"millisecond", 1e-3},
-                                                                       {"microsecond", 1e-6},
-                                                                       {"nanosecond", 1e-9}}};
-  for (const auto& [name, seconds] : known) {
-    if (unit == name || unit == std::string(name) + "s") return seconds;
-  }
+  const auto is = [&](auto... names) { return ((unit == names || unit == names + std::string("s")) || ...); };
+  if (is("day", "d")) return seconds_a_day;
+  if (is("hour", "hr", "h")) return 3600;
+  if (is("minute", "min")) return 60;
+  if (is("second", "sec", "s")) return 1;
+  if (is("millisecond")) return 1e-3;
+  if (is("microsecond")) return 1e-6;
+  if (is("nanosecond")) return 1e-9;
   fail(ErrorKind::invalid_argument, "time is in '", units,
        "'; expected days, hours, minutes or seconds since a date");
 }
@@ -90,15 +82,15 @@ std::string_view calendar_name(Calendar calendar) {
       ->first;
 }
 
-Index day_number(Calendar calendar, CalendarDate date) {
+Index day_number(Calendar calendar, Date date) {
   const auto in = [&](Calendar c) { return new_month(c, date.year, date.month) + date.day - 1; };
   const Index day = in(calendar);
   return calendar == Calendar::standard && day < gregorian_reform ? in(Calendar::julian) : day;
 }
 
-CalendarDate date_of(Calendar calendar, Index day_number) {
+Date date_of(Calendar calendar, Index day_number) {
   if (calendar == Calendar::standard && day_number < gregorian_reform) calendar = Calendar::julian;
-  CalendarDate date{static_cast<int>(1970 + day_number / 365), 12, 1};
+  Date date{static_cast<int>(1970 + day_number / 365), 12, 1};
   while (new_year(calendar, date.year) > day_number) --date.year;
   while (new_year(calendar, date.year + 1) <= day_number) ++date.year;
   while (new_month(calendar, date.year, date.month) > day_number) --date.month;
@@ -106,24 +98,26 @@ CalendarDate date_of(Calendar calendar, Index day_number) {
   return date;
 }
 
-bool date_exists(Calendar calendar, CalendarDate date) {
-  return date.year >= -furthest_year && date.year <= furthest_year && date.month >= 1 && date.month <= 12 &&
-         date.day >= 1 && date.day <= 31 && date_of(calendar, day_number(calendar, date)) == date;
+bool date_exists(Calendar calendar, Index year, Index month, Index day) {
+  if (year < -furthest_year || year > furthest_year || month < 1 || month > 12 || day < 1 || day > 31)
+    return false;
+  const Date date{static_cast<int>(year), static_cast<int>(month), static_cast<int>(day)};
+  return date_of(calendar, day_number(calendar, date)) == date;
 }
 
-std::string iso_date(CalendarDate date) {
+std::string iso_date(Date date) {
   std::array<char, 40> text{};
   std::snprintf(text.data(), text.size(), "%04d-%02d-%02d", date.year, date.month, date.day);
   return text.data();
 }
 
-CalendarDate parse_iso_date(Calendar calendar, const std::string& text) {
-  CalendarDate date;
+Date parse_iso_date(Calendar calendar, const std::string& text) {
+  int year = 0, month = 0, day = 0;
   // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the field widths rule out overflow
-  const int read = std::sscanf(text.c_str(), "%6d-%2d-%2d", &date.year, &date.month, &date.day);
-  require(read == 3 && date_exists(calendar, date), "'", text, "' is not a date of the ",
+  const int read = std::sscanf(text.c_str(), "%6d-%2d-%2d", &year, &month, &day);
+  require(read == 3 && date_exists(calendar, year, month, day), "'", text, "' is not a date of the ",
           calendar_name(calendar), " calendar, written as 2000-05-01");
-  return date;
+  return {year, month, day};
 }
 
 Index TimeAxis::absent_days() const {
@@ -157,8 +151,7 @@ TimeAxis decode_times(const std::vector<double>& times, const std::string& units
   int hour = 0;
   int minute = 0;
   double second = 0;
-  // A time zone is passed over: a crop lives by the local day.
-  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the field widths rule out overflow
+  // A time zone is ignored, because crops follow the local day.
   const int read = std::sscanf(ascii_lower(units).c_str(), "%15s since %15[-0-9]%*[ t]%2d:%2d:%9lf",
                                unit.data(), date.data(), &hour, &minute, &second);
   require(read >= 2, "time is in '", units, "'; expected units such as 'days since 1900-01-01'");
@@ -169,7 +162,8 @@ TimeAxis decode_times(const std::vector<double>& times, const std::string& units
   TimeAxis time{calendar, {}};
   time.days.reserve(times.size());
   for (const double value : times) {
-    // Slack keeps a midnight that was rounded down on its own day. An exact 23:59:59 must get none.
+    // Half a second is added, so that a midnight that was rounded down keeps its day. An exact 23:59:59 gets
+    // none.
     const double slack = scale >= 1 && value == std::floor(value) ? 0 : 0.5;
     const double day = std::floor((value * scale + clock + slack) / seconds_a_day);
     require(std::abs(day) < 365.0 * furthest_year, "the time ", value, " ", units, " is no date");

@@ -5,31 +5,24 @@
 #include <vector>
 
 #include "hotloop/core/dtype.hpp"
+#include "hotloop/table/date.hpp"
 
 namespace hotloop::io {
 
 // The calendars of the CF conventions. `standard` is Julian before 15 October 1582.
 enum class Calendar : std::uint8_t { standard, proleptic_gregorian, julian, no_leap, all_leap, day_360 };
 
-struct CalendarDate {
-  int year = 0;
-  int month = 1;
-  int day = 1;
-
-  bool operator==(const CalendarDate&) const = default;
-};
-
 Calendar parse_calendar(std::string_view cf_name);
 std::string_view calendar_name(Calendar calendar);
 
 // Days since 1970-01-01. A day past the end of its month runs on into the next.
-Index day_number(Calendar calendar, CalendarDate date);
-CalendarDate date_of(Calendar calendar, Index day_number);
-bool date_exists(Calendar calendar, CalendarDate date);
+Index day_number(Calendar calendar, Date date);
+Date date_of(Calendar calendar, Index day_number);
+bool date_exists(Calendar calendar, Index year, Index month, Index day);
 
 // As 2000-05-01.
-std::string iso_date(CalendarDate date);
-CalendarDate parse_iso_date(Calendar calendar, const std::string& text);
+std::string iso_date(Date date);
+Date parse_iso_date(Calendar calendar, const std::string& text);
 
 // When each step of a daily series falls. Days rise strictly, but some may be absent.
 struct TimeAxis {

@@ -27,7 +27,8 @@ Shape reversed(Shape shape) {
 
 Array front_of(const Array& storage, const Shape& shape) { return arrange(storage, shape, Order::c); }
 
-// Ranks take the tiles of cells in turn, and go through the days of their tiles in step.
+// The cells are cut into regions, and the days into spans; a block is one span of one region. In each round
+// every rank takes one region, and all ranks go through the spans together.
 class CropRun {
  public:
   CropRun(const CropJob& job, const Executor& executor, std::span<CropSink* const> sinks, bool with_index)
@@ -37,10 +38,10 @@ class CropRun {
         executor_(executor),
         sinks_(sinks),
         axis_(weather_.time_axis),
-        tiles_{weather_.cells(), without_axis(job.block, axis_)},
+        regions_(cut_into_grid(Box::whole(weather_.cells()), without_axis(job.block, axis_), Order::c)),
         means_(Array::empty(weather_.precision, {job.block.product()})),
-        final_(Array::empty(weather_.precision, {tiles_.tile.product()}, executor.memory())),
-        first_day_(Array::empty(DType::int32, {tiles_.tile.product()}, executor.memory())) {
+        final_(Array::empty(weather_.precision, {regions_[0].size()}, executor.memory())),
+        first_day_(Array::empty(DType::int32, {regions_[0].size()}, executor.memory())) {
     for (auto& buffers : buffers_) {
       for (const auto& field : weather_.fields)
         buffers.push_back(Array::empty(field.dtype, {job.block.product()}));
@@ -53,16 +54,16 @@ class CropRun {
   }
 
   void run() {
-    const Index rounds = divide_up(tiles_.size(), ranks_.size);
+    const Index rounds = divide_up(std::ssize(regions_), ranks_.size);
     const bool are_copies = std::ranges::all_of(
         weather_.fields, [](const auto& field) { return field.npy && !field.npy->is_pipe(); });
-    // A worker that shared its core with the reading thread would hold up all the others.
+    // Unpacking takes the reading thread a whole core. A worker that shared it would hold up the others.
     if (!are_copies && !executor_.is_device() && rounds * std::ssize(spans_) > 1) {
       executor_ = Executor::host(std::max(executor_.concurrency() - 1, 1));
     }
     read_ahead(
-        rounds * std::ssize(spans_), are_copies, [this](const Turn& turn) { read(turn); },
-        [this](const Turn& turn) { work(turn.index, stored_[turn.buffer]); });
+        rounds * std::ssize(spans_), are_copies, [this](const PipelineStep& block) { read(block); },
+        [this](const PipelineStep& block) { work(block.index, stored_[block.buffer]); });
   }
 
  private:
@@ -81,30 +82,30 @@ class CropRun {
             with_axis(cells.extents, axis_, steps.end - steps.begin)};
   }
 
-  void begin_tile(const Box& cells) {
+  void begin_region(const Box& cells) {
     cells_ = cells;
     model_ = job_.model;
     for (const auto& parameter : crop::parameters()) {
       crop::PerCell& value = model_.*parameter.member;
       if (!value || value.values().rank() == 0) continue;
-      value =
-          cells.of(value.values().broadcast_to(tiles_.shape)).as(weather_.precision).to(executor_.memory());
+      value = cells.of(value.values().broadcast_to(weather_.cells()))
+                  .as(weather_.precision)
+                  .to(executor_.memory());
     }
   }
 
-  [[nodiscard]] Index first_tile_of(Index turn) const { return turn / std::ssize(spans_) * ranks_.size; }
-  [[nodiscard]] Span span_of(Index turn) const { return spans_[turn % std::ssize(spans_)]; }
+  [[nodiscard]] Index first_region_of(Index block) const { return block / std::ssize(spans_) * ranks_.size; }
+  [[nodiscard]] Span span_of(Index block) const { return spans_[block % std::ssize(spans_)]; }
 
-  void read(const Turn& turn) {
-    const Index tile = first_tile_of(turn.index) + ranks_.rank;
-    std::vector<Array>& stored = stored_[turn.buffer];
+  void read(const PipelineStep& block) {
+    const Index region = first_region_of(block.index) + ranks_.rank;
+    std::vector<Array>& stored = stored_[block.buffer];
     stored.clear();
-    if (tile >= tiles_.size() || !in_season(span_of(turn.index))) return;
-    const Box box = box_of(tiles_[tile], span_of(turn.index));
+    if (region >= std::ssize(regions_) || !in_season(span_of(block.index))) return;
+    const Box box = box_of(regions_[region], span_of(block.index));
     for (const auto& field : weather_.fields) {
-      const Array& buffer = buffers_[turn.buffer][stored.size()];
-      stored.push_back(field.npy && turn.threads == Threads::all ? field.npy->read_in_parallel(box, buffer)
-                                                                 : field.read(box, buffer));
+      const Array& buffer = buffers_[block.buffer][stored.size()];
+      stored.push_back(field.npy ? field.npy->read(box, buffer, block.threads) : field.read(box, buffer));
     }
   }
 
@@ -116,16 +117,16 @@ class CropRun {
     return front_of(index_, box.extents);
   }
 
-  void work(Index turn, const std::vector<Array>& stored) {
-    first_tile_ = first_tile_of(turn);
-    const Span steps = span_of(turn);
-    const bool has_tile = first_tile_ + ranks_.rank < tiles_.size();
-    if (has_tile && turn % std::ssize(spans_) == 0) begin_tile(tiles_[first_tile_ + ranks_.rank]);
+  void work(Index block, const std::vector<Array>& stored) {
+    first_region_ = first_region_of(block);
+    const Span steps = span_of(block);
+    const bool has_region = first_region_ + ranks_.rank < std::ssize(regions_);
+    if (has_region && block % std::ssize(spans_) == 0) begin_region(regions_[first_region_ + ranks_.rank]);
     const Array temperature =
         stored.empty()
             ? Array()
             : daily_means(weather_, stored, means_, executor_.concurrency()).to(executor_.memory());
-    const Array index = index_ && has_tile ? room_for_index(box_of(cells_, steps)) : Array();
+    const Array index = index_ && has_region ? room_for_index(box_of(cells_, steps)) : Array();
     const auto days_of = [&](const Array& array, Index begin, Index end) {
       return array ? array.slice(axis_, begin - steps.begin, end - steps.begin) : array;
     };
@@ -144,17 +145,18 @@ class CropRun {
         while (end < std::min(season.end_step, steps.end) &&
                job_.day_of(number, end) == job_.day_of(number, end - 1) + 1)
           ++end;
-        if (has_tile)
+        if (has_region)
           develop_days(number, {step, end}, days_of(temperature, step, end), days_of(index, step, end));
         step = end;
       }
-      if (step == season.end_step) deliver_season(number, has_tile);
+      if (step == season.end_step) deliver_season(number, has_region);
     }
     clear(step, steps.end);
     if (index_) deliver_index(steps, index);
   }
 
-  // Days that follow each other. One missing day stands in for any that are absent after them.
+  // Develops consecutive days. If the weather skips days after them, one day of NaN marks the cells as
+  // missing.
   void develop_days(Index number, Span steps, const Array& temperature, const Array& index) {
     const Season& season = job_.seasons[number];
     if (!job_.model.start) model_.start = static_cast<double>(season.start);
@@ -180,7 +182,7 @@ class CropRun {
     }
   }
 
-  // On rank 0, the arrays of all ranks that have a tile, as one flat array.
+  // On rank 0, the arrays of all ranks that have a region, as one flat array.
   [[nodiscard]] Array gathered(const Array& mine, DType dtype) const {
     Array flat = mine ? mine.to(Memory::host).reshape({mine.size()}) : Array::empty(dtype, {0});
     if (ranks_.size == 1) return flat;
@@ -195,11 +197,11 @@ class CropRun {
     return front;
   }
 
-  void deliver_season(Index season, bool has_tile) const {
-    Array finals = gathered(has_tile ? front_of(final_, cells_.extents) : Array(), weather_.precision);
-    Array first_days = gathered(has_tile ? front_of(first_day_, cells_.extents) : Array(), DType::int32);
-    for (Index tile = first_tile_; ranks_.rank == 0 && finals.size() > 0; ++tile) {
-      const Box cells = tiles_[tile];
+  void deliver_season(Index season, bool has_region) const {
+    Array finals = gathered(has_region ? front_of(final_, cells_.extents) : Array(), weather_.precision);
+    Array first_days = gathered(has_region ? front_of(first_day_, cells_.extents) : Array(), DType::int32);
+    for (Index region = first_region_; ranks_.rank == 0 && finals.size() > 0; ++region) {
+      const Box cells = regions_[region];
       const Array final = take_front(finals, cells.extents);
       const Array first_day = take_front(first_days, cells.extents);
       for (CropSink* sink : sinks_) sink->take_season(season, cells, final, first_day);
@@ -208,8 +210,8 @@ class CropRun {
 
   void deliver_index(Span steps, const Array& mine) const {
     Array indices = gathered(mine, weather_.precision);
-    for (Index tile = first_tile_; ranks_.rank == 0 && indices.size() > 0; ++tile) {
-      const Box box = box_of(tiles_[tile], steps);
+    for (Index region = first_region_; ranks_.rank == 0 && indices.size() > 0; ++region) {
+      const Box box = box_of(regions_[region], steps);
       const Array index = take_front(indices, box.extents);
       for (CropSink* sink : sinks_) {
         if (sink->wants_index()) sink->take_index(box, index);
@@ -223,14 +225,14 @@ class CropRun {
   Executor executor_;
   std::span<CropSink* const> sinks_;
   int axis_;
-  Tiling tiles_;
+  std::vector<Box> regions_;  // of the cells
   std::vector<Span> spans_;
   std::array<std::vector<Array>, 2> buffers_, stored_;  // of each field, for this block and the next
   Array means_, final_, first_day_, index_;
 
-  Index first_tile_ = 0;  // that of rank 0
-  Box cells_;             // this rank's tile
-  crop::Options model_;   // with the parameters of those cells
+  Index first_region_ = 0;  // that of rank 0
+  Box cells_;               // this rank's region
+  crop::Options model_;     // with the parameters of those cells
 };
 
 }  // namespace
@@ -241,7 +243,7 @@ CropJob::CropJob(Weather weather_files, crop::Options crop_model, CropJobOptions
   model.unit = weather.unit();
   if (model.model == crop::Model::staged && !model.latitude) model.latitude = weather.latitude;
   crop::check_options(model, weather.cells());
-  // Left to the model, a fill value costs no pass of its own.
+  // The model can test for a fill value as it goes, which saves a pass over the data.
   Encoding& encoding = weather.fields[0].encoding;
   if (weather.fields.size() == 1 && !encoding.is_packed() && encoding.missing.size() == 1 &&
       is_implausible(encoding.missing[0], model.unit)) {
@@ -261,7 +263,7 @@ CropJob::CropJob(Weather weather_files, crop::Options crop_model, CropJobOptions
   }
 
   const int ranks = options.ranks.size;
-  // All threads share the copying of a .npy block, and its index is written best in long runs.
+  // A .npy block is twice as large: all threads copy it, and long runs are written faster.
   const Index bytes = options.block_bytes * (weather.fields[0].npy ? 2 : 1);
   const Index values = std::min(bytes, most_gathered_bytes / ranks) / size_of(weather.precision);
   // A value may be in two buffers of each field, the means, the index and two buffers of its writer.

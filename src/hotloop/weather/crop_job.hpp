@@ -19,19 +19,19 @@ struct Ranks {
 struct CropJobOptions {
   std::optional<MonthDay> start_date = {};  // in place of the model's `start`, which counts days
   std::optional<MonthDay> end_date = {};
-  // Small enough that a block is still in the last-level cache when its turn comes.
+  // Small enough that a block is still in the last-level cache when it is computed.
   Index block_bytes = Index{4} << 20;
-  // If not, reading in the order of the file counts for more: a disk is then several times quicker.
+  // Whether the system has the file in its cache. If not, blocks follow its order, which suits a disk best.
   bool is_cached = true;
   Ranks ranks = {};
 };
 
-// Its arrays are contiguous, on the host and valid during the call.
+// Receives the results. The arrays that it is given are contiguous, on the host and valid during the call.
 class CropSink {
  public:
   virtual ~CropSink() = default;
   [[nodiscard]] virtual bool wants_index() const { return false; }
-  // Memory in which `take_index` would like that box, to spare a copy.
+  // A buffer of the sink's own for that box, if it has one. Computing into it saves `take_index` a copy.
   virtual Array room_for_index(const Box& /*box*/) { return {}; }
   // The daily index of a box of the weather. It is 0 on days outside the seasons.
   virtual void take_index(const Box& /*box*/, const Array& /*index*/) {}

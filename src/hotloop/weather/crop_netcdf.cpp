@@ -5,6 +5,7 @@
 #include "hotloop/core/output_file.hpp"
 #include "hotloop/io/utf8.hpp"
 #include "hotloop/weather/crop_outputs.hpp"
+#include "hotloop/weather/formats.hpp"
 #include "hotloop/weather/netcdf.hpp"
 
 namespace hotloop::io {
@@ -18,7 +19,7 @@ bool has_plain_dates(const TimeAxis& time) {
          date_of(time.calendar, time.days.back()).year < 2262;
 }
 
-// A coordinate of such a name, as xarray's `time.dt.season`, gives way to the result.
+// An input coordinate with one of these names, such as xarray's `season`, is not copied.
 bool is_result_name(std::string_view name) {
   constexpr std::array names{"season", "start_day", "last_day", "index", "final", "first_day", "first_date"};
   return std::ranges::find(names, name) != names.end();
@@ -54,7 +55,7 @@ class NetcdfSink : public CropSink {
     const Box box = job_.season_box(season, cells);
     if (final_) file_.write(*final_, box, final.raw());
     if (first_day_) file_.write(*first_day_, box, first_day.raw());
-    if (first_date_) file_.write(*first_date_, box, first_dates(season, first_day).data());
+    if (first_date_) file_.write(*first_date_, box, first_dates(job_.seasons[season], first_day).data());
   }
 
   void finish() override { file_.close(); }
@@ -123,7 +124,7 @@ class NetcdfSink : public CropSink {
     file_.write(time, days.data());
   }
 
-  // Chunks are the blocks, so that each is written once and whole. Long runs of a map need none.
+  // Each chunk is one block, so that it is written once and whole. Whole maps are stored without chunks.
   NetcdfVariable define_result(const char* name, nc_type type, const std::vector<NetcdfDimension>& dimensions,
                                const Shape& chunk, const char* meaning) {
     NetcdfVariable variable =
@@ -190,25 +191,21 @@ class NetcdfSink : public CropSink {
     }
   }
 
-  std::vector<std::int32_t> first_dates(Index season, const Array& first_day) {
-    const std::vector<std::int32_t>& dates = dates_of(season);
+  [[nodiscard]] std::vector<std::int32_t> first_dates(const Season& season, const Array& first_day) const {
+    const TimeAxis& time = time_axis_of(weather_);
+    const bool plain = has_plain_dates(time);
+    std::vector<std::int32_t> dates(season.last + 1,
+                                    NC_FILL_INT);  // by day, each worked out at its first use
     std::vector<std::int32_t> values = first_day.to_vector<std::int32_t>();
-    for (std::int32_t& day : values) day = day < 0 ? NC_FILL_INT : dates[day];
-    return values;
-  }
-
-  // What first_date holds for each day of a season.
-  const std::vector<std::int32_t>& dates_of(Index season) {
-    dates_.resize(job_.seasons.size());
-    std::vector<std::int32_t>& dates = dates_[season];
-    if (!dates.empty() || !weather_.time) return dates;
-    const bool plain = has_plain_dates(*weather_.time);
-    for (Index day = 0; day <= job_.seasons[season].last; ++day) {
-      const CalendarDate date = date_of(weather_.time->calendar, job_.seasons[season].new_year + day);
-      dates.push_back(plain ? static_cast<std::int32_t>(day_number(Calendar::proleptic_gregorian, date))
-                            : (date.year * 100 + date.month) * 100 + date.day);
+    for (std::int32_t& day : values) {
+      if (day >= 0 && dates[day] == NC_FILL_INT) {
+        const Date date = date_of(time.calendar, season.new_year + day);
+        dates[day] = static_cast<std::int32_t>(plain ? date.days_since_1970()
+                                                     : (date.year * 100 + date.month) * 100 + date.day);
+      }
+      day = day < 0 ? NC_FILL_INT : dates[day];
     }
-    return dates;
+    return values;
   }
 
   const CropJob& job_;
@@ -218,7 +215,6 @@ class NetcdfSink : public CropSink {
   std::vector<NetcdfDimension> cell_dimensions_;
   std::string coordinates_, grid_mapping_;
   std::optional<NetcdfVariable> index_, final_, first_day_, first_date_;
-  std::vector<std::vector<std::int32_t>> dates_;
 };
 
 }  // namespace

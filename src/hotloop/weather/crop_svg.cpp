@@ -46,7 +46,7 @@ svg::Axis day_axis(const CropJob& job, double from, double to, double most_ticks
   const int month_step = static_cast<int>(std::ceil(std::max(days_a_tick, 1.0) / 31));
   svg::Axis axis{from, to};
   for (auto day = static_cast<Index>(std::ceil(from)); static_cast<double>(day) <= to; ++day) {
-    const CalendarDate date = date_of(job.weather.time->calendar, job.seasons[0].new_year + day);
+    const Date date = date_of(job.weather.time->calendar, job.seasons[0].new_year + day);
     if ((date.day - 1) % day_step != 0 || (date.month - 1) % month_step != 0 ||
         (day_step > 1 && date.day == 31))
       continue;
@@ -59,7 +59,7 @@ svg::Axis day_axis(const CropJob& job, double from, double to, double most_ticks
 double on_day_axis(const CropJob& job, Index season, Index day) {
   if (!job.weather.time) return static_cast<double>(day);
   const Calendar calendar = job.weather.time->calendar;
-  CalendarDate date = date_of(calendar, job.seasons[season].new_year + day);
+  Date date = date_of(calendar, job.seasons[season].new_year + day);
   date.year -= job.seasons[season].year - job.seasons[0].year;
   return static_cast<double>(day_number(calendar, date) - job.seasons[0].new_year);
 }
@@ -216,8 +216,9 @@ class MapSink : public CropSink {
     const Index seasons = std::ssize(job_.seasons);
     std::vector<double> days = days_.to_vector<double>();
     for (Index i = 0; i < std::ssize(days); ++i) {
-      days[i] = days[i] < 0 ? std::nan("")
-                            : on_day_axis(job_, i / (y_.size * x_.size), static_cast<Index>(days[i]));
+      days[i] = days[i] == crop::missing_day_first ? svg::blank
+                : days[i] < 0                      ? std::nan("")
+                              : on_day_axis(job_, i / (y_.size * x_.size), static_cast<Index>(days[i]));
     }
     const svg::Axis range = svg::Axis::covering(days);
     const double side = seasons == 1 ? 540 : 280;
@@ -230,11 +231,10 @@ class MapSink : public CropSink {
     for (Index season = 0; season < seasons; ++season) {
       const svg::Frame frame{panels.area(season), x_.scale, y_.scale};
       draw_heat_map(document, frame.area, Array(days).reshape(days_.shape()).at(0, season), scale);
-      blank_missing(document, frame.area, days_.at(0, season).span<const std::int32_t>());
       draw_axes(document, frame, job_.weather.time ? number_text(job_.seasons[season].year) : "");
     }
     const svg::Rect bar{panels.key_x(), panels.area(0).y, 16, panels.height - 50};
-    if (std::any_of(days.begin(), days.end(), [](double day) { return !std::isnan(day); }))
+    if (std::any_of(days.begin(), days.end(), [](double day) { return std::isfinite(day); }))
       draw_colour_bar(document, bar, scale);
     const std::array<svg::LegendEntry, 2> entries{
         {{"never", {.stroke = "#555", .fill = colour_of(scale, std::nan(""))}},
@@ -251,27 +251,6 @@ class MapSink : public CropSink {
     if (!std::isnormal(ratio)) return 1;
     const bool in_degrees = ascii_lower(y_.scale.label).starts_with("lat") && std::abs(y_.scale.to) <= 91;
     return in_degrees ? ratio / std::cos((y_.scale.from + y_.scale.to) / 2 * std::numbers::pi / 180) : ratio;
-  }
-
-  void blank_missing(svg::Document& document, const svg::Rect& area,
-                     std::span<const std::int32_t> map) const {
-    const auto edge = [](double start, double length, Index place, Index size) {
-      return std::lround(start + length * static_cast<double>(place) / static_cast<double>(size));
-    };
-    std::string path;
-    for (Index row = 0; row < y_.size; ++row) {
-      const auto line = map.subspan(row * x_.size, x_.size);
-      const auto top = edge(area.y, area.height, y_.size - row - 1, y_.size);
-      const auto bottom = edge(area.y, area.height, y_.size - row, y_.size);
-      for (auto run = line.begin();
-           (run = std::find(run, line.end(), crop::missing_day_first)) != line.end();) {
-        const auto left = edge(area.x, area.width, run - line.begin(), x_.size);
-        run = std::find_if(run, line.end(), [](int day) { return day != crop::missing_day_first; });
-        path += concat("M", left, " ", top, "H", edge(area.x, area.width, run - line.begin(), x_.size), "V",
-                       bottom, "H", left, "z");
-      }
-    }
-    if (!path.empty()) document.crisp([&] { document.path(path, {.fill = "#fff"}); });
   }
 
   const CropJob& job_;

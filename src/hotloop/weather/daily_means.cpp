@@ -40,7 +40,7 @@ void unpack_strip(const Array& stored, const Encoding& encoding, crop::Unit unit
   if (encoding.unit != unit) rescale(to_celsius(encoding.unit).scale, to_celsius(encoding.unit).offset);
 }
 
-// A value that no air has takes the place of the mean, which might hide it from the model's check.
+// An impossible minimum or maximum is passed on in place of the mean, so that the model reports it.
 template <class T>
 void average_strip(crop::Unit unit, Index count, const T* __restrict other, T* __restrict values) {
   const crop::ToCelsius convert = to_celsius(unit);

@@ -11,11 +11,11 @@ using WeatherOpener = std::function<Weather()>;
 // One for each period: a file, or the two that hold its minimum and its maximum.
 std::vector<WeatherOpener> netcdf_periods(const std::vector<std::filesystem::path>& files,
                                           const WeatherOptions& options);
-// An opener may be called again, so that not all files need stay open.
+// Calls an opener again whenever it needs a file that it has closed.
 Weather join_periods(const std::vector<WeatherOpener>& openers);
 
-// One table, or one for each station of a wide one. `among_others`, it may have the minimum or the maximum
-// alone; the other field then has no `read`.
+// The weather in a table; for a wide table, one for each station. If the table is `among_others`, it may hold
+// only the minimum or only the maximum, and the other field then has no `read`.
 std::vector<Weather> open_station_table(InputFile file, const WeatherOptions& options, bool among_others);
 Weather join_tables(std::vector<Weather> tables);
 void warn_of_station_gaps(Weather& table);

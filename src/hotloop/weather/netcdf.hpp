@@ -1,6 +1,6 @@
 #pragma once
 
-// A thin cover over netcdf-c, for the files of this folder.
+// A thin wrapper of netcdf-c, for the files of this folder.
 #include <netcdf.h>
 
 #include <filesystem>
@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "hotloop/weather/tiling.hpp"
+#include "hotloop/weather/block_shape.hpp"
 
 namespace hotloop::io {
 
@@ -74,7 +74,7 @@ class NetcdfFile {
   void close();
 
  private:
-  // netcdf-c keeps global state, so calls on all files take turns.
+  // netcdf-c keeps global state, so only one call may run at a time, on any file.
   static std::mutex& library_mutex();
 
   template <class Function, class... Arguments>

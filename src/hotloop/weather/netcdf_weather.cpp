@@ -180,7 +180,7 @@ TemperatureField field_of(const Series& series, const Shape& axes, const Weather
 TimeAxis time_of(const Series& series) {
   const NetcdfFile& file = *series.file;
   std::vector<double> times = file.read_numbers(series.time);
-  // Some files stamp a day with its end, which is the next day. Its bounds leave no doubt.
+  // Some files stamp a day with its end, which is the next day. The middle of its bounds is safe.
   const NetcdfVariable* bounds = file.find(file.text(series.time, "bounds"));
   if (bounds != nullptr && bounds->shape() == Shape{std::ssize(times), 2}) {
     const std::string units = file.text(*bounds, "units");
@@ -288,24 +288,24 @@ bool has_long_runs(const Shape& chunk, const Shape& shape) {
   return run >= long_run;
 }
 
-// The pieces in which a variable is best read, with its cache set to suit them.
-Shape reading_piece(const Series& series) {
-  Shape piece = series.file->chunk_shape(series.variable);
-  if (piece.empty()) return piece;
+// The parts in which a variable is best read, with its cache set to suit them.
+Shape reading_chunk(const Series& series) {
+  Shape chunk = series.file->chunk_shape(series.variable);
+  if (chunk.empty()) return chunk;
   constexpr Index part_values = Index{1} << 20;
-  const bool is_large = piece.product() > most_chunk_values;
+  const bool is_large = chunk.product() > most_chunk_values;
   const bool is_filtered = series.file->is_filtered(series.variable);
-  const bool cached = is_filtered ? is_large : !is_large && !has_long_runs(piece, series.variable.shape());
-  series.file->cache_chunks(series.variable, cached ? piece.product() : 0);
-  for (int axis = 0; is_large && !is_filtered && axis < piece.size(); ++axis) {
-    piece[axis] = std::clamp<Index>(part_values / (piece.product() / piece[axis]), 1, piece[axis]);
+  const bool cached = is_filtered ? is_large : !is_large && !has_long_runs(chunk, series.variable.shape());
+  series.file->cache_chunks(series.variable, cached ? chunk.product() : 0);
+  for (int axis = 0; is_large && !is_filtered && axis < chunk.size(); ++axis) {
+    chunk[axis] = std::clamp<Index>(part_values / (chunk.product() / chunk[axis]), 1, chunk[axis]);
   }
-  return piece;
+  return chunk;
 }
 
-// Widens `joint`, the piece that blocks are made of, to hold those of `series` too, if that is affordable.
+// Widens `joint`, the chunk that blocks are made of, to hold those of `series` too, if that is affordable.
 void fit_chunks(const Series& series, const Shape& axes, Shape& joint) {
-  const Shape own = reading_piece(series);
+  const Shape own = reading_chunk(series);
   if (own.empty()) return;
   Shape wider = joint.empty() ? own : joint;
   for (int i = 0; i < axes.size(); ++i) {

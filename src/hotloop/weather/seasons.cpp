@@ -10,7 +10,7 @@ namespace {
 
 // The day number of a date, or of its month's last day if the calendar lacks that date.
 Index day_in_month(Calendar calendar, int year, MonthDay date) {
-  while (date.day > 1 && !date_exists(calendar, {year, date.month, date.day})) --date.day;
+  while (date.day > 1 && !date_exists(calendar, year, date.month, date.day)) --date.day;
   return day_number(calendar, {year, date.month, date.day});
 }
 
@@ -26,10 +26,9 @@ MonthDay parse_month_day(const std::string& text) {
   char rest = 0;
   // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the field widths rule out overflow
   const bool read = std::sscanf(text.c_str(), "%2d-%2d%c", &date.month, &date.day, &rest) == 2;
-  const CalendarDate in_any_year{2000, date.month, date.day};
-  require(
-      read && (date_exists(Calendar::all_leap, in_any_year) || date_exists(Calendar::day_360, in_any_year)),
-      "'", text, "' is not a month and day, written as 05-01 for 1 May");
+  const auto is_in = [&](Calendar calendar) { return date_exists(calendar, 2000, date.month, date.day); };
+  require(read && (is_in(Calendar::all_leap) || is_in(Calendar::day_360)), "'", text,
+          "' is not a month and day, written as 05-01 for 1 May");
   return date;
 }
 

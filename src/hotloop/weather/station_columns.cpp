@@ -62,7 +62,8 @@ Columns columns_by_name(Table& table, bool among_others) {
   return {chosen.begin(), chosen.end()};
 }
 
-// From a column that repeats the unit on each row. One of that name may hold other things, such as plots.
+// The unit in a column called "unit", if each row has one. Such a column may hold other things, such as
+// plots.
 std::optional<StatedUnit> unit_in_rows(Table& table) {
   const auto column = table.find({"unit", "units"});
   if (!column) return {};

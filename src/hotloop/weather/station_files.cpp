@@ -19,7 +19,8 @@ const TemperatureField* extreme_of(const Weather& table, std::size_t number) {
   return field.read ? &field : nullptr;
 }
 
-// Tables that only touch are periods of one station with a day too many, which is refused later.
+// Tables that share most of their days are different stations. A small overlap is an error, which is found
+// later.
 bool any_share_most_days(const std::vector<Weather>& tables) {
   for (auto a = tables.begin(); a != tables.end(); ++a) {
     for (auto b = tables.begin(); b != a; ++b) {
@@ -46,7 +47,7 @@ void name_after_files(std::vector<Weather>& tables) {
   }
 }
 
-// As one table has them, so that the order of the files does not matter.
+// Sorts as a single table sorts its stations, so that the order of the files does not matter.
 void sort_as_labels(std::vector<std::string>& names) {
   const auto is_plain_integer = [](const std::string& name) {
     return std::to_string(detail::parse_integer(name).value_or(0)) == name;

@@ -13,7 +13,7 @@ namespace {
 constexpr Index most_station_warnings = 5;
 constexpr double no_value = std::numeric_limits<double>::quiet_NaN();
 
-// On all threads. Of several errors, that of the first row is thrown.
+// Calls `body` for each row on all threads. Of several errors, that of the first row is thrown.
 template <class Body>
 void for_each_row(Index rows, const Body& body) {
   constexpr Index piece = Index{1} << 15;
@@ -33,18 +33,16 @@ RowDays days_from_parts(Table& table) {
   const Column<Index> years = table.integers(year);
   const Column<Index> months = month ? table.integers(*month) : Column<Index>();
   const Column<Index> days = table.integers(day);
-  const auto narrow = [](Index value) { return static_cast<int>(std::clamp<Index>(value, -1, 10'000)); };
+  constexpr Calendar calendar = Calendar::proleptic_gregorian;
   RowDays rows{day, {}};
   for (Index row = 0; row < std::ssize(days); ++row) {
     if (years[row] < 1000 || years[row] > 9999) table.fail_at(row, year, "expected a year of four digits");
-    const CalendarDate date{narrow(years[row]), month ? narrow(months[row]) : 1, narrow(days[row])};
     const bool exists =
-        month
-            ? date_exists(Calendar::proleptic_gregorian, date)
-            : date_of(Calendar::proleptic_gregorian, day_number(Calendar::proleptic_gregorian, date)).year ==
-                  date.year;
+        month ? date_exists(calendar, years[row], months[row], days[row])
+              : days[row] >= 1 && days[row] <= (date_exists(calendar, years[row], 2, 29) ? 366 : 365);
     if (!exists) table.fail_at(row, day, "there is no such date");
-    rows.days.push_back(day_number(Calendar::proleptic_gregorian, date));
+    const Date first{static_cast<int>(years[row]), month ? static_cast<int>(months[row]) : 1, 1};
+    rows.days.push_back(day_number(calendar, first) + days[row] - 1);
   }
   return rows;
 }

@@ -38,33 +38,35 @@ struct Stepped {
   double step = 1;
 };
 
-// Takes out what says that the numbers are parts of a degree. "T_0.1" and "(0.1 m)" give a height instead.
+// Finds a scale such as "tenths of" or "0.1" in a name, and removes it. In "T_0.1" and "(0.1 m)" it is a
+// height.
 Stepped without_step(std::string_view text) {
-  constexpr auto spellings = std::to_array<std::pair<std::string_view, double>>({{"tenths of a", 0.1},
-                                                                                 {"tenths of", 0.1},
-                                                                                 {"tenths", 0.1},
-                                                                                 {"0.1", 0.1},
-                                                                                 {"0,1", 0.1},
-                                                                                 {"1/10", 0.1},
-                                                                                 {"x 10", 0.1},
-                                                                                 {"x10", 0.1},
-                                                                                 {"* 10", 0.1},
-                                                                                 {"*10", 0.1},
-                                                                                 {"×10", 0.1},
-                                                                                 {"× 10", 0.1},
-                                                                                 {"hundredths of a", 0.01},
-                                                                                 {"hundredths of", 0.01},
-                                                                                 {"hundredths", 0.01},
-                                                                                 {"0.01", 0.01},
-                                                                                 {"0,01", 0.01},
-                                                                                 {"1/100", 0.01},
-                                                                                 {"x 100", 0.01},
-                                                                                 {"x100", 0.01},
-                                                                                 {"* 100", 0.01},
-                                                                                 {"*100", 0.01}});
+  constexpr auto spellings = std::to_array<std::string_view>({"tenths of a",
+                                                              "tenths of",
+                                                              "tenths",
+                                                              "0.1",
+                                                              "0,1",
+                                                              "1/10",
+                                                              "x 10",
+                                                              "x10",
+                                                              "* 10",
+                                                              "*10",
+                                                              "×10",
+                                                              "× 10",
+                                                              "hundredths of a",
+                                                              "hundredths of",
+                                                              "hundredths",
+                                                              "0.01",
+                                                              "0,01",
+                                                              "1/100",
+                                                              "x 100",
+                                                              "x100",
+                                                              "* 100",
+                                                              "*100"});
+  const auto* const first_hundredth = std::ranges::find(spellings, "hundredths of a");
   const std::string lower = concat(" ", ascii_lower(text), " ");
   const auto is_alphanumeric = [](unsigned char c) { return c < 128 && std::isalnum(c) != 0; };
-  for (const auto& [spelling, step] : spellings) {
+  for (const std::string_view& spelling : spellings) {
     const std::size_t at = lower.find(spelling);
     if (at == std::string::npos) continue;
     const std::string_view after = std::string_view(lower).substr(at + spelling.size());
@@ -74,7 +76,8 @@ Stepped without_step(std::string_view text) {
     if (joined || (after[0] >= '0' && after[0] <= '9') ||
         (!next.empty() && is_one_of(next[0], {"m", "cm", "ft"})))
       continue;
-    return {concat(text.substr(0, at - 1), " ", text.substr(at - 1 + spelling.size())), step};
+    return {concat(text.substr(0, at - 1), " ", text.substr(at - 1 + spelling.size())),
+            &spelling < first_hundredth ? 0.1 : 0.01};
   }
   return {std::string(text)};
 }

@@ -11,9 +11,9 @@
 
 #include "hotloop/core/array.hpp"
 #include "hotloop/table/table.hpp"
+#include "hotloop/weather/block_shape.hpp"
 #include "hotloop/weather/calendar.hpp"
 #include "hotloop/weather/temperature_names.hpp"
-#include "hotloop/weather/tiling.hpp"
 
 namespace hotloop::io {
 

@@ -15,7 +15,7 @@ using SampleRows = std::span<const SampleRow>;
 
 bool is_year(double number) { return number >= 1800 && number <= 2300 && number == static_cast<int>(number); }
 
-double number_in(const Cell& cell) {
+double number_in(const CellText& cell) {
   return parse_number(cell.text(), '.').value_or(parse_number(cell.text(), ',').value_or(0));
 }
 
@@ -94,7 +94,7 @@ bool stands_above_numbers(CellKind kind, const SampleRow& row, SampleRows below)
 
 bool holds_flags(const SampleRow& row) {
   return std::ranges::all_of(row.cells,
-                             [](const Cell& cell) { return cell.text() == "0" || cell.text() == "1"; });
+                             [](const CellText& cell) { return cell.text() == "0" || cell.text() == "1"; });
 }
 
 // A writer of decimals either gives all the same number of places, or drops zeros from their end. Integers
@@ -142,7 +142,7 @@ struct CommaEvidence {
 
 bool has_padded_group(const SampleRow& row) {
   return std::any_of(row.cells.begin() + 1, row.cells.end(),
-                     [](const Cell& cell) { return cell.text().starts_with('0'); });
+                     [](const CellText& cell) { return cell.text().starts_with('0'); });
 }
 
 }  // namespace
@@ -153,13 +153,13 @@ bool numbers_are_names(const TableSample& sample, const SampleRow& row) {
   const NumberedRow numbers(row, below);
   if (numbers.size() == 0) return false;
   // R and Python's csv module quote names, and not numbers.
-  const auto is_quoted = [](const Cell& cell) { return cell.quoted; };
-  const auto is_integer = [](const Cell& cell) { return parse_integer(cell.text()).has_value(); };
-  const auto is_quoted_name = [](const Cell& cell) { return cell.quoted && parse_integer(cell.text()); };
+  const auto is_quoted = [](const CellText& cell) { return cell.quoted; };
+  const auto is_integer = [](const CellText& cell) { return parse_integer(cell.text()).has_value(); };
+  const auto is_quoted_name = [](const CellText& cell) { return cell.quoted && parse_integer(cell.text()); };
   if (numbers.all_cells(is_quoted_name) && numbers.size() > 1 && numbers.share_below(is_quoted) == 0)
     return true;
 
-  const auto names_a_year = [](const Cell& cell) { return is_year(number_in(cell)); };
+  const auto names_a_year = [](const CellText& cell) { return is_year(number_in(cell)); };
   const bool years = numbers.is_of_years() && numbers.share_below(names_a_year) < 0.25;
   const bool above_fractions = numbers.all_cells(is_integer) && numbers.share_below(is_integer) < 0.25;
   const bool from_zero = numbers.front() == 0 && numbers.step() == 1;  // As pandas names columns.

@@ -18,7 +18,7 @@ namespace {
 
 [[noreturn]] void fail_cell(const RowBatch& batch, std::size_t row, std::size_t column,
                             const std::string& expected) {
-  const Cell& cell = batch.at(row, column);
+  const CellText& cell = batch.at(row, column);
   const std::string found = cell.size == 0 ? "an empty cell" : quoted_text(cell.text());
   throw TableFault{batch.lines[row], "found " + found + ", expected " + expected, column};
 }
@@ -38,7 +38,7 @@ namespace {
 
 [[gnu::noinline, gnu::flatten]] double any_number(const RowBatch& batch, std::size_t row,
                                                   std::size_t column) {
-  const Cell& cell = batch.at(row, column);
+  const CellText& cell = batch.at(row, column);
   if (cell.size == 0) return std::numeric_limits<double>::quiet_NaN();
   const fast_float::parse_options options(fast_float::chars_format::general, batch.decimal);
   double value = 0;
@@ -49,7 +49,7 @@ namespace {
 }
 
 // Up to 16 digits and a minus sign, with no branch on their number.
-std::optional<std::int64_t> short_integer(const Cell& cell) {
+std::optional<std::int64_t> short_integer(const CellText& cell) {
   const std::size_t negative = *cell.data == '-' ? 1 : 0;
   const std::size_t size = cell.size - negative;
   if (size - 1 >= 16) return std::nullopt;
@@ -80,7 +80,7 @@ class IntegerReader final : public NumberReader<std::int64_t> {
   void convert(const RowBatch& batch) override {
     std::int64_t* next = slot(batch.slot);
     const std::span<const std::size_t> columns = number_columns();
-    const Cell* cells = batch.cells.data();
+    const CellText* cells = batch.cells.data();
     for (std::size_t row = 0; row < batch.rows(); ++row, cells += batch.width) {
       for (const std::size_t column : columns) {
         const std::optional<std::int64_t> value = short_integer(cells[column]);
@@ -114,12 +114,12 @@ class RealReader final : public NumberReader<T> {
   void convert(const RowBatch& batch) override {
     const std::span<const std::size_t> columns = this->number_columns();
     const std::size_t count = batch.rows() * columns.size();
-    std::array<Cell, decimals_at_once> chosen;
+    std::array<CellText, decimals_at_once> chosen;
     std::array<double, decimals_at_once> doubles;
-    const Cell* row = batch.cells.data();
+    const CellText* row = batch.cells.data();
     std::size_t next_column = 0;
     for (std::size_t first = 0; first < count; first += decimals_at_once) {
-      std::span<const Cell> cells = batch.cells.subspan(first, std::min(decimals_at_once, count - first));
+      std::span<const CellText> cells = batch.cells.subspan(first, std::min(decimals_at_once, count - first));
       if (!in_order_ || columns.size() != batch.width) {
         for (std::size_t i = 0; i < cells.size(); ++i) {
           chosen[i] = row[columns[next_column]];
@@ -161,7 +161,7 @@ class RealReader final : public NumberReader<T> {
 };
 
 // Takes a date such as 2024-01-31, unless it is a leap day, with no search for its parts.
-bool read_iso_date(const Cell& cell, Date& date) {
+bool read_iso_date(const CellText& cell, Date& date) {
   static constexpr std::array<std::uint8_t, 13> month_lengths = {0,  31, 28, 31, 30, 31, 30,
                                                                  31, 31, 30, 31, 30, 31};
   if (cell.size != 10 || cell.data[4] != '-' || cell.data[7] != '-') return false;
@@ -170,8 +170,7 @@ bool read_iso_date(const Cell& cell, Date& date) {
       digits_value((front & 0xFFFFFFFF) | (front >> 8 & 0xFFFF00000000) | load_word(cell.data + 8) << 48, 8);
   const std::uint64_t month = digits / 100 % 100;
   const std::uint64_t day = digits % 100;
-  date = {static_cast<std::int16_t>(digits / 10000), static_cast<std::int8_t>(month),
-          static_cast<std::int8_t>(day)};
+  date = {static_cast<int>(digits / 10000), static_cast<int>(month), static_cast<int>(day)};
   return digits != not_digits && month <= 12 && day - 1 < month_lengths[month];
 }
 
@@ -218,8 +217,8 @@ class DateReader final : public StoringReader<Date> {
     }
     for (Date& date : std::span(slot(0), rows)) {
       if (date.day > 0) continue;
-      date.day = static_cast<std::int8_t>(-date.day);
-      if (month_first.seen()) std::swap(date.day, date.month);
+      date = month_first.seen() ? Date{date.year, -date.day, date.month}
+                                : Date{date.year, date.month, -date.day};
     }
   }
 
@@ -242,11 +241,9 @@ class DateReader final : public StoringReader<Date> {
       if (readings.depends_on_order && !example.seen()) example = {batch.lines[row], std::string(text)};
     };
     if (order_ == DateOrder::detect && day_first && month_first) {
-      Date date = *day_first;
-      if (date == *month_first) return date;
+      if (day_first == month_first) return *day_first;
       note(found.ambiguous);
-      date.day = static_cast<std::int8_t>(-date.day);
-      return date;
+      return {day_first->year, day_first->month, -day_first->day};
     }
     if (day_first && order_ != DateOrder::month_first) {
       note(found.day_first);

@@ -13,7 +13,7 @@ namespace hotloop::io::detail {
 
 // Some rows of a table, split into cells. Their text lasts no longer than the batch.
 struct RowBatch {
-  std::span<const Cell> cells;  // Rows by `width`.
+  std::span<const CellText> cells;  // Rows by `width`.
   std::span<const std::int64_t> lines;
   std::size_t width;
   // Where the first row goes in the result.
@@ -22,7 +22,7 @@ struct RowBatch {
   char decimal;
 
   [[nodiscard]] std::size_t rows() const { return lines.size(); }
-  [[nodiscard]] const Cell& at(std::size_t row, std::size_t column) const {
+  [[nodiscard]] const CellText& at(std::size_t row, std::size_t column) const {
     return cells[row * width + column];
   }
 };

@@ -83,7 +83,7 @@ class alignas(vector_bytes) PerCell {
 template <int Length>
 class Conversion {
  public:
-  bool run(std::span<const Cell> cells, char mark, double* values) {
+  bool run(std::span<const CellText> cells, char mark, double* values) {
     std::size_t count = 0;
     for (; count < cells.size(); ++count) load(count, cells[count]);
     for (; count % cells_a_vector != 0; ++count) load(count, cells[0]);
@@ -104,7 +104,7 @@ class Conversion {
  private:
   static constexpr std::uint64_t sign_bit = std::uint64_t{1} << 63;
 
-  void load(std::size_t i, Cell cell) {
+  void load(std::size_t i, CellText cell) {
     const std::uint64_t negative = *cell.data == '-' ? 1 : 0;
     for (int k = 0; k < Length; ++k) digits_[k][i] = load_word(cell.data + negative + 8 * k);
     if constexpr (Length > 1) powers_[i] = load_word(cell.data + std::max(cell.size, 4U) - 4);
@@ -178,16 +178,16 @@ class Conversion {
 };
 
 template <int Length>
-bool convert_cells(std::span<const Cell> cells, char mark, double* values) {
+bool convert_cells(std::span<const CellText> cells, char mark, double* values) {
   Conversion<Length> conversion;
   return conversion.run(cells, mark, values);
 }
 
 }  // namespace
 
-bool convert_decimals(std::span<const Cell> cells, char mark, double* values) {
+bool convert_decimals(std::span<const CellText> cells, char mark, double* values) {
   std::uint32_t longest = 0;
-  for (const Cell& cell : cells) longest = std::max(longest, cell.size);
+  for (const CellText& cell : cells) longest = std::max(longest, cell.size);
   if (longest <= 8) return convert_cells<1>(cells, mark, values);
   return longest <= 16 ? convert_cells<2>(cells, mark, values) : convert_cells<3>(cells, mark, values);
 }

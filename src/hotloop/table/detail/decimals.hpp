@@ -12,6 +12,6 @@ inline constexpr std::size_t decimals_at_once = 128;
 // exponent, in vector registers and correctly rounded. Any other cell gives NaN, as does the rare number that
 // lies too near the middle of two doubles. A `mark` of 0 admits no fraction. Returns whether it converted
 // all.
-bool convert_decimals(std::span<const Cell> cells, char mark, double* values);
+bool convert_decimals(std::span<const CellText> cells, char mark, double* values);
 
 }  // namespace hotloop::io::detail

@@ -1,10 +1,10 @@
+#include <array>
 #include <atomic>
 #include <cmath>
-#include <map>
 #include <memory_resource>
-#include <mutex>
-#include <thread>
+#include <utility>
 
+#include "hotloop/core/per_thread.hpp"
 #include "hotloop/kokkos_ext/executor.hpp"
 #include "hotloop/table/detail/column_readers.hpp"
 #include "hotloop/table/detail/numbers.hpp"
@@ -12,11 +12,15 @@
 namespace hotloop::io::detail {
 namespace {
 
-std::uint64_t word_at(const Cell& cell, std::size_t at) {
+constexpr std::array<std::uint64_t, 9> first_bytes_mask = {
+    0, 0xFF, 0xFFFF, 0xFFFFFF, 0xFFFFFFFF, 0xFFFFFFFFFF, 0xFFFFFFFFFFFF, 0xFFFFFFFFFFFFFF, UINT64_MAX};
+
+// Eight characters of a cell, with zeros past its end.
+std::uint64_t word_at(const CellText& cell, std::size_t at) {
   return load_word(cell.data + at) & first_bytes_mask[std::min<std::size_t>(cell.size - at, 8)];
 }
 
-bool same_label(const Cell& a, const Cell& b) {
+bool same_label(const CellText& a, const CellText& b) {
   if (a.size != b.size || a.quoted != b.quoted) return false;
   std::uint64_t differences = 0;
   for (std::size_t at = 0; at < a.size; at += 8) differences |= word_at(a, at) ^ word_at(b, at);
@@ -33,10 +37,10 @@ class LabelDictionary {
     std::uint32_t quoted : 1 = 0;
     std::int32_t id = 0;
 
-    [[nodiscard]] Cell cell() const { return {data, size, quoted != 0}; }
+    [[nodiscard]] CellText cell() const { return {data, size, quoted != 0}; }
   };
 
-  static std::uint64_t hash_of(const Cell& cell) {
+  static std::uint64_t hash_of(const CellText& cell) {
     std::uint64_t hash = cell.size;
     for (std::size_t at = 0; at < cell.size; at += 8) {
       hash = (hash ^ word_at(cell, at)) * 0x9E3779B97F4A7C15U;
@@ -47,7 +51,7 @@ class LabelDictionary {
 
   void prefetch(std::uint64_t hash) const { __builtin_prefetch(&entries_[hash & (entries_.size() - 1)]); }
 
-  std::int32_t id_of(const Cell& cell, std::uint64_t hash, std::atomic<std::int64_t>& next_id) {
+  std::int32_t id_of(const CellText& cell, std::uint64_t hash, std::atomic<std::int64_t>& next_id) {
     Entry& entry = place_of(cell, hash);
     if (entry.data != nullptr) return entry.id;
     const auto id = static_cast<std::int32_t>(next_id++);
@@ -62,7 +66,7 @@ class LabelDictionary {
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
 
  private:
-  Entry& place_of(const Cell& cell, std::uint64_t hash) {
+  Entry& place_of(const CellText& cell, std::uint64_t hash) {
     const std::uint64_t first_word = word_at(cell, 0);
     for (;; ++hash) {
       Entry& entry = entries_[hash & (entries_.size() - 1)];
@@ -108,7 +112,7 @@ class LabelReader final : public StoringReader<std::int32_t> {
 
   void start(std::size_t slots) override {
     StoringReader::start(slots);
-    dictionaries_.clear();
+    dictionaries_.take_all();
     next_id_ = 0;
     seen_ = std::vector<std::atomic<bool>>(std::clamp<std::size_t>(slots / 2, 1024, std::size_t{1} << 24));
   }
@@ -124,7 +128,7 @@ class LabelReader final : public StoringReader<std::int32_t> {
     bool has_repeats = false;
     const std::span<std::atomic<bool>> seen = seen_;
     for (std::size_t row = 0; row < batch.rows(); ++row) {
-      const Cell& cell = batch.at(row, column_);
+      const CellText& cell = batch.at(row, column_);
       if (cell.size == 0)
         throw TableFault{batch.lines[row], "found an empty cell, expected an id or name", column_};
       const bool plain = cell.size <= 8 && (*cell.data != '0' || cell.size == 1);
@@ -141,7 +145,7 @@ class LabelReader final : public StoringReader<std::int32_t> {
     }
     if (lookups == 0) return;
     constexpr std::size_t lookahead = 8;
-    LabelDictionary& dictionary = own_dictionary();
+    LabelDictionary& dictionary = dictionaries_.own();
     for (std::size_t i = 0; i < lookups; ++i) {
       if (i + lookahead < lookups) dictionary.prefetch(to_look_up[i + lookahead].hash);
       const auto [row, hash] = to_look_up[i];
@@ -210,18 +214,13 @@ class LabelReader final : public StoringReader<std::int32_t> {
     return key;
   }
 
-  LabelDictionary& own_dictionary() {
-    const std::scoped_lock lock(mutex_);
-    return dictionaries_[std::this_thread::get_id()];
-  }
-
   std::vector<Distinct> collect() {
     std::vector<Distinct> distinct;
     for (std::size_t value = 0; value < seen_.size(); ++value) {
       if (!seen_[value].load(std::memory_order_relaxed)) continue;
       distinct.push_back({0, std::to_string(value), static_cast<std::int32_t>(value)});
     }
-    for (const auto& [thread, dictionary] : std::exchange(dictionaries_, {})) {
+    for (const auto& [thread, dictionary] : dictionaries_.take_all()) {
       for (const LabelDictionary::Entry& entry : dictionary.entries()) {
         if (entry.data != nullptr) distinct.push_back({0, entry.cell().unescaped(), ~entry.id});
       }
@@ -233,8 +232,7 @@ class LabelReader final : public StoringReader<std::int32_t> {
   Labels& labels_;
   std::vector<std::atomic<bool>> seen_;
   std::atomic<std::int64_t> next_id_ = 0;
-  std::mutex mutex_;
-  std::map<std::thread::id, LabelDictionary> dictionaries_;
+  PerThread<LabelDictionary> dictionaries_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "hotloop/table/detail/numbers.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <string>
 

@@ -10,7 +10,7 @@ namespace hotloop::io::detail {
 
 inline constexpr std::uint64_t not_digits = UINT64_MAX;
 
-// These two take words of characters from which '0' has been taken by exclusive or.
+// These two work on eight characters at once, each already XORed with '0' so that a digit is its value.
 template <class Word>
 constexpr Word non_digits(Word word) {
   return ((word + each_byte(0x76)) | word) & each_byte(0x80);

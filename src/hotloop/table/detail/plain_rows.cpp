@@ -13,14 +13,15 @@ static_assert(FileContents::padding > ByteBlock::size);
 
 constexpr std::size_t block_size = ByteBlock::size;
 
-// Given the marks of one block after another, marks the bytes that follow them.
+// A mask has a bit for each of the 64 bytes of a block. Given the masks of one block after another, this
+// gives the masks of the bytes that follow the marked ones.
 struct Followers {
   std::uint64_t carry = 0;
 
   std::uint64_t operator()(std::uint64_t marks) { return marks << 1 | std::exchange(carry, marks >> 63); }
 };
 
-// Marks each opening quote and the text up to its closing one.
+// From the masks of the quotes, gives those of the quoted text with its opening quote (a prefix XOR).
 struct QuotedStretches {
   std::uint64_t open = 0;
 
@@ -33,7 +34,8 @@ struct QuotedStretches {
   }
 };
 
-// Writes in groups, and so up to three too many, because a loop of varying length is mispredicted.
+// Appends the position of each set bit. It writes four at a time, and so up to three too many, because a loop
+// of varying length is mispredicted.
 std::uint32_t* append_places(std::uint64_t marks, std::uint32_t first, std::uint32_t* places) {
   std::uint32_t* const end = places + std::popcount(marks);
   do {
@@ -42,15 +44,15 @@ std::uint32_t* append_places(std::uint64_t marks, std::uint32_t first, std::uint
   return end;
 }
 
-void trim_spaces(std::span<Cell> cells) {
-  for (Cell& cell : cells) {
+void trim_spaces(std::span<CellText> cells) {
+  for (CellText& cell : cells) {
     for (; cell.size > 0 && *cell.data == ' '; --cell.size) ++cell.data;
     while (cell.size > 0 && cell.data[cell.size - 1] == ' ') --cell.size;
   }
 }
 
-void strip_quotes(std::span<Cell> cells) {
-  for (Cell& cell : cells) {
+void strip_quotes(std::span<CellText> cells) {
+  for (CellText& cell : cells) {
     const std::uint32_t quotes = *cell.data == '"' ? 1 : 0;
     cell = {cell.data + quotes, cell.size - 2 * quotes, quotes != 0};
   }
@@ -130,7 +132,7 @@ PlainRowSplitter::Scan PlainRowSplitter::find_cell_ends(std::string_view text) {
 }
 
 // Sets the first cell of each row, and returns the end of the last; or nothing if a row is irregular.
-const char* PlainRowSplitter::start_rows(const char* text, std::size_t rows, Cell* cells) const {
+const char* PlainRowSplitter::start_rows(const char* text, std::size_t rows, CellText* cells) const {
   const std::size_t width = width_;
   const std::uint32_t* const ends = ends_.data();
   const char* start = text;
@@ -143,7 +145,7 @@ const char* PlainRowSplitter::start_rows(const char* text, std::size_t rows, Cel
   return start;
 }
 
-PlainRowSplitter::Rows PlainRowSplitter::split(std::string_view text, std::span<Cell> cells) {
+PlainRowSplitter::Rows PlainRowSplitter::split(std::string_view text, std::span<CellText> cells) {
   const Scan scan = find_cell_ends(text);
   if (scan.lines == 0 || scan.lines * width_ > scan.cells) return {};
   cells = cells.first(scan.lines * width_);
@@ -161,7 +163,7 @@ PlainRowSplitter::Rows PlainRowSplitter::split(std::string_view text, std::span<
   if (scan.has_quotes && scan.has_outer_spaces) trim_spaces(cells);
 
   const bool blanks = separator_.symbol == Separator::blanks;
-  const auto is_empty = [](const Cell& cell) { return cell.size == 0; };
+  const auto is_empty = [](const CellText& cell) { return cell.size == 0; };
   for (std::size_t last = width_ - 1; last < cells.size(); last += width_) {
     if (is_empty(cells[last]) &&
         (blanks || std::ranges::all_of(cells.first(last).last(width_ - 1), is_empty)))

@@ -23,13 +23,13 @@ class PlainRowSplitter {
   };
 
   // About the wanted number of whole lines from the front of `text`, which lies in a padded file; or none.
-  Rows split(std::string_view text, std::span<Cell> cells);
+  Rows split(std::string_view text, std::span<CellText> cells);
 
  private:
   struct Scan;
 
   Scan find_cell_ends(std::string_view text);
-  [[nodiscard]] const char* start_rows(const char* text, std::size_t rows, Cell* cells) const;
+  [[nodiscard]] const char* start_rows(const char* text, std::size_t rows, CellText* cells) const;
 
   Separator separator_;
   std::size_t width_;

@@ -1,6 +1,7 @@
 #include "hotloop/table/detail/records.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "hotloop/core/text.hpp"
 #include "hotloop/simd/byte_block.hpp"
@@ -8,14 +9,30 @@
 namespace hotloop::io::detail {
 namespace {
 
-Cell trimmed_cell(const char* begin, const char* end, bool quoted) {
+// The lowest bit set marks the first byte under `limit`, which is at most 128.
+constexpr std::uint64_t bytes_below(std::uint64_t word, unsigned char limit) {
+  return (word - each_byte(limit)) & ~word & each_byte(0x80);
+}
+
+// The first separator or control character up to a carriage return, or some place past `stop`.
+const char* find_stop(const char* at, const char* stop, char symbol) {
+  for (; at <= stop; at += sizeof(std::uint64_t)) {
+    const std::uint64_t word = load_word(at);
+    const std::uint64_t found =
+        bytes_below(word ^ each_byte(static_cast<unsigned char>(symbol)), 1) | bytes_below(word, '\r' + 1);
+    if (found != 0) return at + std::countr_zero(found) / 8;
+  }
+  return at;
+}
+
+CellText trimmed_cell(const char* begin, const char* end, bool quoted) {
   const std::string_view text = trimmed({begin, static_cast<std::size_t>(end - begin)});
   return {text.data(), static_cast<std::uint32_t>(text.size()), quoted};
 }
 
 }  // namespace
 
-std::string Cell::unescaped() const {
+std::string CellText::unescaped() const {
   if (!quoted) return std::string(text());
   std::string result;
   for (std::size_t i = 0; i < size; i += data[i] == '"' ? 2 : 1) result += data[i];
@@ -47,7 +64,8 @@ const char* RecordScanner::closing_quote(const char* opening, const char* stop) 
   throw TableFault{line_, "a quote opens here and is never closed"};
 }
 
-RecordScanner::CarefulCell RecordScanner::scan_carefully(const char* at, const char* stop) {
+// Leaves `at` on the separator or line end after the cell.
+CellText RecordScanner::take_cell(const char*& at, const char* stop) {
   at = skip_blanks(at, stop);
   if (*at == '"') {
     const char* closing = closing_quote(at, stop);
@@ -55,16 +73,33 @@ RecordScanner::CarefulCell RecordScanner::scan_carefully(const char* at, const c
     // With more text after the closing quote, as in `"Big" Apple`, the quotes are part of the text.
     if (ends_cell(after)) {
       line_ += count_line_ends({at, static_cast<std::size_t>(closing - at)});
-      return {trimmed_cell(at + 1, closing, true), after};
+      return trimmed_cell(std::exchange(at, after) + 1, closing, true);
     }
   }
   for (const char* end = at;; ++end) {
     end = find_stop(end, stop, separator_.symbol);
     if (end > stop) fail_too_long();
-    if (ends_cell(end)) return {trimmed_cell(at, end, false), end};
+    if (ends_cell(end)) return trimmed_cell(std::exchange(at, end), end, false);
     if (*end == '\0')
       throw TableFault{line_, "found a NUL byte: the file is binary or UTF-16, expected UTF-8 text"};
   }
+}
+
+[[gnu::flatten]] RecordScanner::Counts RecordScanner::next(std::span<CellText> cells) {
+  const char* at = at_;
+  const char* const stop = at + std::min(end_ - at, max_table_line_bytes);
+  Counts counts;
+  do {
+    const CellText cell = take_cell(at, stop);
+    if (counts.cells < cells.size()) cells[counts.cells] = cell;
+    ++counts.cells;
+    if (cell.size > 0) counts.used = counts.cells;
+    if (ends_record(at)) break;
+    at = skip_blanks(at + (separator_.doubled ? 2 : 1), stop);
+  } while (separator_.symbol != Separator::blanks || !ends_record(at));
+  at_ = at == end_ ? at : at + (at[0] == '\r' && at[1] == '\n' ? 2 : 1);
+  ++line_;
+  return counts;
 }
 
 std::string_view RecordScanner::skip_line() {
@@ -97,7 +132,7 @@ std::int64_t count_line_ends(std::string_view text) {
   return total;
 }
 
-std::string_view group_name(const Cell& first, RecordScanner::Counts counts) {
+std::string_view group_name(const CellText& first, RecordScanner::Counts counts) {
   const std::string_view text = first.text();
   const bool is_group = counts.used == 1 && text.size() > 1 &&
                         text.find_first_not_of("0123456789") == text.size() - 1 && text.back() == ':';

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <exception>
 #include <numeric>
 #include <optional>
 
@@ -24,7 +23,7 @@ constexpr std::size_t batch_cells = 1024;  // 16 kB, which stays in the first-le
 // Thrown when a record runs past the end of its chunk.
 struct ChunkEndsInQuotes {};
 
-// A part of the file in the cache of one core, padded as the file is.
+// A padded copy of a part of the file. It is made and read by one core, and so stays in its cache.
 class PrivateCopy {
  public:
   PrivateCopy(const FileContents& contents, std::string_view part)
@@ -41,6 +40,7 @@ class PrivateCopy {
   Column<char> bytes_;
 };
 
+// What the numbers seen so far say about the decimal mark.
 struct MarkEvidence {
   char mark = 0;
   std::optional<TableFault> ambiguity;
@@ -68,13 +68,13 @@ struct TableBody::ParsedChunk {
   std::int64_t rows = 0;
   std::vector<LineJump> jumps;
   std::vector<RowGroup> groups;
-  std::exception_ptr failure;
 };
 
 TableBody::TableBody(const FileContents& contents, const TableLayout& layout, char decimal)
     : contents_(contents), layout_(layout), decimal_(decimal) {}
 
-// Moves the chunk's end to that of a record, on the assumption that it starts with one, and counts its lines.
+// Counts the lines of a chunk. If its end lies within quotes, this moves the end to that of the record. That
+// assumes that the chunk starts outside quotes, which the caller checks afterwards.
 void TableBody::measure(Chunk& chunk) const {
   const char* const body_end = layout_.body.data() + layout_.body.size();
   chunk.end = std::max(chunk.begin, chunk.end);
@@ -133,13 +133,14 @@ void TableBody::cut_into_chunks() {
     chunk.first_line = line;
     chunk.first_slot = slots_;
     line += chunk.lines;
-    // A row has a byte for each column, so a wide header over empty lines cannot claim much memory.
+    // Room for its rows. Each takes at least a byte a column, which bounds the room for a wide header over
+    // empty lines.
     slots_ += std::min(static_cast<std::size_t>(chunk.lines) + (chunk.ends_in_a_line ? 1 : 0),
                        chunk.text().size() / layout_.columns() + 1);
   }
 }
 
-bool TableBody::is_row(std::span<const Cell> cells, RecordScanner::Counts counts, std::int64_t line,
+bool TableBody::is_row(std::span<const CellText> cells, RecordScanner::Counts counts, std::int64_t line,
                        ParsedChunk& parsed) const {
   // In a single column, "" is how a missing value is told from an empty line.
   if (counts.used == 0) return cells.size() == 1 && counts.cells == 1 && cells[0].quoted;
@@ -180,7 +181,7 @@ TableBody::ParsedChunk TableBody::parse_text(std::string_view text, const char* 
   const std::size_t width = layout_.columns();
   const std::size_t batch_rows = std::max<std::size_t>(1, batch_cells / width);
   PlainRowSplitter splitter(layout_.separator, width, batch_rows);
-  Column<Cell> cells(splitter.capacity() * width);
+  Column<CellText> cells(splitter.capacity() * width);
   Column<std::int64_t> lines(splitter.capacity());
   RecordScanner scanner({text_begin, file_end}, layout_.separator, chunk.first_line);
   std::int64_t expected_line = -1;
@@ -205,7 +206,7 @@ TableBody::ParsedChunk TableBody::parse_text(std::string_view text, const char* 
     while (rows < batch_rows && scanner.position() < text_end) {
       if (scanner.skip_comment()) continue;
       const std::int64_t line = scanner.line();
-      const std::span<Cell> row(cells.data() + rows * width, width);
+      const std::span<CellText> row(cells.data() + rows * width, width);
       const RecordScanner::Counts counts = scanner.next(row);
       if ((counts.used == width && width > 1) || is_row(row, counts, line, parsed)) add_rows(line, 1);
     }
@@ -216,12 +217,12 @@ TableBody::ParsedChunk TableBody::parse_text(std::string_view text, const char* 
   return parsed;
 }
 
-// Only a number that can be read in one way decides: in the wanted columns if there is one, else in any.
+// The mark is that of the first number that has only one reading: in the wanted columns, or else in any.
 char TableBody::find_decimal_mark(const Chunk& from, Readers readers) const {
   constexpr std::int64_t patience_lines = 10'000;
   // Semicolons suggest a locale where 1.234 is over a thousand. Elsewhere a point is the rule.
   const bool point_by_default = layout_.separator.symbol != ';';
-  std::vector<Cell> cells(layout_.columns());
+  std::vector<CellText> cells(layout_.columns());
   const auto gather = [&](const Chunk& start, std::span<const std::size_t> columns, bool to_the_end) {
     MarkEvidence evidence;
     RecordScanner scanner = layout_.scanner(start.begin, start.first_line);
@@ -250,6 +251,7 @@ char TableBody::find_decimal_mark(const Chunk& from, Readers readers) const {
   throw TableFault(*own.ambiguity);
 }
 
+// Each chunk stored its rows from its own first slot. This closes the gaps and numbers the rows of the file.
 void TableBody::join(std::span<const ParsedChunk> parsed, Readers readers) {
   jumps_.clear();
   groups_.clear();
@@ -273,28 +275,23 @@ void TableBody::read(Readers readers) {
   for (const auto& reader : readers) reader->start(slots_);
   std::vector<ParsedChunk> parsed(chunks_.size());
   char decimal = decimal_;
-  for (std::size_t first = 0; first < chunks_.size();) {
-    // The earliest failure is the one reported, whatever the number of threads.
-    std::atomic<std::size_t> failed = chunks_.size();
-    parallel_tasks("hotloop::io::parse_table", static_cast<std::int64_t>(chunks_.size() - first),
-                   [&](std::int64_t task) {
-                     const std::size_t index = first + static_cast<std::size_t>(task);
-                     if (index > failed) return;
-                     ParsedChunk result;
-                     try {
-                       result = parse(chunks_[index], readers, decimal);
-                     } catch (...) {
-                       result.failure = std::current_exception();
-                       for (std::size_t earliest = failed;
-                            index < earliest && !failed.compare_exchange_weak(earliest, index);) {
-                       }
-                     }
-                     parsed[index] = std::move(result);
-                   });
-    first = failed;
+  for (Index first = 0; first < std::ssize(chunks_);) {
+    // The first chunk's failure is the one thrown, so later ones need not be parsed.
+    std::atomic<Index> failed = std::ssize(chunks_);
     try {
-      if (first < chunks_.size()) std::rethrow_exception(parsed[first].failure);
+      parallel_tasks("hotloop::io::parse_table", std::ssize(chunks_) - first, [&](Index task) {
+        const Index index = first + task;
+        try {
+          if (index < failed) parsed[index] = parse(chunks_[index], readers, decimal);
+        } catch (...) {
+          for (Index least = failed; index < least && !failed.compare_exchange_weak(least, index);) {
+          }
+          throw;
+        }
+      });
+      break;
     } catch (const DecimalMarkNeeded&) {
+      first = failed;
       decimal = find_decimal_mark(chunks_[first], readers);
     } catch (const ChunkEndsInQuotes&) {
       mind_quotes_ = true;

@@ -38,8 +38,8 @@ class TableBody {
     const char* end = nullptr;
     std::int64_t lines = 0;
     std::int64_t first_line = 0;
-    std::size_t first_slot = 0;
-    bool ends_in_a_line = false;
+    std::size_t first_slot = 0;   // Where its rows go in the results, if every line before it is a row.
+    bool ends_in_a_line = false;  // Whether its last line lacks a line end.
 
     [[nodiscard]] std::string_view text() const { return {begin, static_cast<std::size_t>(end - begin)}; }
   };
@@ -51,7 +51,7 @@ class TableBody {
   [[nodiscard]] ParsedChunk parse(const Chunk& chunk, Readers readers, char decimal) const;
   [[nodiscard]] ParsedChunk parse_text(std::string_view text, const char* file_end, const Chunk& chunk,
                                        Readers readers, char decimal) const;
-  bool is_row(std::span<const Cell> cells, RecordScanner::Counts counts, std::int64_t line,
+  bool is_row(std::span<const CellText> cells, RecordScanner::Counts counts, std::int64_t line,
               ParsedChunk& parsed) const;
   [[nodiscard]] char find_decimal_mark(const Chunk& from, Readers readers) const;
   void join(std::span<const ParsedChunk> parsed, Readers readers);

@@ -115,7 +115,7 @@ class HeaderSearch {
     if (row.count(CellKind::text) == 0) return false;
     if (!value_columns_.empty()) return row.count(CellKind::missing) == 0;
     const auto& known = options_.known_names;
-    return known.empty() || std::any_of(row.cells.begin(), row.cells.end(), [&](const Cell& cell) {
+    return known.empty() || std::any_of(row.cells.begin(), row.cells.end(), [&](const CellText& cell) {
              return std::any_of(known.begin(), known.end(), [&](const std::string& name) {
                return name_key(name) == name_key(cell.text());
              });
@@ -228,7 +228,7 @@ TableLayout find_layout(std::string_view text, const TableOptions& options) {
   const SampleRow* above = first_data_row > 0 ? &sample.rows[first_data_row - 1] : nullptr;
   if (header != nullptr) {
     take_names(*header, layout.names);
-    const auto unit_or_empty = [](const Cell& cell) { return cell.size == 0 || is_unit(cell.text()); };
+    const auto unit_or_empty = [](const CellText& cell) { return cell.size == 0 || is_unit(cell.text()); };
     if (data.size() > 1 && data[1].values() > 0 &&
         std::all_of(data[0].cells.begin(), data[0].cells.end(), unit_or_empty)) {
       take_names(data[0], layout.units);

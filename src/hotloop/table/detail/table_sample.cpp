@@ -87,7 +87,7 @@ SampleRow read_sample_row(RecordScanner& scanner) {
   row.used = scanner.next(row.cells).used;
   row.end = scanner.position();
   row.next_line = scanner.line();
-  for (const Cell& cell : row.cells) row.kinds.push_back(kind_of_cell(cell.text()));
+  for (const CellText& cell : row.cells) row.kinds.push_back(kind_of_cell(cell.text()));
   return row;
 }
 

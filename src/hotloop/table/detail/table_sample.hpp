@@ -14,7 +14,7 @@ enum class CellKind : std::uint8_t { empty, missing, number, date, text };
 inline bool is_value(CellKind kind) { return kind == CellKind::number || kind == CellKind::date; }
 
 struct SampleRow {
-  std::vector<Cell> cells;
+  std::vector<CellText> cells;
   std::vector<CellKind> kinds;
   // Cells up to the last that is not empty.
   std::size_t used = 0;

@@ -216,7 +216,7 @@ def _in_celsius(array: xr.DataArray, units: str) -> Any:
 
 
 def _middle(low: Any, high: Any, *, least: float, most: float) -> Any:
-    """A value that no air has takes the place of the mean, which might hide it from the model's check."""
+    """An impossible minimum or maximum is passed on in place of the mean, so that the model reports it."""
     precision = np.float32 if low.dtype == high.dtype == np.float32 else np.float64
     mean = np.add(low, high, dtype=precision)
     mean /= 2
@@ -227,7 +227,7 @@ def _middle(low: Any, high: Any, *, least: float, most: float) -> Any:
 
 
 def _within_bounds(weather: xr.Dataset, time: Hashable, dates: Any) -> Any:
-    """Some files stamp a day with its end, which is the next day. Its bounds leave no doubt."""
+    """Some files stamp a day with its end, which is the next day. The middle of its bounds is safe."""
     name = weather[time].attrs.get("bounds") or weather[time].encoding.get("bounds")
     if name not in weather.variables or weather[name].shape != (len(dates), 2):
         return dates

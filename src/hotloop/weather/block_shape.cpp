@@ -1,4 +1,4 @@
-#include "hotloop/weather/tiling.hpp"
+#include "hotloop/weather/block_shape.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -21,23 +21,6 @@ Shape without_axis(Shape extents, int axis) {
 Shape with_axis(Shape extents, int axis, Index value) {
   extents.insert(axis, value);
   return extents;
-}
-
-Index Tiling::size() const {
-  Index tiles = 1;
-  for (int axis = 0; axis < shape.size(); ++axis) tiles *= divide_up(shape[axis], tile[axis]);
-  return tiles;
-}
-
-Box Tiling::operator[](Index number) const {
-  Box box{shape, shape};
-  for (int axis = shape.size(); axis-- > 0;) {
-    const Index tiles = divide_up(shape[axis], tile[axis]);
-    box.start[axis] = number % tiles * tile[axis];
-    box.extents[axis] = std::min(tile[axis], shape[axis] - box.start[axis]);
-    number /= tiles;
-  }
-  return box;
 }
 
 std::optional<Shape> block_of_whole_maps(const Shape& shape, Index elements, Index most_elements) {

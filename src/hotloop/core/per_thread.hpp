@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 namespace hotloop::io::detail {
 
@@ -14,6 +15,8 @@ class PerThread {
     const std::lock_guard lock(mutex_);
     return values_[std::this_thread::get_id()];
   }
+  // Once the threads are done.
+  std::map<std::thread::id, T> take_all() { return std::exchange(values_, {}); }
 
  private:
   std::mutex mutex_;

@@ -59,7 +59,7 @@ Command::Command(CLI::App& app, Context& context) : app_(app) {
   option("-o,--output", context.output, "Write the result to this file, not to standard output")
       .value_name("FILE");
   flag("--json", context.json, "Print the result as JSON");
-  option("--threads", context.threads, "CPU threads; 0 means OMP_NUM_THREADS, or else all");
+  option("--threads", context.threads, "CPU threads; 0 means OMP_NUM_THREADS, or else the free cores");
   option("--device", context.device, "Where to compute; gpu means cuda")
       .choices({"auto", "cpu", "cuda", "gpu"});
   flag("-q,--quiet", context.quiet, "Show no progress or notes");
@@ -205,6 +205,7 @@ std::function<void()> parse_command_line(int argc, const char* const* argv) {
         check_same_job(arguments, inputs);
         Settings settings = mpi::node_share();
         if (context->threads > 0) settings.threads = context->threads;
+        settings.shares_kokkos = false;
         initialize(settings);
         const ProgressDisplay progress(chosen, context->quiet);
         action(*context);

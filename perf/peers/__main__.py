@@ -33,7 +33,7 @@ AVX2_ONLY = {
     "OPENBLAS_CORETYPE": "Haswell",
     "ATEN_CPU_CAPABILITY": "avx2",
 }
-SLOW = ("streaming", "ranks")  # These run only if named.
+SLOW = ("streaming", "ranks", "shared_cores")  # These run only if named.
 LINE = "{:<52} {:>10}  {:<24} {:>10} {:>8}  {}"
 
 

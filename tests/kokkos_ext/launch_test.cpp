@@ -173,6 +173,19 @@ TEST(Launch, AnyThreadGetsThePoolAndTheLimitHolds) {
   set_thread_limit(0);
 }
 
+#if defined(KOKKOS_ENABLE_OPENMP)
+TEST(Launch, ThreadsBeyondALimitAreNotWoken) {
+  if (!detail::can_choose_threads || Executor::host().concurrency() < 3)
+    GTEST_SKIP() << "needs three threads";
+  for (const int limit : {2, 3, 2}) {
+    const CallScope call(Executor::host(limit));
+    std::vector<int> woken(40);
+    parallel_tasks("test", 40, [&](Index task) { woken[task] = omp_get_num_threads(); });
+    EXPECT_THAT(woken, Each(limit));
+  }
+}
+#endif
+
 TEST(Launch, AForkedChildKeepsItsThreads) {
   const bool threaded = threads_at_work() > 1;
   const pid_t child = fork();

@@ -36,6 +36,16 @@ def test_each_layer_includes_only_those_above_it():
     assert upward == []
 
 
+def files_with(pattern):
+    code = {path: re.sub(r"//.*", "", path.read_text("utf-8")) for path in SOURCES.rglob("*.[ch]pp")}
+    return {path.name for path, text in code.items() if re.search(pattern, text)}
+
+
+def test_one_file_calls_cuda_and_nothing_fences_all_of_kokkos():
+    assert files_with(r"\bcuda[A-Z_]\w*\(|__shfl|__sync") == {"cuda.cpp"}
+    assert files_with(r"Kokkos::fence\b|#pragma omp parallel") == set()
+
+
 def imports_of(path, modules):
     """The modules of the package that a file imports, inside functions too."""
     package = path.relative_to(SOURCES / "python").parts[:-1]

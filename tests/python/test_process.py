@@ -107,6 +107,58 @@ time.sleep(0.1)
     assert fresh_python(PRELUDE + source).stderr == ""
 
 
+OPENMP_SETTINGS = ["OMP_NUM_THREADS", "OMP_WAIT_POLICY", "OMP_PROC_BIND", "OMP_PLACES", "GOMP_SPINCOUNT"]
+needs_threads = pytest.mark.skipif(
+    "openmp" not in hl.info()["backends"] or len(os.sched_getaffinity(0)) < 2,
+    reason="needs two cores and OpenMP",
+)
+
+
+def with_settings(**settings):
+    """The start of a program whose only OpenMP settings are these. The runtime reads them when it loads."""
+    return f"""
+import os
+for name in {OPENMP_SETTINGS}: os.environ.pop(name, None)
+os.environ.update({settings}, OPENBLAS_NUM_THREADS="1")
+os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+{PRELUDE}"""
+
+
+@needs_threads
+@pytest.mark.parametrize(
+    ("settings", "gives_way"),
+    [({}, True), ({"OMP_NUM_THREADS": "2"}, False), ({"OMP_WAIT_POLICY": "passive"}, False)],
+)
+def test_threads_give_way_to_other_processes_unless_the_user_has_chosen(settings, gives_way, fresh_python):
+    source = """
+import multiprocessing, time
+def spin():
+    while True: pass
+for _ in range(2):
+    multiprocessing.get_context("fork").Process(target=spin, daemon=True).start()
+def works_alone():
+    before = time.process_time() - time.thread_time()
+    assert all(hl.sum(x) == total for _ in range(20))
+    return time.process_time() - time.thread_time() - before < 2e-5
+"""
+    source += f"print(any(works_alone() for _ in range({1000 if gives_way else 5})))"
+    assert fresh_python(with_settings(**settings) + source).stdout == f"{gives_way}\n"
+
+
+@needs_threads
+def test_small_work_starts_no_threads_and_other_libraries_keep_their_settings(fresh_python):
+    source = """
+import ctypes
+before = len(os.listdir("/proc/self/task")), dict(os.environ)
+assert hl.sum(x[:10]) == 45
+assert (len(os.listdir("/proc/self/task")), os.environ) == before or hl.info()["device"]
+assert hl.sum(x) == total
+from hotloop._native import native
+print(ctypes.CDLL(native.__file__).omp_get_max_threads(), hl.info()["threads"])
+"""
+    assert fresh_python(with_settings(OMP_NUM_THREADS="3") + source).stdout == "3 3\n"
+
+
 RIVALS = {
     "numba": """
 import numba

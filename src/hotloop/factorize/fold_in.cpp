@@ -11,6 +11,7 @@
 
 #include "hotloop/factorize/detail/dispatch.hpp"
 #include "hotloop/factorize/detail/scoring.hpp"
+#include "hotloop/kokkos_ext/thread_limit.hpp"
 
 namespace hotloop::factorize {
 namespace detail {

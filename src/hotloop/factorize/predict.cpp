@@ -4,6 +4,7 @@
 #include "hotloop/factorize/detail/item_scores.hpp"
 #include "hotloop/factorize/detail/scoring.hpp"
 #include "hotloop/kokkos_ext/staging.hpp"
+#include "hotloop/kokkos_ext/thread_limit.hpp"
 #include "hotloop/simd/lane_math.hpp"
 
 namespace hotloop::factorize {

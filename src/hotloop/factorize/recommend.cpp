@@ -5,6 +5,7 @@
 #include "hotloop/factorize/detail/item_scores.hpp"
 #include "hotloop/factorize/detail/scoring.hpp"
 #include "hotloop/factorize/detail/shortlist.hpp"
+#include "hotloop/kokkos_ext/thread_limit.hpp"
 
 namespace hotloop::factorize {
 namespace detail {

@@ -5,6 +5,7 @@
 
 #include "hotloop/factorize/detail/schedule.hpp"
 #include "hotloop/kokkos_ext/launch.hpp"
+#include "hotloop/kokkos_ext/thread_limit.hpp"
 #include "hotloop/simd/lane_shuffles.hpp"
 
 namespace hotloop::factorize {

@@ -4,7 +4,7 @@
 
 #include "hotloop/core/text.hpp"
 #include "hotloop/io/blocks.hpp"
-#include "hotloop/kokkos_ext/thread_limit.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 #include "hotloop/table/csv_writer.hpp"
 #include "hotloop/table/detail/numbers.hpp"
 
@@ -103,7 +103,7 @@ Array ArrayFile::read(const Box& box, Array& storage, Threads threads) {
   };
   if (columns_.empty()) return read_stored(box, storage);
 
-  const hotloop::detail::ThreadLimitScope limit(threads == Threads::one ? 1 : 0);
+  const CallScope call(threads == Threads::one ? Executor::host(1) : current_executor(Memory::host));
   const Box rows = stored_rows(box);
   const Shape extents{rows.extents[0], std::ssize(columns_)};
   make_room(storage, dtype(), extents.product());

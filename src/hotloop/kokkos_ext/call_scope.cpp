@@ -20,14 +20,14 @@ CallScope::CallScope(Executor executor, const char* name)
   if (const int limit = executor_.thread_limit(); limit > 0)
     call_state.thread_limit = outer_.thread_limit > 0 ? std::min(limit, outer_.thread_limit) : limit;
   if (executor_.is_device()) {
-    const auto outer_stream = std::pair(device_ordinal(), device_stream());
     call_state.gpu = &executor_;
+    const int gpu = device_ordinal();
+    call_state.gpu_and_stream = {gpu, device_stream()};
     // A nested scope on the same stream is part of the same call.
-    if (outer_.gpu == nullptr || std::pair(device_ordinal(), device_stream()) != outer_stream)
-      call_state.gpu_call = ++gpu_calls_made;
-    if (const int callers = detail::selected_gpu(); callers != device_ordinal()) {
+    if (call_state.gpu_and_stream != outer_.gpu_and_stream) call_state.gpu_call = ++gpu_calls_made;
+    if (const int callers = detail::selected_gpu(); callers != gpu) {
       callers_gpu_ = callers;
-      detail::select_gpu(device_ordinal());
+      detail::select_gpu(gpu);
     }
   } else {
     call_state.host = &executor_;

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <fstream>
 #include <limits>
+#include <memory>
 #include <mutex>
 #include <sstream>
 #include <string>
@@ -55,12 +56,26 @@ fs::path own_cgroup(const fs::path& root, const std::string& controller) {
 std::vector<int> allowed_cpus() {
   constexpr int most_cpus = 8192;
   std::vector<cpu_set_t> mask(most_cpus / CPU_SETSIZE);
-  sched_getaffinity(0, CPU_ALLOC_SIZE(most_cpus), mask.data());
+  sched_getaffinity(getpid(), CPU_ALLOC_SIZE(most_cpus), mask.data());
   std::vector<int> cpus;
   for (int cpu = 0; cpu < most_cpus; ++cpu) {
     if (CPU_ISSET_S(cpu, CPU_ALLOC_SIZE(most_cpus), mask.data())) cpus.push_back(cpu);
   }
   return cpus;
+}
+
+// A guess at the free cores before there is an interval to judge by, from the threads that can run just now.
+int cores_free_now(int allowed) {
+  std::string skipped;
+  int others = 0;
+  std::ifstream("/proc/loadavg") >> skipped >> skipped >> skipped >> others;
+  std::error_code unreadable;
+  for (const auto& thread : fs::directory_iterator("/proc/self/task", unreadable)) {
+    std::string stat;
+    std::getline(std::ifstream(thread.path() / "stat"), stat);
+    if (stat.find(") R ") != std::string::npos) --others;
+  }
+  return std::max(1, std::min(allowed, static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)) - others));
 }
 
 class LoadWatch {
@@ -105,7 +120,7 @@ class LoadWatch {
   std::optional<CpuQuota> quota_;
   std::vector<int> cpus_ = allowed_cpus();
   Sample last_ = sample();
-  std::atomic<int> threads_ = static_cast<int>(cpus_.size());
+  std::atomic<int> threads_ = cores_free_now(static_cast<int>(cpus_.size()));
   std::atomic<double> next_look_ = last_.time + load_interval_seconds;
   ThreadGovernor governor_{threads_};
   std::mutex mutex_;
@@ -173,11 +188,15 @@ int ThreadGovernor::update(double free_cores) {
   return threads_;
 }
 
-void watch_cpu_load(const std::optional<CpuQuota>& quota) { load_watch = new LoadWatch(quota); }
+void forget_cpu_load() { load_watch = nullptr; }
 
-int free_cores() {
-  LoadWatch* const watch = load_watch;
-  return watch != nullptr ? watch->free_cores() : std::numeric_limits<int>::max();
+int free_cores(const std::optional<CpuQuota>& quota) {
+  LoadWatch* watch = load_watch;
+  if (watch == nullptr) {
+    auto made = std::make_unique<LoadWatch>(quota);
+    if (load_watch.compare_exchange_strong(watch, made.get())) watch = made.release();
+  }
+  return watch->free_cores();
 }
 
 }  // namespace hotloop::detail

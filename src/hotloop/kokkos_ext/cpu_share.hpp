@@ -38,9 +38,9 @@ class ThreadGovernor {
   bool has_just_grown_ = false;
 };
 
-// Starts to watch the load, or starts afresh after a fork. No other thread may be in free_cores().
-void watch_cpu_load(const std::optional<CpuQuota>& quota);
-// How many threads to use now, at least 1. There is no limit unless the load is watched.
-int free_cores();
+// How many of this process's cores others leave free, at least 1. It looks again every 0.1 s.
+int free_cores(const std::optional<CpuQuota>& quota);
+// For the child of a fork, whose parent now counts among the others.
+void forget_cpu_load();
 
 }  // namespace hotloop::detail

@@ -104,7 +104,7 @@ int detail::visible_gpus() {
   return count;
 }
 
-std::string detail::gpu_name() { return current_instance().cuda_device_prop().name; }
+std::string detail::gpu_name() { return DeviceExec().cuda_device_prop().name; }
 
 Index detail::shared_memory_bytes(int blocks) {
   const DeviceExec exec = current_instance();

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <string_view>
+#include <utility>
 
 #include "hotloop/core/memory.hpp"
 #include "hotloop/kokkos_ext/runtime.hpp"
@@ -56,6 +57,7 @@ namespace detail {
 struct CallState {
   const Executor* host = nullptr;
   const Executor* gpu = nullptr;
+  std::pair<int, std::intptr_t> gpu_and_stream{-1, 0};
   std::uint64_t gpu_call = 0;
   int thread_limit = 0;
 };

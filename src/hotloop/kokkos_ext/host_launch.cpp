@@ -4,7 +4,6 @@
 #include <limits>
 #include <vector>
 
-#include "hotloop/kokkos_ext/cpu_share.hpp"
 #include "hotloop/kokkos_ext/launch.hpp"
 
 namespace hotloop {
@@ -81,8 +80,8 @@ bool detail::is_profiled() {
 }
 
 int detail::usable_threads(const HostExec& exec) {
-  int threads = inside_launch || in_parallel_region() ? 1 : exec.concurrency();
-  for (const int limit : {global_thread_limit.load(), current_thread_limit(), quota_threads()}) {
+  int threads = inside_launch || in_parallel_region() ? 1 : pool_threads(exec);
+  for (const int limit : {global_thread_limit.load(), current_thread_limit()}) {
     if (limit > 0) threads = std::min(threads, limit);
   }
   return threads;
@@ -118,7 +117,7 @@ void detail::launch_on_host(const HostExec& exec, const HostWork& work, const Ho
   Task task(work.label, work.count);
   task.advance(0);
   for (Index left = work.count; left > 0;) {
-    const int threads = count == 1 ? 1 : std::min(usable, free_cores());
+    const int threads = count == 1 ? 1 : threads_for_load(usable);
     // Work pauses for the observer, and to take up cores that have come free.
     workers.deadline = is_observed() || threads < count ? seconds_now() + report_interval_seconds : 0;
     run_workers(exec, threads, workers, reduction);

@@ -49,8 +49,9 @@ void launch_on_host(const HostExec& exec, const HostWork& work, const HostReduct
 // The threads that a launch on `exec` may use under the limits in force, on an idle machine.
 int usable_threads(const HostExec& exec);
 
-// The threads that a cgroup's CPU quota pays for; 0 if there is none, or the user has chosen a number.
-int quota_threads();
+// The threads that stand behind `exec`, within the CPU quota; and how many of `usable` are worth waking now.
+int pool_threads(const HostExec& exec);
+int threads_for_load(int usable);
 
 // Whether a tool listens. Never inside a launch: its callbacks are not thread-safe, and they fence.
 bool is_profiled();

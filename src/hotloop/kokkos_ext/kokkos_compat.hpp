@@ -48,6 +48,8 @@ inline void adopt_calling_thread() {
 #endif
 }
 
+inline constexpr bool can_choose_threads = KOKKOS_VERSION < 30500 || KOKKOS_VERSION >= 40000;
+
 // Calls launch(an instance of `threads` threads), under the library lock. Kokkos wakes all the threads of an
 // instance however short the range, and they then spin. From 3.5 to 3.7 there is only the whole instance.
 template <class Exec, class Launch>

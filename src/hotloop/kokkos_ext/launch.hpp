@@ -8,7 +8,6 @@
 #include "hotloop/kokkos_ext/executor.hpp"
 #include "hotloop/kokkos_ext/group.hpp"
 #include "hotloop/kokkos_ext/host_launch.hpp"
-#include "hotloop/kokkos_ext/thread_limit.hpp"
 #include "hotloop/kokkos_ext/views.hpp"
 
 namespace hotloop {

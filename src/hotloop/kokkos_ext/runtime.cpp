@@ -18,6 +18,8 @@ struct RuntimeState {
   std::atomic<bool> finalized = false;
   bool owns_kokkos = false;
   bool forked = false;
+  Settings defaults;
+  int deferred_threads = 0;  // the size of the pool, if Kokkos was started with one thread in its place
   bool watches_load = false;
   std::optional<detail::CpuQuota> quota;
 };
@@ -42,7 +44,7 @@ void after_fork_in_child() {
   // The child's thread has a new id, so it cannot unlock what the parent's locked.
   new (&runtime().mutex) std::recursive_mutex;
   runtime().forked = true;
-  if (runtime().watches_load) detail::watch_cpu_load(runtime().quota);
+  detail::forget_cpu_load();
 }
 
 bool any_is_set(std::initializer_list<const char*> variables) {
@@ -62,8 +64,12 @@ void share_cores([[maybe_unused]] const Settings& settings) {
   state.quota = detail::find_cpu_quota();
   state.watches_load = !any_is_set({"OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "KMP_BLOCKTIME"}) &&
                        omp_get_proc_bind() == omp_proc_bind_false;
-  if (state.watches_load) detail::watch_cpu_load(state.quota);
 #endif
+}
+
+int within_quota(int threads) {
+  const std::optional<detail::CpuQuota>& quota = runtime().quota;
+  return quota ? std::min(threads, static_cast<int>(std::ceil(quota->cores))) : threads;
 }
 
 // Kokkos sets the thread's GPU and its number of OpenMP threads, which other libraries go by too.
@@ -74,9 +80,14 @@ void start_without_side_effects(Settings settings) {
   const int callers_gpu = detail::selected_gpu();
 #ifdef KOKKOS_ENABLE_OPENMP
   // Kokkos has a fixed table of its threads, and writes past its end if there are more.
-  const int most = std::min(512, detail::quota_threads() > 0 ? detail::quota_threads() : 512);
+  constexpr int most_threads = 512;
   const int callers_threads = omp_get_max_threads();
-  if ((settings.threads > 0 ? settings.threads : callers_threads) > most) settings.threads = most;
+  if (settings.threads > 0 || !any_is_set({"KOKKOS_NUM_THREADS"})) {
+    settings.threads =
+        std::min(settings.threads > 0 ? settings.threads : within_quota(callers_threads), most_threads);
+    if (!settings.shares_kokkos && detail::can_choose_threads)
+      runtime().deferred_threads = std::exchange(settings.threads, 1);
+  }
   // Kokkos first counts the threads of a parallel region, which would start them all.
   if (settings.threads > 0) omp_set_num_threads(settings.threads);
   detail::start_kokkos(settings);
@@ -114,6 +125,11 @@ void initialize(const Settings& settings) {
   start(settings);
 }
 
+void set_default_settings(const Settings& settings) {
+  const std::lock_guard lock(runtime().mutex);
+  runtime().defaults = settings;
+}
+
 void finalize() {
   RuntimeState& state = runtime();
   const std::lock_guard lock(state.mutex);
@@ -130,19 +146,22 @@ void detail::enter() {
   // A worker must not wait for the lock that its own launch holds.
   if (in_parallel_region() && runtime().entered) return;
   const std::lock_guard lock(runtime().mutex);
-  start({});
+  start(runtime().defaults);
   has_entered = true;
 }
 
 std::unique_lock<std::recursive_mutex> lock_kokkos() {
   std::unique_lock lock(runtime().mutex);
-  start({});
+  start(runtime().defaults);
   return lock;
 }
 
-int detail::quota_threads() {
-  const std::optional<CpuQuota>& quota = runtime().quota;
-  return quota ? static_cast<int>(std::ceil(quota->cores)) : 0;
+int detail::pool_threads(const HostExec& exec) {
+  return within_quota(runtime().deferred_threads > 0 ? runtime().deferred_threads : exec.concurrency());
+}
+
+int detail::threads_for_load(int usable) {
+  return runtime().watches_load ? std::min(usable, free_cores(runtime().quota)) : usable;
 }
 
 bool has_device() { return Target<DeviceExec>::is_gpu; }

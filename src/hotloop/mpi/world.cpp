@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "hotloop/core/error.hpp"
+#include "hotloop/kokkos_ext/cpu_share.hpp"
 #include "hotloop/mpi/transport.hpp"
 
 namespace hotloop::mpi {
@@ -102,6 +103,8 @@ Settings node_share() {
   if (std::getenv("OMP_NUM_THREADS") == nullptr && sched_getaffinity(0, sizeof(allowed), &allowed) == 0) {
     settings.threads = std::clamp(static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)) / layout.node_size, 1,
                                   CPU_COUNT(&allowed));
+    if (const auto quota = hotloop::detail::find_cpu_quota())
+      settings.threads = std::clamp(static_cast<int>(quota->cores) / layout.node_size, 1, settings.threads);
   }
   return settings;
 }

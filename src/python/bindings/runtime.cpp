@@ -63,6 +63,7 @@ nb::dict info_as_dict() {
 }
 
 const Bindings runtime_bindings("runtime", [](nb::module_& module) {
+  set_default_settings({.shares_kokkos = false});
   module.attr("version") = HOTLOOP_VERSION;
   module.attr("has_gpu") = has_device();
   module.def("info", info_as_dict);

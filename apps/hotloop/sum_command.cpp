@@ -24,11 +24,7 @@ class FileReduction {
         file_(file),
         axes_(axes),
         block_elements_(io::block_bytes / size_of(file.dtype())),
-        options_{axes} {
-    const Shape strides = io::strides_in_order(file.shape(), file.order());
-    options_.order = term_order(executor_, reduction, file.dtype(), file.shape(), strides, options_);
-    if (options_.order) file.reshape(options_.order->shape);
-  }
+        options_{axes, false, WholeArray{file.shape(), io::strides_in_order(file.shape(), file.order())}} {}
 
   [[nodiscard]] Shape result_shape() const { return without_axes(io::Box::whole(file_.shape())).extents; }
 
@@ -42,15 +38,14 @@ class FileReduction {
       });
       return;
     }
-    const Index results = std::max(running_totals / RunningReduction::pieces(options_), long_run_bytes / 4);
-    for (const io::Box& region : boxes_of_whole_results(terms, terms * results)) {
+    for (const io::Box& region : boxes_of_whole_results(terms, terms * running_totals)) {
       const Array part = reduce_in_pieces(region);
       if (mpi::is_root()) sink(without_axes(region), part);
     }
   }
 
  private:
-  // How many totals may be under way at once, at some 100 bytes each.
+  // How many totals may be under way at once, at up to 64 bytes each.
   static constexpr Index running_totals = Index{1} << 18;
   static constexpr Index long_run_bytes = Index{16} << 10;
 
@@ -70,8 +65,7 @@ class FileReduction {
   }
 
   [[nodiscard]] std::vector<io::Box> blocks_of(const io::Box& region) const {
-    if (!options_.order) return io::cut_into_boxes(region, block_elements_, file_.order());
-    const Shape& grain = options_.order->grain;
+    const Shape grain = sum_grain(executor_, reduction_, file_.dtype(), options_);
     auto boxes = io::cut_at_grain(region, block_elements_, file_.order(), grain);
     if (has_long_runs(boxes[0])) return boxes;
     return io::cut_at_grain(region, 4 * block_elements_, file_.order(), grain);
@@ -101,7 +95,7 @@ class FileReduction {
   io::ArrayFile& file_;
   Shape axes_;
   Index block_elements_;
-  ReductionOptions options_;  // Their order gives a float sum the bits that it has in memory.
+  ReductionOptions options_;  // They name the whole array, so that a float sum has its bits in memory.
 };
 
 Shape axes_to_reduce(const std::vector<Index>& given, int rank) {

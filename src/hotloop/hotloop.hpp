@@ -1,6 +1,8 @@
 #pragma once
 
 #include "hotloop/array/accumulate.hpp"
+#include "hotloop/array/binned_sum.hpp"
+#include "hotloop/array/compensated_sum.hpp"
 #include "hotloop/array/map.hpp"
 #include "hotloop/array/reduce.hpp"
 #include "hotloop/array/running_reduction.hpp"

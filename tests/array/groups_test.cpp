@@ -5,9 +5,6 @@
 
 #include "array/functors.hpp"
 #include "array/random_arrays.hpp"
-#include "hotloop/array/detail/adder.hpp"
-#include "hotloop/array/detail/merge_kernel.hpp"
-#include "hotloop/array/detail/prefix_sum.hpp"
 #include "hotloop/array/reduce.hpp"
 #include "hotloop/array/scan.hpp"
 
@@ -18,10 +15,32 @@ struct ActedGroup {
   int own_rank, threads;
   std::barrier<>* meeting;
   void* memory;
+  const void** values;  // one from each thread
 
   [[nodiscard]] int rank() const { return own_rank; }
   [[nodiscard]] int size() const { return threads; }
   void barrier() const { meeting->arrive_and_wait(); }
+  template <class T, class Join>
+  T joined(const T& own, const Join& join) const {
+    values[own_rank] = &own;
+    barrier();
+    T all = *static_cast<const T*>(values[0]);
+    for (int rank = 1; rank < threads; ++rank) all = join(all, *static_cast<const T*>(values[rank]));
+    barrier();
+    return all;
+  }
+  template <class T>
+  T sum(T own) const {
+    return joined(own, [](T a, T b) { return a += b; });
+  }
+  template <class T>
+  T min(T own) const {
+    return joined(own, std::ranges::min);
+  }
+  template <class T>
+  T max(T own) const {
+    return joined(own, std::ranges::max);
+  }
   template <class T>
   [[nodiscard]] T* scratch() const {
     return static_cast<T*>(memory);
@@ -33,12 +52,13 @@ void act_out(Index items, int threads, Index scratch_bytes,
   ASSERT_LE(scratch_bytes, 46 * 1024);
   const Array scratch = Array::empty(DType::uint8, {items, round_up(scratch_bytes, 64)});
   std::barrier meeting(threads);
+  std::vector<const void*> values(threads);
   std::vector<std::jthread> group;
   group.reserve(threads);
   for (int rank = 0; rank < threads; ++rank) {
     group.emplace_back([&, rank] {
       for (Index item = 0; item < items; ++item)
-        kernel({rank, threads, &meeting, scratch.at(0, item).raw()}, item);
+        kernel({rank, threads, &meeting, scratch.at(0, item).raw(), values.data()}, item);
     });
   }
 }
@@ -50,7 +70,6 @@ void act_out(const detail::Plan& plan, const Kernel& kernel) {
 
 constexpr int acted_trials = 12;
 constexpr detail::KernelTraits one_lane{Memory::host, true, 1, 0.5};
-constexpr detail::KernelTraits four_lanes{Memory::host, true, 4, 0.5};
 
 TEST(ActedGpu, MapsAndScansAsTheHostDoes) {
   initialize();
@@ -67,7 +86,7 @@ TEST(ActedGpu, MapsAndScansAsTheHostDoes) {
     map(HostExec(), Functor{}, in, {expected});
     const auto plan =
         detail::plan_map(one_lane, {in, Functor::Inputs::dtypes}, {out, Functor::Outputs::dtypes}, 0);
-    act_out(plan, detail::MapKernel<Functor, 1>{detail::Layout<3>(plan), {}});
+    act_out(plan, detail::MapKernel<Functor, 1, true>{detail::Layout<3>(plan), {}});
     ASSERT_EQ(out[0].to_vector<float>(), expected.to_vector<float>()) << shape;
 
     const Index axis = random.below(shape.size());
@@ -79,10 +98,23 @@ TEST(ActedGpu, MapsAndScansAsTheHostDoes) {
     constexpr auto& one = Bucket::Inputs::dtypes;
     const auto steps = detail::plan_scan(one_lane, {cells, Bucket::Cells::dtypes}, {{&in[1], 1}, one},
                                          {out, one}, {{finals.data(), 1}, one}, axis, 0);
-    act_out(steps, detail::ScanKernel<Bucket, 1, true>{detail::Layout<5>(steps), {}, 0});
+    act_out(steps, detail::ScanKernel<Bucket, 1, 0, true>{detail::Layout<5>(steps), {}, 0});
     ASSERT_EQ(out[0].to_vector<float>(), expected.to_vector<float>()) << shape << " axis " << axis;
     ASSERT_EQ(finals[0].to_vector<float>(), finals[1].to_vector<float>()) << shape << " axis " << axis;
   }
+}
+
+template <class Reducer>
+void act_out_stored(const Executor& /*executor*/, const detail::ReductionJob& job, const void* /*functor*/) {
+  act_out(job, detail::ReduceKernel<detail::StoredTerms<float>, Reducer>(job, {job.table, job.operands[0]}));
+}
+
+void act_out_computed(const Executor& /*executor*/, const detail::ReductionJob& job,
+                      const void* /*functor*/) {
+  using Map = detail::MapKernel<SumAndCount, 1, true>;
+  act_out(job,
+          detail::ReduceKernel<Map, detail::FloatSum<float, 1, false>, detail::IntegerSum<std::int8_t, 1>>(
+              job, {detail::Layout<3>(job), {}}));
 }
 
 TEST(ActedGpu, ReducesAsTheHostDoes) {
@@ -97,48 +129,21 @@ TEST(ActedGpu, ReducesAsTheHostDoes) {
     SCOPED_TRACE(concat(shape, " by ", in[0].strides(), " over ", *options.axes));
 
     const Array indices = random.array(DType::int64, reduced_shape(shape, options), Memory::host);
-    detail::ReductionJob search(four_lanes, Reduction::argmax, in[0], indices, options);
-    using Finder = detail::GpuAdder<detail::Extreme<float, 4, true>>;
-    act_out(search.plan, detail::ReduceKernel<detail::StoredTerms<float>, Finder>(search, {}));
-    search.finish(host);
+    const detail::Arguments read{in, SumAndCount::Inputs::dtypes};
+    detail::run_reduction(
+        host, Reduction::argmax,
+        {one_lane, read, read.dtypes, nullptr, act_out_stored<detail::Extreme<float, 1, true>>},
+        {&indices, 1}, options);
     ASSERT_EQ(indices.to_vector<Index>(), argmax(host, in[0], options).to_vector<Index>());
 
     const Arrays sums{Array::empty(DType::float32, indices.shape()),
                       Array::empty(DType::int64, indices.shape())};
-    detail::ReductionJob job(four_lanes, {in, SumAndCount::Inputs::dtypes}, SumAndCount::Outputs::dtypes,
-                             sums, options);
-    using Source = detail::ComputedTerms<SumAndCount, 1>;
-    act_out(job.plan, detail::ReduceKernel<Source, detail::GpuAdder<detail::SumOf<float, true>>,
-                                           detail::GpuAdder<detail::SumOf<bool, true>>>(
-                          job, {{detail::Layout<3>(job.plan), {}}}));
-    job.finish(host);
+    detail::run_reduction(host, Reduction::sum,
+                          {one_lane, read, SumAndCount::Outputs::dtypes, &read, act_out_computed}, sums,
+                          options);
     ASSERT_EQ(sums[0].to_vector<float>(), sum(host, in[0], options).to_vector<float>());
     ASSERT_EQ(sums[1].to_vector<Index>(), sum(host, in[0].as(DType::boolean), options).to_vector<Index>());
   }
-}
-
-TEST(ActedGpu, MergesManyPieces) {
-  const Array partials = Array::zeros(DType::int64, {3, 100, 2});
-  partials.at(0, 0).assign(std::vector{3, 5});
-  std::vector<std::int64_t> sums(2);
-  const detail::Outcome outcome(Reduction::sum, DType::int32, 100);
-  act_out(2, 32, 32 * 24,
-          detail::MergeKernel<1>{outcome, partials.data<Index>(), 100, 2, 2048, sums.data(), true});
-  EXPECT_THAT(sums, ::testing::ElementsAre(300, 500));
-}
-
-TEST(ActedGpu, SumsOneSeriesInParallel) {
-  initialize();
-  std::vector<Index> terms(1000, 2);
-  int overflow = 0;
-  std::uint64_t last = 0;
-  detail::prefix_sum(HostExec(), detail::PrefixSum<Index>{terms.data(), 2, 7, &last, 500, &overflow});
-  EXPECT_EQ(last, 1007);
-  EXPECT_EQ(terms[998], 1007);
-  EXPECT_EQ(terms[999] + overflow, 2);
-  detail::prefix_sum(HostExec(),
-                     detail::PrefixSum<Index>{&terms[1], 2, INT64_MAX - 999, &last, 500, &overflow});
-  EXPECT_EQ(overflow, 1);
 }
 
 }  // namespace hotloop::testing::patterns

@@ -1,3 +1,4 @@
+#include "array/cancelling_terms.hpp"
 #include "array/functors.hpp"
 #include "array/random_arrays.hpp"
 #include "hotloop/array/accumulate.hpp"
@@ -256,6 +257,24 @@ TEST(Reduce, SumsEachOutputOverAnyAxes) {
         ASSERT_EQ(sums[i].to_vector<double>(), sum(executor, terms[i], options).to_vector<double>())
             << shape << " over " << *options.axes;
       }
+    }
+  }
+}
+
+TEST(Reduce, KeepsItsBitsInPieces) {
+  for (const Executor& executor : all_executors()) {
+    for (const auto& [shape, axes] :
+         {std::pair<Shape, Shape>{{200001}, {0}}, {{1100, 130}, {0}}, {{130, 1100}, {1}}}) {
+      const Array x = cancelling_terms(DType::float32, shape, axes);
+      const ReductionOptions options{axes};
+      const auto summed = [&](const Array& terms) {
+        const Array sums = Array::empty(DType::float32, reduced_shape(x.shape(), options));
+        ON_EACH_EXECUTOR(reduce(exec, SumAndCount{}, {terms}, {sums, Array()}, options));
+        return sums.to_vector<float>();
+      };
+      const auto at_once = summed(x.to(executor.memory()));
+      const SmallPieces pieces;
+      EXPECT_EQ(summed(x.as(DType::float64)), at_once) << shape;
     }
   }
 }

@@ -2,7 +2,6 @@
 
 #include "array/cancelling_terms.hpp"
 #include "array/random_arrays.hpp"
-#include "hotloop/array/detail/reduction_plan.hpp"
 #include "hotloop/array/running_reduction.hpp"
 #include "hotloop/core/box.hpp"
 
@@ -117,7 +116,7 @@ TEST(Reductions, TakeALargeInputInPieces) {
       const ReductionOptions options{random.axes(x.rank()), trial % 3 == 0};
       const Array out = Array::empty(DType::int64, reduced_shape(x.shape(), options));
       if (x.size() == 1) continue;
-      detail::reduce_in_pieces(executor, reduction, x, out, options);
+      reduce(executor, reduction, x, out, options);  // a GPU takes the host's array in pieces
       ASSERT_EQ(out.to_vector<double>(), expected_of(reduction, x, *options.axes)) << x.shape();
     }
   }
@@ -128,6 +127,17 @@ TEST(Reductions, SumsManyTenthsToTheLastBit) {
     const Array row = Array::scalar(0.1F).broadcast_to({1 << 16}).copy().to(executor.memory());
     const Array tenths = row.broadcast_to({1 << 12, 1 << 16});
     EXPECT_THAT(sum(executor, tenths).to_vector<float>(), ElementsAre(0.1F * 0x1p28F));
+  }
+}
+
+TEST(Reductions, MergeVeryManyChunksOfFewResults) {
+  for (const Executor& executor : all_executors()) {
+    // Each row makes two chunks.
+    std::vector<double> values(65537, 1);
+    values.back() = 0x1p60;
+    const Array rows = Array(values).to(executor.memory()).broadcast_to({700, 65537});
+    EXPECT_THAT(sum(executor, rows).to_vector<double>(), ElementsAre(700 * (0x1p60 + 65536)));
+    EXPECT_THAT(argmax(executor, rows).to_vector<Index>(), ElementsAre(65536));
   }
 }
 
@@ -178,20 +188,24 @@ TEST(Reductions, KeepTheirBitsWhenCutAtTheGrain) {
                                                        {{41, 2, 53, 101}, {0, 2}},
                                                        {{5000, 71}, {1}}}};
   for (const Executor& executor : all_executors()) {
-    int changed_without_order = 0;
+    int changed_without_grain = 0;
     for (std::size_t i = 0; i < 2 * cases.size(); ++i) {
       const auto& [shape, axes] = cases[i / 2];
       const Array x = cancelling_terms(i % 2 == 0 ? DType::float32 : DType::float64, shape, axes);
       const auto expected = sum(executor, x, {axes}).to_vector<double>();
-      const auto order = term_order(executor, Reduction::sum, x.dtype(), shape, x.strides(), {axes});
-      if (!order) FAIL() << "a float sum has an order";
-      const Array joined = x.reshape(order->shape);
-      const auto boxes = io::cut_at_grain(io::Box::whole(order->shape), 20000, io::Order::c, order->grain);
+      const ReductionOptions options{axes, false, WholeArray{shape, x.strides()}};
+      const Shape grain = sum_grain(executor, Reduction::sum, x.dtype(), options);
+      const auto boxes = io::cut_at_grain(io::Box::whole(shape), 20000, io::Order::c, grain);
       EXPECT_GT(boxes.size(), 1) << shape;
-      EXPECT_EQ(summed_in_boxes(executor, joined, {axes, false, order}, boxes), expected) << shape;
-      changed_without_order += summed_in_boxes(executor, joined, {axes}, boxes) != expected ? 1 : 0;
+      EXPECT_EQ(summed_in_boxes(executor, x, options, boxes), expected) << shape;
+
+      auto anyhow = io::cut_into_boxes(io::Box::whole(shape), 7001, io::Order::c);
+      const auto sums = summed_in_boxes(executor, x, {axes}, anyhow);
+      changed_without_grain += sums != expected ? 1 : 0;
+      std::ranges::reverse(anyhow);
+      EXPECT_EQ(summed_in_boxes(executor, x, {axes}, anyhow), sums) << shape;
     }
-    EXPECT_GT(changed_without_order, 4);
+    EXPECT_GT(changed_without_grain, 4);
   }
 }
 
@@ -200,9 +214,8 @@ TEST(Reductions, AreStillRightWhenCutAgainstTheGrain) {
     RandomArrays random(6);
     for (const Shape& shape : {Shape{70001, 1}, Shape{9000, 5}, Shape{1100, 130}}) {
       const Array x = random.array(DType::float32, shape, Memory::host).copy();
-      const auto order = term_order(executor, Reduction::sum, x.dtype(), shape, x.strides(), {Shape{0}});
       const auto boxes = io::cut_into_boxes(io::Box::whole(shape), 7001, io::Order::fortran);
-      EXPECT_EQ(summed_in_boxes(executor, x, {Shape{0}, false, order}, boxes),
+      EXPECT_EQ(summed_in_boxes(executor, x, {Shape{0}, false, WholeArray{shape, x.strides()}}, boxes),
                 expected_of(Reduction::sum, x, {0}));
     }
   }

@@ -88,6 +88,9 @@ TEST_F(Manual, Reductions) {
   EXPECT_EQ(total, 12);
   EXPECT_THAT(values_of<double>(means), ElementsAre(1, 1, 4));
   EXPECT_THAT(values_of<int>(indices), Each(2));
+#include "reductions_2.inc"
+  EXPECT_EQ(sum + error, 1);
+  EXPECT_EQ(any_order.value(), 1);
 }
 
 TEST_F(Manual, Functions) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "hotloop/array/detail/accumulate_plan.hpp"
-#include "hotloop/array/detail/flag.hpp"
 #include "hotloop/array/scan.hpp"
 
 namespace hotloop {
@@ -78,15 +77,16 @@ void accumulate(const Exec& exec, const Functor& functor, const Arrays& inputs, 
   constexpr int lanes =
       detail::lanes_for<Exec, Functor, typename Functor::Inputs, typename Functor::Outputs>();
   using Step = detail::RunningSum<Functor, lanes>;
+  const CallScope call(exec, "hotloop::accumulate");
   detail::Flag overflow;
-  detail::AccumulatePlan plan(memory_of<Exec>, lanes, inputs, {outputs, Functor::Outputs::dtypes}, options);
+  detail::AccumulatePlan plan(detail::traits_of<Exec>(lanes, 0), inputs, {outputs, Functor::Outputs::dtypes},
+                              options);
   scan(exec,
        Step{functor, detail::nanoseconds_of(functor),
             Step::has_integers ? overflow.address_in(memory_of<Exec>) : nullptr},
        {plan.cells, plan.inputs, plan.outputs, plan.finals},
        {.axis = plan.axis, .label = "hotloop::array::accumulate"});
-  if constexpr (Target<Exec>::is_gpu) exec.fence();
-  plan.finish(overflow.is_set());
+  plan.finish(exec, overflow);
 }
 
 }  // namespace hotloop

@@ -5,7 +5,7 @@
 namespace hotloop {
 namespace detail {
 
-template <class Functor, int N>
+template <class Functor, int N, bool BatchesLoads>
 struct MapKernel {
   using In = ValuesOf<typename Functor::Inputs, N>;
   using Out = ValuesOf<typename Functor::Outputs, N>;
@@ -25,7 +25,7 @@ struct MapKernel {
     const int columns = static_cast<int>(tile.columns);
     const int leap = group.size() * N;
     const auto take_packs = [&]<int Packs>(int row, int first, In(&inputs)[Packs]) HOTLOOP_INLINE_LAMBDA {
-      if constexpr (is_one_thread<Group>) In::prefetch(in, row, first);
+      In::prefetch(in, row, first);
       HOTLOOP_UNROLL for (int i = 0, column = first; i < Packs; ++i, column += leap) inputs[i].load(
           in, row, column, Filling::at<N>(column, columns));
       HOTLOOP_UNROLL for (int i = 0, column = first; i < Packs; ++i, column += leap) {
@@ -38,7 +38,7 @@ struct MapKernel {
         outputs.store(out, row, column, filling);
       }
     };
-    constexpr int batch = is_one_thread<Group> ? 1 : loads_in_flight<In>(gpu_blocks);
+    constexpr int batch = BatchesLoads ? loads_in_flight<In>(gpu_blocks) : 1;
     for (int row = 0; row < rows; ++row) {
       int column = group.rank() * N;
       if constexpr (batch > 1) {
@@ -77,16 +77,10 @@ template <class Exec, class Functor>
 void map(const Exec& exec, const Functor& functor, const Arrays& inputs, const Arrays& outputs,
          const char* label = "hotloop::array::map") {
   constexpr int lanes = detail::map_lanes<Exec, Functor>;
-  const detail::KernelTraits traits{memory_of<Exec>, Target<Exec>::is_gpu, lanes,
-                                    detail::nanoseconds_of(functor)};
-  using Kernel = detail::MapKernel<Functor, lanes>;
+  const auto traits = detail::traits_of<Exec>(lanes, detail::nanoseconds_of(functor));
+  using Kernel = detail::MapKernel<Functor, lanes, detail::batches_loads<Exec>>;
   const detail::Arguments read{inputs, Functor::Inputs::dtypes};
   const detail::Arguments written{outputs, Functor::Outputs::dtypes};
-  if constexpr (!Target<Exec>::is_gpu) {
-    if (const Index size = detail::brief_map_size(traits, read, written); size > 0)
-      return for_each_group(exec, label, 1,
-                            Kernel{decltype(Kernel::layout)(size, inputs, outputs[0]), functor});
-  }
   const auto plan_from = [&](Index start) { return detail::plan_map(traits, read, written, start); };
   detail::run_plans<Kernel>(exec, label, plan_from, functor);
 }

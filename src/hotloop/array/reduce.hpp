@@ -2,60 +2,37 @@
 
 #include <numeric>
 
-#include "hotloop/array/detail/functor_sums.hpp"
 #include "hotloop/array/detail/reduce_kernel.hpp"
 #include "hotloop/array/map.hpp"
-#ifndef HOTLOOP_ONLY_HOST_THREADS
-#include "hotloop/array/detail/adder.hpp"
-#endif
 
 namespace hotloop {
 namespace detail {
 
-template <class T, bool OnGpu>
-struct SumAdder {
-  using type = HostAdder;
-};
-#ifndef HOTLOOP_ONLY_HOST_THREADS
-template <class T>
-struct SumAdder<T, true> {
-  using type = GpuAdder<SumOf<T, true>>;
-};
-#endif
-
-// A functor's outputs, computed a block at a time into scratch memory.
-template <class Functor, int N>
+// A functor's outputs, computed a tile at a time into scratch memory.
+template <class Exec, class Functor, class... T>
 struct ComputedTerms {
-  using Map = MapKernel<Functor, N>;
-  static constexpr int gpu_blocks = std::min(Map::gpu_blocks, Map::Out::size > 1 ? 1 : 2);
-  Map map;
+  using Map = MapKernel<Functor, map_lanes<Exec, Functor>, batches_loads<Exec>>;
+  const Exec& exec;
+  const Functor& functor;
 
-  template <class Group>
-  HOTLOOP_INLINE void fill(const Group& group, const Table& /*table*/, const Tally* /*tallies*/,
-                           const Tile& tile, const typename Map::Out::Windows& terms) const {
-    map.fill(group, tile, terms);
+  ComputedTerms(const Exec& space, const Functor& computing, Types<T...> /*outputs*/)
+      : exec(space), functor(computing) {}
+
+  static void launch(const Executor& /*executor*/, const ReductionJob& job, const void* erased) {
+    const auto& self = *static_cast<const ComputedTerms*>(erased);
+    const ReduceKernel<Map, SumOf<Exec, T>...> kernel(job, {decltype(Map::layout)(job), self.functor});
+    launch_plan<std::min(Map::gpu_blocks, 2)>(self.exec, "hotloop::array::reduce", job, kernel);
+  }
+
+  [[nodiscard]] Terms of(const Arrays& inputs) const {
+    const int lanes = std::lcm(map_lanes<Exec, Functor>, std::max({reducer_lanes<Exec, T>...}));
+    return {traits_of<Exec>(lanes, nanoseconds_of(functor)),
+            {inputs, Functor::Inputs::dtypes},
+            Functor::Outputs::dtypes,
+            this,
+            launch};
   }
 };
-
-template <class Exec, class Functor, class... T>
-void sum_terms(const Exec& exec, const Functor& functor, const Arrays& inputs, const Arrays& outputs,
-               const ReductionOptions& options, Types<T...> terms) {
-  constexpr bool on_gpu = Target<Exec>::is_gpu;
-  constexpr int lanes = map_lanes<Exec, Functor>;
-  using Source = ComputedTerms<Functor, lanes>;
-  const KernelTraits traits{memory_of<Exec>, on_gpu,
-                            std::lcm(lanes, std::max({reducer_lanes(on_gpu, sizeof(T))...})),
-                            nanoseconds_of(functor)};
-  const auto launcher = [&](const ReductionJob& job) {
-    launch_reducers<typename SumAdder<T, on_gpu>::type...>(
-        exec, job, Source{{decltype(Source::Map::layout)(job.plan), functor}});
-  };
-  const auto launch = [](const void* erased, const ReductionJob& job) {
-    (*static_cast<decltype(launcher)*>(erased))(job);
-  };
-  sum_functor(exec, traits, {&launcher, launch}, {inputs, Functor::Inputs::dtypes}, terms.dtypes, outputs,
-              options);
-}
 
 }  // namespace detail
 
@@ -66,8 +43,10 @@ template <class Exec, class Functor>
 requires requires { typename Functor::Inputs; }
 void reduce(const Exec& exec, const Functor& functor, const Arrays& inputs, const Arrays& outputs,
             const ReductionOptions& options = {}) {
-  detail::sum_terms(exec, functor, detail::apart_from(inputs, {outputs, Functor::Outputs::dtypes}), outputs,
-                    options, typename Functor::Outputs{});
+  const CallScope call(exec);
+  const Arrays read = detail::apart_from(inputs, {outputs, Functor::Outputs::dtypes});
+  const detail::ComputedTerms terms(exec, functor, typename Functor::Outputs{});
+  detail::run_reduction(exec, Reduction::sum, terms.of(read), outputs, options);
 }
 
 }  // namespace hotloop

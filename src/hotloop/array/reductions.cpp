@@ -2,12 +2,76 @@
 
 #include <limits>
 
-#include "hotloop/array/detail/pieces.hpp"
+#include "hotloop/array/detail/flag.hpp"
 #include "hotloop/array/detail/reduction_plan.hpp"
 #include "hotloop/array/running_reduction.hpp"
 
 namespace hotloop {
 namespace detail {
+namespace {
+
+Shape grain_of(Reduction reduction, const Terms& terms, const ReductionOptions& options) {
+  require(options.block_of.has_value(), "the options name no whole array");
+  const auto& [shape, strides] = *options.block_of;
+  const ReductionAxes axes(reduction, shape, strides, options);
+  Shape ones = shape;
+  std::ranges::fill(ones, 1);
+  if (!depends_on_order(reduction, terms.dtypes) || shape.product() == 0) return ones;
+  return choose_chunks(terms.kernel, axes, shape, strides, terms.functor == nullptr).shape;
+}
+
+void run_job(const Executor& executor, Reduction reduction, const Terms& terms, ReductionJob& job) {
+  Flag failure;
+  DType failing = DType::int64;
+  for (std::size_t i = 0; i < job.destinations.size(); ++i) {
+    Destination& to = job.destinations[i];
+    if (to.results == nullptr || !to.operation.can_fail()) continue;
+    to.operation.failure = failure.address_in(executor.memory());
+    failing = terms.dtypes[i];
+  }
+  if (job.items > 0) terms.launch(executor, job, terms.functor);
+  for (std::size_t i = 0; i < job.partials.size(); ++i) {
+    if (job.destinations[i].results != nullptr)
+      merge_partials(executor, job.destinations[i], job.partials[i], {});
+  }
+  if (failure.is_set()) fail_reduction(reduction, failing);
+}
+
+// Pieces that hold whole results write them. Others add to running totals.
+void reduce_in_pieces(const Executor& executor, Reduction reduction, const Terms& terms, const Shape& shape,
+                      Arrays outputs, ReductionOptions options) {
+  if (!options.block_of)
+    options.block_of = {shape, leading_array(terms.inputs.arrays).broadcast_to(shape).strides()};
+  const Shape grain = grain_of(reduction, terms, options);
+  const auto piece_at = [&](Index begin) {
+    return Piece(terms.kernel.memory, shape, begin, {terms.inputs}, {}, -1, grain);
+  };
+  const Shape is_reduced = reduced_axes(shape.size(), options);
+  for (Array& output : outputs) {
+    for (int axis = 0; axis < shape.size() && output && !options.keep_dims; ++axis)
+      output = is_reduced[axis] != 0 ? output.with_new_axis(axis) : output;
+  }
+  options.keep_dims = true;
+  std::vector<RunningReduction> totals;
+  if (reduced_shape(piece_at(0).shape(), options) == reduced_shape(shape, options)) {
+    for (const DType dtype : terms.dtypes) totals.emplace_back(reduction, dtype, shape, options);
+  }
+  const auto job_from = [&](Index begin) {
+    const Piece piece = piece_at(begin);
+    return ReductionJob(reduction, terms, piece, totals.empty() ? piece.of(outputs) : Arrays(), options);
+  };
+  run_pieces(
+      executor, job_from, [&](ReductionJob& job) { run_job(executor, reduction, terms, job); },
+      [&](const ReductionJob& job) {
+        for (std::size_t i = 0; i < totals.size(); ++i)
+          totals[i].add_partials(job, job.partials[i], job.piece.origin());
+      });
+  for (std::size_t i = 0; i < totals.size(); ++i) {
+    if (outputs[i]) outputs[i].assign(totals[i].result(Executor::host()));
+  }
+}
+
+}  // namespace
 
 void fail_reduction(Reduction reduction, DType dtype) {
   require(!gives_index(reduction), name_of(reduction), " met a slice that is all NaN, which has no index");
@@ -15,86 +79,38 @@ void fail_reduction(Reduction reduction, DType dtype) {
        "; convert the values to float64 for a rounded sum");
 }
 
-void reduce_nothing(Reduction reduction, const Array& output) {
-  const Reduction plain = plain_form(reduction);
-  require(plain <= Reduction::mean, "there is no ", name_of(reduction), " of zero elements");
-  output.assign(Array::scalar(plain == Reduction::sum ? 0 : std::numeric_limits<double>::quiet_NaN()));
-}
-
-KernelTraits stored_terms_traits(Memory memory, DType dtype) {
-  const bool on_gpu = memory == Memory::device;
-  return {memory, on_gpu, reducer_lanes(on_gpu, size_of(dtype)), 0.02 * static_cast<double>(size_of(dtype))};
-}
-
-namespace {
-
-void reduce_at_once(const Executor& executor, Reduction reduction, const Array& input, const Array& output,
-                    const ReductionOptions& options) {
-  ReductionJob job(stored_terms_traits(executor.memory(), input.dtype()), reduction, input, output, options);
-  launch_reduction(executor, job);
-  job.finish(executor);
-}
-
-constexpr Index first_flags = 4096;
-
-// The first true decides a maximum of bools, and the first false a minimum. So the search takes ever longer
-// stretches, and stops at the one that has it.
-void search_flags(const Executor& executor, Reduction reduction, const Array& input, const Array& output) {
-  const bool wanted = plain_form(reduction) == Reduction::max || plain_form(reduction) == Reduction::argmax;
-  const Array flags = input.reshape({input.size()});
-  const auto is_wanted = [&](Index i) {
-    return (static_cast<const std::uint8_t*>(flags.raw())[i] != 0) == wanted;
-  };
-  Index found = 0;
-  for (Index begin = 0, end = first_flags; begin < flags.size() && !is_wanted(found);
-       begin = std::exchange(end, 8 * end)) {
-    Index within = 0;
-    reduce_at_once(executor, wanted ? Reduction::argmax : Reduction::argmin,
-                   flags.slice(0, begin, std::min(end, flags.size())), Array(&within, Shape()), {});
-    if (is_wanted(begin + within)) found = begin + within;
+void run_reduction(const Executor& executor, Reduction reduction, const Terms& terms,
+                   std::span<const Array> outputs, const ReductionOptions& options) {
+  const CallScope call(executor, "hotloop::reduce");
+  const Shape shape = common_shape(terms.inputs.arrays);
+  check_outputs(outputs, reduced_shape(shape, options));
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (outputs[i])
+      check_conversion(result_dtype(reduction, terms.dtypes[i]), outputs[i].dtype(), "an output");
   }
-  bool extreme = is_wanted(found) == wanted;
-  output.assign(gives_index(reduction) ? Array(&found, output.shape()) : Array(&extreme, output.shape()));
-}
-
-}  // namespace
-
-void reduce_in_pieces(const Executor& executor, Reduction reduction, Array input, const Array& output,
-                      const ReductionOptions& options) {
-  const Shape shape = reduced_shape(input.shape(), options);
-  check_outputs({&output, 1}, shape);
-  const Shape is_reduced = reduced_axes(input.rank(), options);
-  const bool as_flat = output.size() == 1 && input.is_contiguous();
-  if (as_flat) input = input.reshape({input.size()});
-  Shape axes = long_axes(input.shape());
-  sort_axes(axes, input.strides());
-  const int axis = static_cast<int>(axes[axes.size() - 1]);
-  Index length =
-      std::max<Index>(input.extent(axis) / divide_up(input.bytes(), piece_bytes(executor.memory())), 1);
-  ReductionOptions of_parts = as_flat ? ReductionOptions{} : options;
-  of_parts.order = term_order(executor, reduction, input.dtype(), input.shape(), input.strides(), of_parts);
-  if (of_parts.order && of_parts.order->grain[axis] <= std::max(length, as_flat ? longest_chunk : 1))
-    length = round_up(length, of_parts.order->grain[axis]);
-
-  std::optional<RunningReduction> running;
-  if (as_flat || is_reduced[axis] != 0) running.emplace(reduction, input.dtype(), input.shape(), of_parts);
-  Shape origin = input.shape();
-  std::fill(origin.begin(), origin.end(), 0);
-  for (Index& begin = origin[axis]; begin < input.extent(axis); begin += length) {
-    const Index end = std::min(begin + length, input.extent(axis));
-    if (running) {
-      running->add(executor, input.slice(axis, begin, end), origin);
-    } else {
-      const auto dropped =
-          options.keep_dims ? 0 : std::count(is_reduced.begin(), is_reduced.begin() + axis, 1);
-      reduce(executor, reduction, input.slice(axis, begin, end),
-             output.slice(axis - static_cast<int>(dropped), begin, end), of_parts);
-    }
+  if (const Piece piece(terms.kernel.memory, shape, 0, {terms.inputs}, {}); piece.is_whole()) {
+    ReductionJob job(reduction, terms, piece, outputs, options);
+    job.staging.await_inputs();
+    run_job(executor, reduction, terms, job);
+    job.staging.deliver();
+  } else {
+    reduce_in_pieces(executor, reduction, terms, shape, {outputs.begin(), outputs.end()}, options);
   }
-  if (running) output.assign(running->result(executor));
+  if (shape.product() == 0 && ReductionAxes(reduction, shape, shape, options).terms == 0) {
+    const bool is_sum = plain_form(reduction) == Reduction::sum;
+    require(is_sum || plain_form(reduction) == Reduction::mean, "there is no ", name_of(reduction),
+            " of zero elements");
+    for (const Array& output : outputs)
+      output.assign(Array::scalar(is_sum ? 0 : std::numeric_limits<double>::quiet_NaN()));
+  }
+  executor.fence();
 }
 
 }  // namespace detail
+
+Shape sum_grain(const Executor& executor, Reduction reduction, DType dtype, const ReductionOptions& options) {
+  return detail::grain_of(reduction, detail::elements_of(executor, Array(), dtype), options);
+}
 
 Reduction reduction_named(std::string_view name) {
   const auto* const found = std::find(reduction_names.begin(), reduction_names.end(), name);
@@ -115,19 +131,17 @@ Shape reduced_shape(const Shape& shape, const ReductionOptions& options) {
 void reduce(const Executor& executor, Reduction reduction, const Array& input, const Array& output,
             const ReductionOptions& options) {
   require(static_cast<bool>(output), "the output array is missing");
-  if (output.may_overlap(input)) return reduce(executor, reduction, input.copy(), output, options);
-  if (input.memory() != executor.memory() && input.bytes() > detail::piece_bytes(executor.memory()))
-    return detail::reduce_in_pieces(executor, reduction, input, output, options);
-  if (input.dtype() == DType::boolean && plain_form(reduction) > Reduction::mean &&
-      input.size() > detail::first_flags && input.memory() == Memory::host && input.is_contiguous() &&
-      output.size() == 1 && output.shape() == reduced_shape(input.shape(), options) &&
-      output.dtype() == result_dtype(reduction, DType::boolean))
-    return detail::search_flags(executor, reduction, input, output);
-  detail::reduce_at_once(executor, reduction, input, output, options);
+  if (output.may_overlap(input)) {
+    const CallScope call(executor);
+    return reduce(executor, reduction, input.copy(), output, options);
+  }
+  detail::run_reduction(executor, reduction, detail::elements_of(executor, input, input.dtype()),
+                        {&output, 1}, options);
 }
 
 Array reduce(const Executor& executor, Reduction reduction, const Array& input,
              const ReductionOptions& options) {
+  const CallScope call(executor);
   Array output = Array::empty(result_dtype(reduction, input.dtype()), reduced_shape(input.shape(), options),
                               executor.memory());
   reduce(executor, reduction, input, output, options);

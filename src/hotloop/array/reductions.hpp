@@ -8,7 +8,6 @@
 // Float sums are compensated, and integer sums are exact or throw. No result depends on the thread count.
 #include <optional>
 
-#include "hotloop/array/term_order.hpp"
 #include "hotloop/core/array.hpp"
 #include "hotloop/kokkos_ext/executor.hpp"
 
@@ -51,18 +50,21 @@ constexpr DType result_dtype(Reduction reduction, DType input) {
   return is_unsigned(input) ? DType::uint64 : DType::int64;
 }
 
+struct WholeArray {
+  Shape shape, strides;
+};
+
 struct ReductionOptions {
   // All of them if not given. An index counts through the reduced axes in C order.
   std::optional<Shape> axes = std::nullopt;
   bool keep_dims = false;
-  // That of a larger array, if the input is a part of it.
-  std::optional<TermOrder> order = std::nullopt;
+  // The larger array of which the input is a dense block. If that is cut at multiples of its sum_grain(), a
+  // float sum has the bits that the whole array's has.
+  std::optional<WholeArray> block_of = std::nullopt;
 };
 
-// The order in which the terms of such an array are added, or none if the result does not depend on it.
-std::optional<TermOrder> term_order(const Executor& executor, Reduction reduction, DType dtype,
-                                    const Shape& shape, const Shape& strides,
-                                    const ReductionOptions& options);
+// For each axis of `options.block_of`. All ones for a reduction that does not round.
+Shape sum_grain(const Executor& executor, Reduction reduction, DType dtype, const ReductionOptions& options);
 
 Shape reduced_shape(const Shape& shape, const ReductionOptions& options);
 

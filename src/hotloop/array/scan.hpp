@@ -45,7 +45,8 @@ inline constexpr bool has_few_cells = requires {
   requires Functor::few_cells;
 };
 
-template <class Functor, int N, bool OnGpu>
+// `StateBytes` is the room for a thread's states.
+template <class Functor, int N, int StateBytes, bool BatchesLoads>
 struct ScanKernel {
   using Cells = ValuesOf<typename Functor::Cells, N>;
   using In = ValuesOf<typename Functor::Inputs, N>;
@@ -54,12 +55,12 @@ struct ScanKernel {
   using State = typename Functor::template State<N>;
   // A CPU takes each step across as many cells as have room in its first-level cache, so that it reads
   // memory in long rows. A GPU thread keeps one state in its registers, as does a CPU for few cells.
-  static constexpr int packs = OnGpu || N == 1 || has_few_cells<Functor>
+  static constexpr int packs = N == 1 || has_few_cells<Functor>
                                    ? 1
-                                   : std::clamp(static_cast<int>(16 * 1024 / sizeof(State)), 1, 2048 / N);
+                                   : std::clamp(static_cast<int>(StateBytes / sizeof(State)), 1, 2048 / N);
 
   static constexpr int gpu_blocks = gpu_blocks_for<Functor>();
-  static constexpr int batch = OnGpu ? loads_in_flight<In>(gpu_blocks) : 1;
+  static constexpr int batch = BatchesLoads ? loads_in_flight<In>(gpu_blocks) : 1;
 
   Layout<Cells::size + In::size + Out::size + Finals::size> layout;
   Functor functor;
@@ -212,9 +213,8 @@ void scan(const Exec& exec, const Functor& functor, const ScanArrays& arrays,
           const ScanOptions& options = {}) {
   constexpr int lanes = detail::lanes_for<Exec, Functor, typename Functor::Cells, typename Functor::Inputs,
                                           typename Functor::Outputs, typename Functor::Finals>();
-  using Kernel = detail::ScanKernel<Functor, lanes, Target<Exec>::is_gpu>;
-  const detail::KernelTraits traits{memory_of<Exec>, Target<Exec>::is_gpu, lanes,
-                                    detail::nanoseconds_of(functor), Kernel::packs};
+  using Kernel = detail::ScanKernel<Functor, lanes, tuned<Exec>(16 * 1024, 0), detail::batches_loads<Exec>>;
+  const auto traits = detail::traits_of<Exec>(lanes, detail::nanoseconds_of(functor), Kernel::packs);
   const auto plan_from = [&](Index start) {
     return detail::plan_scan<Functor>(traits, arrays, options.axis, start);
   };

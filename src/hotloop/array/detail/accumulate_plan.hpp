@@ -1,5 +1,6 @@
 #pragma once
 
+#include "hotloop/array/detail/flag.hpp"
 #include "hotloop/array/detail/plan.hpp"
 
 namespace hotloop {
@@ -23,9 +24,9 @@ using RunningTotal = std::conditional_t<std::is_floating_point_v<T>, double, T>;
 // takes every element for a cell with one step, which gives the terms, and finish() adds them up.
 class AccumulatePlan {
  public:
-  AccumulatePlan(Memory memory, int lanes, const Arrays& terms_from, const Arguments& sums,
+  AccumulatePlan(const KernelTraits& kernel, const Arrays& terms_from, const Arguments& sums,
                  const AccumulateOptions& options);
-  void finish(bool overflowed);
+  void finish(const Executor& executor, Flag& overflow);
 
   Arrays cells, inputs, outputs, finals;
   Index axis;

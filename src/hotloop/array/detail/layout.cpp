@@ -13,12 +13,6 @@ void check_count(const Arguments& arguments, const char* role) {
           " ", role, ", but ", arguments.arrays.size(), " arrays were given");
 }
 
-void check_conversion(DType from, DType to, const char* role) {
-  if ((is_floating(from) && !is_floating(to)) || (to == DType::boolean && from != to)) {
-    fail(ErrorKind::wrong_type, role, " cannot be converted from ", from, " to ", to);
-  }
-}
-
 void check_output(const Array& output, const Shape& shape, std::span<const Array> earlier) {
   require(output.writable(), "an output array is read-only");
   require(output.shape() == shape, "an output has the shape ", output.shape(), "; expected ", shape);
@@ -39,6 +33,33 @@ Walk make_walk(const Table& table, const Operand& operand, int first_axis, int e
 }
 
 }  // namespace
+
+const Tuning& tuning_of(const KernelTraits& kernel) {
+  // clang-format off
+  static constexpr Tuning cpu{
+      .threads = 1, .warp_threads = 1,
+      .row_buffer_bytes = 24 << 10, .square_buffer_bytes = 256 << 10, .fewest_packs = 1 << 20,
+      .cache_bytes = 32 << 20,
+      .fewest_threads = 1, .most_threads = 1, .fewest_terms = 48, .widest_gather = 4,
+      .fewest_results = 8, .fewest_columns = 1024, .most_columns = 16384,
+      .items = 8, .fewest_rows = 256, .rows_at_once = rows_at_once, .term_buffer_bytes = 32 << 10,
+      .fewest_series_packs = 1, .steps_per_launch = 0};
+  static constexpr Tuning gpu{
+      .threads = 128, .warp_threads = 32,
+      .row_buffer_bytes = 20 << 10, .square_buffer_bytes = 20 << 10, .fewest_packs = 8,
+      .cache_bytes = INT64_MAX,
+      .fewest_threads = 8, .most_threads = 256, .fewest_terms = 8, .widest_gather = 0,
+      .fewest_results = 64, .fewest_columns = 64, .most_columns = 128,
+      .items = 2048, .fewest_rows = 64, .rows_at_once = 1 << 15, .term_buffer_bytes = 16 << 10,
+      .fewest_series_packs = 1 << 16, .steps_per_launch = 1000};
+  // clang-format on
+  return kernel.on_gpu ? gpu : cpu;
+}
+
+void check_conversion(DType from, DType to, const char* role) {
+  if ((is_floating(from) && !is_floating(to)) || (to == DType::boolean && from != to))
+    fail(ErrorKind::wrong_type, role, " cannot be converted from ", from, " to ", to);
+}
 
 void check_outputs(std::span<const Array> outputs, const Shape& shape) {
   for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -82,6 +103,12 @@ Arrays apart_from(Arrays inputs, const Arguments& outputs) {
     if (std::any_of(outputs.arrays.begin(), outputs.arrays.end(), overlaps)) input = input.copy();
   }
   return inputs;
+}
+
+void broadcast_all(Arrays& arrays, const Shape& shape) {
+  for (Array& array : arrays) {
+    if (array.shape() != shape) array = array.broadcast_to(shape);
+  }
 }
 
 bool coincide(const Array& a, const Array& b) {

@@ -6,13 +6,36 @@
 
 namespace hotloop::detail {
 
-inline constexpr int gpu_group_threads = 128;
+// All that the planners know of a CPU or a GPU. None of it changes a result, but for the order of a float
+// sum.
+struct Tuning {
+  int threads, warp_threads;  // in a group: as a rule, and for little work
+  // Map
+  Index row_buffer_bytes, square_buffer_bytes;  // for the tiles of one row, and of several
+  Index fewest_packs;  // that repay a thread for opening a tile; up to 8 times as many
+  Index cache_bytes;   // a larger output is streamed past the caches
+  // Reductions along the terms
+  int fewest_threads, most_threads;  // that share a result
+  Index fewest_terms;                // that repay a thread for joining its lanes
+  Index widest_gather;               // the distance up to which terms are gathered
+  // Reductions across the results
+  Index fewest_results, fewest_columns, most_columns;  // in the array, and in a tile
+  Index items, fewest_rows;                            // the chunks to aim for, and the rows that repay one
+  Index rows_at_once;  // that a thread follows before it goes back to its states
+  Index term_buffer_bytes;
+  // Running sums of few series
+  Index fewest_series_packs;  // below which the terms are computed first
+  Index steps_per_launch;     // that take as long as launching a kernel
+};
+
+const Tuning& tuning_of(const KernelTraits& kernel);
 
 // Which axes of the broadcast shape make the columns and which the rows, each fastest first.
 struct AxisOrder {
   Shape along, down;
 };
 
+void check_conversion(DType from, DType to, const char* role);
 void check_outputs(std::span<const Array> outputs, const Shape& shape);
 // Checks the arguments, and gives them in the kernel's types and memory.
 Arrays admit_inputs(Staging& staging, Memory memory, Arrays inputs, std::span<const DType> dtypes);
@@ -21,6 +44,7 @@ Arrays admit_outputs(Staging& staging, Memory memory, Arrays outputs, std::span<
 // For one that is already checked.
 Array admit_output(Staging& staging, Memory memory, const Array& output, DType dtype);
 
+void broadcast_all(Arrays& arrays, const Shape& shape);
 // Whether two arrays are the same memory, element for element.
 bool coincide(const Array& a, const Array& b);
 

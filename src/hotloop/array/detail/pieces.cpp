@@ -27,7 +27,7 @@ bool crosses_pieces(const Array& output, std::initializer_list<Arguments> inputs
 }  // namespace
 
 Piece::Piece(Memory memory, const Shape& shape, Index begin, std::initializer_list<Arguments> inputs,
-             std::initializer_list<Arguments> outputs, int step_axis)
+             std::initializer_list<Arguments> outputs, int step_axis, const Shape& grain)
     : whole_(shape), step_axis_(step_axis), begin_(begin) {
   const Index pieces =
       divide_up(copied_bytes(memory, inputs) + copied_bytes(memory, outputs), piece_bytes(memory));
@@ -40,9 +40,12 @@ Piece::Piece(Memory memory, const Shape& shape, Index begin, std::initializer_li
   // The first axis that is long enough, or else the longest.
   Index longest = 1;
   for (int axis = 0; axis < shape.size() && longest < pieces; ++axis) {
-    if (axis != step_axis && shape[axis] > longest) std::tie(axis_, longest) = std::pair(axis, shape[axis]);
+    const Index unit = grain.empty() ? 1 : grain[axis];
+    if (axis == step_axis || divide_up(shape[axis], unit) <= longest) continue;
+    axis_ = axis;
+    longest = divide_up(shape[axis], unit);
+    end_ = std::min(begin + std::max<Index>(longest / pieces, 1) * unit, shape[axis]);
   }
-  end_ = std::min(begin + std::max<Index>(longest / pieces, 1), longest);
 }
 
 Arrays Piece::of(std::span<const Array> arrays, bool stepped) const {

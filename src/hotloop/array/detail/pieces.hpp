@@ -8,9 +8,10 @@ namespace hotloop::detail {
 // A range of one axis of the broadcast shape, or all of it.
 class Piece {
  public:
-  // The piece that starts at `begin`. The `step_axis` of a scan is never cut.
+  explicit Piece(const Shape& whole) : whole_(whole) {}
+  // The piece that starts at `begin`. It is cut at multiples of any `grain`, and never along a scan's steps.
   Piece(Memory memory, const Shape& shape, Index begin, std::initializer_list<Arguments> inputs,
-        std::initializer_list<Arguments> outputs, int step_axis = -1);
+        std::initializer_list<Arguments> outputs, int step_axis = -1, const Shape& grain = {});
 
   [[nodiscard]] bool is_whole() const { return axis_ < 0; }
   // The piece's share of arrays that broadcast to the shape, or to the shape without the step axis.
@@ -25,9 +26,9 @@ class Piece {
 
  private:
   Shape whole_;
-  int step_axis_;
+  int step_axis_ = -1;
   int axis_ = -1;
-  Index begin_, end_ = 0;
+  Index begin_ = 0, end_ = 0;
 };
 
 }  // namespace hotloop::detail

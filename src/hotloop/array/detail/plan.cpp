@@ -4,12 +4,6 @@
 namespace hotloop::detail {
 namespace {
 
-void broadcast_all(Arrays& arrays, const Shape& shape) {
-  for (Array& array : arrays) {
-    if (array.shape() != shape) array = array.broadcast_to(shape);
-  }
-}
-
 // An element may be read and then written, but no other order of the two is promised.
 void protect(Plan& plan, Arrays& inputs, const Arrays& outputs, bool in_step) {
   for (Array& input : inputs) {
@@ -97,23 +91,6 @@ Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Argumen
   add_operands(plan, order, written, true);
   tile_map(plan, kernel, read.size());
   return plan;
-}
-
-Index brief_map_size(const KernelTraits& kernel, const Arguments& inputs, const Arguments& outputs) {
-  constexpr double brief_nanoseconds = 4e3;
-  if (outputs.arrays.size() != 1 || outputs.dtypes.size() != 1 ||
-      inputs.arrays.size() != inputs.dtypes.size())
-    return 0;
-  const Array& output = outputs.arrays[0];
-  const auto fits = [&](const Array& array, DType dtype) {
-    return array && array.dtype() == dtype && array.memory() == kernel.memory &&
-           array.shape() == output.shape() && array.is_contiguous() &&
-           (coincide(array, output) || !array.may_overlap(output));
-  };
-  const bool is_brief = static_cast<double>(output.size()) * kernel.nanoseconds <= brief_nanoseconds &&
-                        output.writable() && fits(output, outputs.dtypes[0]) &&
-                        std::ranges::equal(inputs.arrays, inputs.dtypes, fits);
-  return is_brief ? output.size() : 0;
 }
 
 Plan plan_scan(const KernelTraits& kernel, const Arguments& cells, const Arguments& inputs,

@@ -6,6 +6,7 @@
 
 #include "hotloop/array/detail/tile.hpp"
 #include "hotloop/kokkos_ext/staging.hpp"
+#include "hotloop/kokkos_ext/tuning.hpp"
 
 namespace hotloop {
 
@@ -21,6 +22,11 @@ struct KernelTraits {
   double nanoseconds;  // for one element
   int packs = 1;       // for which one thread can keep a state
 };
+
+template <class Exec>
+KernelTraits traits_of(int lanes, double nanoseconds, int packs = 1) {
+  return {memory_of<Exec>, Target<Exec>::is_gpu, lanes, nanoseconds, packs};
+}
 
 // Arrays with the types that the functor declares for them.
 struct Arguments {
@@ -46,12 +52,23 @@ struct Plan {
   ~Plan();
 };
 
+// Runs the plans that plan_from(start) gives for each piece of the work. Most work is one piece.
+template <class Planner, class Launch, class Collect>
+void run_pieces(const Executor& executor, const Planner& plan_from, const Launch& launch,
+                const Collect& collect) {
+  const auto prepare = [&, start = Index{0}, more = true]() mutable -> std::optional<decltype(plan_from(0))> {
+    if (!more) return {};
+    auto plan = plan_from(start);
+    start = plan.next_piece;
+    more = start != 0;
+    if (plan.items == 0) return {};
+    return plan;
+  };
+  run_pipeline(executor, prepare, launch, collect);
+}
+
 Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Arguments& outputs,
               Index piece_start);
-
-// Planning would take longer than a brief map whose arrays are alike, dense and as the kernel takes them.
-// This gives their size, or 0 for any other map.
-Index brief_map_size(const KernelTraits& kernel, const Arguments& inputs, const Arguments& outputs);
 
 // The rows are the steps, and an item is a tile of columns with all its rows.
 Plan plan_scan(const KernelTraits& kernel, const Arguments& cells, const Arguments& inputs,

@@ -1,90 +1,255 @@
 #pragma once
 
-// The first kernel of every reduction. An item is one chunk of some results: a source gives its terms a block
-// at a time, and there is an adder for each array of terms.
-#include "hotloop/array/detail/reduction_plan.hpp"
+// The first kernel of every reduction. An item is one chunk of some results (chunking.hpp). A source provides
+// its terms a tile at a time, and a reducer adds them.
+#include "hotloop/array/detail/reducers.hpp"
 #include "hotloop/array/detail/window.hpp"
+
+// Inlined on a GPU only. The library compiles such a function for the CPU, so that a user's code need not.
+#if defined(__CUDA_ARCH__)
+#define HOTLOOP_INLINE_ON_GPU HOTLOOP_INLINE
+#elif defined(__CUDACC__)
+#define HOTLOOP_INLINE_ON_GPU __host__ __device__
+#else
+#define HOTLOOP_INLINE_ON_GPU
+#endif
 
 namespace hotloop::detail {
 
-// Terms that are the elements of an array. A CPU copies them without knowing T.
+// Some terms of one chunk.
+struct ChunkTile : Tile {
+  Index chunk, chunk_start;
+  bool opens, closes;  // the chunk
+};
+
+// Adds evenly spaced packs to one state.
+template <class Reducer>
+struct PackAdder {
+  using Elements = Lanes<typename Reducer::Element, Reducer::lanes>;
+  const Reducer& reducer;
+  const typename Reducer::Element* from;
+  Index step;
+  int place;
+  const void* prefetched;  // and then what lies `ahead` bytes from it
+  Index ahead, ahead_step;
+  typename Reducer::State state = Reducer::start();
+
+  // Narrow packs are loaded a `Batch` at a time, as memory is only fast with many bytes on their way.
+  // The loop over wide ones is unrolled instead, `Unrolled` times.
+  template <int Unrolled, int Batch = std::clamp(64 / int{sizeof(Elements)}, 1, 16)>
+  HOTLOOP_INLINE void add_whole(int packs) {
+    constexpr int at_once = Batch > 1 ? Batch : Unrolled;
+    HOTLOOP_ROLLED for (; packs >= at_once; packs -= at_once) {
+      HOTLOOP_UNROLL for (int done = 0; done < at_once; done += Batch) {
+        Elements loaded[Batch];
+        HOTLOOP_UNROLL for (int i = 0; i < Batch; ++i, from += step, ahead += ahead_step) {
+          prefetch_ahead<sizeof(Elements)>(prefetched, ahead);
+          loaded[i] = Elements::load_once(from);
+        }
+        HOTLOOP_UNROLL for (int i = 0; i < Batch; ++i) reducer.add(state, reducer.terms(loaded[i]), place++);
+      }
+    }
+    if constexpr (at_once > 1) add_whole<Batch == 1 ? Unrolled / 2 : 1, (Batch + 3) / 4>(packs);
+  }
+  // The first `count` lanes of each pack.
+  HOTLOOP_INLINE void add_first(int packs, int count) {
+    const auto first = Reducer::Terms::mask_type::first(count);
+    HOTLOOP_ROLLED for (; packs > 0; --packs, from += step, ahead += ahead_step) {
+      prefetch_ahead<sizeof(Elements)>(prefetched, ahead);
+      reducer.add(state, select(first, reducer.terms(Elements::load(from, count)), Reducer::neutral()),
+                  place++);
+    }
+  }
+};
+
+template <int N>
+HOTLOOP_INLINE void store_partial(const Destination& to, const Partial<N>& partial, Index at, int count) {
+  HOTLOOP_UNROLL for (int i = 0; i < partial_words; ++i) partial.word[i].store(
+      to.partials + i * to.word_stride + at, count);
+}
+
+// Each row is one result, and the group's threads take its packs in turn.
+template <class Reducer, class Group>
+HOTLOOP_INLINE_ON_GPU void add_along(const Group& group, const ReductionLayout& layout, const Destination& to,
+                                     const ChunkTile& tile, Window terms) {
+  using Element = typename Reducer::Element;
+  constexpr int N = Reducer::lanes;
+  const Reducer reducer(to.operation);
+  auto* const states =
+      reinterpret_cast<typename Reducer::State*>(group.template scratch<std::byte>() + to.states_offset);
+  const int step = group.size() * N;
+  const int own_columns = static_cast<int>(tile.columns) - group.rank() * N;
+  const int packs = own_columns < N ? 0 : (own_columns - N) / step + 1;
+  const int rest = own_columns - packs * step;
+  const int place = static_cast<int>(tile.column - tile.chunk_start) / step;
+  HOTLOOP_ROLLED for (int row = 0, rows = static_cast<int>(tile.rows); row < rows; ++row) {
+    const Element* const from =
+        static_cast<const Element*>(terms.data) + row * terms.pitch + group.rank() * N;
+    PackAdder<Reducer> adder{reducer, from, step, place, from, terms.ahead, step * Index{sizeof(Element)}};
+    if (!tile.opens) Reducer::copy(states[row * group.size() + group.rank()], adder.state);
+    bool is_settled = false;
+    if constexpr (Reducer::family == Family::extreme && sizeof(Element) == 1) {
+      // Among bools the first true settles a maximum, and it is often in the first pack.
+      adder.template add_whole<1>(std::min(packs, 1));
+      for (int left = packs - 1; left >= 0; left -= 32) {
+        is_settled = reducer.is_settled(adder.state);
+        if (is_settled) break;
+        adder.template add_whole<2>(std::min(left, 32));
+      }
+    } else {
+      adder.template add_whole<1>(packs);
+    }
+    if (rest > 0 && !is_settled) adder.add_first(1, rest);
+    if (!tile.closes) {
+      Reducer::copy(adder.state, states[row * group.size() + group.rank()]);
+      continue;
+    }
+    Partial<1> partial = Reducer::joined(group, adder.state);
+    if constexpr (Reducer::family == Family::extreme) partial.word[1] += tile.chunk_start;
+    if (group.rank() != 0) continue;
+    if (to.partials != nullptr) {
+      store_partial(to, partial, tile.chunk * layout.table.rows + tile.row + row, 1);
+    } else {
+      store_results<Reducer::family, sizeof(Element)>(to.operation, partial, to.result(tile.row + row), 1);
+    }
+  }
+}
+
+// Each column is one result, and a thread takes the same pack of each row.
+template <class Reducer, class Group>
+HOTLOOP_INLINE_ON_GPU void add_across(const Group& group, const ReductionLayout& layout,
+                                      const Destination& destination, const ChunkTile& chunk_tile,
+                                      Window terms) {
+  using Element = typename Reducer::Element;
+  constexpr int N = Reducer::lanes;
+  constexpr Index size = sizeof(Element);
+  const Destination to = destination;  // no store can change a copy, so its members stay in registers
+  const ChunkTile tile = chunk_tile;
+  const Reducer reducer(to.operation);
+  auto* const states =
+      reinterpret_cast<typename Reducer::State*>(group.template scratch<std::byte>() + to.states_offset);
+  const int fold = layout.chunking.fold;
+  const int columns = static_cast<int>(tile.columns);
+  const int packs = static_cast<int>(tile.rows) / fold;
+  const int place = static_cast<int>(tile.row - tile.chunk_start) / fold;
+  const Index step = terms.pitch * fold;
+  const Index last_columns =
+      (tile.rows - packs * fold) * terms.pitch - tile.column;  // of a folded row cut short
+  // Memory is fastest when asked for in order, so short rows without gaps are prefetched from the start of
+  // the next tile to its end. Else each row is prefetched along itself, and past its end in the next tile.
+  const bool in_order = layout.prefetches_in_order;
+  const Index turning_column = terms.ahead < columns * size ? columns - terms.ahead / size : columns;
+  const Index to_next_tile = (tile.rows * terms.pitch - columns) * size;
+  HOTLOOP_ROLLED for (int column = group.rank() * N; column < columns; column += group.size() * N) {
+    const int count = columns - column < N ? columns - column : N;
+    const Index ahead =
+        in_order ? column * packs * size : column * size + (column >= turning_column ? to_next_tile : 0);
+    PackAdder<Reducer> adder{reducer,
+                             static_cast<const Element*>(terms.data) + column,
+                             step,
+                             place,
+                             terms.data,
+                             terms.ahead + ahead,
+                             (in_order ? N : step) * size};
+    if (!tile.opens) Reducer::copy(states[column / N], adder.state);
+    // With a load instruction for each row, a CPU's prefetcher sees long streams and not strides.
+    __builtin_expect(count == N, 1) ? adder.template add_whole<rows_at_once>(packs)
+                                    : adder.add_first(packs, count);
+    if (__builtin_expect(column < last_columns, 0))
+      adder.add_first(1, static_cast<int>(std::min<Index>(last_columns - column, count)));
+    const Index result = tile.column + column;
+    if (!tile.closes) {
+      Reducer::copy(adder.state, states[column / N]);
+    } else if (to.partials != nullptr) {
+      Partial<N> partial = Reducer::partial(adder.state);
+      if constexpr (requires { requires Reducer::with_index; }) {
+        const auto row_in_fold = [&](int lane) {
+          return static_cast<int>(result + lane) / static_cast<int>(terms.pitch);
+        };
+        if (fold > 1) partial.word[1] = partial.word[1] * fold + Words<N>::generate(row_in_fold);
+        partial.word[1] += tile.chunk_start;
+      }
+      store_partial(to, partial, tile.chunk * layout.table.columns + result, count);
+    } else if constexpr (requires { requires !Reducer::with_index; }) {
+      store_keys(to.operation, adder.state.best, to.result(result), count);
+    } else {
+      store_results<Reducer::family, size>(to.operation, Reducer::partial(adder.state), to.result(result),
+                                           count);
+    }
+  }
+}
+
+// Declares, after `extern`, or defines the CPU's sums of each type that a functor can give.
+#define HOTLOOP_HOST_SUM(prefix, add, T)                                                    \
+  prefix template void add<SumOf<HostThreads, T>>(const HostGroup&, const ReductionLayout&, \
+                                                  const Destination&, const ChunkTile&, Window);
+#define HOTLOOP_HOST_SUMS(prefix, add)  \
+  HOTLOOP_HOST_SUM(prefix, add, float)  \
+  HOTLOOP_HOST_SUM(prefix, add, double) \
+  HOTLOOP_HOST_SUM(prefix, add, bool) HOTLOOP_HOST_SUM(prefix, add, std::int64_t)
+HOTLOOP_HOST_SUMS(extern, add_along)
+HOTLOOP_HOST_SUMS(extern, add_across)
+
+// The elements of an array as terms. Where they are not contiguous they go through a buffer.
 template <class T>
 struct StoredTerms {
-  static constexpr int gpu_blocks = 3;
+  Table table;
+  Operand operand;
 
   template <class Group>
-  HOTLOOP_INLINE void fill(const Group& group, const Table& table, const Tally* tallies, const Tile& tile,
-                           const Window* /*terms*/) const {
-    if (!tallies->terms.is_staged(tile)) return;
+  HOTLOOP_INLINE void fill(const Group& group, const Tile& tile, const Window* /*windows*/) const {
+    if (!operand.is_staged(tile)) return;
     group.barrier();
-    copy_tile<false, T>(group, table, tallies->terms, tile);
+    copy_tile<false, T>(group, table, operand, tile);
     group.barrier();
   }
 };
 
-// The counterpart of GpuAdder (adder.hpp), which the library has compiled.
-struct HostAdder {
-  HOTLOOP_INLINE static void add(const HostGroup& group, const ReductionLayout& layout, const Tally& tally,
-                                 const Block& block, const Window& terms) {
-    tally.add_on_host(group.scratch<void>(), layout, tally, block, terms);
-  }
-};
-
-template <class Source, class... Adders>
+// source.fill(group, tile, windows) puts a tile's terms into a window for each reducer.
+template <class Source, class... Reducers>
 struct ReduceKernel {
-  static constexpr int count = sizeof...(Adders);
+  static constexpr int count = sizeof...(Reducers);
   ReductionLayout layout;
-  Tally tallies[count];
+  Operand terms[count];
+  Destination destinations[count];
   Source source;
 
-  ReduceKernel(const ReductionJob& job, const Source& terms) : layout(job.layout), source(terms) {
-    std::copy_n(job.tallies.begin(), count, tallies);
+  ReduceKernel(const ReductionJob& job, const Source& provider) : layout(job.layout), source(provider) {
+    std::copy_n(job.operands.end() - count, count, terms);
+    std::copy_n(job.destinations.begin(), count, destinations);
   }
 
   template <class Group>
-  HOTLOOP_INLINE void add_chunk(const Group& group, Index chunk, Index result_tile, Adders... adders) const {
-    const Table& table = layout.table;
-    const Tiling& tiling = layout.tiling;
-    const Chunking& chunking = layout.chunking;
-    const Index segment = chunk * chunking.length < chunking.segment ? 0 : chunk / chunking.per_segment();
-    const Index within = segment == 0 ? chunk : chunk - segment * chunking.per_segment();
-    const Index start = segment * chunking.segment + within * chunking.length;
-    const Index end = std::min(start + chunking.length, (segment + 1) * chunking.segment);
-    const Index first_row = result_tile * tiling.rows;
-    Tile tile = chunking.across ? tiling.tile(table, 0, result_tile)
-                                : Tile{first_row, 0, std::min(tiling.rows, table.rows - first_row), 0};
-    const Index most = chunking.across ? tiling.rows : tiling.columns;
-    for (Index next = start; next < end; next += most) {
-      const Index length = std::min(most, end - next);
-      tile = chunking.across ? Tile{next, tile.column, length, tile.columns}
-                             : Tile{tile.row, next, tile.rows, length};
-      const Block block{tile, chunk, start, next == start, next + length == end};
-      Window terms[count + 1];
-      HOTLOOP_UNROLL for (int i = 0; i < count; ++i) terms[i] =
-          window_on(group, table, tallies[i].terms, tile);
-      source.fill(group, table, tallies, tile, terms);
+  HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {
+    const auto& [across, fold, chunks, length, segment, per_segment] = layout.chunking;
+    // Neighbouring items are neighbours in memory.
+    const Index row_length = across ? layout.tiling.column_tiles : chunks;
+    const Index slow = item < row_length ? 0 : item / row_length;
+    const Index chunk = across ? slow : item - slow * row_length;
+    const Index segments = chunk < per_segment ? 0 : chunk / per_segment;
+    const Index start = segments * segment + (chunk - segments * per_segment) * length;
+    const Index end = std::min(start + length, (segments + 1) * segment);
+    ChunkTile tile{layout.tiling.tile(layout.table, across ? 0 : slow * layout.tiling.rows,
+                                      across ? item - slow * row_length : 0),
+                   chunk, start, true, false};
+    const Index most = across ? layout.tiling.rows : layout.tiling.columns;
+    for (Index next = start; next < end; next += most, tile.opens = false) {
+      const Index taken = std::min(most, end - next);
+      static_cast<Tile&>(tile) =
+          across ? Tile{next, tile.column, taken, tile.columns} : Tile{tile.row, next, tile.rows, taken};
+      tile.closes = next + taken == end;
+      Window windows[count + 1];
+      HOTLOOP_UNROLL for (int i = 0; i < count; ++i) windows[i] =
+          window_on(group, layout.table, terms[i], tile);
+      source.fill(group, tile, windows);
       int i = 0;
-      ((terms[i].data != nullptr ? adders.add(group, layout, tallies[i], block, terms[i]) : void(), ++i),
+      ((windows[i].data == nullptr ? void()
+        : across                   ? add_across<Reducers>(group, layout, destinations[i], tile, windows[i])
+                                   : add_along<Reducers>(group, layout, destinations[i], tile, windows[i]),
+        ++i),
        ...);
     }
   }
-
-  // Neighbouring items are neighbours in memory.
-  template <class Group>
-  HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {
-    const bool across = layout.chunking.across;
-    const Index row_length = across ? layout.result_tiles : layout.chunks;
-    const Index slow = item < row_length ? 0 : item / row_length;
-    const Index fast = item - slow * row_length;
-    add_chunk(group, across ? slow : fast, across ? fast : slow, Adders{}...);
-  }
 };
-
-template <class... Adders, class Exec, class Source>
-void launch_reducers(const Exec& exec, const ReductionJob& job, const Source& source) {
-  launch_groups<Source::gpu_blocks>(exec, "hotloop::array::reduce", job.plan.items,
-                                    ReduceKernel<Source, Adders...>(job, source),
-                                    {job.plan.item_nanoseconds, job.plan.scratch_bytes, job.plan.threads});
-}
 
 }  // namespace hotloop::detail

@@ -1,9 +1,11 @@
 #pragma once
 
-// The innermost step of each reduction. A reducer turns elements into terms, adds them to a State in
-// registers for at most one chunk, and gives the State up: as Totals for each lane, as the Totals of all
-// lanes together, or as finished results. add() is told how many packs of the chunk came before.
-#include "hotloop/array/detail/totals.hpp"
+// The innermost step of each reduction. A reducer turns packs of elements into terms, and adds those to a
+// State in registers for at most one chunk; `place` counts the packs. partial() gives the State up lane by
+// lane, and joined() as one for all the lanes of a group. copy() moves only the members in use.
+#include "hotloop/array/compensated_sum.hpp"
+#include "hotloop/array/detail/partials.hpp"
+#include "hotloop/simd/lane_shuffles.hpp"
 
 namespace hotloop::detail {
 
@@ -17,7 +19,24 @@ HOTLOOP_INLINE Lanes<T, N> as_numbers(const Lanes<T, N>& elements, std::uint8_t 
   }
 }
 
-// Doubles leave a float 29 spare bits, so floats are compensated only from one chunk or lane to the next.
+template <int N>
+HOTLOOP_INLINE CompensatedSum<double> sum_of_lanes(const Lanes<double, N>& sum,
+                                                   const Lanes<double, N>& error) {
+  if constexpr (N == 1) {
+    return {sum[0], error[0]};
+  } else {
+    using Half = Lanes<double, N / 2>;
+    double sums[N];
+    double errors[N];
+    sum.store(sums);
+    error.store(errors);
+    CompensatedSum<Half> lower{Half::load(sums), Half::load(errors)};
+    lower += {Half::load(sums + N / 2), Half::load(errors + N / 2)};
+    return sum_of_lanes(lower.sum, lower.error);
+  }
+}
+
+// A double has 29 more bits than a float, so a chunk of floats needs no compensation.
 template <class T, int N, bool SkipsNan>
 struct FloatSum {
   static constexpr int lanes = N;
@@ -30,7 +49,7 @@ struct FloatSum {
     Lanes<Count, N> skipped;
   };
 
-  HOTLOOP_INLINE explicit FloatSum(const Outcome& /*outcome*/) {}
+  HOTLOOP_INLINE explicit FloatSum(const Operation& /*operation*/) {}
   HOTLOOP_INLINE static Terms neutral() { return 0; }
   HOTLOOP_INLINE static Terms terms(const Lanes<T, N>& elements) { return elements; }
   HOTLOOP_INLINE static State start() { return {0, 0, 0}; }
@@ -47,25 +66,22 @@ struct FloatSum {
       terms = select(missing, 0, terms);
     }
     if constexpr (sizeof(T) == 8) {
-      add_exactly(state.sum, state.error, terms);
+      add_compensated(state.sum, state.error, terms);
     } else {
       state.sum += cast<double>(terms);
     }
   }
 
-  HOTLOOP_INLINE static Totals<N> totals(const State& state) {
+  HOTLOOP_INLINE static Partial<N> partial(const State& state) {
     return {{reinterpret_as<std::int64_t>(state.sum), reinterpret_as<std::int64_t>(state.error),
              cast<std::int64_t>(state.skipped)}};
   }
-  HOTLOOP_INLINE static Totals<1> folded(const State& state, int /*stride*/) {
-    if constexpr (sizeof(T) == 8) {
-      return merged_lanes<family>(totals(state));
-    } else {
-      return FloatSum<T, 1, SkipsNan>::totals({horizontal_sum(state.sum), 0, horizontal_sum(state.skipped)});
-    }
-  }
-  HOTLOOP_INLINE static void store(const Outcome& outcome, const State& state, void* to, int count) {
-    store_float_sum<T>(outcome, totals(state), to, count);
+  template <class Group>
+  HOTLOOP_INLINE static Partial<1> joined(const Group& group, const State& state) {
+    const auto [sum, error] = sizeof(T) == 8 ? group.sum(sum_of_lanes(state.sum, state.error))
+                                             : CompensatedSum<double>{group.sum(horizontal_sum(state.sum))};
+    return FloatSum<T, 1, SkipsNan>::partial(
+        {sum, error, SkipsNan ? group.sum(horizontal_sum(state.skipped)) : 0});
   }
 };
 
@@ -85,9 +101,9 @@ struct IntegerSum {
   Wide value_bits;  // clears the sign extension of an unsigned type
   std::uint8_t highest_byte;
 
-  HOTLOOP_INLINE explicit IntegerSum(const Outcome& outcome)
-      : value_bits(outcome.is_unsigned ? Wide{Unsigned < sizeof(T) == 8 ? 4 : sizeof(T) > (-1)} : -1),
-        highest_byte(outcome.highest_byte) {}
+  HOTLOOP_INLINE explicit IntegerSum(const Operation& operation)
+      : value_bits(operation.is_unsigned ? Wide{Unsigned < sizeof(T) == 8 ? 4 : sizeof(T) > (-1)} : -1),
+        highest_byte(operation.highest_byte) {}
   HOTLOOP_INLINE static Terms neutral() { return 0; }
   [[nodiscard]] HOTLOOP_INLINE Terms terms(const Lanes<T, N>& elements) const {
     if constexpr (sizeof(T) == 8) {
@@ -107,7 +123,7 @@ struct IntegerSum {
     if constexpr (sizeof(T) == 8) state.upper += (terms >> 32) & value_bits;
   }
 
-  HOTLOOP_INLINE static Totals<N> totals(const State& state) {
+  HOTLOOP_INLINE static Partial<N> partial(const State& state) {
     const Words<N> low = cast<std::int64_t>(reinterpret_as<Wide>(state.sum));
     if constexpr (sizeof(T) == 8) {
       const auto lower = state.sum - (reinterpret_as<std::uint64_t>(state.upper) << 32);
@@ -116,25 +132,25 @@ struct IntegerSum {
       return {{low, low >> 63, 0}};
     }
   }
-  HOTLOOP_INLINE static Totals<1> folded(const State& state, int /*stride*/) {
+  template <class Group>
+  HOTLOOP_INLINE static Partial<1> joined(const Group& group, const State& state) {
     if constexpr (sizeof(T) == 8) {
-      return IntegerSum<T, 1>::totals({horizontal_sum(state.sum), horizontal_sum(state.upper)});
+      return IntegerSum<T, 1>::partial(
+          {group.sum(horizontal_sum(state.sum)), group.sum(horizontal_sum(state.upper))});
     } else {
-      const std::int64_t sum = horizontal_sum(totals(state).word[0]);
+      const std::int64_t sum = group.sum(horizontal_sum(partial(state).word[0]));
       return {{sum, sum >> 63, 0}};
     }
   }
-  HOTLOOP_INLINE static void store(const Outcome& outcome, const State& state, void* to, int count) {
-    store_integer_sum(outcome, totals(state), to, count);
-  }
 };
 
-// Finds the highest of signed integer keys. The outcome's flip turns them round for a minimum and shifts
+// Finds the highest of signed integer keys. The operation's flip turns them round for a minimum and shifts
 // unsigned ones into range, and its nan_key makes a NaN win or lose, so one kernel serves for them all.
 template <class T, int N, bool WithIndex>
 struct Extreme {
   static constexpr int lanes = N;
   static constexpr Family family = Family::extreme;
+  static constexpr bool with_index = WithIndex;
   using Element = T;
   using Key = std::make_signed_t<Unsigned<sizeof(T)>>;
   using Place = std::conditional_t<sizeof(T) == 1, std::int16_t, Key>;
@@ -146,16 +162,17 @@ struct Extreme {
   Key flip, nan_key;
   std::uint8_t highest_byte;
 
-  HOTLOOP_INLINE explicit Extreme(const Outcome& outcome)
-      : flip(static_cast<Key>(outcome.flip)),
-        nan_key(static_cast<Key>(outcome.nan_key)),
-        highest_byte(outcome.highest_byte) {}
+  HOTLOOP_INLINE explicit Extreme(const Operation& operation)
+      : flip(static_cast<Key>(operation.flip)),
+        nan_key(static_cast<Key>(operation.nan_key)),
+        highest_byte(operation.highest_byte) {}
   HOTLOOP_INLINE static Terms neutral() { return std::numeric_limits<Key>::min(); }
   [[nodiscard]] HOTLOOP_INLINE Terms terms(const Lanes<T, N>& elements) const {
     if constexpr (std::is_floating_point_v<T>) {
+      const Terms bits = reinterpret_as<Key>(elements);
       // For an index, one operation turns the order round and makes -0.0 tie with 0.0.
       const Terms keys = WithIndex ? ordered_bits(reinterpret_as<Key>(fma(elements, flip < 0 ? -1 : 1, 0)))
-                                   : ordered_bits(reinterpret_as<Key>(elements)) ^ flip;
+                                   : bits ^ select(bits < 0, flip ^ std::numeric_limits<Key>::max(), flip);
       return select(Mask<Key, N>(isnan(elements)), nan_key, keys);
     } else {
       return as_numbers(elements, highest_byte) ^ flip;
@@ -178,34 +195,30 @@ struct Extreme {
   }
 
   // The index is the place that add() was given.
-  HOTLOOP_INLINE static Totals<N> totals(const State& state) {
+  HOTLOOP_INLINE static Partial<N> partial(const State& state) {
     return {{cast<std::int64_t>(state.best), cast<std::int64_t>(state.place), 0}};
   }
-  // Packs were `stride` elements apart.
-  HOTLOOP_INLINE static Totals<1> folded(const State& state, int stride) {
-    const Key best = horizontal_max(state.best);
-    if constexpr (WithIndex) {
-      using Indices = Lanes<Unsigned<sizeof(Place)>, N>;  // 16 bits count a chunk's terms
-      const Indices indices =
-          reinterpret_as<typename Indices::value_type>(state.place) * stride + Indices::iota();
-      const typename Indices::mask_type is_best(state.best == best);
-      return {{best, horizontal_min(select(is_best, indices, ~Indices(0))), 0}};
-    } else {
-      return {{best, 0, 0}};
-    }
-  }
-  HOTLOOP_INLINE static void store(const Outcome& outcome, const State& state, void* to, int count) {
-    if constexpr (WithIndex) {
-      store_index(outcome, totals(state), to, count);
-    } else {
-      store_key(outcome, state.best, to, count);
-    }
+  template <class Group>
+  HOTLOOP_INLINE static Partial<1> joined(const Group& group, const State& state) {
+    const Key own_best = horizontal_max(state.best);
+    const std::int64_t best = group.max(std::int64_t{own_best});
+    if constexpr (!WithIndex) return {{best, 0, 0}};
+    using Indices = Lanes<Unsigned<sizeof(Place)>, N>;  // 16 bits count a chunk's terms
+    const Indices indices =
+        reinterpret_as<typename Indices::value_type>(state.place) * (group.size() * N) + Indices::iota();
+    const typename Indices::mask_type is_best(state.best == own_best);
+    const auto first = static_cast<int>(horizontal_min(select(is_best, indices, ~Indices(0))));
+    return {{best, group.min(own_best == best ? first + group.rank() * N : INT32_MAX), 0}};
   }
 };
 
-template <class T, bool OnGpu>
-using SumOf =
-    std::conditional_t<std::is_floating_point_v<T>, FloatSum<T, reducer_lanes(OnGpu, sizeof(T)), false>,
-                       IntegerSum<std::make_signed_t<Unsigned<sizeof(T)>>, reducer_lanes(OnGpu, sizeof(T))>>;
+// Four registers of the widest sums, and at least two of the elements where a mask has room for them.
+template <class Exec, class T>
+inline constexpr int reducer_lanes =
+    tuned<Exec>(std::clamp(2 * register_bytes / int{sizeof(T)}, 4 * register_lanes<double>, 64), 1);
+
+template <class Exec, class T>
+using SumOf = std::conditional_t<std::is_floating_point_v<T>, FloatSum<T, reducer_lanes<Exec, T>, false>,
+                                 IntegerSum<std::make_signed_t<Unsigned<sizeof(T)>>, reducer_lanes<Exec, T>>>;
 
 }  // namespace hotloop::detail

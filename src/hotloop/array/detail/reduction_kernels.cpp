@@ -1,111 +1,130 @@
-#include "hotloop/array/detail/adder.hpp"
-#include "hotloop/array/detail/merge_kernel.hpp"
 #include "hotloop/array/detail/reduce_kernel.hpp"
+#include "hotloop/kokkos_ext/workspace.hpp"
 
 namespace hotloop::detail {
+
+HOTLOOP_HOST_SUMS(, add_along)
+HOTLOOP_HOST_SUMS(, add_across)
+
 namespace {
 
-template <bool OnGpu, class T, class Body>
-auto with_reducer_of(const Outcome& outcome, const Body& body) {
-  constexpr int lanes = reducer_lanes(OnGpu, sizeof(T));
-  if (outcome.is_index) return body(Extreme<T, lanes, true>(outcome));
-  if (outcome.family == Family::extreme) return body(Extreme<T, lanes, false>(outcome));
+template <class Exec, class T, class Body>
+void with_reducer_of(const Operation& operation, const Body& body) {
+  constexpr int lanes = reducer_lanes<Exec, T>;
+  if (operation.is_index) return body(Extreme<T, lanes, true>(operation));
+  if (operation.family == Family::extreme) return body(Extreme<T, lanes, false>(operation));
   if constexpr (std::is_floating_point_v<T>) {
-    if (outcome.skips_nan) return body(FloatSum<T, lanes, true>(outcome));
+    if (operation.skips_nan) return body(FloatSum<T, lanes, true>(operation));
   }
-  return body(SumOf<T, OnGpu>(outcome));
+  body(SumOf<Exec, T>(operation));
 }
 
-template <bool OnGpu, class Body>
-auto with_reducer(const Outcome& outcome, const Body& body) {
-  if (outcome.input == DType::float32) return with_reducer_of<OnGpu, float>(outcome, body);
-  if (outcome.input == DType::float64) return with_reducer_of<OnGpu, double>(outcome, body);
-  switch (outcome.input_bytes) {
-    case 1: return with_reducer_of<OnGpu, std::int8_t>(outcome, body);
-    case 2: return with_reducer_of<OnGpu, std::int16_t>(outcome, body);
-    case 4: return with_reducer_of<OnGpu, std::int32_t>(outcome, body);
-    default: return with_reducer_of<OnGpu, std::int64_t>(outcome, body);
-  }
-}
-
-template <class Reducer, bool Across>
-void add_on_host(void* scratch, const ReductionLayout& layout, const Tally& tally, const Block& block,
-                 const Window& terms) {
-  static_assert(sizeof(typename Reducer::State) <= sizeof(Totals<Reducer::lanes>));
-  auto* const states =
-      reinterpret_cast<typename Reducer::State*>(static_cast<std::byte*>(scratch) + tally.totals_offset);
-  if constexpr (Across) {
-    Adder<Reducer, false>::add_across(HostGroup(scratch), layout, tally, block, terms, states);
-  } else {
-    Adder<Reducer, false>::add_along(HostGroup(scratch), layout, tally, block, terms, states);
-  }
+// Calls `body` with a zero of the type that the reducers read: integers are all taken as signed.
+template <class Body>
+auto visit_element(bool is_floating, Index bytes, const Body& body) {
+  if (is_floating) return bytes == 4 ? body(float{}) : body(double{});
+  if (bytes <= 2) return bytes == 1 ? body(std::int8_t{}) : body(std::int16_t{});
+  return bytes == 4 ? body(std::int32_t{}) : body(std::int64_t{});
 }
 
 template <class Exec>
 void launch_stored(const Exec& exec, const ReductionJob& job) {
-  if constexpr (Target<Exec>::is_gpu) {
-    with_reducer<true>(job.tallies[0].outcome, [&](const auto& reducer) {
-      using Reducer = std::decay_t<decltype(reducer)>;
-      launch_reducers<GpuAdder<Reducer>>(exec, job, StoredTerms<typename Reducer::Element>());
+  const Operation& operation = job.destinations[0].operation;
+  visit_element(operation.is_floating, operation.input_bytes, [&]<class T>(T) {
+    with_reducer_of<Exec, T>(operation, [&]<class Reducer>(const Reducer&) {
+      const ReduceKernel<StoredTerms<T>, Reducer> kernel(job, {job.table, job.operands[0]});
+      for_each_group<4>(exec, "hotloop::array::reduce", job.items, kernel,
+                        {job.item_nanoseconds, job.scratch_bytes, job.threads});
     });
-  } else {
-    launch_reducers<HostAdder>(exec, job, StoredTerms<void>());
-  }
+  });
 }
 
-// `output` is contiguous.
-template <class Exec>
-void merge_into(const Exec& exec, const Outcome& outcome, const Array& partials, const Array& output,
-                bool to_results) {
-  constexpr int lanes = Target<Exec>::template lanes<double>;
-  constexpr Index longest_run = tuned<Exec>(Index{1} << 16, Index{1} << 11);
-  const Index pieces = partials.extent(1);
-  const Index results = partials.size() / words_per_total / pieces;
-  const Index runs = divide_up(pieces, longest_run);
-  const Array target =
-      runs == 1 ? output : Array::empty(DType::int64, Shape{words_per_total, runs, results}, memory_of<Exec>);
-  const MergeKernel<lanes> kernel{outcome,
-                                  partials.data<const std::int64_t>(),
-                                  pieces,
-                                  results,
-                                  longest_run,
-                                  target.raw(),
-                                  to_results && runs == 1};
-  constexpr const char* label = "hotloop::array::merge";
-  const double nanoseconds = 3.0 * static_cast<double>(std::min(pieces, longest_run));
-  if (!Target<Exec>::is_gpu || pieces <= Target<Exec>::coalescing) {
-    for_each(exec, label, runs * kernel.packs(), kernel, {nanoseconds});
-  } else {
-    const int threads = pieces > 128 ? 256 : 32;
-    launch_groups<1>(exec, label, runs * kernel.packs(), kernel,
-                     {nanoseconds, threads * lanes * words_per_total * 8, threads});
+// Joins the partials of each result.
+template <class Exec, class Total>
+struct MergeKernel {
+  Destination to;
+  ViewOf<Exec, const std::int64_t, 3> partials;  // (word, chunk, result)
+  ViewOf<Exec, Total> totals;                    // of earlier blocks, or empty
+  Index chunks;
+
+  [[nodiscard]] HOTLOOP_INLINE Total total_of(Index chunk, Index result) const {
+    return Total::of({{partials(0, chunk, result), partials(1, chunk, result), partials(2, chunk, result)}});
   }
-  if (runs == 1) return;
-  merge_into(exec, outcome, target, output, to_results);
-  if constexpr (Target<Exec>::is_gpu) exec.fence();
+
+  // With a group for each result.
+  template <class Group>
+  HOTLOOP_FUNCTION void operator()(const Group& group, Index result) const {
+    Total total = group.rank() < chunks ? total_of(group.rank(), result) : Total();
+    for (Index chunk = group.rank() + group.size(); chunk < chunks; chunk += group.size())
+      total += total_of(chunk, result);
+    total = group.sum(total);
+    if (group.rank() != 0) return;
+    if (totals.size() > 0) total += totals(result);
+    if (to.results == nullptr) return void(totals(result) = total);
+    const Partial<1> partial = total.partial();
+    switch (to.operation.input_bytes) {
+      case 1: return store_results<Total::family, 1>(to.operation, partial, to.result(result), 1);
+      case 2: return store_results<Total::family, 2>(to.operation, partial, to.result(result), 1);
+      case 4: return store_results<Total::family, 4>(to.operation, partial, to.result(result), 1);
+      default: return store_results<Total::family, 8>(to.operation, partial, to.result(result), 1);
+    }
+  }
+};
+
+// The same for one result with so many chunks that all threads should share them.
+template <class Exec, class Total>
+struct MergeOneResult {
+  MergeKernel<Exec, Total> merge;
+  Index result;
+
+  HOTLOOP_FUNCTION void operator()(Index chunk, Total& total) const {
+    total += merge.total_of(chunk, result);
+  }
+};
+
+template <class Total, class Exec>
+void merge(const Exec& exec, const Destination& to, const Array& partials, const Array& totals) {
+  constexpr const char* label = "hotloop::array::merge";
+  constexpr double chunk_nanoseconds = 5;
+  const Index results = partials ? partials.extent(2) : totals.extent(0);
+  MergeKernel<Exec, Total> kernel{
+      to, view_of<const std::int64_t, 3>(exec, partials),
+      ViewOf<Exec, Total>(static_cast<Total*>(totals.raw()), totals ? results : 0),
+      partials ? partials.extent(1) : 0};
+  Workspace<Exec> memory(exec);
+  if (!totals && kernel.chunks > 1024 * results) {
+    kernel.totals = memory.template empty<Total>(results);
+    for (Index result = 0; result < results; ++result) {
+      const Combine<Total, typename Exec::memory_space> reducer(Kokkos::subview(kernel.totals, result));
+      parallel_reduce(exec, label, kernel.chunks, MergeOneResult<Exec, Total>{kernel, result}, reducer,
+                      {chunk_nanoseconds});
+    }
+    kernel.chunks = 0;
+  }
+  const int threads = kernel.chunks <= 16 ? 1 : (kernel.chunks <= 256 ? 32 : 256);
+  for_each_group(exec, label, results, kernel,
+                 {chunk_nanoseconds * static_cast<double>(kernel.chunks + 3), 0, threads});
 }
 
 }  // namespace
 
-Tally::Add host_adder(const Outcome& outcome, bool across) {
-  return with_reducer<false>(outcome, [&](const auto& reducer) -> Tally::Add {
-    using Reducer = std::decay_t<decltype(reducer)>;
-    if (across) return add_on_host<Reducer, true>;
-    return add_on_host<Reducer, false>;
+Terms elements_of(const Executor& executor, const Array& input, const DType& dtype) {
+  const auto launch = [](const Executor& where, const ReductionJob& job, const void* /*functor*/) {
+    visit(where, [&](const auto& exec) { launch_stored(exec, job); });
+  };
+  const KernelTraits traits = visit(executor, [&]<class Exec>(const Exec&) {
+    const int lanes = visit_element(false, size_of(dtype), []<class T>(T) { return reducer_lanes<Exec, T>; });
+    return traits_of<Exec>(lanes, 0.02 * static_cast<double>(size_of(dtype)));
   });
+  return {traits, {{&input, 1}, {&dtype, 1}}, {&dtype, 1}, nullptr, launch};
 }
 
-void launch_reduction(const Executor& executor, const ReductionJob& job) {
-  if (job.plan.items > 0) visit(executor, [&](const auto& exec) { launch_stored(exec, job); });
-}
-
-void merge_partials(const Executor& executor, const Outcome& outcome, const Array& partials,
-                    const Array& output, bool to_results) {
-  const bool in_place = output.is_contiguous() && output.memory() == executor.memory();
-  const Array dense = in_place ? output : Array::empty(output.dtype(), output.shape(), executor.memory());
-  visit(executor, [&](const auto& exec) { merge_into(exec, outcome, partials, dense, to_results); });
-  if (executor.is_device()) executor.fence();
-  if (!in_place) output.assign(dense);
+void merge_partials(const Executor& executor, const Destination& destination, const Array& partials,
+                    const Array& totals) {
+  visit(executor, [&](const auto& exec) {
+    visit_total(destination.operation.family,
+                [&]<class Total>(const Total&) { merge<Total>(exec, destination, partials, totals); });
+  });
 }
 
 }  // namespace hotloop::detail

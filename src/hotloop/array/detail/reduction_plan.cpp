@@ -3,114 +3,120 @@
 #include <functional>
 #include <thread>
 
-#include "hotloop/array/detail/pieces.hpp"
-
 namespace hotloop::detail {
 namespace {
-
-constexpr Index block_buffer_bytes = Index{32} << 10;
-// Across, a CPU follows this many rows at once, and goes back to its states after each such block.
-constexpr int rows_at_once = 6;
-
-Operand dense_operand(const Table& table, Operand operand) {
-  operand.along = {1, table.columns, 0, 0};
-  operand.down = {table.columns, table.rows, 0, 0};
-  operand.always_staged = false;
-  return operand;
-}
 
 // Terms that a functor computes exist only in their buffer.
 Operand computed_operand(const Table& table, DType dtype) {
   static char nowhere;
-  Operand operand = dense_operand(table, {});
+  Operand operand{};
   operand.data = &nowhere;
+  operand.along = {1, table.columns, 0, 0};
+  operand.down = {table.columns, table.rows, 0, 0};
   operand.element_bytes = static_cast<int>(size_of(dtype));
   operand.always_staged = true;
   return operand;
 }
 
-void fold_rows(ReductionLayout& layout, Plan& plan) {
-  Chunking& chunking = layout.chunking;
-  const Index elements = plan.table.rows * plan.table.columns;
-  plan.table.columns *= chunking.fold;
-  plan.table.rows = chunking.segment = divide_up(plan.table.rows, chunking.fold);
-  chunking.length /= chunking.fold;
-  plan.operands[0] = dense_operand(plan.table, plan.operands[0]);
-  layout.ragged_row = elements / plan.table.columns;
-  layout.ragged_columns = elements % plan.table.columns;
-}
-
-void tile_along(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel) {
-  const Table& table = plan.table;
-  const Index length = layout.chunking.length;
-  plan.threads = layout.chunking.threads;
-  const Index pack = Index{kernel.lanes} * plan.threads;
-  Index columns = round_up(length, pack);
-  Index rows = 1;
-  if (!kernel.on_gpu && table.rows > 1) {
-    const bool transposes = std::ranges::any_of(plan.operands, std::mem_fn(&Operand::is_transposed));
-    rows = std::clamp<Index>(transposes ? 16 : scaled_to_cost(longest_chunk / 4, kernel) / columns, 1,
-                             table.rows);
-  }
-  if (const Index bytes = buffered_bytes(table, plan.operands, table.columns); bytes > 0) {
-    const Index room = std::max(block_buffer_bytes / bytes, pack);
-    if (columns <= room && layout.chunks == 1) rows = std::min(rows, room / columns);
+void tile_along(ReductionJob& job, const KernelTraits& kernel, const Tuning& tuning) {
+  const Table& table = job.table;
+  const auto& chunking = job.layout.chunking;
+  const Index pack = Index{kernel.lanes} * job.threads;
+  const bool transposes = std::ranges::any_of(job.operands, std::mem_fn(&Operand::is_transposed));
+  Index columns = round_up(chunking.length, pack);
+  Index rows = transposes ? 16 : scaled_to_cost(longest_chunk / 4, kernel) / columns;
+  rows =
+      std::clamp<Index>(rows, 1, job.threads > 1 ? 1 : table.rows);  // a group spends all it has on one row
+  if (const Index bytes = buffered_bytes(table, job.operands, table.columns); bytes > 0) {
+    const Index room = std::max(tuning.term_buffer_bytes / bytes, pack);
+    if (columns <= room && chunking.chunks == 1) rows = std::min(rows, room / columns);
     columns = std::clamp(room / rows / pack * pack, pack, columns);
   }
-  plan.tiling = {rows, columns, table.columns, 0, 0};
-  layout.result_tiles = divide_up(table.rows, rows);
-  const Index mean_length = table.columns / layout.chunks;
-  plan.item_nanoseconds = static_cast<double>(rows * (mean_length + 64));
+  job.tiling = {rows, columns, table.columns, 1, 1};
+  job.items = divide_up(table.rows, rows) * chunking.chunks;
+  job.item_nanoseconds = static_cast<double>(rows * (chunking.length + 64));
 }
 
-void tile_across(ReductionLayout& layout, Plan& plan, const KernelTraits& kernel) {
-  const Table& table = plan.table;
-  const Index length = layout.chunking.length;
-  Index rows = length;
-  if (kernel.on_gpu) {
-    plan.threads = table.columns > Index{32} * kernel.lanes ? gpu_group_threads : 32;
-    const int pack = reducer_lanes(true, 1) * plan.threads;
-    plan.tiling = make_tiling(table, table.columns, rows, pack, pack);
-  } else {
-    // Whole rows read fastest, but there must be items enough to share out. Tiles change no result.
-    static const Index items = std::max(16U, 4 * std::thread::hardware_concurrency());
-    Index columns =
-        scaled_to_cost(std::clamp<Index>(table.columns * layout.chunks / items, 1024, 16384), kernel);
-    const Index segment = segment_for(table, plan.operands, columns, kernel);
-    if (const Index bytes = buffered_bytes(table, plan.operands, segment); bytes > 0) {
-      const bool transposes = std::ranges::any_of(plan.operands, std::mem_fn(&Operand::is_transposed));
-      const Index fewest_rows = transposes ? (length < 96 ? length : 16) : std::min<Index>(length, 4);
-      columns = std::min(columns, block_buffer_bytes / bytes / fewest_rows);
-    }
-    plan.tiling = make_tiling(table, segment, rows, columns, kernel.lanes);
-    const Index row_bytes =
-        std::min(plan.tiling.columns, segment) * std::max(plan.operands.back().element_bytes, 4);
-    if (length > 16) rows = round_up(divide_up(8192, row_bytes), rows_at_once);
+void tile_across(ReductionJob& job, KernelTraits kernel, const Tuning& tuning) {
+  const Table& table = job.table;
+  const Index fold = job.layout.chunking.fold;
+  const Index length = divide_up(job.layout.chunking.length, fold);
+  job.threads = table.columns > tuning.warp_threads ? tuning.threads : tuning.warp_threads;
+  kernel.lanes *= job.threads;
+  // Whole rows read fastest, but there must be items enough to share out. Tiles change no result.
+  static const Index items = std::max(16U, 4 * std::thread::hardware_concurrency());
+  const Index widest = std::max(tuning.most_columns, 4096 / length);
+  Index columns = scaled_to_cost(
+      std::clamp(table.columns * job.layout.chunking.chunks / items, tuning.fewest_columns, widest), kernel);
+  const Index segment = fold > 1 ? table.columns : segment_for(table, job.operands, columns, kernel);
+  const Index bytes = buffered_bytes(table, job.operands, segment);
+  if (bytes > 0) {
+    const bool transposes = std::ranges::any_of(job.operands, std::mem_fn(&Operand::is_transposed));
+    columns = std::min(columns, tuning.term_buffer_bytes / bytes /
+                                    (transposes ? (length < 96 ? length : 16) : std::min<Index>(length, 4)));
   }
-  if (const Index bytes = buffered_bytes(table, plan.operands, plan.tiling.segment); bytes > 0)
-    rows = std::max<Index>(block_buffer_bytes / bytes / plan.tiling.columns, 1);
-  plan.tiling.rows = rows >= length ? length : (rows < 16 ? rows : rows / 16 * 16);
-  layout.result_tiles = plan.tiling.column_tiles;
-  plan.item_nanoseconds = static_cast<double>((length + 2) * plan.tiling.columns);
+  job.tiling = make_tiling(table, segment, length, columns, kernel.lanes);
+  const Index row_bytes =
+      std::min(job.tiling.columns, segment) * std::max(job.operands.back().element_bytes, 4);
+  Index rows = length > 16 ? round_up(divide_up(8192, row_bytes), tuning.rows_at_once) : length;
+  if (bytes > 0) rows = std::max<Index>(tuning.term_buffer_bytes / bytes / job.tiling.columns, 1);
+  job.tiling.rows = fold * (rows >= length ? length : (rows < 16 ? rows : rows / 16 * 16));
+  job.items = job.tiling.column_tiles * job.layout.chunking.chunks;
+  job.item_nanoseconds = static_cast<double>((length + 2) * job.tiling.columns);
+  job.layout.prefetches_in_order = job.tiling.tiles_per_segment == 1 &&
+                                   job.operands.back().down.stride * fold == segment &&
+                                   segment * job.operands.back().element_bytes <= 1024;
 }
 
-// A core reads fastest with 4 to 9 kB on the way: the next block if rows are short, else a bit of each row.
-// A functor takes a block row by row, so its inputs are fetched a few rows ahead.
-Index prefetch_distance(const Operand& operand, const Plan& plan, const ReductionLayout& layout) {
+// A core reads fastest with 4 to 9 kB on the way: the next tile if rows are short, else a bit of each row.
+// A functor takes a tile row by row, so its inputs are fetched a few rows ahead.
+Index prefetch_distance(const Operand& operand, const ReductionJob& job) {
   if (operand.always_staged || operand.data == nullptr) return 0;
-  if (!layout.chunking.across) return 4096 / operand.element_bytes;
-  const Index row_bytes = std::min(plan.tiling.columns, plan.tiling.segment) * operand.element_bytes;
-  if (plan.operands.size() > 1) return operand.down.stride * divide_up(4096, row_bytes);
-  return row_bytes <= 1024 ? operand.down.stride * plan.tiling.rows : 1536 / operand.element_bytes;
+  if (!job.layout.chunking.across) return 4096 / operand.element_bytes;
+  const Index row_bytes = std::min(job.tiling.columns, job.tiling.segment) * operand.element_bytes;
+  if (job.operands.size() > 1) return operand.down.stride * divide_up(4096, row_bytes);
+  return row_bytes <= 1024 ? operand.down.stride * job.tiling.rows : 1536 / operand.element_bytes;
+}
+
+// Lays the job's terms on its table, in the chunks that the `whole` array has.
+void lay_out(ReductionJob& job, const Arrays& inputs, const Shape& shape, const Shape& whole,
+             const Chunks& chunks) {
+  const ReductionAxes& axes = job.axes;
+  const AxisOrder order =
+      chunks.across ? AxisOrder{axes.kept, axes.reduced} : AxisOrder{axes.reduced, axes.kept};
+  job.table = make_table(shape, order);
+  job.piece.place(job, order);
+  for (const Array& input : inputs) job.operands.push_back(make_operand(job.table, order, input, false));
+  const int fold = chunks.fold > 1 && axes.is_dense(shape, inputs[0].strides()) ? chunks.fold : 1;
+  if (fold > 1) {
+    // Each row of the table runs on into the next ones, and the kernel takes one row in every `fold`.
+    job.table.columns *= fold;
+    job.operands[0].along = {1, job.table.columns, 0, 0};
+    job.operands[0].down = {axes.results, axes.terms, 0, 0};
+  }
+  Index length = 1;
+  Index segment = 1;
+  for (const Index number : axes.reduced) {
+    const auto axis = static_cast<int>(number);
+    length *= std::min(chunks.shape[axis], shape[axis]);
+    segment *= shape[axis];
+    if (chunks.shape[axis] < whole[axis]) break;
+  }
+  if (chunks.across) length = std::min(length, fold * longest_chunk / 2);
+  const Index per_segment = divide_up(segment, length);
+  job.layout.chunking = {chunks.across, fold,    axes.terms / segment * per_segment,
+                         length,        segment, per_segment};
+  job.threads = chunks.threads;
 }
 
 // The output with the kept axes alone, in the order in which the table counts the results.
-Array in_table_order(const Array& output, const Shape& is_reduced, const Shape& kept) {
-  const bool keeps_dims = output.rank() == is_reduced.size();
+Array in_table_order(const Array& output, const Shape& kept, int rank, const ReductionOptions& options) {
+  const Shape is_reduced = reduced_axes(rank, options);
   Shape shape;
   Shape strides;
   for (const Index axis : kept) {
-    const auto dropped = keeps_dims ? 0 : std::count(is_reduced.begin(), is_reduced.begin() + axis, 1);
+    const auto dropped =
+        output.rank() == rank ? 0 : std::count(is_reduced.begin(), is_reduced.begin() + axis, 1);
     shape.insert(0, output.extent(static_cast<int>(axis - dropped)));
     strides.insert(0, output.stride(static_cast<int>(axis - dropped)));
   }
@@ -119,11 +125,10 @@ Array in_table_order(const Array& output, const Shape& is_reduced, const Shape& 
 
 }  // namespace
 
-Outcome::Outcome(Reduction reduction, DType dtype, Index term_count)
+Operation::Operation(Reduction reduction, DType dtype, Index term_count)
     : family(plain_form(reduction) > Reduction::mean ? Family::extreme
              : hotloop::is_floating(dtype)           ? Family::float_sum
                                                      : Family::integer_sum),
-      input(dtype),
       input_bytes(static_cast<int>(size_of(dtype))),
       result_bytes(static_cast<int>(size_of(result_dtype(reduction, dtype)))),
       is_floating(hotloop::is_floating(dtype)),
@@ -141,137 +146,61 @@ Outcome::Outcome(Reduction reduction, DType dtype, Index term_count)
   nan_key = skips_nan ? lowest : ~lowest;
 }
 
-bool Outcome::can_fail() const {
-  if (family == Family::extreme) return is_index && skips_nan;
-  return family == Family::integer_sum && !is_mean && (input_bytes == 8 || terms > INT32_MAX);
-}
-
-ReductionJob::ReductionJob(const KernelTraits& kernel, Reduction reduction, const Array& input,
-                           const Array& output, const ReductionOptions& options)
-    : kernel_(kernel), reduction_(reduction), axes_(input.shape(), options) {
-  require(static_cast<bool>(input), "an input array is missing");
-  const Array read = plan.staging.input(input, input.dtype(), kernel.memory);
-  plan.staging.await_inputs();
-  check_outputs({&output, 1}, reduced_shape(input.shape(), options));
-  const Array written = admit(output, input.dtype());
-  if (input.size() == 0) return;
-  lay_out({&read, 1}, input.shape(), false, options);
-  tile();
-  add_tally(plan.operands[0], input.dtype(), written);
-}
-
-ReductionJob::ReductionJob(const KernelTraits& kernel, const Arguments& inputs, std::span<const DType> terms,
-                           std::span<const Array> outputs, const ReductionOptions& options,
-                           const Piece* piece)
-    : kernel_(kernel), reduction_(Reduction::sum), axes_(common_shape(inputs.arrays), options) {
-  const Shape shape = common_shape(inputs.arrays);
-  Arrays read =
-      admit_inputs(plan.staging, kernel.memory, {inputs.arrays.begin(), inputs.arrays.end()}, inputs.dtypes);
-  plan.staging.await_inputs();
-  Arrays written(terms.size());
-  if (piece == nullptr) {
-    check_outputs(outputs, reduced_shape(shape, options));
-    for (std::size_t i = 0; i < terms.size(); ++i) written[i] = admit(outputs[i], terms[i]);
-  }
+ReductionJob::ReductionJob(Reduction reduction, const Terms& terms, const Piece& part,
+                           std::span<const Array> outputs, const ReductionOptions& options)
+    : piece(part), layout{} {
+  const KernelTraits& kernel = terms.kernel;
+  const bool stored = terms.functor == nullptr;
+  const Shape shape = piece.shape();
+  Arrays inputs = admit_inputs(staging, kernel.memory, piece.of(terms.inputs.arrays), terms.inputs.dtypes);
   if (shape.product() == 0) return;
-  for (Array& input : read) input = input.broadcast_to(shape);
-  lay_out(read, shape, true, options, piece);
-  for (std::size_t i = 0; i < terms.size(); ++i)
-    plan.operands.push_back(outputs[i] ? computed_operand(plan.table, terms[i]) : Operand{});
-  tile();
-  for (std::size_t i = 0; i < terms.size(); ++i)
-    add_tally(plan.operands[read.size() + i], terms[i], written[i]);
-}
+  broadcast_all(inputs, shape);
+  const bool is_block = options.block_of && depends_on_order(reduction, terms.dtypes);
+  const Shape& whole = is_block ? options.block_of->shape : shape;
+  const Shape& strides = is_block         ? options.block_of->strides
+                         : inputs.empty() ? shape
+                                          : leading_array(inputs).strides();
+  axes = ReductionAxes(reduction, shape, strides, options);
+  lay_out(*this, inputs, shape, whole,
+          choose_chunks(kernel, is_block ? ReductionAxes(reduction, whole, strides, options) : axes, whole,
+                        strides, stored));
+  for (std::size_t i = 0; !stored && i < terms.dtypes.size(); ++i)
+    operands.push_back(outputs.empty() || outputs[i] ? computed_operand(table, terms.dtypes[i]) : Operand{});
 
-Array ReductionJob::admit(const Array& output, DType terms) {
-  if (!output) return {};
-  Array written = admit_output(plan.staging, kernel_.memory, output, result_dtype(reduction_, terms));
-  if (axes_.terms == 0) reduce_nothing(reduction_, written);
-  return written;
-}
-
-void ReductionJob::lay_out(std::span<const Array> inputs, const Shape& shape, bool computed,
-                           const ReductionOptions& options, const Piece* piece) {
-  const Shape& strides = inputs.empty() ? shape : leading_array(inputs).strides();
-  axes_.sort_by(strides, reduction_);
-  Chunking& chunking = layout.chunking;
-  if (options.order && !computed) {
-    chunking = options.order->chunking;
-    chunking.segment = std::min(chunking.segment, axes_.terms);
-    chunking.length = std::min(chunking.length, round_up(chunking.segment, chunking.fold));
-    follows_given_order_ = chunking.on_gpu == kernel_.on_gpu && axes_.terms % chunking.segment == 0 &&
-                           (chunking.fold == 1 || axes_.can_fold(shape, strides));
+  const auto& [across, fold, chunks, length, segment, per_segment] = layout.chunking;
+  across ? tile_across(*this, kernel, tuning_of(kernel)) : tile_along(*this, kernel, tuning_of(kernel));
+  item_nanoseconds *= element_nanoseconds(*this, kernel);
+  for (Operand& operand : operands) {
+    assign_buffer(*this, operand);
+    operand.prefetch_distance = prefetch_distance(operand, *this);
   }
-  if (!follows_given_order_) chunking = choose_chunking(kernel_, axes_, shape, strides, !computed);
-  layout.chunks = chunking.before(axes_.terms);
+  layout.table = table;
+  layout.tiling = tiling;
 
-  const AxisOrder order =
-      chunking.across ? AxisOrder{axes_.kept, axes_.reduced} : AxisOrder{axes_.reduced, axes_.kept};
-  plan.table = make_table(shape, order);
-  if (computed) plan.order = make_operand(plan.table, order, contiguous_strides(shape));
-  if (piece != nullptr) piece->place(plan, order);
-  for (const Array& input : inputs) plan.operands.push_back(make_operand(plan.table, order, input, false));
-  layout.ragged_row = plan.table.rows;
-  if (chunking.fold > 1) fold_rows(layout, plan);
-}
-
-void ReductionJob::tile() {
-  (layout.chunking.across ? tile_across : tile_along)(layout, plan, kernel_);
-  plan.items = layout.result_tiles * layout.chunks;
-  plan.item_nanoseconds *= element_nanoseconds(plan, kernel_);
-  const Operand& terms = plan.operands.back();
-  layout.prefetches_in_order =
-      !kernel_.on_gpu && layout.chunking.across && plan.tiling.tiles_per_segment == 1 &&
-      terms.down.stride == plan.tiling.segment && plan.tiling.segment * terms.element_bytes <= 1024;
-  for (Operand& operand : plan.operands) {
-    assign_buffer(plan, operand);
-    if (!kernel_.on_gpu) operand.prefetch_distance = prefetch_distance(operand, plan, layout);
+  const bool is_one_tile = (across ? tiling.rows : tiling.columns) >= length;
+  const Index states = is_one_tile ? 0 : (across ? tiling.columns : tiling.rows * threads * kernel.lanes);
+  for (std::size_t i = 0; i < terms.dtypes.size(); ++i) {
+    Destination to{{reduction, terms.dtypes[i], axes.terms},
+                   nullptr,
+                   chunks * fold * axes.results,
+                   nullptr,
+                   scratch_bytes};
+    scratch_bytes += round_up(states * partial_words * Index{sizeof(std::int64_t)}, cache_line_bytes);
+    if (!outputs.empty() && outputs[i]) {
+      const DType dtype = result_dtype(reduction, terms.dtypes[i]);
+      const Array ordered = in_table_order(admit_output(staging, kernel.memory, outputs[i], dtype), axes.kept,
+                                           shape.size(), options);
+      to.results = static_cast<std::byte*>(
+          (ordered.is_contiguous() ? ordered : staging.dense_output(ordered, dtype, kernel.memory)).raw());
+    }
+    if (outputs.empty() || (outputs[i] && chunks * fold > 1)) {
+      partials.resize(i);
+      partials.push_back(
+          Array::empty(DType::int64, {partial_words, chunks * fold, axes.results}, kernel.memory));
+      to.partials = partials[i].data<std::int64_t>();
+    }
+    destinations.push_back(to);
   }
-  layout.table = plan.table;
-  layout.tiling = plan.tiling;
-}
-
-void ReductionJob::add_tally(const Operand& terms, DType dtype, const Array& output) {
-  Tally& tally = tallies.emplace_back(terms, Outcome(reduction_, dtype, axes_.terms));
-  if (terms.data == nullptr) return;
-  if (!kernel_.on_gpu) tally.add_on_host = host_adder(tally.outcome, layout.chunking.across);
-  if (tally.outcome.can_fail() && output) {
-    tally.outcome.failure = failure_.address_in(kernel_.memory);
-    failing_dtype_ = dtype;
-  }
-
-  const Array ordered = output ? in_table_order(output, axes_.is_reduced, axes_.kept) : Array();
-  if (const Index pieces = layout.chunks * layout.chunking.fold; pieces > 1 || !output) {
-    const Array partials =
-        Array::empty(DType::int64, {words_per_total, pieces, axes_.results}, kernel_.memory);
-    merges_.push_back({tally.outcome, partials, ordered});
-    tally.partials = partials.data<std::int64_t>();
-    tally.word_stride = pieces * axes_.results;
-  } else if (ordered.is_contiguous()) {
-    tally.results = static_cast<std::byte*>(ordered.raw());
-  } else {
-    const Array dense = plan.staging.dense_output(ordered, ordered.dtype(), kernel_.memory);
-    tally.results = static_cast<std::byte*>(dense.raw());
-  }
-
-  const Tiling& tiling = plan.tiling;
-  const bool across = layout.chunking.across;
-  Index totals = across ? 0 : plan.threads;
-  if (!kernel_.on_gpu) {
-    const bool one_block = (across ? tiling.rows : tiling.columns) >= layout.chunking.length;
-    totals = one_block ? 0 : (across ? tiling.columns : tiling.rows * kernel_.lanes);
-  }
-  tally.totals_offset = plan.scratch_bytes;
-  plan.scratch_bytes += round_up(totals * words_per_total * Index{sizeof(std::int64_t)}, cache_line_bytes);
-}
-
-void ReductionJob::finish(const Executor& executor) {
-  for (const auto& [outcome, partials, output] : merges_) {
-    if (output) merge_partials(executor, outcome, partials, output, true);
-  }
-  if (executor.is_device()) executor.fence();
-  if (failure_.is_set()) fail_reduction(reduction_, failing_dtype_);
-  plan.staging.deliver();
 }
 
 }  // namespace hotloop::detail

@@ -9,11 +9,8 @@ namespace {
 constexpr double tile_nanoseconds = 10e3;
 // Threads that write parts of one row pass its cache lines back and forth, which a part this long repays.
 constexpr double shared_row_nanoseconds = 200;
-constexpr Index first_level_bytes = Index{24} << 10;
 constexpr Index step_buffer_bytes = Index{16} << 10;  // beside the states, in the same cache
 constexpr Index second_level_bytes = Index{256} << 10;
-constexpr Index last_level_bytes = Index{32} << 20;
-constexpr Index gpu_buffer_bytes = Index{20} << 10;
 
 Index elements_within(double nanoseconds, const KernelTraits& kernel) {
   return static_cast<Index>(nanoseconds / std::max(kernel.nanoseconds, 0.01));
@@ -23,11 +20,13 @@ Index bytes_of(const Table& table, const Operand& operand) {
   return table.rows * table.columns * operand.element_bytes;
 }
 
-bool outgrows_cache(const Table& table, const Operand& output) {
-  return output.element_bytes >= 4 && bytes_of(table, output) > last_level_bytes;
+bool outgrows_cache(const Table& table, const Operand& output, const Tuning& tuning) {
+  return output.element_bytes >= 4 && bytes_of(table, output) > tuning.cache_bytes;
 }
 
-int gpu_threads_for(Index packs) { return packs < Index{1} << 15 ? 32 : gpu_group_threads; }
+int threads_for(Index packs, const Tuning& tuning) {
+  return packs < Index{1} << 15 ? tuning.warp_threads : tuning.threads;
+}
 
 Index place_in_line(const Operand& operand) {
   return static_cast<Index>(reinterpret_cast<std::uintptr_t>(operand.data) % cache_line_bytes) /
@@ -91,21 +90,20 @@ bool is_contended(const Operand& output, const Table& table, const Tiling& tilin
 }
 
 // Rows that do not begin on cache lines are streamed from a buffer, which only long ones repay.
-void stream_steps(Operand& output, const Table& table, const Tiling& tiling) {
+void stream_steps(Operand& output, const Table& table, const Tiling& tiling, bool is_large) {
   if (output.along.stride != 1 || output.along.run < tiling.segment) return;
   const bool aligned =
       has_aligned_rows(output) && (tiling.segment == table.columns || place_in_line(output) == 0);
-  if (!outgrows_cache(table, output) && !(aligned && is_contended(output, table, tiling))) return;
+  if (!is_large && !(aligned && is_contended(output, table, tiling))) return;
   const bool adjoin = output.down.stride == tiling.segment && tiling.tiles_per_segment == 1;
   output.streams = aligned || adjoin || tiling.columns * output.element_bytes >= 16 * cache_line_bytes;
   output.always_staged = output.streams && !aligned;
 }
 
 bool can_stream_columns(const Operand& output, const Table& table, const Tiling& tiling) {
-  return output.is_transposed() && output.down.stride == 1 && outgrows_cache(table, output) &&
-         output.along.run == table.columns && tiling.columns % 16 == 0 &&
-         table.rows * output.element_bytes >= 8 * cache_line_bytes && tiling.rows <= most_streamed_rows &&
-         tiling.rows % 16 == 0;
+  return output.is_transposed() && output.down.stride == 1 && output.along.run == table.columns &&
+         tiling.columns % 16 == 0 && table.rows * output.element_bytes >= 8 * cache_line_bytes &&
+         tiling.rows <= most_streamed_rows && tiling.rows % 16 == 0;
 }
 
 void fit_rows(Plan& plan, std::span<const Operand> stepped, Index room, Index fewest) {
@@ -135,16 +133,19 @@ void tile_steps_on_cpu(Plan& plan, const KernelTraits& kernel, std::span<Operand
   if (segment < table.columns) columns = std::max(columns, std::min(widest, round_up(segment, kernel.lanes)));
   plan.tiling = make_tiling(table, segment, table.rows, columns, kernel.lanes);
 
-  for (Operand& output : outputs) stream_steps(output, table, plan.tiling);
+  const auto is_large = [&](const Operand& output) {
+    return outgrows_cache(table, output, tuning_of(kernel));
+  };
+  for (Operand& output : outputs) stream_steps(output, table, plan.tiling, is_large(output));
   align_tiles(plan.tiling, table, outputs);
   fit_rows(plan, stepped, narrow ? step_buffer_bytes : step_buffer_bytes / 2, narrow ? 16 : 1);
   if (narrow && steps > 2 * most_streamed_rows)
     plan.tiling.rows = std::min<Index>(plan.tiling.rows, most_streamed_rows);
-  for (Operand& output : outputs) output.streams |= can_stream_columns(output, table, plan.tiling);
+  for (Operand& output : outputs)
+    output.streams |= is_large(output) && can_stream_columns(output, table, plan.tiling);
   for (Operand& operand : stepped) prefetch_steps(operand, table, plan.tiling);
   for (Operand& output : outputs) {
-    if (is_contended(output, table, plan.tiling) && !outgrows_cache(table, output))
-      output.prefetch_distance = 0;
+    if (is_contended(output, table, plan.tiling) && !is_large(output)) output.prefetch_distance = 0;
   }
 }
 
@@ -155,29 +156,26 @@ void tile_map(Plan& plan, const KernelTraits& kernel, std::size_t input_count) {
   const auto inputs = std::span(plan.operands).first(input_count);
   const auto outputs = std::span(plan.operands).subspan(input_count);
   const Index bytes = buffered_bytes(table, plan.operands, table.columns);
-  Index elements = elements_within(tile_nanoseconds, kernel);
-  if (kernel.on_gpu) {
-    plan.threads = gpu_threads_for(table.rows * table.columns / kernel.lanes);
-    // Opening a tile costs as much as some twenty light packs, but there must be tiles enough to fill a GPU.
-    const Index one_each = Index{plan.threads} * kernel.lanes;
-    const Index packs = std::clamp<Index>(table.rows * table.columns / one_each / 4096, 8, 64);
-    elements = std::min({elements, gpu_buffer_bytes / std::max<Index>(bytes, 1), packs * one_each});
-  } else if (bytes > 0) {
-    elements = std::min(elements, (table.rows > 1 ? second_level_bytes : first_level_bytes) / bytes);
-  }
+  const Tuning& tuning = tuning_of(kernel);
+  const Index size = table.rows * table.columns;
+  plan.threads = threads_for(size / kernel.lanes, tuning);
   const int pack = kernel.lanes * plan.threads;
+  // Opening a tile costs as much as some twenty light packs, but there must be tiles enough to fill a GPU.
+  const Index packs = std::clamp(size / 4096 / pack, tuning.fewest_packs, 8 * tuning.fewest_packs);
+  Index elements = std::min(elements_within(tile_nanoseconds, kernel), packs * pack);
+  if (bytes > 0)
+    elements =
+        std::min(elements, (table.rows > 1 ? tuning.square_buffer_bytes : tuning.row_buffer_bytes) / bytes);
   const Index rows = std::clamp<Index>(elements / pack, 1, std::min<Index>(table.rows, 64));
   const Index columns = elements / rows;
   plan.tiling = make_tiling(table, long_segment(table, plan.operands, columns, pack), rows, columns, pack);
 
-  if (!kernel.on_gpu) {
-    for (Operand& output : outputs)
-      output.streams = output.along.stride == 1 && outgrows_cache(table, output);
-    align_tiles(plan.tiling, table, outputs);
-    for (Operand& input : inputs) {
-      if (!input.always_staged && input.along.run * input.element_bytes > second_level_bytes)
-        input.prefetch_distance = 4096 / input.element_bytes;
-    }
+  for (Operand& output : outputs)
+    output.streams = output.along.stride == 1 && outgrows_cache(table, output, tuning);
+  align_tiles(plan.tiling, table, outputs);
+  for (Operand& input : inputs) {
+    if (!input.always_staged && input.along.run * input.element_bytes > second_level_bytes)
+      input.prefetch_distance = 4096 / input.element_bytes;
   }
   assign_buffers(plan);
   plan.items = plan.tiling.column_tiles * divide_up(table.rows, plan.tiling.rows);
@@ -187,10 +185,11 @@ void tile_map(Plan& plan, const KernelTraits& kernel, std::size_t input_count) {
 void tile_scan(Plan& plan, const KernelTraits& kernel, std::span<Operand> stepped, std::size_t input_count) {
   const Table& table = plan.table;
   if (kernel.on_gpu) {
-    plan.threads = gpu_threads_for(table.columns / kernel.lanes);
+    // Each thread keeps the states of one pack in its registers, for all the steps.
+    plan.threads = threads_for(table.columns / kernel.lanes, tuning_of(kernel));
     const int pack = kernel.lanes * plan.threads;
     plan.tiling = make_tiling(table, table.columns, table.rows, pack, pack);
-    fit_rows(plan, stepped, gpu_buffer_bytes, 1);
+    fit_rows(plan, stepped, tuning_of(kernel).square_buffer_bytes, 1);
   } else {
     tile_steps_on_cpu(plan, kernel, stepped, stepped.subspan(input_count));
   }

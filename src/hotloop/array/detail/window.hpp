@@ -10,9 +10,6 @@
 
 namespace hotloop::detail {
 
-template <class Group>
-inline constexpr bool is_one_thread = std::is_same_v<Group, HostGroup>;
-
 template <class T>
 using LaneType = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
 
@@ -80,7 +77,8 @@ HOTLOOP_INLINE void copy_tile(const Group& group, const Table& table, const Oper
   if (operand.data == nullptr || !operand.is_staged(tile)) return;
   if (operand.buffer_pitch == 0) tile.rows = 1;
   void* const buffer = group.template scratch<std::byte>() + operand.buffer_offset;
-  if constexpr (is_one_thread<Group>) {
+  if constexpr (std::is_same_v<Group,
+                               HostGroup>) {  // one thread needs vector registers for it: tile_copy.cpp
     operand.copy_on_host(table, operand, tile, buffer);
   } else {
     copy_together<Out>(group, table, operand, tile, static_cast<T*>(buffer));
@@ -274,6 +272,9 @@ constexpr int gpu_blocks_for() {
 }
 
 // A GPU thread waits for each load that it uses at once, so a light kernel fills some registers ahead.
+template <class Exec>
+inline constexpr bool batches_loads = tuned<Exec>(false, true);
+
 template <class In>
 constexpr int loads_in_flight(int gpu_blocks) {
   return gpu_blocks == 1 || In::size == 0 ? 1 : std::clamp(64 / static_cast<int>(sizeof(In)), 1, 8);
@@ -290,49 +291,24 @@ struct Layout {
   explicit Layout(const Plan& plan) : table(plan.table), tiling(plan.tiling), order(plan.order) {
     std::copy_n(plan.operands.begin(), std::min<std::size_t>(plan.operands.size(), Count), operands);
   }
-  // One tile of one row, for a map that brief_map_size() accepts.
-  Layout(Index size, const Arrays& inputs, const Array& output)
-      : table{{size}, 1, size, 0}, tiling{1, size, size, 1, 1}, order{}, operands{} {
-    const auto lay = [size](Operand& operand, const Array& array) {
-      operand.data = array.raw();
-      operand.element_bytes = static_cast<int>(size_of(array.dtype()));
-      operand.along = {1, size, 0, 0};
-      operand.down = {0, 1, 0, 0};
-    };
-    lay(order, output);
-    for (int i = 0; i < Count; ++i) lay(operands[i], i + 1 < Count ? inputs[i] : output);
-  }
 };
 
-// Groups are always whole teams here, which spares a GPU build a second copy of the kernel.
-// Light kernels wait on memory, so they ask for several blocks on a multiprocessor at the cost of registers.
+// Light kernels wait on memory, so they ask for several `Blocks` on a multiprocessor at the cost of
+// registers. Groups are whole teams, which spares a GPU build a second copy of the functor.
 template <int Blocks, class Exec, class Kernel>
-void launch_groups(const Exec& exec, const char* label, Index count, const Kernel& kernel,
-                   const GroupOptions& options) {
-  if constexpr (Target<Exec>::is_gpu) {
-    launch_teams<false, Blocks>(exec, label, count, kernel, options);
-  } else {
-    for_each_group(exec, label, count, kernel, options);
-  }
+void launch_plan(const Exec& exec, const char* label, const Plan& plan, const Kernel& kernel) {
+  for_each_group<Blocks, true>(exec, label, plan.items, kernel,
+                               {plan.item_nanoseconds, plan.scratch_bytes, plan.threads});
 }
 
-// plan_from(start) plans each piece of the work; most work is one piece.
 template <class Kernel, class Exec, class Planner, class... Members>
 void run_plans(const Exec& exec, const char* label, const Planner& plan_from, const Members&... members) {
-  const auto prepare = [&, start = Index{0}, more = true]() mutable -> std::optional<Plan> {
-    if (!more) return {};
-    Plan plan = plan_from(start);
-    start = plan.next_piece;
-    more = start != 0;
-    if (plan.items == 0) return {};
-    return plan;
-  };
+  const Executor& executor = exec;
+  const CallScope call(executor, label);
   const auto launch = [&](const Plan& plan) {
-    launch_groups<Kernel::gpu_blocks>(exec, label, plan.items,
-                                      Kernel{decltype(Kernel::layout)(plan), members...},
-                                      {plan.item_nanoseconds, plan.scratch_bytes, plan.threads});
+    launch_plan<Kernel::gpu_blocks>(exec, label, plan, Kernel{decltype(Kernel::layout)(plan), members...});
   };
-  run_pipeline(exec, prepare, launch, [](const Plan& /*plan*/) {});
+  run_pieces(executor, plan_from, launch, [](const Plan& /*plan*/) {});
 }
 
 }  // namespace hotloop::detail

@@ -1,6 +1,8 @@
 #include "formula_arguments.hpp"
 
 #include <filesystem>
+#include <mutex>
+#include <set>
 
 #include "hotloop/core/text.hpp"
 
@@ -16,6 +18,27 @@ Action without_carets(Action action) {
       fail(error.kind(), message.substr(0, message.find('\n')));
     }
   };
+}
+
+void FormulaText::define(Command& command, const std::string& example) {
+  command.argument("FORMULA", text, "A Python expression, such as '" + example + "'");
+  command.option("--precision", precision, "Compute and store all floats in this type")
+      .choices({"float32", "float64"});
+}
+
+formula::Function FormulaText::function(const Context& context) const {
+  struct Noted {
+    std::mutex mutex;
+    std::set<std::string> kinds;
+  };
+  formula::Options options;
+  if (precision) options.precision = *precision == "float32" ? DType::float32 : DType::float64;
+  options.on_float_error = [&context, noted = std::make_shared<Noted>()](formula::FloatError error) {
+    const std::lock_guard lock(noted->mutex);
+    error.place.clear();
+    if (noted->kinds.insert(error.kind).second) context.note("warning: " + error.message());
+  };
+  return formula::Function(text, std::move(options));
 }
 
 std::optional<Assignment> parse_assignment(const formula::Function& function, const std::string& argument,

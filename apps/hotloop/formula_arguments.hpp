@@ -11,6 +11,16 @@ namespace hotloop::app {
 // The command's errors have one line, so this drops the quoted text and caret from those about a formula.
 Action without_carets(Action action);
 
+// A formula and its settings, as the command line gives them.
+struct FormulaText {
+  std::string text;
+  std::optional<std::string> precision;
+
+  void define(Command& command, const std::string& example);
+  // Each division by zero, overflow or invalid value that it meets is noted once.
+  [[nodiscard]] formula::Function function(const Context& context) const;
+};
+
 // NAME=VALUE from the command line.
 struct Assignment {
   std::size_t parameter;

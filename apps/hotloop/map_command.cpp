@@ -7,7 +7,7 @@ namespace hotloop::app {
 namespace {
 
 struct MapArguments {
-  std::string formula;
+  FormulaText formula;
   std::vector<std::string> inputs;
   std::optional<Index> accumulate;
   io::TableOptions table;
@@ -119,7 +119,7 @@ class MapJob {
  public:
   MapJob(const MapArguments& arguments, const Context& context)
       : executor_(context.executor()),
-        function_(arguments.formula),
+        function_(arguments.formula.function(context)),
         inputs_(open_map_inputs(function_, arguments)) {
     dtypes_ = formula::results_of(function_, inputs_.values).dtypes;
     if (arguments.accumulate) std::ranges::replace(dtypes_, DType::boolean, DType::int64);
@@ -209,12 +209,12 @@ void run_map(const MapArguments& arguments, const Context& context) {
   MapJob job(arguments, context);
   FormulaOutput output = job.open_output(context);
   arguments.accumulate ? job.accumulate(output, *arguments.accumulate) : job.map(output);
-  output.finish({{"formula", arguments.formula}});
+  output.finish({{"formula", arguments.formula.text}});
 }
 
 Action define_map(Command& command) {
   const auto arguments = std::make_shared<MapArguments>();
-  command.argument("FORMULA", arguments->formula, "A Python expression, such as 'maximum(0, t - base)'");
+  arguments->formula.define(command, "maximum(0, t - base)");
   command
       .argument("INPUT", arguments->inputs,
                 "NAME=NUMBER, NAME=FILE or NAME=FILE:COLUMN, or a table whose columns have the other names")

@@ -5,7 +5,7 @@ namespace hotloop::app {
 namespace {
 
 struct SweepArguments {
-  std::string formula;
+  FormulaText formula;
   std::vector<std::string> parameters;
   io::TableOptions table;
 };
@@ -68,7 +68,7 @@ Array column_as_grid(const Array& column, const Shape& shape) {
 }
 
 void run_sweep(const SweepArguments& arguments, const Context& context) {
-  const formula::Function function(arguments.formula);
+  const formula::Function function = arguments.formula.function(context);
   const Grid grid = read_grid(function, arguments);
   const bool as_table = !context.json && !io::has_extension(context.output, ".npy");
   const std::vector<std::size_t> listed = as_table ? grid.parameter_of_axis : std::vector<std::size_t>();
@@ -98,12 +98,12 @@ void run_sweep(const SweepArguments& arguments, const Context& context) {
   for (const std::size_t parameter : context.json ? grid.parameter_of_axis : std::vector<std::size_t>()) {
     axes[function.parameters()[parameter]] = io::json_of(grid.values[parameter]);
   }
-  output.finish({{"formula", arguments.formula}, {"parameters", axes}});
+  output.finish({{"formula", arguments.formula.text}, {"parameters", axes}});
 }
 
 Action define_sweep(Command& command) {
   const auto arguments = std::make_shared<SweepArguments>();
-  command.argument("FORMULA", arguments->formula, "A Python expression, such as 'c / (1 + exp(-k))'");
+  arguments->formula.define(command, "c / (1 + exp(-k))");
   command.argument(
       "PARAMETER", arguments->parameters,
       "NAME=START:STOP:STEP (with the stop), NAME=1,2,5, NAME=FILE[:COLUMN], or a fixed NAME=NUMBER");

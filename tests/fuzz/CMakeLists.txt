@@ -40,7 +40,7 @@ endforeach()
 
 # One unit compiles several times faster. The parts that run a compiler are left out.
 file(GLOB formula_parts ../../src/hotloop/formula/detail/*.cpp)
-list(FILTER formula_parts EXCLUDE REGEX "/(cache|interrupt|unit)[.]cpp$")
+list(FILTER formula_parts EXCLUDE REGEX "/(cache|compaction|interrupt|kernel|unit)[.]cpp$")
 add_library(formula STATIC ${formula_parts} ../../src/hotloop/formula/parse.cpp ../../src/hotloop/formula/tree.cpp)
 set_target_properties(formula PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(formula parsers)

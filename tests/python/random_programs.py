@@ -18,6 +18,8 @@ ROWS_PER_PROGRAM = 150
 
 PRELUDE = """\
 import math
+import numpy as np
+ODDS = {-3, 1, 5}
 TABLE = [[0, 1.5], [2, -3], [7.25, 4], [-1, 0.5]]
 STEPS = (3, -2, 5, 0, 11, -7)
 
@@ -104,6 +106,9 @@ class Writer:
                 "sum(few)",
                 "sum(t * N for t in range(j % 4) if t != I)",
                 "(lambda t: t - N)(N)",
+                "max(map(lambda t: t * N, few))",
+                "next((t for t in few if C), N)",
+                "float(np.fmin(N, 0.5))",
             ),
             *calls,
         )
@@ -113,7 +118,16 @@ class Writer:
             return self.fill(
                 depth, "N < N", "N >= N", "I == I", "I > I", "N != N", "N < N <= N", "I in (1, 3)"
             )
-        return self.fill(depth, "(C and C)", "(C or C)", "(not C)", "(word == 'up')", "(maybe is none)")
+        return self.fill(
+            depth,
+            "(C and C)",
+            "(C or C)",
+            "(not C)",
+            "(word == 'up')",
+            "(maybe is none)",
+            "(I in odds)",
+            "bool(~np.isnan(N) + np.less(I, I))",
+        )
 
     def simple_statement(self, in_loop):
         jumps = ["if C: break", "if C: continue"] * 2 if in_loop else []
@@ -180,7 +194,12 @@ class Writer:
         text = "\n".join([f"def {self.name}(x, y, i, j, u, n):", f"    {start}", *self.block(depth)])
         text += f"\n    return {self.fill(3, 'x + z', 'y - N', 'z', 'i + j', 'N')}\n"
         # Capitals stand for holes in the templates, so names that have them go in afterwards.
-        return text.replace("none", "None").replace("steps", "STEPS").replace("table", "TABLE")
+        return (
+            text.replace("none", "None")
+            .replace("steps", "STEPS")
+            .replace("table", "TABLE")
+            .replace("odds", "ODDS")
+        )
 
 
 def batch_source(seed):

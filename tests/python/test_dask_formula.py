@@ -41,7 +41,8 @@ def test_map_broadcasts_blocks_with_arrays_and_numbers(lazily):
     rain, scale = da.from_array(RAIN, CHUNKS), da.ones(3).sum()
     expected = runoff(RAIN, CAPACITY, scale=3.0)
     assert_same(lazily(runoff, rain, CAPACITY, scale=3.0), expected)
-    assert_same(lazily(runoff, RAIN, da.from_array(CAPACITY[None], 5), scale=scale), expected)
+    lazy = lazily(runoff, RAIN, da.from_array(CAPACITY[None], 5), scale=scale)
+    assert_same(lazy, runoff(RAIN, CAPACITY, scale=np.float64(3)))
     assert_same(lazily(runoff.sum, rain, CAPACITY, scale=3.0, axis=0), hl.sum(expected, axis=0))
 
 

@@ -105,8 +105,10 @@ def test_scalar_library_functions():
 def test_powers_that_do_without_pow():
     exponents = [1.5, -0.5, -2, 7, 12.0]
     x = np.array(FLOATS)
-    got = hl.vectorize(lambda x: [x**exponent for exponent in exponents])(x)
     with np.errstate(all="ignore"):
+        got = hl.vectorize(lambda x: [x**exponent for exponent in exponents])(x)
+        literal = hl.vectorize(lambda x: (x**1.5, x**-0.5, x**-2, x**7, x**12.0))(x)
+        np.testing.assert_allclose(literal, got, rtol=1e-15)
         np.testing.assert_allclose(got, x ** np.array(exponents)[:, None], rtol=5e-16)
 
 
@@ -188,7 +190,6 @@ class Capped:
         (lambda x: Capped(x).level, "defines __setattr__"),
         (lambda x: np.zeros(2, dtype=int)[0], "holds floats"),
         (lambda x: Stage(3), "look the member up"),
-        (lambda x: np.greater([x, 1], [1, x]), "expected a number"),
     ],
 )
 def test_refusals(function, advice):

@@ -21,7 +21,8 @@ from hotloop._formula import of_numbers
 def assert_like_cpython(functions, rows, rtol=0.0):
     """Compiles all the functions together. Where CPython raises for floats, there is nothing to compare."""
     columns = map(np.array, zip(*rows, strict=True))
-    results = hl.vectorize(lambda *row: [function(*row) for function in functions])(*columns)
+    with np.errstate(all="ignore"):
+        results = hl.vectorize(lambda *row: [function(*row) for function in functions])(*columns)
     for function, result in zip(functions, results, strict=True):
         compared = 0
         for row, got in zip(rows, result.tolist(), strict=True):
@@ -407,7 +408,7 @@ def logging(x):
         (lambda x: KNOTS[x], "convert it with int()", "KNOTS[x]"),
         (lambda x: len(f"{x}"), "format the result afterwards", 'f"{x}"'),
         (lambda x: x + undefined, "'undefined' is not defined", "undefined,"),  # noqa: F821
-        (lambda x: ~np.isnan(x), "write 'not'", "~np"),
+        (lambda x: ~math.isnan(x), "write 'not'", "~math"),
         (lambda x: "high", "must return numbers", "lambda x"),
     ],
 )
@@ -421,12 +422,12 @@ def test_refusals_show_the_line_and_a_way_out(function, advice, caret_at):
 
 
 def test_names_and_strings_never_become_code():
-    def hostile(double, namespace):
+    def hostile(volatile, namespace):
         template = '"); abort(); /* \\\n#error'
-        return double + namespace if template == "x" else -double
+        return volatile + namespace if template == "x" else -volatile
 
     source = of_numbers(hostile, 2).functor_source("F", np.dtype("f4"))
-    assert not any(word in source for word in ("abort", "#error", "double", "hostile"))
+    assert not any(word in source for word in ("abort", "#error", "volatile", "hostile"))
 
 
 @pytest.mark.parametrize("seed", range(3))

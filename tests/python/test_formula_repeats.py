@@ -291,7 +291,7 @@ def test_a_large_table_is_read_where_it_lies():
     assert repeated(lambda: f(rows)).tolist() == [100, 1]
     holder.table = np.asfortranarray(-holder.table)
     assert repeated(lambda: f(rows)).tolist() == [-100, -1]
-    with pytest.raises(IndexError, match="length 60"):
+    with pytest.raises(IndexError, match="index out of range for an array"):
         f(rows + 60)
 
 

@@ -68,7 +68,7 @@ def make_objects():
     section = {"ground": [[0, 0], [20, 0], [35, 10], [60, 10]], "layers": [soil]}
     ratings = ["ann", "ann", "bob", "cy"], [1, 2, 1, 3], [5, 1, 4, 3]
     return {
-        "function": hl.vectorize(water),
+        "function": hl.vectorize(water, otypes="dd"),
         "formula": hl.vectorize("max(0, t - 1)"),
         "population": hl.neat.Population.from_json(exports),
         "custom": hl.neat.Population.from_json(export("feedforward", "soft"), {"soft": soft}),

@@ -2,16 +2,20 @@
 
 // A user's own scalar function, compiled to a functor at run time and run through the patterns of array/.
 //
-//   const formula::Function rate("max(0, 1/z/(1+exp(-x*(t-y))))");  // its parameters are z, x, t, y
+//   const formula::Function rate("maximum(0, 1/z/(1+exp(-x*(t-y))))");  // parameters z, x, t, y
 //   formula::accumulate(exec, rate, {z, x, t, y}, {index});
 //
-// There is one input for each parameter, and they broadcast as in NumPy. One of rank 0 stays scalar. Floats
-// are float32 if there is a float32 array and no float64 one, and else float64; integers are int64.
+// There is one input for each parameter, and they broadcast as in NumPy. One of rank 0 stays scalar.
+// Each float operation has NumPy's result type, a float that a loop carries is float64, and ints are int64.
+// Floats are stored as float32 if there is a float32 array and no float64 one, and else as float64.
 // Each call returns its outputs, and makes them in the executor's memory if none are given.
+#include <functional>
 #include <memory>
 #include <optional>
 
 #include "hotloop/core/array.hpp"
+#include "hotloop/formula/captures.hpp"
+#include "hotloop/formula/float_error.hpp"
 #include "hotloop/formula/tree.hpp"
 #include "hotloop/kokkos_ext/executor.hpp"
 
@@ -19,12 +23,24 @@ namespace hotloop::formula {
 
 using Arrays = std::vector<Array>;
 
+struct Options {
+  /// float32 for all arithmetic and results, however much that loses; or float64 for all inputs and results.
+  std::optional<DType> precision = {};
+  /// One for each result, which is converted to it.
+  std::vector<DType> result_dtypes = {};
+  /// A float64 or int64 input of rank 0 is like a Python number: it takes the type of a float32 that it
+  /// meets. For each parameter, true makes it like a NumPy scalar, which makes that float32 a float64.
+  std::vector<bool> typed_numbers = {};
+  /// Hears of each kind of error once, after a call whose results are complete. It may throw.
+  std::function<void(const FloatError&)> on_float_error = {};
+};
+
 /// A cheap handle, safe to share between threads. It compiles once for each mix of types that it meets.
 class Function {
  public:
   /// From text, as parse.hpp describes it.
-  explicit Function(std::string_view text);
-  explicit Function(Program program);
+  explicit Function(std::string_view text, Options options = {});
+  explicit Function(Program program, Options options = {});
 
   const Program& program() const;
   const std::vector<std::string>& parameters() const { return program().parameters; }
@@ -32,16 +48,19 @@ class Function {
   /// Whether it has needed a loop for some types that it has met, so that an element may take any time.
   bool has_loops() const;
 
-  /// The same function, with the arrays that its program's `loan` nodes stand for.
-  Function lending(Arrays loans) const;
-  const Arrays& loans() const { return loans_; }
+  /// These share the compiled code.
+  Function with(Options options) const;
+  Function lending(Captures captures) const;
+  const Options& options() const { return *options_; }
+  const Captures& captures() const { return captures_; }
 
   class Kernels;
   Kernels& kernels() const { return *kernels_; }
 
  private:
   std::shared_ptr<Kernels> kernels_;
-  Arrays loans_;
+  std::shared_ptr<const Options> options_;
+  Captures captures_;
 };
 
 struct Results {
@@ -55,6 +74,8 @@ Results results_of(const Function& function, const Arrays& inputs);
 struct MapOptions {
   /// Where these elements lie in a larger array, for naming one that fails.
   Shape origin = {};
+  /// Bools that broadcast to the results. Where one is true the function is not run, and gives 0.
+  Array missing = {};
 };
 
 Arrays map(const Executor& executor, const Function& function, const Arrays& inputs,
@@ -66,9 +87,10 @@ Arrays sweep(const Executor& executor, const Function& function, const Arrays& i
 
 struct AxisOptions {
   Index axis = 0;
-  Shape origin = {};   // as in MapOptions
-  Arrays totals = {};  // for accumulate to go on from: the `final_totals` of an earlier block of steps
-  Arrays* final_totals = nullptr;  // receives accumulate's last sums, unrounded: float64 or int64
+  Shape origin = {};               // as in MapOptions
+  Arrays totals = {};              // to go on from: the `final_totals` of an earlier block of steps
+  Arrays* final_totals = nullptr;  // receives the last sums, or a scan's last state, unrounded
+  Array missing = {};              // as in MapOptions
 };
 
 /// The running sum of the function along an axis. Floats are added in float64.

@@ -36,9 +36,11 @@ HOTLOOP_INLINE L greater(const L& a, const L& b) {
   return max(a, b);
 }
 
-template <class T, int N>
-HOTLOOP_INLINE Lanes<T, N> to_single(const Lanes<T, N>& x) {
-  return cast<T>(cast<float>(x));
+// A number from its word: an integer, or the bits of a double.
+template <class T>
+HOTLOOP_INLINE T from_word(Integer word) {
+  if constexpr (std::is_integral_v<T>) return static_cast<T>(word);
+  return static_cast<T>(hotloop::detail::reinterpret<double>(word));
 }
 
 template <class T, int N>
@@ -91,6 +93,21 @@ HOTLOOP_INLINE Lanes<T, N> whole_power(const Lanes<T, N>& x, const Lanes<T, N>& 
   return select(is_moderate, result, hotloop::libm::pow(x, exponent));
 }
 
+// pow(x, 0.5), which differs from the square root at -0 and at minus infinity.
+template <class T, int N>
+HOTLOOP_INLINE Lanes<T, N> half_power(const Lanes<T, N>& x) {
+  return select(x == -infinity<T>, infinity<T>, abs(sqrt(x)));
+}
+
+// For an exponent that is the same in all lanes, but may change from call to call.
+template <class T, int N>
+HOTLOOP_INLINE Lanes<T, N> uniform_power(const Lanes<T, N>& x, const Lanes<T, N>& exponent) {
+  const T size = exponent[0] < 0 ? -exponent[0] : exponent[0];
+  if (exponent[0] == 2) return x * x;
+  if (exponent[0] == T{0.5}) return half_power(x);
+  return size >= 2 && size < 64 && size == std::floor(size) ? whole_power(x, exponent) : pow(x, exponent);
+}
+
 template <class T, int N>
 HOTLOOP_INLINE Lanes<T, N> modulo(const Lanes<T, N>& a, const Lanes<T, N>& b) {
   const Lanes<T, N> rest = fmod(a, b);
@@ -114,24 +131,17 @@ HOTLOOP_INLINE Integers<N> inside(const Integers<N>& index, Integer length) {
 // A table of the function's own: integers, or the bits of doubles.
 struct Words {
   const Integer* values;
-  Integer length;
 };
 
-// A caller's array, read where it lies.
-template <class Element>
-struct Loan {
-  const Element* values;
-  Integer length;
-};
-
+// In a caller's array, where it lies.
 template <class T, class Element, int N>
-HOTLOOP_INLINE Lanes<T, N> look_up(const Loan<Element>& table, const Integers<N>& index) {
-  return cast<T>(Lanes<Element, N>::gather(table.values, inside(index, table.length)));
+HOTLOOP_INLINE Lanes<T, N> look_up(const Element* values, Integer size, const Integers<N>& index) {
+  return cast<T>(Lanes<Element, N>::gather(values, inside(index, size)));
 }
 
 template <class T, int N>
-HOTLOOP_INLINE Lanes<T, N> look_up(const Words& table, const Integers<N>& index) {
-  const Integers<N> words = look_up<Integer>(Loan<Integer>{table.values, table.length}, index);
+HOTLOOP_INLINE Lanes<T, N> look_up(Words table, Integer size, const Integers<N>& index) {
+  const Integers<N> words = look_up<Integer>(table.values, size, index);
   if constexpr (std::is_integral_v<T>) {
     return words;
   } else {
@@ -145,6 +155,8 @@ struct Failures {
   Mask<T, N>& failed;
 
   HOTLOOP_INLINE void fail(const Mask<T, N>& lanes, int /*fault*/) const { failed |= lanes; }
+  template <class... Operands>
+  HOTLOOP_INLINE static void signal(const Operands&... /*operands*/) {}
   HOTLOOP_INLINE static bool stopped() { return false; }
 };
 

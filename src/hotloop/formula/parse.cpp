@@ -194,6 +194,8 @@ class Parser {
 
   Node disjunction() { return chain(Syntax::logical, {"or"}, &Parser::conjunction); }
   Node conjunction() { return chain(Syntax::logical, {"and"}, &Parser::inversion); }
+  Node bitwise_or() { return chain(Syntax::binary, {"|"}, &Parser::bitwise_and); }
+  Node bitwise_and() { return chain(Syntax::binary, {"&"}, &Parser::sum); }
   Node sum() { return chain(Syntax::binary, {"+", "-"}, &Parser::product); }
   Node product() { return chain(Syntax::binary, {"*", "/", "//", "%"}, &Parser::factor); }
 
@@ -204,10 +206,10 @@ class Parser {
 
   Node comparison() {
     Node links = node(token_, Syntax::compare, "");
-    links.children.push_back(sum());
+    links.children.push_back(bitwise_or());
     while (is_among(token_.text, {"<", "<=", ">", ">=", "==", "!="})) {
       const Token at = advance();
-      links.children.push_back(node(at, Syntax::keyword, at.text, sum()));
+      links.children.push_back(node(at, Syntax::keyword, at.text, bitwise_or()));
     }
     if (links.children.size() == 1) return std::move(links.children[0]);
     return links;
@@ -216,6 +218,9 @@ class Parser {
   Node factor() {
     const Token sign = token_;
     if (accept("-") || accept("+")) return node(sign, Syntax::unary, sign.text, nested(&Parser::factor));
+    // As on NumPy's arrays, ~ of a comparison is its opposite.
+    if (accept("~"))
+      return node(sign, Syntax::call, "", node(sign, Syntax::builtin, "invert"), nested(&Parser::factor));
     Node base = atom();
     const Token at = token_;
     if (!accept("**")) return base;

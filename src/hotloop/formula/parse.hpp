@@ -6,7 +6,7 @@
 
 namespace hotloop::formula {
 
-/// Reads a formula such as "max(0, 1/z/(1+exp(-x*(t-y))))".
+/// Reads a formula such as "maximum(0, 1/z/(1+exp(-x*(t-y))))".
 ///
 /// It is a Python expression, or several joined by commas, after any number of "name = expression;".
 /// Names that are neither assigned, called nor constants (pi, inf, nan) become the parameters, in the

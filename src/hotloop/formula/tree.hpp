@@ -17,12 +17,14 @@ enum class Syntax : std::uint8_t {
   integer,
   real,
   string,
-  table,  // the bytes of 64-bit elements, in C order (a number of the elements' kind, extent...). That
-          // number's text is "list" if the table is a list and not an array
-  loan,   // a table that comes with each call: its position among those (as for a table)
-  tuple,  // (item...)
-  list,   // (item...)
-  dict,   // (key, value, key, value...)
+  table,     // the bytes of 64-bit elements, in C order (element, extent...). The element is a number of the
+             // right kind, whose text is NumPy's name for its dtype, or "list" for Python's own numbers
+  loan,      // an array that comes with each call: its position among those (element, none for each axis)
+  captured,  // a number that comes with each call: its position among those (element)
+  tuple,     // (item...)
+  set,       // (item...)
+  list,      // (item...)
+  dict,      // (key, value, key, value...)
 
   // Expressions.
   name,
@@ -58,6 +60,7 @@ enum class Syntax : std::uint8_t {
   continue_,  //
   return_,    // (value)
   raise,      // the message
+  errstate,   // (block of numpy.errstate's keywords, body)
 
   // Definitions: what a function captured.
   closure,   // (function, block of keyword bindings, block of keyword defaults, source)
@@ -89,15 +92,18 @@ struct Program {
 };
 
 /// The refusal of a program that indexes a parameter or loops over it. That argument was not meant to be
-/// taken an element at a time, and belongs in the program as a constant.
+/// taken an element at a time, and belongs in the program as a constant. If the program only reduces it, as
+/// to a sum or a length, that is less sure.
 class SequenceExpected : public Error {
  public:
-  SequenceExpected(const std::string& message, int parameter)
-      : Error(ErrorKind::unsupported, message), parameter_(parameter) {}
+  SequenceExpected(const std::string& message, int parameter, bool only_reduced)
+      : Error(ErrorKind::unsupported, message), parameter_(parameter), only_reduced_(only_reduced) {}
   [[nodiscard]] int parameter() const { return parameter_; }
+  [[nodiscard]] bool only_reduced() const { return only_reduced_; }
 
  private:
   int parameter_;
+  bool only_reduced_;
 };
 
 /// A spot in the user's text.
@@ -106,6 +112,9 @@ struct Place {
   int line = 0;
   int column = 0;  // in bytes
 };
+
+/// "file, line N", or nothing if the place is not in the user's text.
+std::string describe(const Place& place);
 
 /// "file, line N, column M: message", followed by that line and a caret.
 std::string describe(const Place& place, std::string_view message);

@@ -1,9 +1,10 @@
 #include "hotloop/formula/formula.hpp"
 
 #include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
-#include "bindings.hpp"
+#include "observations.hpp"
 
 namespace hotloop::python {
 namespace {
@@ -24,6 +25,12 @@ formula::Node formula_node(nb::handle tuple) {
   return node;
 }
 
+void report_in_python(const formula::FloatError& error) {
+  const nb::gil_scoped_acquire gil;
+  nb::module_::import_("hotloop._formula.float_errors")
+      .attr("report")(error.kind, error.mode, error.message());
+}
+
 const Bindings formula_bindings("formula", [](nb::module_& module) {
   using formula::Arrays;
   using formula::Function;
@@ -38,17 +45,25 @@ const Bindings formula_bindings("formula", [](nb::module_& module) {
              new (self) Function(std::move(program));
            })
       .def_prop_ro("parameters", &Function::parameters)
-      .def("lending", &Function::lending)
+      .def("lending", [](const Function& function,
+                         const Observations& seen) { return function.lending(seen.captures()); })
+      .def(
+          "with_options",
+          [](const Function& function, std::optional<DType> precision, std::vector<DType> otypes,
+             std::vector<bool> typed_numbers) {
+            return function.with({precision, std::move(otypes), std::move(typed_numbers), report_in_python});
+          },
+          "precision"_a.none(), "otypes"_a, "typed_numbers"_a)
       .def("returns_tuple",
            [](const Function& function, const Arrays& inputs) {
              return formula::results_of(function, inputs).is_tuple;
            })
       .def("parameter_used_as_sequence",
-           [](const Function& function, const Arrays& inputs) -> std::optional<int> {
+           [](const Function& function, const Arrays& inputs) -> std::optional<std::pair<int, bool>> {
              try {
                formula::results_of(function, inputs);
              } catch (const formula::SequenceExpected& refusal) {
-               return refusal.parameter();
+               return std::pair(refusal.parameter(), refusal.only_reduced());
              } catch (const Error&) {
                return std::nullopt;
              }

@@ -11,6 +11,7 @@
 namespace hotloop::python {
 namespace {
 
+using formula::Captures;
 using formula::Function;
 using hotloop::detail::common_shape;
 
@@ -26,9 +27,9 @@ struct Wiring {
   mutable std::bitset<5> is_quick{};  // for each pattern: compiled for the host, and without loops
 
   Arrays run(Pattern pattern, const Executor& executor, Arrays data, const Arrays& outputs, nb::handle axis,
-             Arrays loans, const Arrays& totals = {}, Arrays* final_totals = nullptr) const {
+             Captures captures, formula::AxisOptions options = {}) const {
     const bool has_axis = pattern == Pattern::accumulate || pattern == Pattern::scan;
-    const Index along = has_axis ? axis_from(axis) : 0;
+    options.axis = has_axis ? axis_from(axis) : 0;
     const std::optional<Shape> axes = pattern == Pattern::sum ? axes_from(axis) : std::nullopt;
     if (pattern == Pattern::sweep) data = hotloop::detail::spread_over_grid(data);
     if (!std::ranges::is_sorted(order)) {
@@ -37,17 +38,17 @@ struct Wiring {
       data = std::move(ordered);
     }
     std::optional<Function> borrower;
-    const Function& lender = loans.empty() ? function : borrower.emplace(function.lending(std::move(loans)));
+    const Function& lender =
+        captures.empty() ? function : borrower.emplace(function.lending(std::move(captures)));
     const auto apply = [&](const Executor& chosen) {
       if (pattern == Pattern::sum) return formula::sum(chosen, lender, data, outputs, {axes});
-      if (pattern == Pattern::accumulate)
-        return formula::accumulate(chosen, lender, data, outputs,
-                                   {.axis = along, .totals = totals, .final_totals = final_totals});
-      if (pattern != Pattern::scan) return formula::map(chosen, lender, data, outputs);
+      if (pattern == Pattern::accumulate) return formula::accumulate(chosen, lender, data, outputs, options);
+      if (pattern != Pattern::scan)
+        return formula::map(chosen, lender, data, outputs, {.missing = options.missing});
       const auto state_end = data.begin() + static_cast<Index>(carried);
       const Arrays state(data.begin(), state_end);
       data.erase(data.begin(), state_end);
-      return formula::scan(chosen, lender, state, data, outputs, {along});
+      return formula::scan(chosen, lender, state, data, outputs, options);
     };
     if (executor.is_device()) {
       const WorkScope work;
@@ -88,39 +89,49 @@ struct Arguments {
   }
 };
 
+// Whether it is one of Python's own numbers, which are weak beside a float32.
+bool is_pythons_number(nb::handle value) {
+  return PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr());
+}
+
 // What Python settled for one call, and all that its decisions rested on.
 struct Precedent {
   struct Argument {
     bool is_data = false;
     DType dtype{};
     bool is_array = false;
+    bool is_pythons = false;
   };
 
   Wiring wiring;
   bool returns_tuple;
   Observations observations;  // of the function and the constants
+  nb::object options;
   nb::object state_type;
   std::vector<nb::object> keywords;
   std::vector<Argument> arguments;
 
-  bool applies(nb::handle function, const Arguments& given, Arrays& data, Arrays& loans) const {
-    const auto is_same_name = [](nb::handle a, nb::handle b) { return a.is(b) || a.equal(b); };
+  bool applies(nb::handle function, nb::handle given_options, const Arguments& given, Arrays& data,
+               Captures& captures) const {
+    const auto are_equal = [](nb::handle a, nb::handle b) { return a.is(b) || a.equal(b); };
     if (given.values.size() != arguments.size() || given.carried != wiring.carried ||
-        !given.state_type.is(state_type) || !std::ranges::equal(given.keywords, keywords, is_same_name)) {
+        !given.state_type.is(state_type) || !std::ranges::equal(given.keywords, keywords, are_equal) ||
+        !are_equal(given_options, options)) {
       return false;
     }
     std::vector<nb::handle> roots{function};
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       if (!arguments[i].is_data) roots.push_back(given.values[i]);
     }
-    if (!observations.hold_for(roots, loans)) return false;
+    if (!observations.hold_for(roots, captures)) return false;
     data.clear();
     data.reserve(arguments.size());
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       if (!arguments[i].is_data) continue;
       Array& array = data.emplace_back();
       if (!borrow_plain(given.values[i], array) || array.dtype() != arguments[i].dtype ||
-          (array.rank() > 0) != arguments[i].is_array) {
+          (array.rank() > 0) != arguments[i].is_array ||
+          is_pythons_number(given.values[i]) != arguments[i].is_pythons) {
         return false;
       }
     }
@@ -141,7 +152,7 @@ bool borrow_outputs(nb::handle out, Arrays& outputs) {
 class Precedents {
  public:
   // Does nothing unless all the data is plain.
-  void add(const Wiring& wiring, bool returns_tuple, const Observations& observations,
+  void add(const Wiring& wiring, bool returns_tuple, const Observations& observations, nb::handle options,
            const std::vector<bool>& is_data, nb::handle state, const nb::tuple& args,
            const nb::dict& kwargs) {
     const Arguments given(state, args, kwargs);
@@ -150,10 +161,15 @@ class Precedents {
       Array array;
       const bool runs_over_it = is_data.at(arguments.size());
       if (runs_over_it && !borrow_plain(value, array)) return;
-      arguments.push_back({runs_over_it, array.dtype(), array.rank() > 0});
+      arguments.push_back({runs_over_it, array.dtype(), array.rank() > 0, is_pythons_number(value)});
     }
-    auto precedent = std::make_shared<Precedent>(Precedent{
-        wiring, returns_tuple, observations, nb::borrow(given.state_type), {}, std::move(arguments)});
+    auto precedent = std::make_shared<Precedent>(Precedent{wiring,
+                                                           returns_tuple,
+                                                           observations,
+                                                           nb::borrow(options),
+                                                           nb::borrow(given.state_type),
+                                                           {},
+                                                           std::move(arguments)});
     for (const nb::handle name : given.keywords) precedent->keywords.push_back(nb::borrow(name));
     precedent->observations.finish();
     known_.insert(known_.begin(), std::move(precedent));
@@ -163,18 +179,18 @@ class Precedents {
   }
 
   // The result, or None if the call has no precedent.
-  nb::object follow(int pattern, nb::handle function, nb::handle state, const nb::tuple& args,
-                    const nb::dict& kwargs, nb::handle axis, nb::handle out) {
+  nb::object follow(int pattern, nb::handle function, nb::handle options, nb::handle state,
+                    const nb::tuple& args, const nb::dict& kwargs, nb::handle axis, nb::handle out) {
     const Arguments given(state, args, kwargs);
     Arrays data;
-    Arrays loans;
+    Captures captures;
     Arrays outputs;
     if (!borrow_outputs(out, outputs)) return nb::none();
     const auto precedent =
-        find([&](const Precedent& known) { return known.applies(function, given, data, loans); });
+        find([&](const Precedent& known) { return known.applies(function, options, given, data, captures); });
     if (!precedent) return nb::none();
     const Arrays results = precedent->wiring.run(static_cast<Pattern>(pattern), host_executor(),
-                                                 std::move(data), outputs, axis, std::move(loans));
+                                                 std::move(data), outputs, axis, std::move(captures));
     const auto result = [&](std::size_t i) -> nb::object {
       if (outputs.empty()) return to_array_or_scalar(results[i]);
       return nb::borrow(PyTuple_CheckExact(out.ptr()) ? PyTuple_GET_ITEM(out.ptr(), i) : out);
@@ -207,14 +223,20 @@ class Precedents {
 
 const Bindings formula_call_bindings("formula_calls", [](nb::module_& module) {
   module.attr("patterns") = nb::make_tuple("map", "sweep", "accumulate", "sum", "scan");
+  nb::class_<Observations::Number>(module, "Number")
+      .def_ro("position", &Observations::Number::position)
+      .def_ro("value", &Observations::Number::value);
   nb::class_<Observations>(module, "Observations")
-      .def("__init__",
-           [](Observations* self, const std::vector<nb::handle>& roots) { new (self) Observations(roots); })
+      .def(
+          "__init__",
+          [](Observations* self, const std::vector<nb::handle>& roots, bool lends) {
+            new (self) Observations(roots, lends);
+          },
+          "roots"_a, "lends"_a)
       .def_prop_ro_static("missing", [](nb::handle) { return Observations::missing(); })
-      .def_prop_ro("loans", &Observations::loans)
-      .def("attribute", &Observations::attribute)
+      .def("attribute", &Observations::attribute, "owner"_a, "name"_a, "may_change"_a = true)
       .def("entry", &Observations::entry, "owner"_a, "key"_a.none())
-      .def("items", &Observations::items)
+      .def("items", &Observations::items, "iterable"_a, "may_change"_a = true)
       .def("contents", &Observations::contents)
       .def("lend", &Observations::lend);
   nb::class_<Wiring>(module, "Wiring")
@@ -222,20 +244,24 @@ const Bindings formula_call_bindings("formula_calls", [](nb::module_& module) {
       .def(
           "run",
           [](const Wiring& wiring, int pattern, const Executor& executor, Arrays data, const Arrays& outputs,
-             nb::handle axis, Arrays loans, const std::optional<Arrays>& totals) {
+             nb::handle axis, const Observations& seen, const std::optional<Arrays>& totals,
+             const Array& missing) {
             Arrays final_totals;
-            Arrays results =
-                wiring.run(static_cast<Pattern>(pattern), executor, std::move(data), outputs, axis,
-                           std::move(loans), totals.value_or(Arrays()), totals ? &final_totals : nullptr);
+            Arrays results = wiring.run(static_cast<Pattern>(pattern), executor, std::move(data), outputs,
+                                        axis, seen.captures(),
+                                        {.totals = totals.value_or(Arrays()),
+                                         .final_totals = totals ? &final_totals : nullptr,
+                                         .missing = missing});
             return std::vector{std::move(results), std::move(final_totals)};
           },
-          "pattern"_a, "executor"_a, "data"_a, "outputs"_a, "axis"_a.none(), "loans"_a, "totals"_a.none());
+          "pattern"_a, "executor"_a, "data"_a, "outputs"_a, "axis"_a.none(), "seen"_a, "totals"_a.none(),
+          "missing"_a.none());
   nb::class_<Precedents>(module, "Precedents")
       .def(nb::init<>())
-      .def("add", &Precedents::add, "wiring"_a, "returns_tuple"_a, "observations"_a, "is_data"_a,
-           "state"_a.none(), "args"_a, "kwargs"_a)
-      .def("follow", &Precedents::follow, "pattern"_a, "function"_a, "state"_a.none(), "args"_a, "kwargs"_a,
-           "axis"_a.none(), "out"_a.none())
+      .def("add", &Precedents::add, "wiring"_a, "returns_tuple"_a, "observations"_a, "options"_a.none(),
+           "is_data"_a, "state"_a.none(), "args"_a, "kwargs"_a)
+      .def("follow", &Precedents::follow, "pattern"_a, "function"_a, "options"_a.none(), "state"_a.none(),
+           "args"_a, "kwargs"_a, "axis"_a.none(), "out"_a.none())
       .def("clear", &Precedents::clear);
 });
 

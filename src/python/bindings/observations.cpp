@@ -15,6 +15,25 @@ bool are_equal_values(PyObject* a, PyObject* b) {
   return (PyLong_CheckExact(a) || PyUnicode_CheckExact(a)) && PyObject_RichCompareBool(a, b, Py_EQ) == 1;
 }
 
+// Appends the word of an int that int64 holds, of a float, or of one of NumPy's. Bools choose between paths
+// of the code, so they are better as constants.
+bool capture_number(nb::handle object, formula::Captures& captures) {
+  Array number;
+  if (PySequence_Check(object.ptr()) != 0 || !borrow_plain(object, number)) return false;
+  if (number.dtype() == DType::boolean || number.dtype() == DType::uint64) return false;
+  captures.numbers.push_back(formula::word_of(number));
+  return true;
+}
+
+// uint64 would need a look at the values.
+bool capture_array(nb::handle object, formula::Captures& captures) {
+  Array array;
+  if (!convert(object, array) && !borrow_plain(object, array)) return false;
+  if (array.size() == 0 || array.dtype() == DType::uint64) return false;
+  captures.arrays.push_back(std::move(array));
+  return true;
+}
+
 }  // namespace
 
 nb::handle Observations::missing() {
@@ -46,13 +65,24 @@ nb::object Observations::look(How how, nb::handle owner, nb::handle key) {
   return nb::borrow(missing());
 }
 
-Observations::Observations(std::span<const nb::handle> roots) : roots_(roots.size()) {
+Observations::Observations(std::span<const nb::handle> roots, bool lends)
+    : roots_(roots.size()), lends_(lends) {
   for (const nb::handle root : roots) note(root);
 }
 
-void Observations::note(nb::handle object) {
+void Observations::note(nb::handle object, bool may_change) {
+  if (may_change && lends_ && capture_number(object, captures_)) {
+    findings_.push_back(
+        {nb::borrow(object), findings_.size(), Must::be_number, captures_.numbers.size() - 1});
+    return;
+  }
   findings_.push_back(
       {nb::borrow(object), earliest_.try_emplace(object.ptr(), findings_.size()).first->second});
+}
+
+nb::object Observations::found(std::size_t finding) const {
+  const Finding& it = findings_[finding];
+  return it.must == Must::be_number ? nb::cast(Number{it.number, it.object}) : it.object;
 }
 
 // An owner that no read has led to is a fixed part of the observations.
@@ -64,49 +94,50 @@ std::size_t Observations::open(nb::handle owner) {
   return earliest_.at(owner.ptr());
 }
 
-const Observations::Read& Observations::read(How how, nb::handle owner, nb::handle key) {
+const Observations::Read& Observations::read(How how, nb::handle owner, nb::handle key, bool may_change) {
   const std::size_t place = open(owner);
-  const auto question = std::tuple(how, place, key.ptr());
+  const auto question = std::tuple(how, place, key.ptr(), may_change);
   if (const auto made = made_.find(question); made != made_.end()) return reads_[made->second];
 
   Read read{how, place, nb::borrow(key), findings_.size()};
   if (how == How::contents) {
     read.key = owner.attr("copy")();
   } else if (how == How::loan) {
-    const Array& loan = loans_.emplace_back(nb::cast<Array>(owner));
-    read.dtype = loan.dtype();
-    read.shape = loan.shape();
-    read.key = nb::int_(loans_.size() - 1);
+    read.key = nb::none();
+    if (lends_ && capture_array(owner, captures_)) {
+      read.dtype = captures_.arrays.back().dtype();
+      read.rank = captures_.arrays.back().rank();
+      read.key = nb::int_(captures_.arrays.size() - 1);
+    }
   } else if (how == How::items) {
-    for (const nb::handle item : look(how, owner, key)) note(item);
+    for (const nb::handle item : look(how, owner, key)) note(item, may_change);
   } else {
-    note(look(how, owner, key));
+    note(look(how, owner, key), may_change);
   }
   read.count = findings_.size() - read.first;
   made_[question] = reads_.size();
   return reads_.emplace_back(std::move(read));
 }
 
-nb::object Observations::attribute(nb::handle owner, nb::handle name) {
+nb::object Observations::attribute(nb::handle owner, nb::handle name, bool may_change) {
   PyObject* interned = name.inc_ref().ptr();
   PyUnicode_InternInPlace(&interned);
-  return findings_[read(How::attribute, owner, nb::steal(interned)).first].object;
+  return found(read(How::attribute, owner, nb::steal(interned), may_change).first);
 }
 
 nb::object Observations::entry(nb::handle owner, nb::handle key) {
-  return findings_[read(How::entry, owner, key).first].object;
+  return found(read(How::entry, owner, key, true).first);
 }
 
-nb::list Observations::items(nb::handle iterable) {
-  const Read& made = read(How::items, iterable);
+nb::list Observations::items(nb::handle iterable, bool may_change) {
+  const Read& made = read(How::items, iterable, nb::handle(), may_change);
   nb::list result;
-  for (const Finding& finding : std::span(findings_).subspan(made.first, made.count))
-    result.append(finding.object);
+  for (std::size_t i = 0; i < made.count; ++i) result.append(found(made.first + i));
   return result;
 }
 
 nb::object Observations::contents(nb::handle array) { return read(How::contents, array).key; }
-int Observations::lend(nb::handle array) { return nb::cast<int>(read(How::loan, array).key); }
+nb::object Observations::lend(nb::handle array) { return read(How::loan, array).key; }
 
 void Observations::finish() {
   std::vector<bool> is_fixed(findings_.size());
@@ -128,13 +159,13 @@ void Observations::finish() {
   }
   earliest_ = {};
   made_ = {};
-  loans_ = {};
+  captures_ = {};
 }
 
 class Observations::Replay {
  public:
-  Replay(const std::vector<Finding>& findings, std::vector<Array>& loans)
-      : findings_(findings), loans_(loans) {
+  Replay(const std::vector<Finding>& findings, formula::Captures& captures)
+      : findings_(findings), captures_(captures) {
     found_.reserve(findings.size());
   }
 
@@ -143,7 +174,8 @@ class Observations::Replay {
     PyObject* const found = found_.emplace_back(std::move(object)).ptr();
     if (finding.must == Must::be_equal) return are_equal_values(found, finding.object.ptr());
     if (finding.must == Must::be_earlier) return found_[finding.earliest].is(found);
-    return finding.object.is(Py_TYPE(found));
+    return finding.object.is(Py_TYPE(found)) &&
+           (finding.must != Must::be_number || capture_number(found, captures_));
   }
 
   bool repeats(const Read& read) {
@@ -151,8 +183,9 @@ class Observations::Replay {
     const nb::handle owner = found_[read.owner];
     if (read.how == How::contents) return have_same_contents(owner, read.key);
     if (read.how == How::loan) {
-      Array& loan = loans_.emplace_back();
-      return convert(owner, loan) && loan.dtype() == read.dtype && loan.shape() == read.shape;
+      if (!capture_array(owner, captures_)) return read.key.is_none();
+      return !read.key.is_none() && captures_.arrays.back().dtype() == read.dtype &&
+             captures_.arrays.back().rank() == read.rank;
     }
     nb::object result = look(read.how, owner, read.key);
     if (read.how != How::items) return accepts(std::move(result));
@@ -173,13 +206,14 @@ class Observations::Replay {
 
  private:
   const std::vector<Finding>& findings_;
-  std::vector<Array>& loans_;
+  formula::Captures& captures_;
   std::vector<nb::object> found_;
 };
 
-bool Observations::hold_for(std::span<const nb::handle> roots, std::vector<Array>& loans) const {
-  loans.clear();
-  Replay replay(findings_, loans);
+bool Observations::hold_for(std::span<const nb::handle> roots, formula::Captures& captures) const {
+  captures.numbers.clear();
+  captures.arrays.clear();
+  Replay replay(findings_, captures);
   return roots.size() == roots_ &&
          std::ranges::all_of(roots, [&](nb::handle root) { return replay.accepts(nb::borrow(root)); }) &&
          std::ranges::all_of(reads_, [&](const Read& read) { return replay.repeats(read); }) &&

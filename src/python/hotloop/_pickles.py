@@ -6,7 +6,7 @@ pickles of each format.
 
 from typing import Any
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Versioned:

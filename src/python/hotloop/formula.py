@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import functools
 import types
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, overload
+
+from numpy.typing import DTypeLike
 
 from ._arrays import AnyArray, Device
 from ._formula import Snapshot, stored_form
@@ -18,6 +20,7 @@ from ._formula.application import (
     parts_of,
     precedents,
 )
+from ._formula.options import NAMES, Options, parameter_names, split_keywords
 from ._lazy import any_lazy_or_labelled, is_xarray
 from ._pickles import Versioned
 
@@ -34,7 +37,7 @@ _BAD_INITIAL = "initial must be a number or an array, or a tuple of them"
 class Vectorized(Versioned):
     """What `vectorize` returns. It pickles, with the values that the function refers to at that time."""
 
-    def __init__(self, function: Formula) -> None:
+    def __init__(self, function: Formula, options: Options | None = None) -> None:
         if isinstance(function, str):
             formula_of_text(function)
         elif callable(function):
@@ -42,13 +45,23 @@ class Vectorized(Versioned):
         else:
             raise TypeError(f"vectorize got a {type(function).__name__}; expected a function or a formula")
         self.__wrapped__: Any = function
+        self._set_options(options or Options())
+
+    def _set_options(self, options: Options) -> None:
+        self.otypes = options.otypes
+        self.excluded = set(options.excluded)  # As with numpy.vectorize, users may add to it.
+        self._fixed = options._replace(excluded=frozenset()) if options.precision or options.otypes else None
+
+    @property
+    def options(self) -> Options | None:
+        """`precision`, `otypes` and `excluded` as they stand, or None if none is set."""
+        return (
+            (self._fixed or Options()).updated({"excluded": self.excluded}) if self.excluded else self._fixed
+        )
 
     def __call__(self, /, *args: Any, out: AnyArray = None, device: Device = None, **kwargs: Any) -> AnyArray:
         """The function of each element. Arrays broadcast; several results come as a tuple."""
-        function = self.__wrapped__
-        # Going through _run would add a tenth to a short call.
-        result = None if device else _follow_precedent(_MAP, function, None, args, kwargs, None, out)
-        return _run(_MAP, function, None, args, kwargs, None, out, device) if result is None else result
+        return _run(_MAP, self.__wrapped__, self.options, None, args, kwargs, None, out, device)
 
     def accumulate(
         self, /, *args: Any, axis: int | str = 0, out: AnyArray = None, device: Device = None, **kwargs: Any
@@ -58,7 +71,7 @@ class Vectorized(Versioned):
         >>> vectorize(lambda t: max(t - 10, 0)).accumulate([8.0, 12.0, 15.0])
         array([0., 2., 7.])
         """
-        return _run(_ACCUMULATE, self.__wrapped__, None, args, kwargs, axis, out, device)
+        return _run(_ACCUMULATE, self.__wrapped__, self.options, None, args, kwargs, axis, out, device)
 
     def sum(
         self,
@@ -74,34 +87,61 @@ class Vectorized(Versioned):
         >>> float(vectorize(lambda x, y: (x - y) ** 2).sum([1.0, 2.0], [0.0, 4.0]))
         5.0
         """
-        return _run(_SUM, self.__wrapped__, None, args, kwargs, axis, out, device)
+        return _run(_SUM, self.__wrapped__, self.options, None, args, kwargs, axis, out, device)
 
     def __get__(self, instance: object, owner: type | None = None) -> Vectorized:
-        return self if instance is None else Vectorized(types.MethodType(self.__wrapped__, instance))
+        if instance is None:
+            return self
+        # As with numpy.vectorize, positions count the instance.
+        excluded = {place - 1 if isinstance(place, int) else place for place in self.excluded}
+        options = (self._fixed or Options()).updated({"excluded": excluded})
+        return Vectorized(types.MethodType(self.__wrapped__, instance), options)
 
     def _stored(self) -> dict[str, Any]:
         function = self.__wrapped__
         names = {name: value for name, value in vars(self).items() if name in ("__name__", "__doc__")}
-        return {"names": names, "function": function if isinstance(function, str) else stored_form(function)}
+        # A snapshot has no names of parameters, so the positions of the excluded ones go along.
+        excluded = self.excluded | {
+            i for i, name in enumerate(parameter_names(function)) if name in self.excluded
+        }
+        return {
+            "names": names,
+            "function": function if isinstance(function, str) else stored_form(function, lends=True),
+            "options": tuple((self._fixed or Options()).updated({"excluded": excluded})),
+        }
 
     def _restore(self, stored: dict[str, Any]) -> None:
         function = stored["function"]
         vars(self).update(stored["names"])
         self.__wrapped__ = function if isinstance(function, str) else Snapshot(*function)
+        self._set_options(Options(*stored.get("options", ())))  # Format 1 has none.
 
     def __repr__(self) -> str:
         return f"hotloop.vectorize({getattr(self, '__name__', None) or repr(self.__wrapped__)})"
 
 
-def _plain(function: Formula) -> Any:
-    return function.__wrapped__ if isinstance(function, Vectorized) else function
+def _plain(function: Formula) -> tuple[Any, Options | None]:
+    return (function.__wrapped__, function.options) if isinstance(function, Vectorized) else (function, None)
 
 
-def vectorize(function: Formula) -> Vectorized:
+@overload
+def vectorize(function: Formula, **options: Any) -> Vectorized: ...
+@overload
+def vectorize(function: None = None, **options: Any) -> Callable[[Formula], Vectorized]: ...
+def vectorize(  # type: ignore[misc]
+    function: Formula | None = None,
+    otypes: str | Sequence[DTypeLike] | None = None,
+    *,
+    excluded: Iterable[int | str] | None = None,
+    precision: DTypeLike | None = None,
+) -> Any:
     """Compile a function of numbers into one of arrays. It also serves as a decorator.
 
     The function is plain Python (docs/python-subset.md), or a formula as text. It is compiled at its first
-    call with each mix of types, and again whenever a global or helper that it uses has changed.
+    call with each mix of types, and again whenever a helper that it uses has changed.
+
+    As with `numpy.vectorize`, `otypes` has a type for each result, and `excluded` the positions or names of
+    arguments that every element gets whole. ``precision="float32"`` does all arithmetic in float32.
 
     >>> @vectorize
     ... def leaky(x, slope=0.01):
@@ -109,7 +149,11 @@ def vectorize(function: Formula) -> Vectorized:
     >>> leaky([-100.0, 2.0])
     array([-1.,  2.])
     """
-    return Vectorized(_plain(function))
+    if function is None:
+        return functools.partial(vectorize, otypes=otypes, excluded=excluded, precision=precision)
+    plain, options = _plain(function)
+    given = {"otypes": otypes, "excluded": excluded, "precision": precision}
+    return Vectorized(plain, (options or Options()).updated(given))
 
 
 def scan(
@@ -131,7 +175,7 @@ def scan(
     """
     if initial is None:
         raise TypeError(_BAD_INITIAL)
-    result = _run(_SCAN, _plain(step), initial, args, kwargs, axis, out, device)
+    result = _run(_SCAN, *_plain(step), initial, args, kwargs, axis, out, device)
     return like_initial(initial, result) if isinstance(initial, tuple) else result
 
 
@@ -146,12 +190,13 @@ def sweep(
     array([[11, 21, 31],
            [21, 41, 61]])
     """
-    return _run(_SWEEP, _plain(function), None, (), parameters, None, out, device)
+    return _run(_SWEEP, *_plain(function), None, (), parameters, None, out, device)
 
 
 def _run(
     pattern: int,
     function: Any,
+    options: Options | None,
     initial: Any,
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
@@ -159,8 +204,10 @@ def _run(
     out: AnyArray,
     device: Device,
 ) -> AnyArray:
+    if kwargs and not NAMES.isdisjoint(kwargs):
+        options, kwargs = split_keywords(function, options or Options(), kwargs)
     if device is None or device == "cpu":
-        result = _follow_precedent(pattern, function, initial, args, kwargs, axis, out)
+        result = _follow_precedent(pattern, function, options, initial, args, kwargs, axis, out)
         if result is not None:
             return result
     parts = parts_of(initial)
@@ -168,7 +215,7 @@ def _run(
         raise TypeError(_BAD_INITIAL)
     given = (*parts, *args, *kwargs.values())
     if pattern == _SWEEP or not any_lazy_or_labelled(given):
-        return Application(function, args, kwargs, out, device, initial).run(pattern, axis)
+        return Application(function, options, args, kwargs, out, device, initial).run(pattern, axis)
 
     # The names of xarray arguments come off and go back on, and Dask arrays stay lazy.
     if out is not None:
@@ -176,8 +223,8 @@ def _run(
     if any(map(is_xarray, given)):
         from ._lazy.labels import run_labelled
 
-        run = functools.partial(_run, pattern, function, out=None, device=device)
+        run = functools.partial(_run, pattern, function, options, out=None, device=device)
         return run_labelled(PATTERNS[pattern], run, initial, args, kwargs, axis)
     from ._lazy.formula import run_lazily
 
-    return run_lazily(PATTERNS[pattern], Vectorized(function), initial, args, kwargs, axis, device)
+    return run_lazily(PATTERNS[pattern], Vectorized(function, options), initial, args, kwargs, axis, device)

@@ -23,6 +23,7 @@ class Usage {
  public:
   explicit Usage(Code& code) : variables_(code.variables.size()), arrays_(code.arrays.size()) {
     for (const Scalar& result : code.results) use(result);
+    for (const Scalar& part : code.next_state) use(part);
     while (std::exchange(changed_, false)) mark(code.body);
   }
 
@@ -38,15 +39,15 @@ class Usage {
 
  private:
   void use(const Scalar& value) {
-    if (!value.is_constant() && !variables_[value.variable]) changed_ = variables_[value.variable] = true;
+    if (value.is_variable() && !variables_[value.variable]) changed_ = variables_[value.variable] = true;
   }
 
   /// Whether anything in the body shows outside it. A loop does, as it may never end.
   bool has_effect(const Body& body) const {
     return std::ranges::any_of(body, [&](const Statement& statement) {
       const bool writes = statement.action == Action::move || statement.action == Action::store;
-      return statement.action == Action::loop || (writes && is_needed(statement)) ||
-             has_effect(statement.body);
+      return statement.action == Action::loop || statement.action == Action::signal ||
+             (writes && is_needed(statement)) || has_effect(statement.body);
     });
   }
 
@@ -74,25 +75,28 @@ class Usage {
 /// A statement computes for all lanes, whichever are running, so its value serves in the rest of its body.
 class Repeats {
  public:
-  explicit Repeats(Code& code) {
+  explicit Repeats(Code& code) : code_(code) {
     visit(code.body);
     for (Scalar& result : code.results) rename(result);
+    for (Scalar& part : code.next_state) rename(part);
   }
 
  private:
-  // Constants go by their bits, as 0.0 and -0.0 differ.
-  using Operand = std::tuple<Type, int, std::int64_t>;
-  using Key = std::tuple<Action, std::string_view, int, std::vector<Operand>>;
+  using Key = std::tuple<Action, std::string_view, int, std::vector<OperandKey>>;
 
   static bool may_repeat(const Statement& statement) {
     return (statement.action == Action::compute && statement.operation != "copy") ||
-           statement.action == Action::look_up || statement.action == Action::check;
+           statement.action == Action::look_up || statement.action == Action::check ||
+           statement.action == Action::signal;
   }
 
-  static Key key_of(const Statement& statement) {
-    const auto operand = [](const Scalar& x) { return Operand{x.type, x.variable, bits_of(x)}; };
-    const int table = statement.action == Action::look_up ? statement.number : 0;
-    return {statement.action, statement.operation, table, mapped(statement.operands, operand)};
+  Key key_of(const Statement& statement) const {
+    // A conversion is told by its result, and a check that has passed cannot fail under another number.
+    const int number = statement.action == Action::compute
+                           ? static_cast<int>(code_.variables[statement.target].type)
+                       : statement.action == Action::check ? 0
+                                                           : statement.number;
+    return {statement.action, statement.operation, number, mapped(statement.operands, operand_key)};
   }
 
   void rename(Scalar& value) const {
@@ -105,7 +109,7 @@ class Repeats {
       for (Scalar& operand : statement->operands) rename(operand);
       visit(statement->body);
       if (may_repeat(*statement)) {
-        const auto [earlier, is_new] = known_.try_emplace(key_of(*statement), statement->target);
+        const auto [earlier, is_new] = earlier_.try_emplace(key_of(*statement), statement->target);
         if (!is_new) {
           if (statement->target >= 0) names_[statement->target] = earlier->second;
           statement = body.erase(statement);
@@ -115,10 +119,11 @@ class Repeats {
       }
       ++statement;
     }
-    for (const Key& key : own) known_.erase(key);
+    for (const Key& key : own) earlier_.erase(key);
   }
 
-  std::map<Key, int> known_;
+  const Code& code_;
+  std::map<Key, int> earlier_;
   std::map<int, int> names_;
 };
 
@@ -142,7 +147,7 @@ class Variation {
   }
 
   bool varies(const Scalar& value) const {
-    return !value.is_constant() && code_.variables[value.variable].varying;
+    return value.is_variable() && code_.variables[value.variable].varying;
   }
 
   /// Only some of the lanes that entered blocks up to label `split` are here.
@@ -189,7 +194,8 @@ void mark_varying(Code& code) { [[maybe_unused]] const Variation marked(code); }
 
 bool can_escape(const Statement& statement) {
   if (statement.action == Action::block) return leaves_block(statement.body, statement.number);
-  return statement.action == Action::when || statement.action == Action::check;
+  return statement.action == Action::when || statement.action == Action::check ||
+         statement.action == Action::skip;
 }
 
 void for_each_statement(const Body& body, const std::function<void(const Statement&)>& visit) {

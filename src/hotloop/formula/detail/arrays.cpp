@@ -37,7 +37,7 @@ Value apply_to_items(Interpreter& machine, const std::vector<Value>& operands, c
     });
   }
   const int rank = std::ranges::max(mapped(operands, [&](const Value& x) { return rank_of(machine, x); }));
-  if (rank == 0) return as_number(machine, rule(operands));
+  if (rank == 0) return as_number(machine, rule(mapped(operands, as_ufunc_operand)));
 
   const auto parts = parts_along_first_axis(machine, operands, rank);
   std::size_t length = 1;
@@ -56,13 +56,6 @@ Value apply_to_items(Interpreter& machine, const std::vector<Value>& operands, c
                   : make_array(machine, tuple(std::move(items)));
 }
 
-/// NumPy's bools stay bools.
-Value item_arithmetic(Interpreter& machine, std::string_view operation, const Value& a, const Value& b) {
-  if (a.is(Type::boolean) && b.is(Type::boolean) && (operation == "+" || operation == "*"))
-    operation = operation == "+" ? "|" : "&";
-  return arithmetic(machine, operation, a, b);
-}
-
 /// For an array from make_array.
 bool holds_floats(const Value& array) {
   return array.kind == Kind::list || (!array.items().empty() && holds_floats(array[0]));
@@ -70,6 +63,8 @@ bool holds_floats(const Value& array) {
 
 Value matrix_product(Interpreter& machine, const Value& left, const Value& right) {
   // A number is refused as a missing sequence, so that an argument is then passed whole.
+  if (left.is_number() && right.is_number() && machine.reduced_shape(left) != nullptr)
+    return arithmetic(machine, "*", left, right);
   const std::array lengths{count(machine, left), count(machine, right)};
   if (rank_of(machine, left) > 2 || rank_of(machine, right) > 2)
     machine.refuse("a product takes vectors and matrices");
@@ -82,11 +77,12 @@ Value matrix_product(Interpreter& machine, const Value& left, const Value& right
   machine.check(machine.compare("==", lengths[0], lengths[1]), ErrorKind::invalid_argument,
                 "the lengths in this product do not match");
   const auto add_product = [&](const Value& total, const Value& pair) {
-    return item_by_item(machine, {total, pair[0], pair[1]}, [&](const std::vector<Value>& x) {
-      return item_arithmetic(machine, "+", x[0], item_arithmetic(machine, "*", x[1], x[2]));
-    });
+    return item_by_item(machine, {total, as_numpy(pair[0]), as_numpy(pair[1])},
+                        [&](const std::vector<Value>& x) {
+                          return arithmetic(machine, "+", x[0], arithmetic(machine, "*", x[1], x[2]));
+                        });
   };
-  return machine.reduce(Value(Kind::iterator, {left, right}, "zip"), boolean(false), add_product);
+  return machine.reduce(Value(Kind::lazy, {left, right}, "zip"), boolean(false), add_product);
 }
 
 }  // namespace
@@ -104,16 +100,22 @@ Value make_array(Interpreter& machine, const Value& sequence) {
     for (Value& row : items) {
       if (has_floats && !holds_floats(row)) row = array_arithmetic(machine, "*", row, real(1));
     }
-  } else if (std::ranges::any_of(items,
-                                 [](const Value& x) { return x.is(Type::real) || x.kind == Kind::mixed; })) {
-    for (Value& item : items) item = as_real(machine, item);
-    Value floats = make_list(machine, std::move(items));
-    floats.text = "array";
-    return floats;
-  } else if (std::ranges::any_of(items, [](const Value& x) { return x.is(Type::integer); })) {
-    for (Value& item : items) item = item.is(Type::boolean) ? as_integer(machine, item) : item;
+    return Value(Kind::tuple, std::move(items), "array");
   }
-  return Value(Kind::tuple, std::move(items), "array");
+  // In an array a Python number is not weak.
+  for (Value& item : items) item = as_numpy(as_number(machine, item));
+  const bool has_floats =
+      std::ranges::any_of(items, [](const Value& x) { return x.is_float() || x.kind == Kind::mixed; });
+  const auto operands =
+      mapped(items, [](const Value& x) { return x.kind == Kind::mixed ? x[2].scalar : x.scalar; });
+  const bool has_integers = std::ranges::count(operands, Type::integer, &Scalar::type) > 0;
+  const Type type = has_floats ? float_type(operands) : has_integers ? Type::integer : Type::boolean;
+  const Origin origin = result_origin(type, operands);
+  for (std::size_t i = 0; i < items.size(); ++i) items[i] = machine.convert(operands[i], type).with(origin);
+  if (!has_floats) return Value(Kind::tuple, std::move(items), "array");
+  Value floats = make_list(machine, std::move(items));
+  floats.text = "array";
+  return floats;
 }
 
 int rank_of(Interpreter& machine, const Value& value) {
@@ -131,7 +133,7 @@ Value array_arithmetic(Interpreter& machine, const std::string& operation, const
                        const Value& right) {
   if (operation == "@") return matrix_product(machine, left, right);
   return item_by_item(machine, {left, right}, [&](const std::vector<Value>& x) {
-    return item_arithmetic(machine, operation, x[0], x[1]);
+    return arithmetic(machine, operation, x[0], x[1]);
   });
 }
 

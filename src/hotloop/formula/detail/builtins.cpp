@@ -60,8 +60,8 @@ Value call_math(Interpreter& machine, const std::string& name, const Arguments& 
   if (arguments.positional.size() != arity || !arguments.keywords.empty()) {
     machine.refuse(name + (arity == 1 ? "() takes one number" : "() takes two numbers"));
   }
-  auto operands = mapped(arguments.positional, [&](const Value& x) { return as_real(machine, x); });
-  return machine.compute(math_function(function, arity), Type::real, std::move(operands));
+  return apply_math(machine, function,
+                    mapped(arguments.positional, [&](const Value& x) { return as_float(machine, x); }));
 }
 
 Value call_listed(Interpreter& machine, const std::string& name, const Builtin* builtin,
@@ -71,7 +71,7 @@ Value call_listed(Interpreter& machine, const std::string& name, const Builtin* 
   if (given < builtin->fewest || given > builtin->most) {
     machine.refuse(concat(name, "() is not supported with ", given, given == 1 ? " argument" : " arguments"));
   }
-  Call call{machine, arguments.positional};
+  Call call{machine, bare_name(name), arguments.positional};
   const std::vector<std::string_view> keywords = words_of(builtin->keywords);
   const std::size_t first = builtin->most == Builtin::any_number ? given : builtin->fewest;
   call.values.resize(std::max(given, first + keywords.size()));
@@ -101,7 +101,13 @@ Value call_builtin(Interpreter& machine, const std::string& name, const Argument
   const Builtin* builtin = find_builtin(name);
   if (builtin == nullptr) builtin = find_builtin(bare_name(name));
   const auto of_values = [&](const std::vector<Value>& values) {
-    return call_listed(machine, name, builtin, {values, arguments.keywords});
+    const bool is_numpys = name.starts_with("numpy.");
+    const bool promotes = is_numpys && is_ufunc(name, builtin);
+    const Value result = call_listed(
+        machine, name, builtin, {promotes ? mapped(values, as_ufunc_operand) : values, arguments.keywords});
+    // Without a module, as in a formula, a function makes no scalars of NumPy's.
+    const bool is_pythons = name.starts_with("math.") || dtype_named(name);
+    return is_numpys ? as_numpy(result) : is_pythons ? as_python(result) : result;
   };
   const std::vector<Value>& values = arguments.positional;
   if (!is_ufunc(name, builtin)) return of_values(values);

@@ -9,6 +9,7 @@ namespace hotloop::formula::detail {
 /// One call of a library function.
 struct Call {
   Interpreter& machine;
+  std::string_view name;      // without its module
   std::vector<Value> values;  // by position, and then one for each keyword; unbound where none was given
 
   const Value& operator[](std::size_t i) const { return values.at(i); }

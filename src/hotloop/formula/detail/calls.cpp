@@ -11,7 +11,7 @@ constexpr int deepest_call = 64;
 
 /// Whether it takes each item once and keeps none, so that a comprehension for it need not become a list.
 bool is_reduction(const Value& callee) {
-  static const std::set<std::string> names{"sum", "numpy.sum", "min", "max"};
+  static const std::set<std::string> names{"sum", "sum_3_12", "sum_3_14", "numpy.sum", "min", "max"};
   return callee.kind == Kind::builtin && names.contains(callee.text);
 }
 
@@ -141,6 +141,9 @@ Value Interpreter::call_function(const Value& function, const Arguments& argumen
     execute(node[2]);
     return none();
   });
+  // A generator goes on to use the variables.
+  if (std::ranges::count(alternatives(result), Kind::iterator, &Value::kind) > 0)
+    frames_with_closures_.insert(frame);
   release_frame(frame);
   return result;
 }

@@ -14,6 +14,12 @@ Scalar for_each_pair(Interpreter& machine, const Value& a, const Value& b,
   return machine.dispatch(a, with_first).scalar;
 }
 
+Scalar is_subset(Interpreter& machine, const Value& a, const Value& b) {
+  Scalar all = boolean(true);
+  for (const Value& item : a.items()) all = machine.both(all, contains(machine, b, item));
+  return all;
+}
+
 }  // namespace
 
 Scalar equals(Interpreter& machine, const Value& a, const Value& b) {
@@ -29,11 +35,12 @@ Scalar equals(Interpreter& machine, const Value& a, const Value& b) {
       Scalar all = boolean(true);
       for (std::size_t i = 0; i < left.size(); ++i)
         all = machine.both(all, equals(machine, left[i], right[i]));
-      return all;
+      return all.with({});
     }
+    if (is_set(x) && is_set(y)) return machine.both(is_subset(machine, x, y), is_subset(machine, y, x));
     for (const Value* side : {&x, &y}) {
       if (side->kind == Kind::dict || side->kind == Kind::opaque || side->kind == Kind::range ||
-          is_array(*side)) {
+          side->kind == Kind::lazy || is_array(*side)) {
         machine.refuse("cannot compare " + type_name(*side) + "; compare its items in a loop");
       }
     }
@@ -44,16 +51,25 @@ Scalar equals(Interpreter& machine, const Value& a, const Value& b) {
 Scalar is_identical(Interpreter& machine, const Value& a, const Value& b) {
   return for_each_pair(machine, a, b, [&](const Value& x, const Value& y) {
     if (!x.is_number() || !y.is_number()) return boolean(same(x, y));
-    if (!x.is(Type::boolean) && !y.is(Type::boolean))
+    // NumPy has a True and a False of its own.
+    const Origin p = mixed_kinds(x)[1].origin;
+    const Origin q = mixed_kinds(y)[1].origin;
+    const auto is_unsure = [](const Value& number, const Origin& origin) {
+      return number.is(Type::boolean) ? origin.may_be_python == origin.may_be_numpy : origin.may_be_bool;
+    };
+    if ((!x.is(Type::boolean) && !y.is(Type::boolean)) || is_unsure(x, p) || is_unsure(y, q))
       machine.refuse("compare numbers with ==, not with 'is'");
-    return x.is(Type::boolean) && y.is(Type::boolean) ? compare_numbers(machine, "==", x, y) : boolean(false);
+    const bool are_alike = x.is(Type::boolean) && y.is(Type::boolean) && p.is_numpy() == q.is_numpy();
+    return are_alike ? compare_numbers(machine, "==", x, y).with({}) : boolean(false);
   });
 }
 
 Scalar contains(Interpreter& machine, const Value& container, const Value& item) {
   if (container.kind == Kind::range && container[2].scalar.is(1) && item.is(Type::integer)) {
-    return machine.both(machine.compare(">=", item.scalar, container[0].scalar),
-                        machine.compare("<", item.scalar, container[1].scalar));
+    return machine
+        .both(machine.compare(">=", item.scalar, container[0].scalar),
+              machine.compare("<", item.scalar, container[1].scalar))
+        .with({});
   }
   if (container.kind == Kind::string) {
     return for_each_pair(machine, container, item, [](const Value& text, const Value& part) {
@@ -61,15 +77,19 @@ Scalar contains(Interpreter& machine, const Value& container, const Value& item)
     });
   }
   Scalar found = boolean(false);
-  for (const Value& member : all_items(machine, container))
+  for (const Value& member : machine.elements(container))
     found = machine.either(found, equals(machine, member, item));
-  return found;
+  return found.with({});
 }
 
 Scalar is_ordered(Interpreter& machine, std::string_view relation, const Value& a, const Value& b) {
   return for_each_pair(machine, a, b, [&](const Value& x, const Value& y) {
     if (x.kind == Kind::string && y.kind == Kind::string) {
       return machine.compare(relation, integer(x.text.compare(y.text)), integer(0));
+    }
+    if (is_set(x) && is_set(y)) {
+      const Scalar holds = relation[0] == '<' ? is_subset(machine, x, y) : is_subset(machine, y, x);
+      return relation.size() == 2 ? holds : machine.both(holds, machine.negation(equals(machine, x, y)));
     }
     if (!are_comparable_sequences(x, y)) return compare_numbers(machine, relation, x, y);
     const std::vector<Value> left = all_items(machine, x);

@@ -36,14 +36,21 @@ Scalar range_count(Interpreter& machine, const Value& range) {
   return machine.select(machine.compare(">", steps.scalar, integer(0)), steps.scalar, integer(0));
 }
 
+Scalar product_of(Interpreter& machine, std::span<const Value> extents) {
+  Scalar product = integer(1);
+  for (const Value& extent : extents) product = scale_and_shift(machine, extent.scalar, product, integer(0));
+  return product;
+}
+
 Value table_item(Interpreter& machine, const Value& table, const Scalar& position) {
-  std::vector<Value> rest(table.items().begin() + 1, table.items().end());
-  std::int64_t stride = 1;
-  for (std::size_t axis = 1; axis < rest.size(); ++axis) stride *= constant_of(rest[axis]);
-  const Scalar offset = scale_and_shift(machine, position, integer(stride), table[0].scalar);
-  if (rest.size() == 1) return machine.look_up(table.id, offset);
-  rest[0] = offset;
-  return table.with_items(std::move(rest));
+  std::vector<Value> parts = table.items();
+  parts.erase(parts.begin() + 2);
+  const Scalar offset =
+      scale_and_shift(machine, position, product_of(machine, std::span(parts).subspan(2)), table[0].scalar);
+  if (parts.size() == 2)
+    return machine.look_up(table.id, offset, table[1].scalar).with(element_kind((*table.node)[0]).origin);
+  parts[0] = offset;
+  return table.with_items(std::move(parts));
 }
 
 Scalar position_in_base(Interpreter& machine, const Value& view, const Scalar& position) {
@@ -66,7 +73,7 @@ Value list_item(Interpreter& machine, int id, const Scalar& position) {
 
 Scalar checked_position(Interpreter& machine, const Value& sequence, const Value& index) {
   const Scalar length = count(machine, sequence);
-  Scalar position = as_integer(machine, index);
+  Scalar position = as_integer(machine, index).with({});
   if (!machine.is_nonnegative(position)) {
     const Scalar from_end = machine.compute("wrapping_add", Type::integer, {position, length});
     position = machine.select(machine.compare("<", position, integer(0)), from_end, position);
@@ -110,7 +117,7 @@ std::optional<Value> item_of_each(Interpreter& machine, const Value& choice, con
   if (!index.is(Type::integer) || !index.scalar.is_constant()) return std::nullopt;
   std::vector<Value> column;
   for (const Value& option : choice.items()) {
-    if (option.kind != Kind::tuple && option.kind != Kind::list) return std::nullopt;
+    if ((option.kind != Kind::tuple && option.kind != Kind::list) || is_set(option)) return std::nullopt;
     const std::int64_t length = constant_of(count(machine, option));
     if (constant_of(index) >= length || constant_of(index) < -length) return std::nullopt;
     column.push_back(get_item(machine, option, index));
@@ -191,24 +198,50 @@ Value make_dict(Interpreter& machine, const std::vector<Value>& keys_and_values,
   return dict;
 }
 
+Scalar element_kind(const Node& element) {
+  const DType widest = element.kind == Syntax::real      ? DType::float64
+                       : element.kind == Syntax::integer ? DType::int64
+                                                         : DType::boolean;
+  const DType dtype = dtype_named(element.text).value_or(widest);
+  return Scalar{type_of(dtype), any_variable}.with(element.text == "list" ? Origin() : numpy_origin(dtype));
+}
+
 Value make_table(Interpreter& machine, const Node& node) {
-  const Syntax element = node[0].kind;
-  Table data{element == Syntax::real      ? Type::real
-             : element == Syntax::integer ? Type::integer
-                                          : Type::boolean,
-             {}};
+  Table data{element_kind(node[0]).type, {}};
   if (node.kind == Syntax::loan) {
     data.loan = std::stoi(node.text);
   } else if (const std::size_t length = node.text.size() / sizeof(std::int64_t); length > 0) {
     data.bits.resize(length);
     std::memcpy(data.bits.data(), node.text.data(), length * sizeof(std::int64_t));
   }
-  std::vector<Value> parts{integer(0)};
-  for (std::size_t axis = 1; axis < node.children.size(); ++axis)
-    parts.emplace_back(integer(std::stoll(node[axis].text)));
+  std::vector<Value> extents;
+  for (std::int64_t axis = 0; axis + 1 < std::ssize(node.children); ++axis) {
+    const Known lent{.source = Known::Source::extent,
+                     .type = Type::integer,
+                     .position = data.loan,
+                     .operands = {integer(axis)}};
+    extents.emplace_back(data.loan >= 0 ? machine.known(lent).value()
+                                        : integer(std::stoll(node[axis + 1].text)));
+  }
+  std::vector<Value> parts{integer(0), product_of(machine, extents)};
+  parts.insert(parts.end(), extents.begin(), extents.end());
   Value table(Kind::table, std::move(parts), node[0].text == "list" ? "list" : "");
   table.id = machine.table(std::move(data));
+  table.node = &node;
   return table;
+}
+
+Value make_iterator(Interpreter& machine, const Value& source) {
+  return Value(Kind::iterator, {source, make_list(machine, {boolean(false)})});
+}
+
+Value consume(Interpreter& machine, const Value& value) {
+  if (value.kind != Kind::iterator) return value;
+  Value& is_used = machine.edit(value[1].id).items[0];
+  if (!is_used.scalar.is(0))
+    machine.refuse("an iterator is used up by its first use; wrap it in list() to use it again");
+  is_used = boolean(true);
+  return machine.hold(value[0]);
 }
 
 Scalar count(Interpreter& machine, const Value& iterable) {
@@ -216,17 +249,18 @@ Scalar count(Interpreter& machine, const Value& iterable) {
     case Kind::tuple: return integer(std::ssize(iterable.items()));
     case Kind::list:
     case Kind::dict: return integer(machine.length(machine.object(iterable.id)));
-    case Kind::table:
+    case Kind::table: return iterable[2].scalar;
     case Kind::view: return iterable[1].scalar;
     case Kind::range: return range_count(machine, iterable);
     case Kind::choice:
       return machine.dispatch(iterable, [&](const Value& x) { return count(machine, x); }).scalar;
     case Kind::none: machine.fault(ErrorKind::wrong_type, "expected a sequence, but this is None");
-    case Kind::iterator: break;
+    case Kind::lazy: break;
     default:
       throw Refusal{describe(machine.place, "expected a sequence, but this is " + type_name(iterable)),
                     iterable.scalar.variable};
   }
+  if (iterable.text == "reversed") return iterable[1].scalar;
   Scalar fewest = count(machine, iterable[0]);
   for (std::size_t i = 1; iterable.text == "zip" && i < iterable.items().size(); ++i) {
     const Scalar other = count(machine, iterable[i]);
@@ -242,19 +276,22 @@ Value item_at(Interpreter& machine, const Value& iterable, const Scalar& positio
     case Kind::dict: return machine.choose(position, machine.object(iterable.id).keys);
     case Kind::table: return table_item(machine, iterable, position);
     case Kind::view: return item_at(machine, iterable[0], position_in_base(machine, iterable, position));
-    case Kind::range: return scale_and_shift(machine, position, iterable[2].scalar, iterable[0].scalar);
+    case Kind::range:
+      return scale_and_shift(machine, position, iterable[2].scalar, iterable[0].scalar)
+          .with(is_array(iterable) ? numpy_origin(DType::int64) : Origin());
     case Kind::choice:
       if (auto item = item_of_each(machine, iterable, position)) return *item;
       return machine.dispatch(iterable,
                               [&](const Value& option) { return get_item(machine, option, position); });
     default: break;
   }
+  if (iterable.text == "keys") return item_at(machine, iterable[0], position);
   if (iterable.text == "values") return machine.choose(position, machine.object(iterable[0].id).items);
   if (iterable.text == "enumerate") {
     return tuple({arithmetic(machine, "+", position, iterable[1]), item_at(machine, iterable[0], position)});
   }
   if (iterable.text == "reversed") {
-    const Scalar last = scale_and_shift(machine, count(machine, iterable[0]), integer(1), integer(-1));
+    const Scalar last = scale_and_shift(machine, iterable[1].scalar, integer(1), integer(-1));
     return item_at(machine, iterable[0], scale_and_shift(machine, position, integer(-1), last));
   }
   std::vector<Value> items;
@@ -263,7 +300,7 @@ Value item_at(Interpreter& machine, const Value& iterable, const Scalar& positio
 }
 
 std::vector<Value> all_items(Interpreter& machine, const Value& iterable) {
-  const Scalar length = count(machine, iterable);
+  const Scalar length = machine.settle(count(machine, iterable));
   if (!length.is_constant())
     machine.refuse("the length of this must not depend on the data; loop over it instead");
   if (length.constant > most_items)
@@ -285,7 +322,8 @@ Value get_item(Interpreter& machine, const Value& container, const Value& index)
     for (const Value& along_axis : index.items()) part = get_item(machine, part, along_axis);
     return part;
   }
-  if (container.kind == Kind::iterator) machine.refuse("an iterator has no index; wrap it in list()");
+  if (container.kind == Kind::iterator || container.kind == Kind::lazy || is_set(container))
+    machine.refuse(type_name(container) + " has no index; wrap it in list()");
   return item_at(machine, container, checked_position(machine, container, index));
 }
 
@@ -294,27 +332,33 @@ Value get_slice(Interpreter& machine, const Value& container, const std::vector<
     return machine.dispatch(container,
                             [&](const Value& x) { return get_slice(machine, x, start_stop_step); });
   }
-  const auto bound = [&](std::size_t which, std::int64_t otherwise) {
-    if (start_stop_step[which].kind == Kind::none) return otherwise;
-    const Scalar value = as_integer(machine, start_stop_step[which]);
-    if (!value.is_constant())
-      machine.refuse("a slice needs constant bounds; loop over a range of indices instead");
-    return constant_of(value);
+  const auto given = [&](std::size_t which) {
+    const Value& bound = start_stop_step[which];
+    return bound.kind == Kind::none ? std::nullopt : std::optional(as_integer(machine, bound).with({}));
   };
-  const std::vector<Value> items = all_items(machine, container);
-  const std::int64_t length = std::ssize(items);
-  const std::int64_t step = bound(2, 1);
-  if (step == 0) machine.refuse("the step of a slice cannot be zero");
-  const auto clamped = [&](std::int64_t i) {
-    return step > 0 ? std::clamp<std::int64_t>(i < 0 ? i + length : i, 0, length)
-                    : std::clamp<std::int64_t>(i < 0 ? i + length : i, -1, length - 1);
+  const Scalar step = machine.settle(given(2).value_or(integer(1)));
+  if (!step.is_constant() || step.is(0))
+    machine.refuse("the step of a slice must be a constant other than zero");
+  const Scalar length = count(machine, container);
+  const Scalar first = integer(step.constant > 0 ? 0 : -1);
+  const Scalar last = scale_and_shift(machine, length, integer(1), first);
+  const auto clamped = [&](const std::optional<Scalar>& bound, const Scalar& otherwise) {
+    if (!bound) return otherwise;
+    const Scalar from_end = machine.compute("wrapping_add", Type::integer, {*bound, length});
+    return machine.select(machine.compare("<", *bound, integer(0)),
+                          machine.select(machine.compare("<", from_end, first), first, from_end),
+                          machine.select(machine.compare(">", *bound, last), last, *bound));
   };
-  const std::int64_t stop = clamped(bound(1, step > 0 ? length : -length - 1));
-  const std::int64_t start = clamped(bound(0, step > 0 ? 0 : length));
-  std::vector<Value> part;
-  for (auto i = start; step > 0 ? i < stop : i > stop; i += step) part.push_back(items[i]);
-  if (is_array(container) && (container.kind == Kind::list || container.kind == Kind::view))
-    return Value(Kind::view, {container, integer(std::ssize(part)), integer(start), integer(step)});
+  const Scalar start = clamped(given(0), step.constant > 0 ? first : last);
+  const Scalar stop = clamped(given(1), step.constant > 0 ? last : first);
+  const Value view(Kind::view,
+                   {container, range_count(machine, Value(Kind::range, {start, stop, step})), start, step});
+  if (is_array(container) && container.kind != Kind::tuple) return view;
+  if (is_set(container) || !is_sequence(container))
+    machine.refuse(type_name(container) + " has no slices; wrap it in list()");
+  if (view[1].scalar.is_variable())
+    machine.refuse("a slice needs constant bounds; loop over a range of indices instead");
+  std::vector<Value> part = all_items(machine, view);
   if (is_list_like(container)) return make_list(machine, std::move(part));
   return Value(Kind::tuple, std::move(part), is_array(container) ? "array" : "");
 }
@@ -338,7 +382,7 @@ void set_item(Interpreter& machine, const Value& container, const Value& index, 
   require_own(machine, container);
   if (container.kind == Kind::dict) return set_entry(machine, container, index, value);
 
-  const Value item = container.text == "array" ? as_real(machine, value) : value;
+  const Value item = container.text == "array" ? cast(machine, value, DType::float64) : value;
   const Scalar position = checked_position(machine, container, index);
   if (item.fits_variable() && belongs_in_arrays(machine.object(container.id), position))
     machine.move_to_arrays(container.id);
@@ -368,7 +412,7 @@ Value sequence_arithmetic(Interpreter& machine, std::string_view operation, cons
     machine.refuse(concat(operation, " is not supported between ", type_name(left), " and ", type_name(right),
                           "; work on one element at a time, in a loop"));
   }
-  const Scalar times = joins ? integer(1) : as_integer(machine, right);
+  const Scalar times = joins ? integer(1) : machine.settle(as_integer(machine, right));
   if (!times.is_constant())
     machine.refuse("a local list needs a constant length; make it as long as it can ever be");
   const std::vector<Value> part = all_items(machine, left);

@@ -17,6 +17,13 @@ bool are_comparable_sequences(const Value& a, const Value& b);
 Value make_list(Interpreter& machine, std::vector<Value> items);
 Value make_dict(Interpreter& machine, const std::vector<Value>& keys_and_values, bool captured = false);
 Value make_table(Interpreter& machine, const Node& node);
+/// The type and origin that the element node of a table or a captured number stands for.
+Scalar element_kind(const Node& element);
+
+/// As in Python, an iterator gives its items once. A second use is refused.
+Value make_iterator(Interpreter& machine, const Value& source);
+/// What an iterator runs over, or else the value itself.
+Value consume(Interpreter& machine, const Value& value);
 
 /// The number of items that iterating gives, and the one at a position that is known to be in range.
 Scalar count(Interpreter& machine, const Value& iterable);

@@ -1,9 +1,9 @@
 #include "hotloop/formula/detail/emit.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
-#include <set>
 #include <utility>
 
 #include "hotloop/formula/detail/analysis.hpp"
@@ -15,10 +15,13 @@ namespace {
 // Less work than this is done with no lane active, rather than jumped over.
 constexpr double weight_worth_a_jump = 7;
 
+// More would fill the room that a GPU has for a kernel's parameters.
+constexpr std::size_t most_knowns_by_value = 128;
+
 const char* element_type(Type type) {
-  return type == Type::real ? "Real" : type == Type::integer ? "Integer" : "bool";
+  return std::array{"bool", "Integer", "float", "Real"}[static_cast<std::size_t>(type)];
 }
-const char* lanes_type(Type type) { return type == Type::real ? "R" : type == Type::integer ? "I" : "M"; }
+const char* lanes_type(Type type) { return std::array{"M", "I", "F", "R"}[static_cast<std::size_t>(type)]; }
 
 std::string constant_text(const Scalar& value) {
   if (value.type == Type::boolean) return value.is(1) ? "true" : "false";
@@ -29,17 +32,10 @@ std::string constant_text(const Scalar& value) {
   }
   const auto number = static_cast<double>(value.constant);
   const char* const sign = std::signbit(number) ? "-" : "";
-  if (std::isnan(number)) return "op::not_a_number<Real>";
-  if (std::isinf(number)) return concat("Real(", sign, "op::infinity<Real>)");
-  return concat("Real(", std::hexfloat, number, ")");
-}
-
-std::set<int> used_tables(const Code& code) {
-  std::set<int> used;
-  for_each_statement(code.body, [&](const Statement& statement) {
-    if (statement.action == Action::look_up) used.insert(statement.number);
-  });
-  return used;
+  const char* const type = element_type(value.type);
+  if (std::isnan(number)) return concat("op::not_a_number<", type, ">");
+  if (std::isinf(number)) return concat(type, "(", sign, "op::infinity<", type, ">)");
+  return concat(type, "(", std::hexfloat, number, ")");
 }
 
 /// The lanes that are running, and where to go when there are none.
@@ -50,26 +46,24 @@ struct Region {
 
 class Emitter {
  public:
-  explicit Emitter(const Code& code) : code_(code) {
-    std::size_t offset = 0;
-    for (const int table : used_tables(code)) {
-      table_offsets_[table] = std::exchange(offset, offset + code.tables[table].bits.size());
-    }
-  }
+  explicit Emitter(const Code& code) : code_(code) {}
 
-  std::string function() {
+  Emitted function() {
     line("using R [[maybe_unused]] = Lanes<Real, N>;");
+    line("using F [[maybe_unused]] = Lanes<float, N>;");
     line("using I [[maybe_unused]] = Lanes<Integer, N>;");
-    line("using M = Mask<Real, N>;");
+    const bool is_all_single = has_lanes_of(code_, Type::single) && !has_lanes_of(code_, Type::real);
+    line("using M = Mask<", is_all_single ? "float" : "Real", ", N>;");
     line("M m = true;");
-    for (std::size_t i = 0; i < code_.results.size(); ++i) line("r", i, " = 0;");
+    std::vector<Scalar> results = code_.results;
+    results.insert(results.end(), code_.next_state.begin(), code_.next_state.end());
+    for (std::size_t i = 0; i < results.size(); ++i) line("r", i, " = 0;");
     const std::size_t arrays_go_here = text_.size();
     statements(code_.body, {"m", "return;"});
-    for (std::size_t i = 0; i < code_.results.size(); ++i) {
-      const Scalar& result = code_.results[i];
-      const std::string value =
-          result.type == Type::boolean ? concat("select(", lanes(result), ", I(1), I(0))") : lanes(result);
-      line("r", i, " = ", value, ";");
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const std::string value = lanes(results[i]);
+      line("r", i, " = ",
+           results[i].type == Type::boolean ? concat("select(", value, ", I(1), I(0))") : value, ";");
     }
     for (const auto& [array, number] : arrays_) {
       const LocalArray& local = code_.arrays[array];
@@ -77,7 +71,7 @@ class Emitter {
                    concat("    op::LocalArray<", element_type(std::max(local.type, Type::integer)), ", N, ",
                           local.length, "> list", number, ";\n"));
     }
-    return text_;
+    return {text_, knowns_, words_};
   }
 
  private:
@@ -92,7 +86,7 @@ class Emitter {
   }
 
   bool varies(const Scalar& value) const {
-    return !value.is_constant() && code_.variables[value.variable].varying;
+    return value.is_variable() && code_.variables[value.variable].varying;
   }
   Scalar target_of(const Statement& statement) const {
     return {code_.variables[statement.target].type, statement.target};
@@ -101,7 +95,28 @@ class Emitter {
     return varies(value) ? lanes_type(value.type) : element_type(value.type);
   }
 
+  /// Where the kernel finds the word of a known.
+  const std::string& word_of(int known) {
+    const auto [entry, is_new] = known_words_.try_emplace(known);
+    if (is_new && knowns_.size() < most_knowns_by_value) {
+      entry->second = concat("numbers[", knowns_.size(), "]");
+      knowns_.push_back(known);
+    } else if (is_new) {
+      entry->second = concat("tables[", append_words({.bits = {0}, .knowns = {{0, known}}}), "]");
+    }
+    return entry->second;
+  }
+
+  std::size_t append_words(const Table& table) {
+    const std::size_t offset = words_.bits.size();
+    words_.bits.insert(words_.bits.end(), table.bits.begin(), table.bits.end());
+    for (const auto& [place, known] : table.knowns) words_.knowns.emplace_back(offset + place, known);
+    return offset;
+  }
+
   std::string name(const Scalar& value) {
+    if (value.is_known())
+      return concat("op::from_word<", element_type(value.type), ">(", word_of(value.known), ")");
     return value.is_constant() ? constant_text(value) : concat("v", renumbered(variables_, value.variable));
   }
   std::string lanes(const Scalar& value) {
@@ -112,7 +127,7 @@ class Emitter {
     return varying ? lanes(value) : concat("Lanes<", element_type(value.type), ", 1>(", name(value), ")");
   }
 
-  std::string expression(const Statement& statement, bool varying) {
+  std::string expression(const Statement& statement, Type type, bool varying) {
     const std::string_view operation = statement.operation;
     const std::vector<Scalar>& operands = statement.operands;
     const auto plain = [&](std::size_t i) { return varying ? lanes(operands[i]) : name(operands[i]); };
@@ -125,16 +140,16 @@ class Emitter {
     if (operation == "&&" || operation == "||") return concat(plain(0), " ", operation[0], " ", plain(1));
     if (operation[0] < 'a' || operation == "|") return concat(plain(0), " ", operation, " ", plain(1));
 
-    std::string call = operation == "to_real"      ? "cast<Real>"
-                       : operation == "to_integer" ? "cast<Integer>"
-                                                   : concat("op::", operation);
+    std::string call = operation == "convert"       ? concat("cast<", element_type(type), ">")
+                       : operation == "true_divide" ? "op::true_divide<Real>"
+                                                    : concat("op::", operation);
     for (const Scalar& operand : operands)
       call += (&operand == operands.data() ? "(" : ", ") + as_operand(operand, varying);
     return call + (varying ? ")" : ")[0]");
   }
 
   std::string value_of(const Statement& statement, const Scalar& target) {
-    if (statement.action == Action::compute) return expression(statement, varies(target));
+    if (statement.action == Action::compute) return expression(statement, target.type, varies(target));
     if (statement.action == Action::argument) {
       if (target.type == Type::boolean) return concat("a", statement.number, " != 0");
       return concat(varies(target) ? "cast<" : "static_cast<", element_type(target.type), ">(a",
@@ -146,12 +161,13 @@ class Emitter {
                     ")");
     }
     const Table& table = code_.tables[statement.number];
+    if (table.loan < 0 && !table_offsets_.contains(statement.number))
+      table_offsets_[statement.number] = append_words(table);
     const std::string source = table.loan >= 0
                                    ? concat("loan", table.loan)
-                                   : concat("op::Words{tables + ", table_offsets_.at(statement.number), ", ",
-                                            table.bits.size(), "}");
-    return concat("op::look_up<", element_type(target.type), ">(", source, ", ",
-                  as_operand(index, varies(index)), varies(index) ? ")" : ")[0]");
+                                   : concat("op::Words{tables + ", table_offsets_.at(statement.number), "}");
+    return concat("op::look_up<", element_type(target.type), ">(", source, ", ", name(statement.operands[1]),
+                  ", ", as_operand(index, varies(index)), varies(index) ? ")" : ")[0]");
   }
 
   void nested(const std::string& head, const std::function<void()>& inside) {
@@ -179,6 +195,8 @@ class Emitter {
       case Action::block: return block(statement, region);
       case Action::exit: exit(statement, region); break;
       case Action::check: check(statement, region); break;
+      case Action::skip: line(region.mask, " &= ", lanes(statement.operands[0]), ";"); return true;
+      case Action::signal: signal(statement, region); break;
       case Action::give_up:
         nested(concat("if (watch.gives_up(", region.mask, ", ", statement.number, ")) [[unlikely]] "), [&] {
           line(region.mask, " = false;");
@@ -222,6 +240,14 @@ class Emitter {
       line("watch.fail(", region.mask, " & !", holds, ", ", statement.number, ");");
       line(region.mask, " &= ", holds, ";");
     });
+  }
+
+  void signal(const Statement& statement, const Region& region) {
+    const std::vector<Scalar>& operands = statement.operands;
+    const std::string suspects = concat(region.mask, " & ", lanes(operands[0]));
+    const std::string has_suspects = varies(operands[0]) ? concat("any(", suspects, ")") : name(operands[0]);
+    line("if (", has_suspects, ") [[unlikely]] watch.signal(", suspects, ", ", statement.number, ", ",
+         lanes(operands[1]), ", ", lanes(operands[2]), ", ", lanes(operands[3]), ");");
   }
 
   bool when(const Statement& statement, const Region& region) {
@@ -293,6 +319,9 @@ class Emitter {
   std::map<int, int> variables_;
   std::map<int, int> arrays_;
   std::map<int, std::size_t> table_offsets_;
+  std::map<int, std::string> known_words_;
+  std::vector<int> knowns_;
+  Table words_;
   std::map<int, OpenBlock> open_;
   int regions_ = 0;
   int loop_depth_ = 0;
@@ -301,13 +330,15 @@ class Emitter {
 
 }  // namespace
 
-std::string emit(const Code& code) { return Emitter(code).function(); }
+Emitted emit(const Code& code) { return Emitter(code).function(); }
 
-std::vector<std::int64_t> packed_tables(const Code& code) {
-  std::vector<std::int64_t> words;
-  for (const int table : used_tables(code))
-    std::ranges::copy(code.tables[table].bits, std::back_inserter(words));
-  return words;
+bool has_lanes_of(const Code& code, Type type) {
+  bool found = false;
+  for_each_statement(code.body, [&](const Statement& statement) {
+    const Variable* const variable = statement.target >= 0 ? &code.variables[statement.target] : nullptr;
+    found = found || (variable != nullptr && variable->varying && variable->type == type);
+  });
+  return found;
 }
 
 }  // namespace hotloop::formula::detail

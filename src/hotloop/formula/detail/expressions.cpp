@@ -27,6 +27,12 @@ Value Interpreter::literal(const Node& node) {
     case Syntax::none: return none();
     case Syntax::boolean: return boolean(node.text == "1");
     case Syntax::integer: return Scalar{Type::integer, -1, std::strtold(node.text.c_str(), nullptr)};
+    case Syntax::captured: {
+      const Scalar kind = element_kind(node[0]);
+      const Known number{
+          .source = Known::Source::number, .type = kind.type, .position = std::stoi(node.text)};
+      return known(number).value().with(kind.origin);
+    }
     case Syntax::real: {
       double value = 0;
       std::from_chars(node.text.data(), end, value);
@@ -78,10 +84,11 @@ Scalar Interpreter::truth(const Value& value) {
     for (const char* method : {"__bool__", "__len__"}) {
       if (const auto result = call_special(x, method)) return truth(*result);
     }
-    if (is_sequence(x) || x.kind == Kind::dict) return convert(count(*this, x), Type::boolean);
+    if (is_sequence(x) || x.kind == Kind::dict || x.kind == Kind::lazy)
+      return convert(count(*this, x), Type::boolean);
     return boolean(x.kind != Kind::none);
   };
-  return dispatch(value, of_alternative).scalar;
+  return dispatch(value, of_alternative).scalar.with({});
 }
 
 /// Like truth(evaluate(node)), but the operands of `and` and `or` need not be joined.
@@ -132,15 +139,12 @@ Value Interpreter::evaluate_unary(const Node& node) {
   if (node.text == "not") return negation(test(node[0]));
   const Value operand = evaluate(node[0]);
   if (!may_be_array(operand)) return apply_unary(node.text, operand);
-  return item_by_item(*this, {operand}, [&](const std::vector<Value>& x) -> Value {
-    return node.text == "~" && x[0].is(Type::boolean) ? negation(x[0].scalar) : apply_unary(node.text, x[0]);
-  });
+  return item_by_item(*this, {operand},
+                      [&](const std::vector<Value>& x) { return apply_unary(node.text, x[0]); });
 }
 
 Value Interpreter::apply_unary(const std::string& sign, const Value& operand) {
-  if (sign == "~" && operand.is(Type::boolean))
-    refuse("~ of a bool differs between Python and NumPy; write 'not'");
-  if (sign == "~") return arithmetic(*this, "^", as_integer(*this, operand), integer(-1));
+  if (sign == "~") return inverted(*this, operand);
   if (sign == "+") return operand.is(Type::boolean) ? as_integer(*this, operand) : as_number(*this, operand);
   return dispatch(operand, [&](const Value& x) {
     const auto result = call_special(x, "__neg__");
@@ -166,7 +170,8 @@ Value Interpreter::evaluate_comparison(const Node& node, std::size_t link, const
   const Scalar holds = relate(relation, left, right);
   if (link + 1 == node.children.size()) return holds;
   return branch(
-      holds, [&] { return evaluate_comparison(node, link + 1, right); }, [] { return boolean(false); });
+      holds, [&] { return evaluate_comparison(node, link + 1, right); },
+      [&] { return boolean(false).with(holds.origin); });
 }
 
 /// As in table[1:, 0]. A copy serves for NumPy's view, since a table cannot change.
@@ -178,7 +183,9 @@ Value Interpreter::part_of_table(const Value& table, std::span<const Node> axes)
     if (axis == axes.size()) return part;
     if (axes[axis].kind != Syntax::slice) return take(get_item(*this, part, indices[axis]), axis + 1);
     const Value rows = get_slice(*this, part, indices[axis].items());
-    return rows.with_items(mapped(rows.items(), [&](const Value& row) { return take(row, axis + 1); }));
+    return Value(Kind::tuple,
+                 mapped(all_items(*this, rows), [&](const Value& row) { return take(row, axis + 1); }),
+                 "array");
   };
   return take(table, 0);
 }
@@ -186,7 +193,9 @@ Value Interpreter::part_of_table(const Value& table, std::span<const Node> axes)
 Value Interpreter::evaluate_subscript(const Node& node) {
   const Value container = evaluate(node[0]);
   if (node[1].kind == Syntax::slice) return get_slice(*this, container, evaluate_items(node[1]));
-  if (container.kind == Kind::table && node[1].kind == Syntax::tuple &&
+  const bool is_table =
+      container.kind == Kind::table || (container.kind == Kind::view && container[0].kind == Kind::table);
+  if (is_table && node[1].kind == Syntax::tuple &&
       std::ranges::count(node[1].children, Syntax::slice, &Node::kind) > 0) {
     return part_of_table(container, node[1].children);
   }
@@ -206,6 +215,7 @@ Value Interpreter::evaluate_by_kind(const Node& node) {
     case Syntax::reference:
     case Syntax::record: return captured(node);
     case Syntax::tuple: return tuple(evaluate_items(node));
+    case Syntax::set: return captured(node);
     case Syntax::list: return make_list(*this, evaluate_items(node));
     case Syntax::dict: return make_dict(*this, evaluate_items(node));
     case Syntax::unary: return evaluate_unary(node);

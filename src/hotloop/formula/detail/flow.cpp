@@ -49,7 +49,7 @@ Value Flow::close(Label& label, Body::iterator block, const State& entry, int fi
     state_ = std::move(label.edges[0].state);
     return label.edges[0].result;
   }
-  Join join(*this, entry, first_variable);
+  Join join(*this, entry, first_variable, false);
   for (const Edge& edge : label.edges) join.cover(edge);
   for (const Edge& edge : label.edges) join.write_moves(edge);
   body_->insert(block, join.declaration());
@@ -102,17 +102,17 @@ std::optional<Refusal> Flow::attempt(const std::function<void()>& action) {
 
 // The body is compiled again and again, each time assuming less, until what it assumes at the top also
 // covers what it leaves at the bottom.
-void Flow::loop(const Value& carried, const std::function<Value(const Value&)>& body) {
-  for (const bool untangle : {false, true}) try_loop(carried, body, untangle);
+void Flow::loop(const Value& first, const std::function<Value(const Value&)>& body) {
+  for (const bool untangle : {false, true}) try_loop(first, body, untangle);
   refuse("this loop keeps ever more lists or objects alive; carry numbers or tuples from round to round");
 }
 
 /// Returns only if the objects do not settle.
-void Flow::try_loop(const Value& carried, const std::function<Value(const Value&)>& body, bool untangle) {
+void Flow::try_loop(const Value& first, const std::function<Value(const Value&)>& body, bool untangle) {
   const Checkpoint saved = checkpoint();
   const int first_variable = next_variable();
-  const Edge entry{state_, carried, body_};
-  Join top(*this, entry.state, first_variable);
+  const Edge entry{state_, first, body_};
+  Join top(*this, entry.state, first_variable, true);
   top.cover(entry);
   int passes = 0;
   for (int passes_with_more_objects = 0; passes_with_more_objects < most_growing_passes;) {
@@ -140,6 +140,46 @@ void Flow::try_loop(const Value& carried, const std::function<Value(const Value&
   }
 }
 
+Value Flow::carried(const Value& value) {
+  if (value.is_float()) {
+    const Scalar kind = carried_kind(value.scalar);
+    return convert(value.scalar, kind.type).with(kind.origin);
+  }
+  if (value.items().empty()) return value;
+  return value.with_items(mapped(value.items(), [&](const Value& item) { return carried(item); }));
+}
+
+void Flow::repeat_unrolled(std::int64_t rounds, const std::function<void(std::int64_t)>& body) {
+  // What a pass changes is carried, from before the first pass on. Only running the passes shows what that
+  // is.
+  std::set<std::pair<int, std::size_t>> slots;
+  const auto carry = [&] {
+    for (const auto& [id, item] : slots) {
+      if (!state_.contains(id) || state_.at(id)->conflicted || item >= object(id).items.size()) continue;
+      Value wide = carried(Value(object(id).items[item]));
+      edit(id).items[item] = std::move(wide);
+    }
+  };
+  const Checkpoint saved = checkpoint();
+  for (std::int64_t round = 0; round < rounds;) {
+    carry();
+    body(round++);
+    const std::size_t found = slots.size();
+    for (const auto& [id, before] : saved.state) {
+      if (!has_singles() || !state_.contains(id) || state_.at(id) == before) continue;
+      const std::vector<Value>& after = state_.at(id)->items;
+      for (std::size_t i = 0; i < std::min(before->items.size(), after.size()); ++i) {
+        if (!same(before->items[i], after[i])) slots.emplace(id, i);
+      }
+    }
+    if (round == 1 && slots.size() > found) {
+      restore(saved);
+      round = 0;
+    }
+  }
+  carry();
+}
+
 Value Flow::dispatch(const Value& value, const std::function<Value(const Value&)>& action) {
   if (value.kind != Kind::choice) return action(value);
   return block([&](Label& end) {
@@ -152,19 +192,18 @@ Value Flow::dispatch(const Value& value, const std::function<Value(const Value&)
 
 Value Flow::as_mixed(const Value& number) {
   if (number.kind == Kind::mixed) return number;
-  const bool is_whole = !number.is(Type::real);
-  const Scalar whole = is_whole ? convert(number.scalar, Type::integer) : integer(0);
-  return Value(Kind::mixed, {boolean(is_whole), whole, convert(number.scalar, Type::real)});
+  const auto [is_whole, whole, fraction] = mixed_kinds(number);
+  if (number.is_float()) return Value(Kind::mixed, {is_whole, whole, fraction});
+  return Value(Kind::mixed, {is_whole, convert(number.scalar, Type::integer).with(whole.origin),
+                             convert(number.scalar, Type::real)});
 }
 
 Value Flow::choose_alike(const Scalar& index, const std::vector<Value>& options) {
   const auto is_like_first = [&](const Value& option) {
-    return option.kind == Kind::scalar && option.is(Type::real) == options[0].is(Type::real);
+    return option.kind == Kind::scalar && option.is_float() == options[0].is_float();
   };
   if (std::all_of(options.begin(), options.end(), is_like_first)) {
-    Type type = Type::boolean;
-    for (const Value& option : options) type = std::max(type, option.scalar.type);
-    return pick(index, mapped(options, [&](const Value& x) { return convert(x.scalar, type); }));
+    return pick(index, mapped(options, [](const Value& x) { return x.scalar; }));
   }
   const auto rows = mapped(options, [&](const Value& x) { return x.is_number() ? as_mixed(x) : x; });
   std::vector<Value> items(rows[0].items().size());

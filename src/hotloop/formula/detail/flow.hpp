@@ -33,7 +33,13 @@ class Flow : public Builder {
   Value branch(const Scalar& condition, const Path& if_true, const Path& if_false);
 
   /// Repeats `body`, which maps a carried value to that of the next round, until it leaves.
-  [[noreturn]] void loop(const Value& carried, const std::function<Value(const Value&)>& body);
+  [[noreturn]] void loop(const Value& first, const std::function<Value(const Value&)>& body);
+
+  /// The same for a known number of passes, each with code of its own.
+  void repeat_unrolled(std::int64_t rounds, const std::function<void(std::int64_t)>& body);
+
+  /// The value with its floats as a loop carries them.
+  Value carried(const Value& value);
 
   /// Runs `action`. If that is refused, undoes it and returns the refusal.
   std::optional<Refusal> attempt(const std::function<void()>& action);
@@ -92,7 +98,7 @@ class Flow : public Builder {
 
   Checkpoint checkpoint() const;
   void restore(const Checkpoint& saved);
-  void try_loop(const Value& carried, const std::function<Value(const Value&)>& body, bool untangle);
+  void try_loop(const Value& first, const std::function<Value(const Value&)>& body, bool untangle);
   void add_edge(Label& label, const Value& result);
   Value close(Label& label, Body::iterator block, const State& entry, int first_variable);
   Value choose_alike(const Scalar& index, const std::vector<Value>& options);

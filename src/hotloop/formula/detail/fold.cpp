@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "hotloop/formula/detail/builder.hpp"
+#include "hotloop/formula/detail/exact_quotient.hpp"
 
 namespace hotloop::formula::detail {
 namespace {
@@ -41,6 +42,8 @@ const typename Functions::value_type* find_function(const Functions& functions, 
 
 std::optional<long double> fold_condition(std::string_view operation, long double a, long double b) {
   if (operation == "!") return a == 0;
+  if (operation == "&&") return a != 0 && b != 0;
+  if (operation == "||") return a != 0 || b != 0;
   if (operation == "==") return a == b;
   if (operation == "!=") return a != b;
   if (operation == "<") return a < b;
@@ -63,7 +66,7 @@ std::optional<long double> fold_real(std::string_view operation, double a, doubl
   if (operation == "-") return a - b;
   if (operation == "*") return a * b;
   if (operation == "/") return a / b;
-  if (operation == "to_real") return a;
+  if (operation == "convert") return a;
   if (operation == "negate") return -a;
   if (operation == "modulo") return floored_remainder(a, b);
   if (operation == "floor_divide" && b != 0 && std::isfinite(b) && std::abs(a / b) < 0x1p50) {
@@ -76,7 +79,7 @@ std::optional<long double> fold_real(std::string_view operation, double a, doubl
 
 /// Results may be huge. Past 2**64 they are rounded, and then only serve to become floats.
 std::optional<long double> fold_integer(std::string_view operation, long double a, long double b) {
-  if (operation == "to_integer" && std::isfinite(a)) return std::trunc(a);
+  if (operation == "convert" && std::isfinite(a)) return std::trunc(a);
   if (operation == "wrapping_multiply") return a * b;
   if (operation == "wrapping_power" && b >= 0) return std::pow(a, b);
   if (operation == "shift_left" && b >= 0) return a * std::exp2(b);
@@ -103,15 +106,19 @@ std::optional<long double> fold_integer(std::string_view operation, long double 
 
 }  // namespace
 
-std::optional<long double> fold(std::string_view operation, Type type, const std::vector<Scalar>& operands) {
-  const long double a = operands.front().constant;
-  const long double b = operands.back().constant;
+std::optional<long double> fold(std::string_view operation, Type type, long double a, long double b,
+                                long double c) {
+  if (operation == "choose") return a != 0 ? b : c;
   if (type == Type::boolean) return fold_condition(operation, a, b);
-  if (operation == "fused") {
-    return std::fma(static_cast<double>(a), static_cast<double>(operands[1].constant),
-                    static_cast<double>(b));
+  if (operation == "true_divide")
+    return op::exact_quotient(static_cast<std::int64_t>(a), static_cast<std::int64_t>(b));
+  if (is_float(type)) {
+    const auto x = static_cast<double>(a);
+    const auto y = static_cast<double>(b);
+    const auto value =
+        operation == "fused" ? std::fma(x, y, static_cast<double>(c)) : fold_real(operation, x, y);
+    return value && type == Type::single ? static_cast<float>(*value) : value;
   }
-  if (type == Type::real) return fold_real(operation, static_cast<double>(a), static_cast<double>(b));
   const auto value = fold_integer(operation, a, b);
   return value ? std::optional(*value + 0.0L) : value;  // integers have no negative zero
 }

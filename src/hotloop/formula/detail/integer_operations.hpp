@@ -1,6 +1,7 @@
 #pragma once
 
 // The part of operations.hpp for Python's ints: arithmetic that wraps, with tests for whether it did.
+#include "hotloop/formula/detail/exact_quotient.hpp"
 #include "hotloop/simd/lane_special.hpp"
 
 namespace hotloop::formula::op {
@@ -121,6 +122,31 @@ HOTLOOP_INLINE Integers<N> floor_divide(const Integers<N>& a, const Integers<N>&
 template <int N>
 HOTLOOP_INLINE Integers<N> modulo(const Integers<N>& a, const Integers<N>& b) {
   return wrapping_subtract(a, wrapping_multiply(floor_divide(a, b), b));
+}
+
+template <int N>
+HOTLOOP_RARE Lanes<double, N> true_divide_by_lane(Integers<N> a, Integers<N> b) {
+  return Lanes<double, N>::generate([&](int lane) { return exact_quotient(a[lane], b[lane]); });
+}
+
+template <class T, int N>
+HOTLOOP_INLINE Lanes<T, N> true_divide(const Integers<N>& a, const Integers<N>& b) {
+  const Lanes<T, N> x = cast<T>(a);
+  const Lanes<T, N> y = cast<T>(b);
+  if (any(max(abs(x), abs(y)) >= T{0x1p53})) [[unlikely]]
+    return cast<T>(true_divide_by_lane(a, b));
+  return x / y;
+}
+
+// A number with the sign of n - x, even where n would round to x.
+template <class T, int N>
+HOTLOOP_INLINE Lanes<T, N> difference(const Integers<N>& n, const Lanes<T, N>& x) {
+  const Lanes<T, N> rounded = cast<T>(n);
+  if (none(abs(rounded) >= T{0x1p53})) [[likely]]
+    return rounded - x;
+  // Both halves convert exactly, and so does the first subtraction wherever the second matters.
+  const Integers<N> low = n & 0xFFFFFFFF;
+  return cast<T>(cast<double>(n - low) - cast<double>(x) + cast<double>(low));
 }
 
 }  // namespace hotloop::formula::op

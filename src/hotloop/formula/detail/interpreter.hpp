@@ -23,8 +23,12 @@ struct SharedAttributeAssigned {
 /// Runs a program on values that stand for any element, and so leaves behind the code for one element.
 class Interpreter : public Flow {
  public:
-  Interpreter(const Program& program, const std::set<SharedAttribute>& assigned);
+  Interpreter(const Program& program, const std::set<SharedAttribute>& assigned,
+              const std::vector<Shape>& shapes);
   Value run(std::vector<Value> parameters);
+
+  /// Whether the function that is running is hotloop's own, standing in for a library's.
+  bool in_library() const { return context_.scope != nullptr && (*context_.scope)[0].line == 0; }
 
   // expressions.cpp
   Value evaluate(const Node& node);
@@ -41,6 +45,8 @@ class Interpreter : public Flow {
   std::optional<Value> call_special(const Value& self, const std::string& name,
                                     std::vector<Value> others = {});
   bool is_subclass(const Node& type, const Node& base) const;
+  /// Refuses a class whose instances are taken for plain numbers, strings or dicts.
+  void require_testable(const Node& type);
 
   // loops.cpp
   using Visitor = std::function<void(const Value&)>;
@@ -48,6 +54,11 @@ class Interpreter : public Flow {
   Value reduce(const Value& iterable, const Value& initial,
                const std::function<Value(const Value&, const Value&)>& combine);
   std::vector<Value> elements(const Value& iterable);
+  /// For the operand of a reduction. If that is an element of an argument, which should have come whole,
+  /// these note it and give a stand-in, so that any later indexing of the argument still comes to light.
+  Value reduced(const Value& operand);
+  const Shape* reduced_shape(const Value& operand);
+  const std::optional<Refusal>& first_reduced() const { return first_reduced_; }
 
  private:
   /// Where names are found and where jumps lead.
@@ -80,6 +91,7 @@ class Interpreter : public Flow {
   void unpack(const Node& targets, const Value& value);
   Value slice_to_change(const Node& target);
   void update(const Node& node);
+  void execute_with_errstate(const Node& node);
   Value update_in_place(const std::string& operation, const Value& old, const Value& operand);
 
   // calls.cpp
@@ -114,6 +126,8 @@ class Interpreter : public Flow {
 
   const Program& program_;
   const std::set<SharedAttribute>& assigned_;
+  const std::vector<Shape>& shapes_;
+  std::optional<Refusal> first_reduced_;
   std::vector<Value> parameters_;
   std::map<int, Value> definitions_;
   std::set<int> frames_with_closures_;

@@ -12,26 +12,38 @@ std::size_t position_of_alike(std::span<const Value> options, const Value& value
 
 }  // namespace
 
-Scalar Flow::Join::own(Type type) {
-  const Scalar made = flow_.variable(type);
+Scalar Flow::Join::own(const Scalar& kind) {
+  const Scalar made = flow_.variable(kind.type);
   variables_.insert(made.variable);
   widened_ = true;
-  return made;
+  return made.with(kind.origin);
+}
+
+Scalar Flow::Join::kind_for(const Scalar& a, const Scalar& b) const {
+  const Scalar kind = common_kind(a, b);
+  return is_loop_ ? carried_kind(kind) : kind;
 }
 
 Scalar Flow::Join::widen(const Scalar& a, const Scalar& b) {
-  const Type type = std::max(a.type, b.type);
-  if (variables_.contains(a.variable) && a.type == type) return a;
-  return same(a, b) && in_scope(a) ? a : own(type);
+  const bool is_unchanged = same(a, b) && in_scope(a);
+  const Scalar kind = is_unchanged ? common_kind(a, b) : kind_for(a, b);
+  if (!is_unchanged && !(variables_.contains(a.variable) && a.type == kind.type)) return own(kind);
+  widened_ = widened_ || a.origin != kind.origin;
+  return a.with(kind.origin);
 }
 
 Value Flow::Join::widen_numbers(const Value& a, const Value& b) {
-  if (a.kind == Kind::scalar && b.kind == Kind::scalar && a.is(Type::real) == b.is(Type::real)) {
+  if (a.kind == Kind::scalar && b.kind == Kind::scalar && a.is_float() == b.is_float()) {
     return widen(a.scalar, b.scalar);
   }
-  const auto is_owned = [&](const Value& part) { return variables_.contains(part.scalar.variable); };
-  if (a.kind == Kind::mixed && std::all_of(a.items().begin(), a.items().end(), is_owned)) return a;
-  return Value(Kind::mixed, {own(Type::boolean), own(Type::integer), own(Type::real)});
+  const std::array ours = mixed_kinds(a);
+  const std::array theirs = mixed_kinds(b);
+  std::vector<Value> parts;
+  for (std::size_t i = 0; i < ours.size(); ++i) {
+    const bool is_owned = a.kind == Kind::mixed && variables_.contains(ours[i].variable);
+    parts.emplace_back(is_owned ? widen(ours[i], theirs[i]) : own(kind_for(ours[i], theirs[i])));
+  }
+  return Value(Kind::mixed, std::move(parts));
 }
 
 Value Flow::Join::widen_choice(const Value& a, const Value& b) {
@@ -46,7 +58,7 @@ Value Flow::Join::widen_choice(const Value& a, const Value& b) {
   }
   Value choice(Kind::choice, std::move(options));
   choice.scalar =
-      a.kind == Kind::choice && variables_.contains(a.scalar.variable) ? a.scalar : own(Type::integer);
+      a.kind == Kind::choice && variables_.contains(a.scalar.variable) ? a.scalar : own(integer(0));
   return choice;
 }
 

@@ -11,8 +11,9 @@ namespace hotloop::formula::detail {
 class Flow::Join {
  public:
   /// Variables from `first_variable` on are out of scope here. Objects as in `entry` hold none of them.
-  Join(Flow& flow, const State& entry, int first_variable)
-      : flow_(flow), entry_(entry), first_variable_(first_variable) {}
+  /// The variables at the top of a loop carry their floats in float64.
+  Join(Flow& flow, const State& entry, int first_variable, bool is_loop)
+      : flow_(flow), entry_(entry), first_variable_(first_variable), is_loop_(is_loop) {}
 
   State state;
   Value result;
@@ -24,7 +25,8 @@ class Flow::Join {
 
  private:
   bool in_scope(const Value& value) const { return value.newest_variable() < first_variable_; }
-  Scalar own(Type type);
+  Scalar own(const Scalar& kind);
+  Scalar kind_for(const Scalar& a, const Scalar& b) const;
   Scalar widen(const Scalar& a, const Scalar& b);
   Value widen(const Value& a, const Value& b);
   Value widen_numbers(const Value& a, const Value& b);
@@ -39,6 +41,7 @@ class Flow::Join {
   Flow& flow_;
   const State& entry_;
   int first_variable_;
+  bool is_loop_;
   std::set<int> variables_;
   std::set<int> arrays_;
   std::vector<Statement> moves_;

@@ -4,6 +4,26 @@
 #include "hotloop/formula/detail/flow.hpp"
 
 namespace hotloop::formula::detail {
+namespace {
+
+/// The type and origin of each of the arrays that could hold these numbers. Such a list usually lives through
+/// a loop, so its floats are as a loop carries them.
+std::vector<Scalar> array_kinds(const std::vector<Value>& numbers) {
+  const bool is_mixed = std::ranges::any_of(numbers, [&](const Value& x) {
+    return x.kind == Kind::mixed || x.is_float() != numbers[0].is_float();
+  });
+  std::vector<Scalar> kinds;
+  for (const Value& number : numbers) {
+    const std::array parts = mixed_kinds(number);
+    const std::vector<Scalar> own =
+        is_mixed ? std::vector(parts.begin(), parts.end()) : std::vector{number.scalar};
+    if (kinds.empty()) kinds = own;
+    for (std::size_t i = 0; i < own.size(); ++i) kinds[i] = carried_kind(common_kind(kinds[i], own[i]));
+  }
+  return kinds;
+}
+
+}  // namespace
 
 std::int64_t Flow::length(const Object& list) const {
   return list.arrays.empty() ? std::ssize(list.items) : code.arrays[list.arrays[0]].length;
@@ -12,25 +32,25 @@ std::int64_t Flow::length(const Object& list) const {
 /// Values that between them have every type that the list holds.
 std::vector<Value> Flow::item_kinds(const Object& list) const {
   if (list.arrays.empty()) return list.items;
-  return {list.arrays.size() == 1 ? Value(Scalar{code.arrays[list.arrays[0]].type}) : Value(Kind::mixed)};
+  const auto kinds = mapped(list.arrays, [&](int array) -> Value {
+    return Scalar{code.arrays[array].type, any_variable}.with(code.arrays[array].origin);
+  });
+  return {kinds.size() == 1 ? kinds[0] : Value(Kind::mixed, kinds)};
 }
 
 bool Flow::fits(const std::vector<int>& arrays, const Value& number) const {
   if (!number.fits_variable()) return false;
-  if (arrays.size() > 1) return true;
-  const Type type = code.arrays[arrays[0]].type;
-  return number.is(type) || (type == Type::integer && number.is(Type::boolean));
+  Object list;
+  list.arrays = arrays;
+  const Value held = item_kinds(list)[0];
+  const auto is_same_kind = [](const Scalar& a, const Scalar& b) {
+    return a.type == b.type && a.origin == b.origin;
+  };
+  return std::ranges::equal(array_kinds({held}), array_kinds({held, number}), is_same_kind);
 }
 
 std::vector<int> Flow::arrays_for(const std::vector<Value>& numbers, std::int64_t length) {
-  const auto all_are = [&](Type a, Type b) {
-    return std::all_of(numbers.begin(), numbers.end(), [&](const Value& x) { return x.is(a) || x.is(b); });
-  };
-  if (all_are(Type::real, Type::real)) return {local_array(Type::real, length)};
-  if (all_are(Type::boolean, Type::boolean)) return {local_array(Type::boolean, length)};
-  if (all_are(Type::boolean, Type::integer)) return {local_array(Type::integer, length)};
-  return {local_array(Type::boolean, length), local_array(Type::integer, length),
-          local_array(Type::real, length)};
+  return mapped(array_kinds(numbers), [&](const Scalar& kind) { return local_array(kind, length); });
 }
 
 Value Flow::load_item(const std::vector<int>& arrays, const Scalar& index) {

@@ -13,10 +13,10 @@ constexpr std::int64_t unrolled_weight = 100;
 void Interpreter::iterate_unrolled(const Value& iterable, std::int64_t rounds, bool within_budget,
                                    const Visitor& visit) {
   const std::int64_t before = weight();
-  for (std::int64_t round = 0; round < rounds; ++round) {
-    if (within_budget && (weight() - before) * rounds > unrolled_weight * round) throw Refusal{};
+  repeat_unrolled(rounds, [&](std::int64_t round) {
+    if (within_budget && round > 0 && (weight() - before) * rounds > unrolled_weight * round) throw Refusal{};
     visit(item_at(*this, iterable, integer(round)));
-  }
+  });
 }
 
 void Interpreter::iterate_rolled(const Value& iterable, const Scalar& rounds, const Visitor& visit) {
@@ -30,10 +30,16 @@ void Interpreter::iterate_rolled(const Value& iterable, const Scalar& rounds, co
 }
 
 void Interpreter::iterate(const Value& iterable, const Visitor& visit) {
+  if (iterable.kind == Kind::iterator) return iterate(consume(*this, iterable), visit);
   if (iterable.kind == Kind::generator) {
     const Context consumer = context_;
     const Node& node = *iterable.node;
     const int frame = make_frame(node[0], iterable.id, iterable.scope);
+    // A consumer may jump out, so the frame is held for as long as it is needed, and not marked as running.
+    const Holding while_generating(*this);
+    Value holder = iterable;
+    holder.id = frame;
+    edit(hold(holder).id).is_running = false;
     const Scoped inside(context_, {frame, iterable.scope});
     generate(node, 2, iterable[0], [&](const Value& item) {
       const Scoped outside(context_, consumer);
@@ -41,10 +47,11 @@ void Interpreter::iterate(const Value& iterable, const Visitor& visit) {
     });
     return release_frame(frame);
   }
-  const Scalar rounds = count(*this, iterable);
+  const Scalar rounds = as_integer(*this, count(*this, iterable));
   const auto visit_and_check = [&](const Value& item) {
     visit(item);
-    if (iterable.is_object() && !same(count(*this, iterable), rounds)) {
+    const bool can_grow = iterable.is_object() || (iterable.kind == Kind::lazy && rounds.is_constant());
+    if (can_grow && !same(as_integer(*this, count(*this, iterable)), rounds)) {
       refuse("a list must keep its length while a loop runs over it; loop over a copy");
     }
   };
@@ -91,16 +98,30 @@ Value Interpreter::make_generator(const Node& node) {
 
 Value Interpreter::make_comprehension(const Node& node) {
   const Value generator = make_generator(node);
-  return node.text == "list" ? make_list(*this, elements(generator)) : generator;
+  return node.text == "list" ? make_list(*this, elements(generator)) : make_iterator(*this, generator);
 }
 
 std::vector<Value> Interpreter::elements(const Value& iterable) {
+  if (iterable.kind == Kind::iterator) return elements(consume(*this, iterable));
   if (iterable.kind != Kind::generator) return all_items(*this, iterable);
   const Value list = hold(make_list(*this, {}));
   iterate(iterable, [&](const Value& item) { edit_items(*this, list).push_back(item); });
   std::vector<Value> items = all_items(*this, list);
   release(list.id);
   return items;
+}
+
+const Shape* Interpreter::reduced_shape(const Value& operand) {
+  const int position = operand.kind == Kind::scalar ? operand.scalar.variable : -1;
+  if (position < 0 || position >= std::ssize(shapes_) || shapes_[position].empty()) return nullptr;
+  if (!first_reduced_)
+    first_reduced_ =
+        Refusal{describe(place, "expected a sequence, but this is " + type_name(operand)), position};
+  return &shapes_[position];
+}
+
+Value Interpreter::reduced(const Value& operand) {
+  return reduced_shape(operand) == nullptr ? operand : Value(Kind::tuple, {operand}, "array");
 }
 
 Value Interpreter::reduce(const Value& iterable, const Value& initial,

@@ -1,7 +1,9 @@
 #include "hotloop/formula/detail/numbers.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <limits>
 
 namespace hotloop::formula::detail {
 namespace {
@@ -25,18 +27,18 @@ Scalar result_fits(Flow& flow, std::string_view fits, const Scalar& a, const Sca
     if (fits == "product_fits" && constant > 2)
       return is_within(flow, a, lowest / constant, highest / constant);
   }
-  if (fits == "product_fits" && !a.is_constant() && a.variable == b.variable) {
+  if (fits == "product_fits" && !a.is_constant() && same(a, b)) {
     constexpr std::int64_t root = 3'037'000'499;  // of `highest`
     return is_within(flow, a, -root, root);
   }
   return flow.compute(fits, Type::boolean, {a, b});
 }
 
-/// `wrapping` and its test for overflow, unless constants fold.
+/// `wrapping` and its test for overflow, unless the result is worked out before the launch.
 Scalar checked(Flow& flow, std::string_view wrapping, std::string_view fits, const Scalar& a,
                const Scalar& b) {
   const Scalar result = flow.compute(wrapping, Type::integer, {a, b});
-  if (result.is_constant()) return result;
+  if (!result.is_variable()) return result;
   flow.check(result_fits(flow, fits, a, b), ErrorKind::overflow, overflow_message);
   const bool keeps_sign = wrapping != "wrapping_subtract" && flow.is_nonnegative(a) && flow.is_nonnegative(b);
   return keeps_sign ? flow.known_nonnegative(result) : result;
@@ -68,8 +70,14 @@ Scalar integer_division(Flow& flow, bool wants_quotient, const Scalar& a, const 
 }
 
 Value integer_power(Flow& flow, const Scalar& a, const Scalar& b) {
+  Scalar stays_whole =
+      flow.is_nonnegative(b) ? boolean(true) : flow.settle(flow.compare(">=", b, integer(0)));
+  if (a.origin.is_numpy() || b.origin.is_numpy()) {
+    flow.check(stays_whole, ErrorKind::invalid_argument, "NumPy refuses a negative power of an int");
+    stays_whole = boolean(true);
+  }
   return flow.branch(
-      flow.is_nonnegative(b) ? boolean(true) : flow.compare(">=", b, integer(0)),
+      stays_whole,
       [&]() -> Value {
         if (b.is(2)) return checked_product(flow, a, a);
         if (b.is(3)) return checked_product(flow, checked_product(flow, a, a), a);
@@ -80,7 +88,7 @@ Value integer_power(Flow& flow, const Scalar& a, const Scalar& b) {
         }
         return checked(flow, "wrapping_power", "power_fits", a, b);
       },
-      [&] { return real_power(flow, flow.convert(a, Type::real), flow.convert(b, Type::real)); });
+      [&] { return float_arithmetic(flow, "**", flow.convert(a, Type::real), flow.convert(b, Type::real)); });
 }
 
 Value integer_arithmetic(Flow& flow, std::string_view operation, const Scalar& a, const Scalar& b) {
@@ -93,54 +101,37 @@ Value integer_arithmetic(Flow& flow, std::string_view operation, const Scalar& a
   return nonnegative ? flow.known_nonnegative(result) : result;
 }
 
-Scalar real_arithmetic(Flow& flow, std::string_view operation, const Scalar& a, const Scalar& b) {
-  if (operation == "**") return real_power(flow, a, b);
-  for (const auto& [symbol, name] :
-       {std::pair{"+", "+"}, {"-", "-"}, {"*", "*"}, {"/", "/"}, {"%", "modulo"}}) {
-    if (operation == symbol) return flow.compute(name, Type::real, {a, b});
-  }
-  return flow.compute("floor_divide", Type::real, {a, b});
-}
-
 Value bitwise(Flow& flow, std::string_view operation, const Value& left, const Value& right) {
   if (left.is(Type::boolean) && right.is(Type::boolean)) {
     if (operation == "&") return flow.both(left.scalar, right.scalar);
     if (operation == "|") return flow.either(left.scalar, right.scalar);
-    if (operation == "^") return flow.select(left.scalar, flow.negation(right.scalar), right.scalar);
+    if (operation == "^") return flow.compare("!=", left.scalar, right.scalar);
   }
-  const Scalar a = as_integer(flow, left);
-  const Scalar b = as_integer(flow, right);
-  for (const char* symbol : {"&", "|", "^"}) {
-    if (operation == symbol) return flow.compute(symbol, Type::integer, {a, b});
-  }
-  flow.check(flow.compare(">=", b, integer(0)), ErrorKind::invalid_argument, "negative shift count");
-  return operation == "<<" ? checked(flow, "shift_left", "shift_fits", a, b)
-                           : flow.compute("shift_right", Type::integer, {a, b});
+  const auto of_integers = [&](const std::vector<Scalar>& n) {
+    for (const char* symbol : {"&", "|", "^"}) {
+      if (operation == symbol) return flow.compute(symbol, Type::integer, n);
+    }
+    flow.check(flow.compare(">=", n[1], integer(0)), ErrorKind::invalid_argument, "negative shift count");
+    return operation == "<<" ? checked(flow, "shift_left", "shift_fits", n[0], n[1])
+                             : flow.compute("shift_right", Type::integer, n);
+  };
+  return by_type(flow, {as_integer(flow, left), as_integer(flow, right)}, of_integers, {});
 }
 
-Scalar round_real(Flow& flow, const Scalar& x, const Scalar& digits, bool like_numpy) {
-  const auto apply = [&](std::string_view name, std::vector<Scalar> operands) {
-    return flow.compute(name, Type::real, std::move(operands));
+/// Whether all are bools and NumPy's rules hold for them. Refuses if that depends on the path.
+bool are_numpy_bools(Flow& flow, const std::vector<Value>& values) {
+  const auto may_be_bool = [](const Value& x) {
+    return x.is(Type::boolean) || mixed_kinds(x)[1].origin.may_be_bool;
   };
-  std::vector<Scalar> powers{real(1)};
-  while (powers.size() <= 22) powers.push_back(real(static_cast<double>(powers.back().constant * 10)));
-  const Scalar places = absolute(flow, digits).scalar;
-  flow.check(flow.compare("<=", places, integer(22)), ErrorKind::invalid_argument,
-             "round takes at most 22 digits");
-  const Scalar power = flow.choose(places, {powers.begin(), powers.end()}).scalar;
-
-  const Scalar is_fine = flow.compare(">=", digits, integer(0));
-  const Scalar scaled = flow.select(is_fine, apply("*", {x, power}), apply("/", {x, power}));
-  Scalar whole = apply("rint", {scaled});
-  if (!like_numpy) {
-    const Scalar lost = flow.select(is_fine, apply("fused", {x, power, apply("negate", {scaled})}),
-                                    apply("fused", {apply("negate", {scaled}), power, x}));
-    const Scalar is_tie = flow.compare("==", apply("abs", {apply("-", {scaled, whole})}), real(0.5));
-    const Scalar side = apply("copysign", {apply("+", {scaled, apply("copysign", {real(0.5), lost})}), x});
-    whole = flow.select(flow.both(is_tie, flow.convert(lost, Type::boolean)), side, whole);
-  }
-  const Scalar rounded = flow.select(is_fine, apply("/", {whole, power}), apply("*", {whole, power}));
-  return flow.select(flow.compare("<", apply("abs", {scaled}), real(0x1p53)), rounded, x);
+  if (!std::ranges::all_of(values, may_be_bool)) return false;
+  const Origin origin =
+      result_origin(Type::boolean, mapped(values, [](const Value& x) { return mixed_kinds(x)[1]; }));
+  if (!origin.may_be_numpy) return false;
+  if (origin.may_be_python ||
+      !std::ranges::all_of(values, [](const Value& x) { return x.is(Type::boolean); }))
+    flow.refuse(
+        "this is one of NumPy's bools on some paths only, and their rules differ; convert it with int()");
+  return true;
 }
 
 Value round_integer(Flow& flow, const Scalar& n, const Scalar& digits) {
@@ -160,137 +151,83 @@ Value round_integer(Flow& flow, const Scalar& n, const Scalar& digits) {
 
 }  // namespace
 
-Value as_number(Flow& flow, const Value& value) {
-  if (value.is_number()) return value;
-  Value number = flow.without(Kind::none, value, "expected a number, but this is None");
-  if (number.is_number()) return number;
-  if (std::ranges::any_of(alternatives(number), &Value::is_number)) {
-    // A huge constant, such as the start of a search for a minimum, can stand among floats but not among
-    // ints.
-    const bool has_floats = std::ranges::any_of(
-        number.items(), [](const Value& x) { return x.is(Type::real) || x.kind == Kind::mixed; });
-    return flow.dispatch(number, [&](const Value& x) -> Value {
-      if (!x.is_number()) flow.fault(ErrorKind::wrong_type, "expected a number, but this is " + type_name(x));
-      if (x.fits_variable()) return x;
-      if (!has_floats) flow.fault(ErrorKind::overflow, overflow_message);
-      return as_real(flow, x);
-    });
-  }
-  flow.refuse("expected a number, but this is " + type_name(number) +
-              (is_array(number) ? "; work on one element at a time, in a loop" : ""));
-}
-
-Scalar as_real(Flow& flow, const Value& value) {
-  const Value number = as_number(flow, value);
-  return number.kind == Kind::mixed ? number[2].scalar : flow.convert(number.scalar, Type::real);
-}
-
-Scalar as_integer(Flow& flow, const Value& value) {
-  const Value number = as_number(flow, value);
-  const char* const message = "expected an int, but this is a float; convert it with int()";
-  if (number.is(Type::real)) flow.refuse(message);
-  if (number.kind == Kind::scalar) return flow.convert(number.scalar, Type::integer);
-  flow.check(number[0].scalar, ErrorKind::wrong_type, message);
-  return number[1].scalar;
-}
-
-Value by_type(Flow& flow, const std::vector<Value>& values, const NumberRule& integers,
-              const NumberRule& reals) {
-  std::vector<Value> numbers;
-  Scalar all_whole = boolean(true);
-  for (const Value& value : values) {
-    const Value& number = numbers.emplace_back(as_number(flow, value));
-    all_whole =
-        flow.both(all_whole, number.kind == Kind::mixed ? number[0].scalar : boolean(!number.is(Type::real)));
-  }
-  const auto converted = [&](Type type) {
-    return mapped(numbers, [&](const Value& x) {
-      return x.kind == Kind::mixed ? x[type == Type::real ? 2 : 1].scalar : flow.convert(x.scalar, type);
-    });
-  };
-  return flow.branch(
-      all_whole, [&] { return integers(converted(Type::integer)); },
-      [&] { return reals(converted(Type::real)); });
-}
-
 Value arithmetic(Flow& flow, std::string_view operation, const Value& left, const Value& right) {
-  if (operation.find_first_of("&|^<>") == 0) return bitwise(flow, operation, left, right);
-  if (operation == "/") return real_arithmetic(flow, operation, as_real(flow, left), as_real(flow, right));
-  return by_type(
-      flow, {left, right}, [&](const auto& n) { return integer_arithmetic(flow, operation, n[0], n[1]); },
-      [&](const auto& x) { return real_arithmetic(flow, operation, x[0], x[1]); });
+  const Value a = as_number(flow, left);
+  const Value b = as_number(flow, right);
+  if (operation.find_first_of("&|^<>") == 0) return bitwise(flow, operation, a, b);
+  const bool is_numpy = a.scalar.origin.is_numpy() || b.scalar.origin.is_numpy();
+  if (operation == "*" && is_numpy && a.is(Type::boolean) && b.is(Type::boolean))
+    return bitwise(flow, "&", a, b);
+  if (operation == "+" && are_numpy_bools(flow, {a, b})) return bitwise(flow, "|", a, b);
+  if (operation == "-" && are_numpy_bools(flow, {a, b}))
+    flow.fault(ErrorKind::wrong_type,
+               "NumPy's bools cannot be subtracted; use ^, or convert them with int()");
+
+  const auto of_floats = [&](const auto& x) { return float_arithmetic(flow, operation, x[0], x[1]); };
+  if (operation != "/") {
+    return by_type(
+        flow, {a, b}, [&](const auto& n) { return integer_arithmetic(flow, operation, n[0], n[1]); },
+        of_floats);
+  }
+  // A quotient is a float on either path, so a mixed number needs no branch.
+  const auto unmixed = [](const Value& x) { return x.kind == Kind::mixed ? x[2] : x; };
+  return by_type(flow, {unmixed(a), unmixed(b)}, of_floats, of_floats);
 }
 
 Value negative(Flow& flow, const Value& value) {
+  if (are_numpy_bools(flow, {as_number(flow, value)}))
+    flow.fault(ErrorKind::wrong_type, "NumPy's bools have no negative; use ~, or convert them with int()");
   return by_type(
       flow, {value}, [&](const auto& n) { return integer_arithmetic(flow, "-", integer(0), n[0]); },
-      [&](const auto& x) { return flow.compute("negate", Type::real, x); });
+      [&](const auto& x) { return flow.compute("negate", x); });
+}
+
+Value inverted(Flow& flow, const Value& value) {
+  const Value number = as_number(flow, value);
+  if (are_numpy_bools(flow, {number})) return flow.negation(number.scalar);
+  if (number.is(Type::boolean)) flow.refuse("~ of a bool differs between Python and NumPy; write 'not'");
+  const Scalar n = as_integer(flow, number);
+  const DType dtype = n.origin.may_be_numpy ? n.origin.dtype.value_or(DType::int64) : DType::int64;
+  if (!is_unsigned(dtype)) return bitwise(flow, "^", n, integer(-1));
+  if (n.origin.may_be_python || dtype == DType::uint64)
+    flow.refuse(concat("~ of this ", dtype, " is not supported; convert it with int()"));
+  return bitwise(flow, "^", n, integer((std::int64_t{1} << 8 * size_of(dtype)) - 1));
 }
 
 Value absolute(Flow& flow, const Value& value) {
+  if (value.is(Type::boolean) && value.scalar.origin.is_numpy()) return value;
   const auto of_integer = [&](const std::vector<Scalar>& n) {
-    const Scalar opposite = negative(flow, n[0]).scalar;
+    const Scalar opposite = integer_arithmetic(flow, "-", integer(0), n[0]).scalar;
     const Scalar result = flow.select(flow.compare("<", n[0], integer(0)), opposite, n[0]);
     return flow.known_nonnegative(result);
   };
-  return by_type(flow, {value}, of_integer,
-                 [&](const auto& x) { return flow.compute("abs", Type::real, x); });
+  return by_type(flow, {value}, of_integer, [&](const auto& x) { return flow.compute("abs", x); });
 }
 
 Scalar compare_numbers(Flow& flow, std::string_view relation, const Value& left, const Value& right) {
-  const Value a = as_number(flow, left);
-  const Value b = as_number(flow, right);
-  if (a.kind == Kind::scalar && b.kind == Kind::scalar) return flow.compare(relation, a.scalar, b.scalar);
-  const auto compare = [&](const std::vector<Scalar>& x) { return flow.compare(relation, x[0], x[1]); };
-  // Against a small constant, an int compares as its float does.
-  const auto is_small = [](const Value& x) {
-    return x.kind == Kind::scalar && x.scalar.is_constant() && std::abs(x.scalar.constant) < 0x1p24L;
+  const std::array sides{as_number(flow, left), as_number(flow, right)};
+  const std::size_t which = sides[0].kind == Kind::mixed ? 0 : 1;
+  const Value& mixed = sides.at(which);
+  const Value& other = sides.at(1 - which);
+  if (mixed.kind != Kind::mixed) return flow.compare(relation, sides[0].scalar, sides[1].scalar);
+  const auto with_part = [&](std::size_t part) {
+    return which == 0 ? compare_numbers(flow, relation, mixed[part], other)
+                      : compare_numbers(flow, relation, other, mixed[part]);
   };
-  if (is_small(a) || is_small(b)) return compare({as_real(flow, a), as_real(flow, b)});
-  return by_type(flow, {a, b}, compare, compare).scalar;
-}
-
-Scalar real_power(Flow& flow, const Scalar& base, const Scalar& exponent) {
-  const auto times = [&](const Scalar& a, const Scalar& b) { return flow.compute("*", Type::real, {a, b}); };
-  if (!base.is_constant()) {
-    if (exponent.is(1)) return base;
-    if (exponent.is(-1)) return flow.compute("/", Type::real, {real(1), base});
-    if (exponent.is(2)) return times(base, base);
-    if (exponent.is(3)) return times(times(base, base), base);
-    if (exponent.is(4)) return real_power(flow, times(base, base), real(2));
-    if (exponent.is(1.5))
-      return times(flow.compute("abs", Type::real, {base}), real_power(flow, base, real(0.5)));
-    if (exponent.is(-0.5)) return flow.compute("/", Type::real, {real(1), real_power(flow, base, real(0.5))});
-    const long double size = exponent.is_constant() ? std::abs(exponent.constant) : 0;
-    if (size >= 2 && size < 64 && size == std::floor(size))
-      return flow.compute("whole_power", Type::real, {base, exponent});
-    if (exponent.is(0.5)) {
-      const Scalar root = flow.compute("abs", Type::real, {flow.compute("sqrt", Type::real, {base})});
-      return flow.select(flow.compare("==", base, real(-HUGE_VAL)), real(HUGE_VAL), root);
-    }
-  }
-  return flow.compute("pow", Type::real, {base, exponent});
-}
-
-Scalar is_nan(Flow& flow, const Scalar& value) { return flow.compare("!=", value, value); }
-
-Value to_integer(Flow& flow, const Value& value, std::string_view rounding) {
-  const auto of_real = [&](const std::vector<Scalar>& x) {
-    const Scalar whole = flow.compute(rounding, Type::real, x);
-    flow.check(flow.negation(is_nan(flow, whole)), ErrorKind::invalid_argument,
-               "cannot convert NaN to an int");
-    flow.check(flow.both(flow.compare(">=", whole, real(-0x1p63)), flow.compare("<", whole, real(0x1p63))),
-               ErrorKind::overflow, "a float is too large to convert to a 64-bit int");
-    return flow.convert(whole, Type::integer);
-  };
-  return by_type(
-      flow, {value}, [](const auto& n) { return n[0]; }, of_real);
+  // Where either side is small, an int compares as its float does.
+  const bool is_small =
+      other.kind == Kind::scalar && other.scalar.is_constant() && std::abs(other.scalar.constant) < 0x1p24L;
+  if (is_small || is_short(mixed[1].scalar)) return with_part(2);
+  return flow
+      .branch(
+          mixed[0].scalar, [&] { return with_part(1); }, [&] { return with_part(2); })
+      .scalar;
 }
 
 Value round_to_digits(Flow& flow, const Value& value, const Scalar& digits, bool like_numpy) {
   return by_type(
-      flow, {value}, [&](const auto& n) { return round_integer(flow, n[0], digits); },
-      [&](const auto& x) { return round_real(flow, x[0], digits, like_numpy); });
+      flow, {value}, [&](const auto& n) { return round_integer(flow, n[0].with({}), digits.with({})); },
+      [&](const auto& x) { return round_float(flow, x[0], digits, like_numpy || x[0].origin.is_numpy()); });
 }
 
 }  // namespace hotloop::formula::detail

@@ -20,8 +20,9 @@ Value of_node(Kind kind, const Node& node, std::vector<Value> items = {}) {
 
 }  // namespace
 
-Interpreter::Interpreter(const Program& program, const std::set<SharedAttribute>& assigned)
-    : program_(program), assigned_(assigned) {}
+Interpreter::Interpreter(const Program& program, const std::set<SharedAttribute>& assigned,
+                         const std::vector<Shape>& shapes)
+    : program_(program), assigned_(assigned), shapes_(shapes) {}
 
 Value Interpreter::run(std::vector<Value> parameters) {
   parameters_ = std::move(parameters);
@@ -65,13 +66,17 @@ Value Interpreter::captured(const Node& node) {
     }
     case Syntax::tuple:
     case Syntax::list:
+    case Syntax::set:
     case Syntax::record: {
       const bool is_record = node.kind == Syntax::record;
       std::vector<Value> items;
       for (std::size_t i = is_record ? 1 : 0; i < node.children.size(); ++i)
         items.push_back(captured_item(node[i]));
       if (is_record) return of_node(Kind::tuple, defined_by(node[0]), std::move(items));
-      return Value(Kind::tuple, std::move(items), node.kind == Syntax::list ? "list" : "");
+      return Value(Kind::tuple, std::move(items),
+                   node.kind == Syntax::list  ? "list"
+                   : node.kind == Syntax::set ? "set"
+                                              : "");
     }
     case Syntax::parameter:
     case Syntax::call: return evaluate(node);  // of a builtin on constants, such as a range
@@ -96,6 +101,10 @@ Value Interpreter::definition(int index) {
 bool Interpreter::is_subclass(const Node& type, const Node& base) const {
   return std::ranges::any_of(type[1].children,
                              [&](const Node& other) { return &defined_by(other) == &base; });
+}
+
+void Interpreter::require_testable(const Node& type) {
+  if (const Node* problem = find_in_class(type, "__instancecheck__")) captured((*problem)[0]);
 }
 
 const Node* Interpreter::find_in_class(const Node& type, const std::string& name, const Node* past) const {
@@ -173,6 +182,11 @@ Value Interpreter::attribute(const Value& owner, const std::string& name) {
     return class_attribute(owner, *owner.node, name);
   }
   if ((is_array(owner) || owner.is_number()) && (name == "shape" || name == "size" || name == "ndim")) {
+    if (const Shape* whole = reduced_shape(owner)) {
+      const std::vector<Value> shape = mapped(*whole, [](Index extent) -> Value { return integer(extent); });
+      return name == "shape" ? tuple(shape)
+                             : Value(integer(name == "size" ? whole->product() : whole->size()));
+    }
     count(*this, owner);  // refuses a number
     std::vector<Value> shape;
     Value size = integer(1);
@@ -185,7 +199,7 @@ Value Interpreter::attribute(const Value& owner, const std::string& name) {
   if (is_array(owner) && name == "T")
     refuse("a transpose is not supported; swap the indices, or make it outside the function");
   if (owner.is_number() && name == "real") return owner;
-  if (owner.is_number() && name == "imag") return prefer(as_mixed(owner)[0].scalar, integer(0), real(0));
+  if (owner.is_number() && name == "imag") return prefer(mixed_kinds(owner)[0], integer(0), real(0));
   // A method that is written in Python comes with the function that names it.
   const Node* const written = find_keyword((*context_.scope)[1], "." + name);
   return Value(Kind::method,

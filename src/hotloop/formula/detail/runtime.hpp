@@ -17,21 +17,19 @@ struct FunctorBase {
   static constexpr bool positional = true;
 
   const std::int64_t* tables;
-  std::int64_t* first_fault;
+  std::int64_t* status;
   const volatile std::sig_atomic_t* interrupted;
   bool may_give_up;
   std::int64_t numbers[Numbers + 1];
 
   explicit FunctorBase(const Launch& launch)
       : tables(launch.tables),
-        first_fault(launch.first_fault),
+        status(launch.status),
         interrupted(launch.interrupted),
         may_give_up(launch.may_give_up),
         numbers{} {
     for (int i = 0; i < Numbers; ++i) numbers[i] = launch.numbers[i];
   }
-
-  HOTLOOP_INLINE double real_number(int i) const { return hotloop::detail::reinterpret<double>(numbers[i]); }
 
   template <int N>
   HOTLOOP_RARE static void report(std::int64_t* first, Position<N> position, std::uint64_t lanes, int fault) {
@@ -55,7 +53,22 @@ struct FunctorBase {
     HOTLOOP_INLINE void fail(const Mask<T, N>& lanes, int fault) const {
       // Made anew, as GCC would otherwise write the caller's to memory for every pack.
       const auto& [count, step, table, order, row, column] = position;
-      report(functor.first_fault, Position<N>{count, step, table, order, row, column}, lanes.bits(), fault);
+      report(functor.status, Position<N>{count, step, table, order, row, column}, lanes.bits(), fault);
+    }
+    // Every thread stores the same value, so their order does not matter.
+    HOTLOOP_INLINE void note(bool has_happened, int site, int error) const {
+      volatile std::int64_t* const word = functor.status + status_word(site, error);
+      if (has_happened && *word == 0) *word = 1;
+    }
+    template <class T, class Result, class A, class B>
+    HOTLOOP_INLINE void signal(const Mask<T, N>& lanes, int site, const Lanes<Result, N>& result,
+                               const Lanes<A, N>& a, const Lanes<B, N>& b) const {
+      const Mask<T, N> infinite =
+          lanes & (abs(result) == op::infinity<Result>)&(abs(a) < op::infinity<A>)&(abs(b) < op::infinity<B>);
+      note(any(infinite & (a != 0)), site, 0);
+      note(any(infinite & (a == 0)), site, 1);
+      note(any(lanes & (result != result) & (a == a) & (b == b)), site,
+           2);  // NOLINT(misc-redundant-expression)
     }
     // Looks each time that the rounds have doubled. Lanes that were at most half at the last look have by
     // now kept the others idle for about as long as starting them again will take.

@@ -15,10 +15,6 @@ void Interpreter::execute(const Node& node) {
       return;
     case Syntax::assign: {
       const Value value = evaluate(node[0]);
-      // Python uses an iterator up; here it would start afresh.
-      if ((value.kind == Kind::iterator && value.text != "values") || value.kind == Kind::generator) {
-        if (node[1].kind != Syntax::tuple) refuse("an iterator cannot be kept for later; wrap it in list()");
-      }
       for (std::size_t target = 1; target < node.children.size(); ++target) assign(node[target], value);
       return;
     }
@@ -33,8 +29,24 @@ void Interpreter::execute(const Node& node) {
     case Syntax::continue_: leave(*context_.on_continue, none());
     case Syntax::return_: leave(*context_.on_return, evaluate(node[0]));
     case Syntax::raise: fault(ErrorKind::invalid_argument, node.text);
+    case Syntax::errstate: return execute_with_errstate(node);
     default: evaluate(node);
   }
+}
+
+void Interpreter::execute_with_errstate(const Node& node) {
+  std::map<std::string, std::string> modes;
+  for (const Node& keyword : node[0].children) {
+    const Value mode = evaluate(keyword[0]);
+    if (mode.kind != Kind::string && mode.kind != Kind::none) refuse("errstate takes constant strings here");
+    if (mode.kind == Kind::string) modes[keyword.text] = mode.text;
+  }
+  for (const char* kind : {"divide", "over", "invalid"}) {
+    if (modes.contains("all")) modes.try_emplace(kind, modes.at("all"));
+    if (errstate.contains(kind)) modes.try_emplace(kind, errstate.at(kind));
+  }
+  const Scoped inside(errstate, std::move(modes));
+  execute(node[1]);
 }
 
 void Interpreter::assign(const Node& target, const Value& value) {

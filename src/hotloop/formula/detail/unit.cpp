@@ -7,8 +7,7 @@
 #include <set>
 
 #include "hotloop/formula/detail/analysis.hpp"
-#include "hotloop/formula/detail/emit.hpp"
-#include "hotloop/formula/detail/stragglers.hpp"
+#include "hotloop/formula/detail/lower.hpp"
 #include "hotloop/formula/formula.hpp"
 
 namespace hotloop::formula {
@@ -25,7 +24,19 @@ std::string cpp_type(DType dtype) {
 }
 
 std::string lane_type(DType dtype) { return cpp_type(dtype == DType::boolean ? DType::uint8 : dtype); }
-const char* result_type(const Scalar& result) { return result.type == Type::real ? "Real" : "Integer"; }
+const char* result_type(const Scalar& result) {
+  return result.type == Type::real ? "Real" : result.type == Type::single ? "float" : "Integer";
+}
+
+/// The results, and then a scan's next state.
+std::vector<Scalar> all_results(const Code& code) {
+  std::vector<Scalar> results = code.results;
+  results.insert(results.end(), code.next_state.begin(), code.next_state.end());
+  return results;
+}
+
+/// What stands for float64 in the code.
+DType widest_float(const Signature& signature) { return signature.precision.value_or(DType::float64); }
 
 /// item(i) for each i in a range, end to end.
 std::string each(std::size_t begin, std::size_t end, const std::function<std::string(std::size_t)>& item) {
@@ -43,29 +54,24 @@ std::string types_list(const std::vector<DType>& dtypes) {
 }
 
 /// The member function that holds the user's code.
-std::string evaluate_member(const Code& code, std::size_t arguments, const std::string& preamble) {
-  const std::size_t results = code.results.size();
-  return concat("  template <int N, class W",
-                each(0, arguments, [](auto i) { return concat(", class A", i); }), ">\n",
-                "  HOTLOOP_INLINE void evaluate(W& watch",
-                each(0, arguments, [](auto i) { return concat(", const A", i, "& a", i); }),
-                each(0, results,
-                     [&](auto i) { return concat(", Lanes<", result_type(code.results[i]), ", N>& r", i); }),
-                ") const {\n    namespace op = hotloop::formula::op;\n    using op::Integer;\n", preamble,
-                emit(code), "  }\n");
+std::string evaluate_member(const Code& code, std::size_t arguments, const std::string& statements) {
+  const std::vector<Scalar> results = all_results(code);
+  return concat(
+      "  template <int N, class W", each(0, arguments, [](auto i) { return concat(", class A", i); }), ">\n",
+      "  HOTLOOP_INLINE void evaluate(W& watch",
+      each(0, arguments, [](auto i) { return concat(", const A", i, "& a", i); }),
+      each(0, results.size(),
+           [&](auto i) { return concat(", Lanes<", result_type(results[i]), ", N>& r", i); }),
+      ") const {\n    namespace op = hotloop::formula::op;\n    using op::Integer;\n", statements, "  }\n");
 }
 
 /// Enough lanes to hide the latency of a chain of arithmetic. Long code gets fewer, as it has independent
 /// work of its own and would only spill and be slow to compile. So does code whose lists would fill the
 /// stack.
 std::string lane_count(const Code& code, const Signature& signature) {
-  bool has_integers = false;
   std::set<int> lists;
   for_each_statement(code.body, [&](const Statement& statement) {
     if (statement.action == Action::load) lists.insert(statement.number);
-    if (statement.target < 0) return;
-    const Variable& variable = code.variables[statement.target];
-    has_integers = has_integers || (variable.varying && variable.type == Type::integer);
   });
   std::uint64_t words = 1;
   for (const int list : lists) words += code.arrays[list].length;
@@ -79,33 +85,34 @@ std::string lane_count(const Code& code, const Signature& signature) {
   // Look-ups do not wait for each other, unless a loop chains them, and their indices take registers.
   const bool only_looks_up = has_action(code.body, Action::look_up) && !has_action(code.body, Action::loop);
   const int registers = weight > 1500 ? 1 : weight > 400 || only_looks_up ? 2 : 4;
-  return concat("std::min(", most_lanes, ", Target<Exec>::lanes<",
-                cpp_type(has_integers ? DType::float64 : signature.precision), "> * std::min(", registers,
-                ", Target<Exec>::registers))");
+  const DType widest = has_lanes_of(code, Type::integer) ? DType::float64
+                       : has_lanes_of(code, Type::real) || !has_lanes_of(code, Type::single)
+                           ? widest_float(signature)
+                           : DType::float32;
+  return concat("std::min(", most_lanes, ", Target<Exec>::lanes<", cpp_type(widest), "> * std::min(",
+                registers, ", Target<Exec>::registers))");
 }
 
 class UnitWriter {
  public:
-  UnitWriter(const Code& code, const Signature& signature)
-      : code_(code), signature_(signature), outputs_(output_dtypes(code, signature)) {
+  UnitWriter(const Code& code, const Emitted& emitted, const Signature& signature)
+      : code_(code), emitted_(emitted), signature_(signature), numbers_(emitted.knowns.size()) {
     for (std::size_t i = 0; i < signature.inputs.size(); ++i) {
-      const auto [dtype, varying] = signature.inputs[i];
+      const DType dtype = signature.inputs[i].dtype;
       if (i < signature.carried) {
         arguments_ += concat(", state.s", i);
-      } else if (varying) {
+      } else if (signature.inputs[i].varying) {
         inputs_.push_back(dtype);
         parameters_ += concat(", const Lanes<", lane_type(dtype), ", N>& a", i);
         arguments_ += concat(", a", i);
       } else {
-        arguments_ += is_floating(dtype) ? concat(", real_number(", numbers_, ")")
-                                         : concat(", numbers[", numbers_, "]");
-        ++numbers_;
+        arguments_ += concat(", formula::op::from_word<", is_floating(dtype) ? "double" : "Integer",
+                             ">(numbers[", numbers_++, "])");
       }
     }
     for (std::size_t i = 0; i < signature.loans.size(); ++i) {
-      const std::string element = lane_type(signature.loans[i].dtype);
-      loans_ += concat("    const op::Loan<", element, "> loan", i, "{reinterpret_cast<const ", element,
-                       "*>(numbers[", numbers_++, "]), ", signature.loans[i].length, "};\n");
+      loans_ += concat("    [[maybe_unused]] const auto* const loan", i, " = reinterpret_cast<const ",
+                       lane_type(signature.loans[i]), "*>(numbers[", numbers_++, "]);\n");
     }
     parameters_ +=
         each_output([&](auto i) { return concat(", Lanes<", lane_type(outputs_[i]), ", N>& o", i); });
@@ -120,7 +127,7 @@ class UnitWriter {
         "#include \"hotloop/array/", headers.at(static_cast<std::size_t>(signature_.pattern)), ".hpp\"\n\n",
         "namespace {\nusing namespace hotloop;\nusing namespace hotloop::formula::detail;\n",
         "using Space = ", on_host ? "OnHost" : "OnDevice", ";\nusing Exec = Space::Exec;\n",
-        "using Real = ", cpp_type(signature_.precision), ";\nusing Integer = std::int64_t;\n\n");
+        "using Real = ", cpp_type(widest_float(signature_)), ";\nusing Integer = std::int64_t;\n\n");
     std::vector<DType> stored = outputs_;
     if (gives_up_) stored.push_back(DType::boolean);
     const std::string functor =
@@ -128,7 +135,7 @@ class UnitWriter {
                "  using Inputs = ", types_list(inputs_), ";\n  using Outputs = ", types_list(stored), ";\n",
                "  static constexpr int lanes = ", lane_count(code_, signature_), ";\n",
                "  static constexpr double nanoseconds = ", nanoseconds(), ";\n\n",
-               evaluate_member(code_, signature_.inputs.size(), loans_), "\n",
+               evaluate_member(code_, signature_.inputs.size(), loans_ + emitted_.text), "\n",
                is_scan ? scan_members() : call_operator());
     return concat(head, functor, "};\n}  // namespace\n\nextern \"C\" void ", entry_symbol,
                   "(const Launch& launch) {\n  const Exec exec = Space::instance(*launch.executor);\n  ",
@@ -145,13 +152,14 @@ class UnitWriter {
   }
 
   std::string evaluation() const {
-    return concat(each_output([&](auto i) {
-                    return concat("    Lanes<", result_type(code_.results[i]), ", N> r", i, ";\n");
-                  }),
-                  "    Watch<N> watch{*this, position};\n    evaluate<N>(watch", arguments_,
-                  each_output([](auto i) { return concat(", r", i); }), ");\n", each_output([&](auto i) {
-                    return concat("    o", i, " = cast<", lane_type(outputs_[i]), ">(r", i, ");\n");
-                  }));
+    const std::vector<Scalar> results = all_results(code_);
+    return concat(
+        each(0, results.size(),
+             [&](auto i) { return concat("    Lanes<", result_type(results[i]), ", N> r", i, ";\n"); }),
+        "    Watch<N> watch{*this, position};\n    evaluate<N>(watch", arguments_,
+        each(0, results.size(), [](auto i) { return concat(", r", i); }), ");\n", each_output([&](auto i) {
+          return concat("    o", i, " = cast<", lane_type(outputs_[i]), ">(r", i, ");\n");
+        }));
   }
 
   std::string call_operator() const {
@@ -161,18 +169,24 @@ class UnitWriter {
   }
 
   std::string scan_members() const {
+    const std::vector<DType> state = state_dtypes(code_, signature_);
+    const auto part = [&](auto i) { return concat("Lanes<", lane_type(state[i]), ", N>"); };
     return concat(
         "  static constexpr bool few_cells = lanes == ", signature_.most_lanes, " && lanes < 64;\n",
-        "  using Cells = Outputs;\n  using Finals = Types<>;\n  template <int N>\n  struct State {\n",
-        each_output([&](auto i) { return concat("    Lanes<", lane_type(outputs_[i]), ", N> s", i, ";\n"); }),
+        "  using Cells = ", types_list(state),
+        ";\n  using Finals = Cells;\n  template <int N>\n  struct State {\n",
+        each_output([&](auto i) { return concat("    ", part(i), " s", i, ";\n"); }),
         "  };\n  template <int N, class... Initial>\n",
         "  HOTLOOP_INLINE void start(State<N>& state, const Position<N>&, const Initial&... initial) const "
         "{\n",
         "    state = {initial...};\n  }\n  template <int N>\n",
         "  HOTLOOP_INLINE void step(State<N>& state, const Position<N>& position", parameters_, ") const {\n",
-        evaluation(), each_output([](auto i) { return concat("    state.s", i, " = o", i, ";\n"); }),
-        "  }\n  template <int N>\n  HOTLOOP_INLINE void finish(const State<N>&, const Position<N>&) const "
-        "{}\n");
+        evaluation(), each_output([&](auto i) {
+          return concat("    state.s", i, " = cast<", lane_type(state[i]), ">(r", state.size() + i, ");\n");
+        }),
+        "  }\n  template <int N>\n  HOTLOOP_INLINE void finish(const State<N>& state, const Position<N>&",
+        each_output([&](auto i) { return concat(", ", part(i), "& f", i); }), ") const {\n",
+        each_output([](auto i) { return concat("    f", i, " = state.s", i, ";\n"); }), "  }\n");
   }
 
   const char* pattern_call() const {
@@ -186,48 +200,36 @@ class UnitWriter {
         return "reduce(exec, Generated(launch), launch.inputs, launch.outputs, {.axes = launch.axes})";
       case Pattern::scan: break;
     }
-    return "scan(exec, Generated(launch), {launch.initial, launch.inputs, launch.outputs}, {.axis = "
+    return "scan(exec, Generated(launch), {launch.initial, launch.inputs, launch.outputs, launch.finals}, "
+           "{.axis = "
            "launch.axes[0]})";
   }
 
   const Code& code_;
+  const Emitted& emitted_;
   const Signature& signature_;
-  std::vector<DType> outputs_;
+  const std::vector<DType>& outputs_ = code_.result_dtypes;
   bool gives_up_ = has_action(code_.body, Action::give_up);
   std::vector<DType> inputs_;
   std::string parameters_;
   std::string arguments_;
   std::string loans_;
-  int numbers_ = 0;
+  std::size_t numbers_;
 };
 
 }  // namespace
 
-Code lower(const Program& program, const Signature& signature) {
-  std::vector<Parameter> parameters;
-  for (const auto [dtype, varying] : signature.inputs) {
-    const Type type = is_floating(dtype)        ? Type::real
-                      : dtype == DType::boolean ? Type::boolean
-                                                : Type::integer;
-    parameters.push_back({type, varying, dtype == DType::uint64});
-  }
-  Code code = lower(program, std::move(parameters), signature.carried);
-  if (signature.pattern == Pattern::map && signature.memory == Memory::host) allow_giving_up(code);
-  return code;
-}
-
-std::vector<DType> output_dtypes(const Code& code, const Signature& signature) {
-  const bool adds = signature.pattern == Pattern::accumulate || signature.pattern == Pattern::sum;
+std::vector<DType> state_dtypes(const Code& code, const Signature& signature) {
   std::vector<DType> dtypes;
-  for (const Scalar& result : code.results) {
-    const DType whole = result.type == Type::boolean && !adds ? DType::boolean : DType::int64;
-    dtypes.push_back(result.type == Type::real ? signature.precision : whole);
+  for (const Scalar& part : code.next_state) {
+    const DType whole = part.type == Type::boolean ? DType::boolean : DType::int64;
+    dtypes.push_back(is_float(part.type) ? widest_float(signature) : whole);
   }
   return dtypes;
 }
 
-std::string translation_unit(const Code& code, const Signature& signature) {
-  return UnitWriter(code, signature).text();
+std::string translation_unit(const Code& code, const Emitted& emitted, const Signature& signature) {
+  return UnitWriter(code, emitted, signature).text();
 }
 
 }  // namespace detail
@@ -236,30 +238,32 @@ std::string functor_source(const Program& program, const std::string& name, DTyp
   using detail::each;
   const std::size_t arity = program.parameters.size();
   require(arity > 0 && is_floating(precision), "a functor takes one or more lanes of float32 or float64");
-  detail::Code code = detail::lower(program, std::vector<detail::Parameter>(arity));
+  const detail::Code code =
+      detail::lower(program, {.inputs = {arity, {precision}}, .stored_floats = precision});
   if (code.returns_tuple) fail(ErrorKind::unsupported, "the function returns a tuple; expected one number");
 
-  const std::vector<std::int64_t> words = detail::packed_tables(code);
+  const detail::Emitted emitted = detail::emit(code);
+  const std::vector<std::int64_t>& words = emitted.words.bits;
   const std::string tables = each(0, words.size(), [&](auto i) {
     return concat("Integer(", static_cast<std::uint64_t>(words[i]), "U), ");
   });
-  const bool gives_real = code.results[0].type == detail::Type::real;
-  return concat("#include \"hotloop/formula/operations.hpp\"\n\nstruct ", name,
-                " {\n  using Real = ", detail::cpp_type(precision), ";\n  using Integer = std::int64_t;\n",
-                "  template <class T, int N>\n  using Lanes = hotloop::Lanes<T, N>;\n",
-                detail::evaluate_member(
-                    code, arity,
-                    "    using hotloop::Mask, hotloop::cast, hotloop::any, hotloop::none;\n" +
-                        (words.empty() ? "" : "    static const Integer tables[] = {" + tables + "};\n")),
-                "  template <int N>\n  HOTLOOP_INLINE Lanes<Real, N> operator()(",
-                detail::without_first_comma(
-                    each(0, arity, [](auto i) { return concat(", const Lanes<Real, N>& a", i); })),
-                ") const {\n    Lanes<", gives_real ? "Real" : "Integer", ", N> result;\n",
-                "    hotloop::Mask<Real, N> failed = false;\n",
-                "    const hotloop::formula::op::Failures<Real, N> watch{failed};\n    evaluate<N>(watch",
-                each(0, arity, [](auto i) { return concat(", a", i); }), ", result);\n",
-                "    return select(failed, hotloop::formula::op::not_a_number<Real>, "
-                "hotloop::cast<Real>(result));\n  }\n};\n");
+  return concat(
+      "#include \"hotloop/formula/operations.hpp\"\n\nstruct ", name,
+      " {\n  using Real = double;\n  using Integer = std::int64_t;\n  using T = ",
+      detail::cpp_type(precision), ";\n  template <class U, int N>\n  using Lanes = hotloop::Lanes<U, N>;\n",
+      detail::evaluate_member(
+          code, arity,
+          "    using hotloop::Mask, hotloop::cast, hotloop::any, hotloop::none;\n" +
+              (words.empty() ? "" : "    static const Integer tables[] = {" + tables + "};\n") +
+              emitted.text),
+      "  template <int N>\n  HOTLOOP_INLINE Lanes<T, N> operator()(",
+      detail::without_first_comma(each(0, arity, [](auto i) { return concat(", const Lanes<T, N>& a", i); })),
+      ") const {\n    Lanes<", detail::result_type(code.results[0]), ", N> result;\n",
+      "    hotloop::Mask<T, N> failed = false;\n",
+      "    const hotloop::formula::op::Failures<T, N> watch{failed};\n    evaluate<N>(watch",
+      each(0, arity, [](auto i) { return concat(", a", i); }), ", result);\n",
+      "    return select(failed, hotloop::formula::op::not_a_number<T>, "
+      "hotloop::cast<T>(result));\n  }\n};\n");
 }
 
 }  // namespace hotloop::formula

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "hotloop/formula/detail/promotion.hpp"
+
 namespace hotloop::formula::detail {
 
 Value::Value(Kind of_kind, std::vector<Value> items, std::string with_text)
@@ -31,7 +33,7 @@ bool alike(const Value& a, const Value& b) {
       a.items().size() != b.items().size()) {
     return false;
   }
-  // Extents and methods are needed as constants.
+  // Extents and methods must not depend on the path.
   if (a.kind == Kind::table) {
     return std::equal(a.items().begin() + 1, a.items().end(), b.items().begin() + 1,
                       [](const Value& x, const Value& y) { return same(x, y); });
@@ -40,9 +42,23 @@ bool alike(const Value& a, const Value& b) {
 }
 
 bool same(const Value& a, const Value& b) {
-  if (a.kind != b.kind || !alike(a, b) || !same(a.scalar, b.scalar)) return false;
+  if (a.kind != b.kind || !alike(a, b) || !same(a.scalar, b.scalar) || a.scalar.origin != b.scalar.origin)
+    return false;
   return &a.items() == &b.items() || std::equal(a.items().begin(), a.items().end(), b.items().begin(),
                                                 [](const Value& x, const Value& y) { return same(x, y); });
+}
+
+std::array<Scalar, 3> mixed_kinds(const Value& number) {
+  if (number.kind == Kind::mixed) return {number[0].scalar, number[1].scalar, number[2].scalar};
+  const Scalar& x = number.scalar;
+  if (number.is_float()) {
+    const Origin whole{.may_be_python = x.origin.may_be_python, .may_be_numpy = x.origin.may_be_numpy};
+    return {boolean(false), integer(0).with(whole), x};
+  }
+  Scalar as_float = x.with(result_origin(Type::real, {&x, 1}));
+  as_float.type = Type::real;
+  as_float.origin.is_short = is_short(x);
+  return {boolean(true), common_kind(x, integer(0).with(x.origin)), as_float};
 }
 
 std::span<const Value> alternatives(const Value& value) {
@@ -66,14 +82,15 @@ std::string type_name(const Value& value) {
   switch (value.kind) {
     case Kind::unbound: return "a variable without a value";
     case Kind::none: return "None";
-    case Kind::scalar:
-      return value.is(Type::real) ? "a float" : value.is(Type::integer) ? "an int" : "a bool";
+    case Kind::scalar: return value.is_float() ? "a float" : value.is(Type::integer) ? "an int" : "a bool";
     case Kind::mixed: return "a number";
     case Kind::string: return "a string";
-    case Kind::tuple: return value.text.empty() ? "a tuple" : value.text == "list" ? "a list" : "an array";
+    case Kind::tuple:
+      return value.text.empty() ? "a tuple" : value.text == "array" ? "an array" : "a " + value.text;
     case Kind::table: return value.text.empty() ? "an array" : "a list";
     case Kind::view: return "an array";
     case Kind::range: return value.text.empty() ? "a range" : "an array";
+    case Kind::lazy: return "a view of a dict";
     case Kind::iterator:
     case Kind::generator: return "an iterator";
     case Kind::list: return value.text.empty() ? "a list" : "an array";

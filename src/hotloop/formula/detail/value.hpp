@@ -16,12 +16,15 @@ enum class Kind : std::uint8_t {
   scalar,     // a bool, int or float
   mixed,      // an int on some paths and a float on others: (is an int, as int, as float)
   string,     // `text`
-  tuple,      // the items; `text` is "list" or "array" if read-only, and `node` the class of a named tuple
-  table,      // a lookup array or a part of it: table `id`, (offset, extent...); `text` may be "list"
-  view,       // a slice of an array that can change: (the array, length, start, step)
+  tuple,      // the items; `text` is "list", "array" or "set" if it is a read-only one of those, and `node`
+              // the class of a named tuple
+  table,      // a lookup array or a part of it: table `id` from its `node`, (offset, size of the whole,
+              // extent...); `text` may be "list"
+  view,       // a slice of an array: (the array, length, start, step)
   range,      // (start, stop, step); `text` is "array" for a NumPy array of it
-  iterator,   // `text` is "enumerate", "zip" or "reversed", over the items
+  lazy,       // `text` is "enumerate", "zip", "reversed", "keys" or "values", over the items
   generator,  // comprehension `node` in frame `id`, and (its first iterable)
+  iterator,   // (something to iterate over, a list of one bool: whether that has been done)
   list,       // object `id`; `text` is "array" for a NumPy array of floats
   dict,       // object `id`
   instance,   // object `id`, of class `node`
@@ -56,6 +59,7 @@ class Value {
   bool is_number() const { return kind == Kind::scalar || kind == Kind::mixed; }
   bool fits_variable() const { return is_number() && !scalar.is_huge(); }
   bool is(Type type) const { return kind == Kind::scalar && scalar.type == type; }
+  bool is_float() const { return kind == Kind::scalar && detail::is_float(scalar.type); }
   bool is_object() const { return kind == Kind::list || kind == Kind::dict || kind == Kind::instance; }
 
   /// The highest variable inside, or -1 for a constant.
@@ -70,12 +74,16 @@ class Value {
 bool alike(const Value& a, const Value& b);
 bool same(const Value& a, const Value& b);
 
+/// Scalars with the types and origins that the parts of the number would have as a mixed one.
+std::array<Scalar, 3> mixed_kinds(const Value& number);
+
 /// A choice's items, or else the value itself.
 std::span<const Value> alternatives(const Value& value);
 
 /// Whether it is an instance or a named tuple on any path.
 bool has_class(const Value& value);
 bool is_array(const Value& value);
+inline bool is_set(const Value& value) { return value.kind == Kind::tuple && value.text == "set"; }
 
 /// "an int", "a list" and so on.
 std::string type_name(const Value& value);

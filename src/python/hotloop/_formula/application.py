@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import atexit
 import functools
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_index
 
 from hotloop._arrays import AnyArray, Call, Device, Operand, check_labels, to_numpy
 from hotloop._formula import Slot, gaps, native_function
 from hotloop._formula.capture import Observations
+from hotloop._formula.options import Options, parameter_names
 from hotloop._native import native
 from hotloop._reductions import reduce
 
@@ -77,16 +80,18 @@ class Application:
     def __init__(
         self,
         function: Any,
+        options: Options | None,
         arguments: Sequence[object],
         keywords: Mapping[str, object],
         out: AnyArray,
         device: Device,
         state: Any = None,
     ) -> None:
-        self._function, self._device = function, device
+        self._function, self._options, self._device = function, options, device
         self._state, self._arguments, self._keywords = state, tuple(arguments), dict(keywords)
         self._out = () if out is None else out if isinstance(out, tuple) else (out,)
-        self._constants: set[str] = set()
+        self._constants = self._excluded()
+        self._reduced: set[str] = set()  # the constants that are so only because the function reduces them
         self._labels: set[str] = set()
         self._is_text = isinstance(function, str)
         refusal = self._settle()
@@ -95,11 +100,13 @@ class Application:
             refusal = self._settle() and refusal
         if refusal:
             raise refusal
+        self._check_reduced()
 
     def run(self, pattern: int, axis: Any, totals: Sequence[AnyArray] | None = None) -> AnyArray:
         """A result, or a tuple of them.
 
-        Given a list of `totals`, a running sum goes on from any in it, and leaves its own in `self.totals`.
+        Given a list of `totals`, a running sum or scan goes on from any in it, and leaves its own unrounded
+        in `self.totals`.
         """
         call, name = self._call, PATTERNS[pattern]
         if name != "sweep":
@@ -121,16 +128,18 @@ class Application:
     def _gives_tuple(self) -> bool:
         return bool(self._is_tuple) if self._state is None else isinstance(self._state, tuple)
 
-    def _compute(self, name: str, axis: Any, totals: Sequence[Operand] | None) -> list[Operand]:
+    def _compute(
+        self, name: str, axis: Any, totals: Sequence[Operand] | None, missing: gaps.Mask | None = None
+    ) -> list[Operand]:
         outputs = [None if array is None else self._call.output(array) for array in self._out]
         wiring = native.formula_calls.Wiring(self._native, self._order, self._state_size)
         arrays, final_totals = wiring.run(
-            PATTERNS.index(name), self._call.device, self._inputs, outputs, axis, self._seen.loans, totals
+            PATTERNS.index(name), self._call.device, self._inputs, outputs, axis, self._seen, totals, missing
         )
         self.totals = [self._call.result(total) for total in final_totals]
         if not self.runs_over_labels():
             given = self._state, self._arguments, self._keywords
-            precedents.add(wiring, self._gives_tuple, self._seen, self._is_data, *given)
+            precedents.add(wiring, self._gives_tuple, self._seen, self._options, self._is_data, *given)
         return list(arrays)
 
     def _results_with_gaps(
@@ -142,14 +151,18 @@ class Application:
     ) -> list[AnyArray]:
         if self._out:
             raise TypeError("out cannot mark missing elements; leave it out, or fill them in the arguments")
-        arrays = [to_numpy(array) for array in self._compute("map" if name == "sum" else name, axis, totals)]
-        shape, masks, parts = arrays[0].shape, self._masks, self._state_size
+        masks, parts, shapes = self._masks, self._state_size, [values.shape for values in self._inputs]
         if name == "sweep":
-            missing = gaps.of_grid(masks, [values.ndim for values in self._inputs], shape)
+            missing = gaps.of_grid(masks, [*map(len, shapes)], sum(shapes, ()))
         elif name in ("accumulate", "scan"):
+            steps = np.broadcast_shapes(*shapes[parts:])
+            axis = normalize_axis_index(axis, len(steps))
+            cells = np.broadcast_shapes(steps[:axis] + steps[axis + 1 :], *shapes[:parts])
+            shape = (*cells[:axis], steps[axis], *cells[axis:])
             missing = gaps.of_series(masks[parts:], [*masks[:parts], *carried_masks], shape, axis)
         else:
-            missing = gaps.of_elements(masks, shape)
+            missing = gaps.of_elements(masks, np.broadcast_shapes(*shapes))
+        arrays = [*map(to_numpy, self._compute("map" if name == "sum" else name, axis, totals, missing))]
         if name == "sum":
             return [reduce("sum", np.ma.array(terms, mask=missing), axis, False, None) for terms in arrays]
         wrap = self._call.result if name == "sweep" else self._call.elementwise
@@ -173,15 +186,63 @@ class Application:
                 return None
 
     def _lender(self) -> Any:
-        return self._native.lending(self._seen.loans)
+        return self._native.lending(self._seen)
 
     def _finds_sequence(self, name: str) -> bool:
         """Makes labels a constant if the function loops over them, which a number in their place shows."""
         self._bind(on_trial=name)
-        position = self._lender().parameter_used_as_sequence(self._inputs)
-        if position is not None and self._data[position][0] == name:
+        if self._used_as_sequence()[0] == name:
             self._constants.add(name)
         return name in self._constants
+
+    def _used_as_sequence(self) -> tuple[str | None, bool]:
+        """The data that the function needs whole, or "" if that is no array, and if it only reduces it."""
+        found = self._lender().parameter_used_as_sequence(self._inputs)
+        if found is None:
+            return None, False
+        position, only_reduced = found
+        is_array = position >= self._state_size and self._inputs[position].ndim > 0
+        return self._data[position][0] if is_array else "", only_reduced
+
+    def _check_reduced(self) -> None:
+        """``np.sum((x - x.mean()) * w)`` would take x whole and w by elements, and is seldom meant so."""
+        if not self._reduced:
+            return
+        data = zip(self._data[self._state_size :], self._inputs[self._state_size :], strict=True)
+        split = [name for (name, _), values in data if values.ndim > 0]
+        for name in sorted(self._reduced) if split else ():
+            # With all else settled, the function may turn out to index it as well.
+            self._constants.remove(name)
+            self._bind()
+            if self._used_as_sequence() != (name, False):
+                whole, other = self._as_written(name), self._as_written(split[0])
+                raise ValueError(
+                    f"the function reduces {whole!r}, so it takes that array whole, but it would run over "
+                    f"the elements of {other!r}. If that is meant, pass excluded={{{whole!r}}} to vectorize"
+                )
+            self._constants.add(name)
+            self._bind()
+
+    def _places(self) -> dict[str, tuple[Any, ...]]:
+        """For each argument, its position or keyword, and then the name of its parameter if that is known."""
+        names = list(itertools.takewhile(str.isidentifier, parameter_names(self._function)))
+        positions = enumerate(range(len(self._arguments)), start=self._state is not None)
+        by_position = {f"argument {i + 1}": (place, *names[place : place + 1]) for place, i in positions}
+        return by_position | {name: (name,) for name in self._keywords}
+
+    def _as_written(self, name: str) -> int | str:
+        return self._places()[name][-1]
+
+    def _excluded(self) -> set[str]:
+        """A single number is the same for every element anyway, and as data it can change for free."""
+        if self._options is None or not self._options.excluded:
+            return set()
+        given = zip(self._places().items(), (*self._arguments, *self._keywords.values()), strict=True)
+        return {
+            name
+            for (name, places), value in given
+            if not (self._options.excluded.isdisjoint(places) or isinstance(value, int | float | np.number))
+        }
 
     def _bind(self, on_trial: str | None = None) -> None:
         self._on_trial = on_trial
@@ -193,13 +254,13 @@ class Application:
         in_a_row = [*state, *slots, *keyword_slots.values()]
         self._is_data = [isinstance(value, Slot) for value in in_a_row]
         self._seen = Observations(
-            [self._function, *(value for value in in_a_row if not isinstance(value, Slot))]
+            [self._function, *(value for value in in_a_row if not isinstance(value, Slot))], lends=True
         )
 
         self._call = Call(*(value for _, value in self._data), *self._out, device=self._device)
         read = [self._call.input_and_mask(value, name) for name, value in self._data]
         self._masks = [mask for _, mask in read]
-        self._inputs = [gaps.with_stand_ins(values, mask) for values, mask in read]
+        self._inputs = [values for values, _ in read]
         if self._is_text:
             self._native = formula_of_text(self._function)
             self._order = self._formula_order()
@@ -208,13 +269,18 @@ class Application:
             names = [name for name, _ in self._data]
             self._native = native_function(self._function, names, slots, keyword_slots, self._seen)
             self._order = list(range(len(names)))
+        precision, otypes, _ = self._options or Options()
+        is_typed = [type(self._data[i][1]) not in (int, float) for i in self._order]
+        self._native = self._native.with_options(
+            precision and np.dtype(precision), [*map(np.dtype, otypes)], is_typed
+        )
 
     def _needed_as_constants(self) -> set[str]:
         """After a refusal: an array that the function indexes, or else the ints, which may set a length."""
-        position = self._lender().parameter_used_as_sequence(self._inputs)
-        if position is not None:
-            is_array = position >= self._state_size and self._inputs[position].ndim > 0
-            return {self._data[position][0]} if is_array else set()
+        needed, only_reduced = self._used_as_sequence()
+        if needed is not None:
+            self._reduced |= {needed} if only_reduced else set()
+            return {needed} if needed else set()
         return {name for name, value in self._data[self._state_size :] if isinstance(value, int | np.integer)}
 
     def _slot(self, name: str, value: object) -> object:

@@ -21,14 +21,15 @@ import numpy as np
 from hotloop._formula import classes, library
 from hotloop._formula.complex_numbers import Complex
 from hotloop._formula.library import is_from_library
-from hotloop._formula.sequence_functions import Refusal, merged
+from hotloop._formula.markers import Builtin, Refusal
+from hotloop._formula.sequence_functions import merged
 from hotloop._formula.source import NoSourceError, find_definition
 from hotloop._formula.syntax import Node, Translation, block, keyword, literal, node, translate
-from hotloop._host import KERNEL_DTYPES
 from hotloop._native import native
 
 Observations = native.formula_calls.Observations
 _MISSING = Observations.missing
+_Number = native.formula_calls.Number
 
 
 class Slot(NamedTuple):
@@ -39,7 +40,7 @@ class Slot(NamedTuple):
 
 
 class Program(NamedTuple):
-    """Two programs are equal exactly when nothing that could change a result has changed."""
+    """Two programs are equal exactly when they differ in nothing but what is lent to them."""
 
     entry: Node
     definitions: tuple[Node, ...]
@@ -51,6 +52,8 @@ class Snapshot(NamedTuple):
     callee: Node
     definitions: tuple[Node, ...]
     attributes: frozenset[str]
+    numbers: tuple[Any, ...] = ()
+    arrays: tuple[Any, ...] = ()
 
 
 def program_of(
@@ -58,7 +61,7 @@ def program_of(
 ) -> Program:
     """The program that calls `function`. Arguments other than slots become constants.
 
-    With the observations `seen`, large arrays are not copied into it, and must be lent to it from those.
+    With the observations `seen`, numbers and arrays are not copied into it, but lent to it from those.
     """
     capture = _Capture(seen)
     parts = [capture.callee(function), *map(capture.value, arguments)]
@@ -66,14 +69,18 @@ def program_of(
     return Program(node("call", "", parts), capture.finish())
 
 
-def stored_form(function: Any) -> tuple[Any, ...]:
-    """A function as it stands now, in plain values. `Snapshot(*form)` takes its place."""
-    capture = _Capture()
-    return capture.callee(function), capture.finish(), frozenset(capture.attributes)
+def stored_form(function: Any, lends: bool = False) -> tuple[Any, ...]:
+    """A function as it stands now, in plain values. `Snapshot(*form)` takes its place.
+
+    If `lends`, it compiles to the same code as the function itself does, and needs observations as that does.
+    """
+    capture = _Capture(Observations([], lends))
+    program = capture.callee(function), capture.finish(), frozenset(capture.attributes)
+    numbers = tuple(capture.numbers.get(i, 0) for i in range(max(capture.numbers, default=-1) + 1))
+    return *program, numbers, tuple(capture.arrays[i].copy() for i in sorted(capture.arrays))
 
 
-_LONG_LIST = 64
-_LONGEST_COPIED_ARRAY = 4096  # The compiler takes no longer one apart, so it gains little from the values.
+_LONG_LIST = 16  # A longer list of floats or of ints is a lookup table, whose length may change.
 
 
 def _unsupported(message: str) -> Node:
@@ -84,17 +91,20 @@ def _builtin_call(name: str, *arguments: Node) -> Node:
     return node("call", "", [node("builtin", name), *arguments])
 
 
-def _element_and_extents(array: Any) -> list[Node]:
-    element = {"b": "boolean", "f": "real"}.get(array.dtype.kind, "integer")
-    return [node(element), *(node("integer", str(extent)) for extent in array.shape)]
+def _element(example: Any) -> Node:
+    """What stands for the type of a number, or of the elements of an array or list."""
+    if not isinstance(example, np.ndarray | np.generic):
+        return node("real" if isinstance(example, float) else "integer", "list")
+    name = "float32" if example.dtype.name == "float16" else example.dtype.name
+    return node({"b": "boolean", "f": "real"}.get(example.dtype.kind, "integer"), name)
 
 
-def _table(array: Any) -> Node:
+def _table(array: Any, element: Node) -> Node:
     kind = array.dtype.kind
     if kind not in "biuf" or (kind == "u" and array.size and array.max() >= 2**63):
         return _unsupported(f"an array of {array.dtype} is not supported; convert it to float64 or int64")
     data = array.astype(np.float64 if kind == "f" else np.int64, copy=False).tobytes()
-    return node("table", data, _element_and_extents(array))
+    return node("table", data, [element, *(node("integer", str(extent)) for extent in array.shape)])
 
 
 class _Code(NamedTuple):
@@ -131,8 +141,10 @@ def _translation_of_text(text: str) -> Translation:
 
 class _Capture:
     def __init__(self, seen: Any = None) -> None:
-        self._seen = seen or Observations([])
-        self._lends = seen is not None
+        self._seen = seen or Observations([], False)
+        # What is lent, by position.
+        self.numbers: dict[int, Any] = {}
+        self.arrays: dict[int, Any] = {}
         self._definitions: list[Node] = []
         self._references: dict[int, tuple[Node, object]] = {}  # holds each object, so that no id is reused
         # Only the attributes that some code names are captured, and that code may lead to more code.
@@ -143,6 +155,9 @@ class _Capture:
         if isinstance(function, Snapshot):
             self._definitions += function.definitions
             self.attributes |= function.attributes
+            # Being the first to be lent, these get the positions that they had.
+            self.numbers |= {number.position: number.value for number in self._seen.items(function.numbers)}
+            self.arrays |= {self._seen.lend(array): array for array in function.arrays}
             return function.callee
         return self.value(function)
 
@@ -161,14 +176,27 @@ class _Capture:
             return (
                 node("subscript", "", [self.value(value.options), parameter]) if value.options else parameter
             )
+        if isinstance(value, _Number):
+            self.numbers[value.position] = value.value
+            return node("captured", str(value.position), [_element(value.value)])
         if isinstance(value, Refusal):
             return _unsupported(value.advice)
+        if isinstance(value, Builtin):
+            return node("builtin", value.name)
         if isinstance(value, Snapshot):
             return _unsupported(
                 "an unpickled function cannot be called from another; vectorize them together"
             )
         if isinstance(value, np.generic | np.ndarray) and value.ndim == 0 and value.dtype.kind in "biufcU":
-            value = (self._seen.contents(value) if isinstance(value, np.ndarray) else value).item()
+            value = self._seen.contents(value)[()] if isinstance(value, np.ndarray) else value
+            if value.dtype.kind in "biuf":
+                cast = "float64" if value.dtype.itemsize > 8 else _element(value)[1]
+                return _builtin_call(
+                    f"numpy.{cast!s}", self.value(float(value) if value.dtype.kind == "f" else value.item())
+                )
+            value = value.item()
+        if problem := classes.subclass_problem(value):
+            return _unsupported(problem)
         return literal(value) or self._container(value) or self._callable(value) or self._instance(value)
 
     def _define(self, value: object, describe: Callable[[], Node], by_attributes: bool = False) -> Node:
@@ -187,10 +215,12 @@ class _Capture:
         if kind is np.ndarray or kind is np.memmap:
             return self._define(value, lambda: self._array(value))
         if kind is list:
-            return self._define(value, lambda: self._list(self._seen.items(value)))
-        if kind in (tuple, set, frozenset):
+            return self._define(value, lambda: self._list(value))
+        if kind is tuple:
             return node("tuple", "", map(self.value, self._seen.items(value)))
-        if isinstance(value, tuple) and hasattr(value, "_fields"):
+        if kind is set or kind is frozenset:
+            return node("set", "", map(self.value, self._seen.items(value, may_change=False)))
+        if isinstance(value, tuple) and hasattr(value, "_fields") and not classes.class_problem(kind):
             return node("record", "", map(self.value, [kind, *self._seen.items(value)]))
         if isinstance(value, dict) and not hasattr(value, "__missing__"):
             entries = [part for entry in self._entries(value).items() for part in entry]
@@ -206,7 +236,7 @@ class _Capture:
         return None
 
     def _entries(self, mapping: Any, wanted: Container[Any] | None = None) -> dict[Any, Any]:
-        keys = self._seen.items(mapping)
+        keys = self._seen.items(mapping, may_change=False)
         return {key: self._seen.entry(mapping, key) for key in keys if wanted is None or key in wanted}
 
     def _named_attributes(self, owner: Any) -> dict[str, Any]:
@@ -214,25 +244,33 @@ class _Capture:
         return {} if namespace is _MISSING else self._entries(namespace, self.attributes)
 
     def _list(self, values: list[Any]) -> Node:
-        if len(values) > _LONG_LIST and set(map(type, values)) == {float}:
-            return node(
-                "table", np.array(values).tobytes(), [node("real", "list"), node("integer", str(len(values)))]
-            )
-        return node("list", "", map(self.value, values))
+        if (
+            len(values) > _LONG_LIST
+            and type(values[0]) in (int, float)
+            and (loan := self._loan(values, values[0], 1))
+        ):
+            return loan
+        items = self._seen.items(values)
+        if len(items) > _LONG_LIST and set(map(type, items)) == {float}:
+            return _table(np.array(items), _element(items[0]))
+        return node("list", "", map(self.value, items))
 
     def _array(self, array: Any) -> Node:
-        # uint64 needs a look at the values.
-        is_readable = array.dtype in KERNEL_DTYPES and array.dtype != np.uint64 and array.flags.aligned
-        if self._lends and is_readable and array.size > _LONGEST_COPIED_ARRAY:
-            return node("loan", str(self._seen.lend(array)), _element_and_extents(array))
-        return _table(self._seen.contents(array))
+        loan = self._loan(array, array, array.ndim) if array.ndim <= native.interop.max_rank else None
+        return loan or _table(self._seen.contents(array), _element(array))
+
+    def _loan(self, values: Any, example: Any, rank: int) -> Node | None:
+        if (position := self._seen.lend(values)) is None:
+            return None
+        self.arrays[position] = values
+        return node("loan", str(position), [_element(example), *[node("none")] * rank])
 
     def _callable(self, value: Any) -> Node | None:
         if not callable(value):
             return None
         read = functools.partial(self._seen.attribute, value)
         if attribute := library.wrapped_attribute(value):
-            return self.value(read(attribute))
+            return self.value(library.wrapper_problem(value) or read(attribute))
         if isinstance(value, functools.partial):
             bound = {"function": read("func"), "first": read("args"), "named": read("keywords")}
             text = "def partial(*rest, **more): return function(*first, *rest, **merged(named, more))"
@@ -243,7 +281,10 @@ class _Capture:
             )
         name = library.name_of(value)
         if name in library.WRITTEN_IN_PYTHON:
-            return self.value(library.WRITTEN_IN_PYTHON[name])
+            written = self.value(library.WRITTEN_IN_PYTHON[name])
+            if isinstance(value, np.ufunc):
+                return _builtin_call("types.MethodType", node("builtin", "hotloop.ufunc"), written)
+            return written
         if isinstance(value, types.FunctionType) and not is_from_library(value):
             describe = self._unwatched_function if library.is_ours(value.__globals__) else self._function
             return self._define(value, lambda: describe(value))
@@ -252,7 +293,7 @@ class _Capture:
         return node("builtin", name) if is_from_library(type(value)) else None
 
     def _unwatched_function(self, function: types.FunctionType) -> Node:
-        seen, self._seen = self._seen, Observations([])
+        seen, self._seen = self._seen, Observations([], False)
         captured = self._function(function)
         self._seen = seen
         return captured
@@ -321,7 +362,7 @@ class _Capture:
         members = [
             keyword(name, self._outer(member, [chain[1:] for chain in chains if chain[:1] == (name,)]))
             for name in sorted({chain[0] for chain in chains if chain})
-            if (member := self._seen.attribute(value, name)) is not _MISSING
+            if (member := self._seen.attribute(value, name, not is_from_library(value))) is not _MISSING
         ]
         return node("module", value.__name__, members)
 
@@ -362,6 +403,9 @@ class _Capture:
             attributes.insert(0, keyword("__init__", _unsupported(problem), node("string")))
         elif constructor := self._generated_constructor(kind):
             attributes.insert(0, constructor)
+        if issubclass(kind, classes.PLAIN_TYPES):
+            advice = f"a {kind.__name__} is taken for its plain value here, so test that value instead"
+            attributes.append(keyword("__instancecheck__", _unsupported(advice), node("string")))
         lineage = self._seen.items(self._seen.attribute(kind, "__mro__"))
         bases = [self.value(base) for base in lineage if base is kind or not is_from_library(base)]
         fields = map(keyword, getattr(kind, "_fields", ()) if issubclass(kind, tuple) else ())

@@ -17,12 +17,15 @@ IMPLICIT = frozenset(
 )
 _UNSEEN_HOOKS = ("__getattribute__", "__setattr__")
 _HOOKS = ("__new__", "__getattr__", *_UNSEEN_HOOKS, "__iter__", "__contains__")
+_HARMLESS = ("__init__", "__new__", "__repr__", "__str__", "__format__", "__annotate__", "__annotate_func__")
+# An instance of a subclass is captured as its plain value.
+PLAIN_TYPES = (int, float, str, dict)
 _HARMLESS_BASES = ("object", "ABC", "Generic", "Protocol")
 
 
 def is_generated(method: Any) -> bool:
     """Whether `dataclasses` wrote it."""
-    return isinstance(method, types.FunctionType) and method.__code__.co_filename == "<string>"
+    return isinstance(method, types.FunctionType) and method.__code__.co_qualname.startswith("__create_fn__.")
 
 
 def dataclass_comparisons(kind: Any) -> dict[str, str]:
@@ -50,8 +53,10 @@ def dataclass_init(kind: Any) -> tuple[str, dict[str, Any], dict[str, Any]]:
         value = field.name
         if field.default_factory is not dataclasses.MISSING:
             outer[f"make_{field.name}_"] = field.default_factory
-            defaults[field.name] = None
-            value = f"make_{field.name}_()" + (f" if {value} is None else {value}" if field.init else "")
+            defaults[field.name] = outer["not_given_"] = "<factory>"
+            value = f"make_{field.name}_()" + (
+                f" if {value} is not_given_ else {value}" if field.init else ""
+            )
         elif field.default is not dataclasses.MISSING:
             (defaults if field.init else outer)[field.name] = field.default
         elif not field.init:
@@ -63,10 +68,33 @@ def dataclass_init(kind: Any) -> tuple[str, dict[str, Any], dict[str, Any]]:
     return f"def {kind.__name__}(self, {', '.join(names)}): {'; '.join(lines)}", outer, defaults
 
 
+def _is_users_descriptor(member: Any) -> bool:
+    kind = type(member)
+    is_descriptor = hasattr(kind, "__set__") or (hasattr(kind, "__get__") and not callable(member))
+    return is_descriptor and not is_from_library(kind)
+
+
+def subclass_problem(value: object) -> str | None:
+    """Why an instance of a subclass of int, float, str or dict cannot be taken for the plain one."""
+    kind = type(value)
+    plain = next((base for base in PLAIN_TYPES if isinstance(value, base)), kind)
+    for base in () if kind is plain else kind.__mro__:
+        for name, member in () if is_from_library(base) else vars(base).items():
+            is_own = isinstance(member, types.FunctionType | property) and not is_from_library(member)
+            changes_it = (
+                hasattr(plain, name) or name.startswith("__") or name == "value"
+            ) and name not in _HARMLESS
+            if is_own and changes_it:
+                return f"{kind.__name__} overrides {name}, which is not supported; use a {plain.__name__}"
+    return None
+
+
 def class_problem(kind: type) -> str | None:
     """Why instances of a class cannot be taken for a plain bag of attributes."""
     if kind is types.SimpleNamespace or issubclass(kind, enum.Enum):
         return None
+    if not is_from_library(type(kind)) and "__call__" in vars(type(kind)):
+        return f"the metaclass of {kind.__name__} defines __call__, which is not supported; use a function"
     is_record = issubclass(kind, tuple) and hasattr(kind, "_fields")
     for base in kind.__mro__:
         is_harmless = base is not kind and (is_record or base.__name__ in _HARMLESS_BASES)
@@ -74,8 +102,14 @@ def class_problem(kind: type) -> str | None:
             return f"a {kind.__name__} is not supported; take out the numbers or NumPy arrays that you need"
         hooks = [name for name in _HOOKS if name in vars(base)]
         if ("_fields" if is_record else "__dataclass_fields__") in vars(base):
-            # These come with hooks, and to use any other of the user's is an error.
-            hooks = [name for name in hooks if name in _UNSEEN_HOOKS and not is_generated(vars(base)[name])]
+            # These come with hooks of their own. To use any other of the user's is an error.
+            unseen = (
+                (*_UNSEEN_HOOKS, "__iter__", "__contains__") if is_record else ("__new__", *_UNSEEN_HOOKS)
+            )
+            hooks = [name for name in hooks if name in unseen and not is_generated(vars(base)[name])]
+        hooks += [
+            f"a descriptor {name}" for name, member in vars(base).items() if _is_users_descriptor(member)
+        ]
         if hooks and not is_from_library(base):
             return f"{kind.__name__} defines {hooks[0]}, which is not supported; use plain attributes"
     return None

@@ -7,19 +7,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 Mask: TypeAlias = NDArray[np.bool_]
-
-
-def with_stand_ins(values: NDArray[Any], mask: Mask | None) -> NDArray[Any]:
-    """Missing elements take the value of one that is present, so that the function does not fail on them."""
-    if mask is None:
-        return values
-    return np.where(mask, values.dtype.type(1) if mask.all() else values.flat[mask.argmin()], values)
 
 
 def of_elements(masks: Sequence[Mask | None], shape: tuple[int, ...]) -> Mask:
@@ -40,6 +33,5 @@ def of_series(
     masks: Sequence[Mask | None], state_masks: Sequence[Mask | None], shape: tuple[int, ...], axis: int
 ) -> Mask:
     """A running result is missing from the first missing step, or throughout if its initial state is."""
-    axis %= len(shape)
     from_the_start = of_elements(state_masks, shape[:axis] + shape[axis + 1 :])
     return np.logical_or.accumulate(of_elements(masks, shape), axis) | np.expand_dims(from_the_start, axis)

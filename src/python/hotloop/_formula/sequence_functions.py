@@ -1,18 +1,11 @@
 """Library functions of lists and small arrays, written in the compiled subset itself."""
 
-import dataclasses
 import math
 from typing import Any
 
 import numpy as np
 
-
-@dataclasses.dataclass
-class Refusal:
-    """Code that can reach one of these is refused."""
-
-    advice: str
-
+from hotloop._formula.markers import Refusal, reduced
 
 _NOT_FLOATS = Refusal("a local NumPy array holds floats; use a list for other types")
 _NOT_A_LIST = Refusal("only a list can be sorted; wrap the array in list()")
@@ -27,11 +20,19 @@ def merged(first: Any, second: Any) -> Any:
 
 
 def _map(function: Any, *sequences: Any) -> Any:
-    return [function(*items) for items in zip(*sequences, strict=False)]
+    return (function(*items) for items in zip(*sequences, strict=False))
+
+
+def _next(iterator: Any, *default: Any) -> Any:
+    for item in iterator:
+        return item
+    if not default:
+        raise ValueError("the iterator is empty")
+    return default[0]
 
 
 def _sorted(values: Any, key: Any = None, reverse: bool = False) -> Any:
-    items = [(value if key is None else key(value), value) for value in values]
+    items = [(value if key is None else key(value), value) for value in reduced(values)]
     for end in range(len(items) - 1, 0, -1):
         for i in range(end):
             if items[i][0] < items[i + 1][0] if reverse else items[i + 1][0] < items[i][0]:
@@ -59,6 +60,7 @@ def _searchsorted(a: Any, v: Any, side: str = "left") -> int:
 
 
 def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    x = float(x)
     if math.isnan(x):
         return x
     if x < xp[0]:
@@ -66,7 +68,9 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> An
     if x >= xp[-1]:
         return float(fp[-1] if right is None or x == xp[-1] else right)
     i = _bisect(xp, x, True) - 1
-    return float(fp[i]) if x == xp[i] else (fp[i + 1] - fp[i]) / (xp[i + 1] - xp[i]) * (x - xp[i]) + fp[i]
+    x0, y0 = float(xp[i]), float(fp[i])
+    with np.errstate(all="ignore"):
+        return y0 if x == x0 else (fp[i + 1] - y0) / (xp[i + 1] - x0) * (x - x0) + y0
 
 
 def _polyval(p: Any, x: Any) -> Any:
@@ -120,22 +124,38 @@ def _filled(shape: Any, value: float, dtype: Any = float) -> Any:
 
 
 def _prod(values: Any, start: Any = 1) -> Any:
-    for value in values:
+    for value in reduced(values):
         start = start * value
     return start
 
 
+def _two_sum(a: float, b: float) -> tuple[float, float]:
+    """The rounded sum and its rounding error."""
+    total = a + b
+    return total, (a - total + b if abs(a) >= abs(b) else b - total + a)
+
+
 def _fsum(values: Any) -> float:
-    total = lost = 0.0
-    for value in values:
-        after = total + value
-        lost += total - after + value if abs(total) >= abs(value) else value - after + total
-        total = after
-    return total + lost if math.isfinite(total) else total
+    """In three times the precision. Python's is exact, so a sum that cancels beyond that is an error."""
+    high = middle = low = error = 0.0
+    for value in reduced(values):
+        high, lost = _two_sum(high, float(value))
+        middle, lost = _two_sum(middle, lost)
+        low, lost = _two_sum(low, lost)
+        error += abs(lost)
+    if not math.isfinite(high):
+        return high
+    high, middle = _two_sum(high, middle)
+    total = high + (middle + low)
+    if error > 1e-17 * abs(total):
+        raise ValueError("the terms of fsum cancel in more digits than compiled code keeps")
+    return total
 
 
 def _flat(a: Any) -> Any:
-    return a if len(a) == 0 or _is_number(a[0]) else [x for row in a for x in _flat(row)]
+    a = reduced(a)
+    is_flat = a.ndim == 1 if isinstance(a, np.ndarray) else len(a) == 0 or _is_number(a[0])
+    return a if is_flat else [x for row in a for x in _flat(row)]
 
 
 def _vector(a: Any) -> Any:
@@ -167,7 +187,7 @@ def _variance(a: Any, *, ddof: int = 0) -> Any:
 
 
 def _running_sums(a: Any) -> Any:
-    sums = [0]
+    sums = [np.int64(0)]
     for x in _flat(a):
         sums.append(sums[-1] + x)
     return np.array(sums[1:])
@@ -179,7 +199,10 @@ def _cross(a: Any, b: Any) -> Any:
 
 
 def _product(*sequences: Any) -> Any:
-    return [(x, *rest) for x in sequences[0] for rest in _product(*sequences[1:])] if sequences else [()]
+    if not sequences:
+        return [()]
+    others = _product(*sequences[1:])
+    return [(x, *rest) for x in sequences[0] for rest in others]
 
 
 def _put(values: Any, others: Any) -> None:
@@ -187,7 +210,7 @@ def _put(values: Any, others: Any) -> None:
         values[i] = others[i]
 
 
-_OF_ARRAYS: dict[str, Any] = {
+OF_ARRAYS: dict[str, Any] = {
     "all": lambda a: bool(a) if _is_number(a) else all(_flat(a)),
     "any": lambda a: bool(a) if _is_number(a) else any(_flat(a)),
     "argmax": lambda a: _position_of_best(_flat(a), 1),
@@ -196,33 +219,33 @@ _OF_ARRAYS: dict[str, Any] = {
     "max": lambda a: _fold(np.maximum, _flat(a)),
     "mean": _mean,
     "min": lambda a: _fold(np.minimum, _flat(a)),
-    "prod": lambda a: _prod(_flat(a)),
+    "prod": lambda a: _prod(_flat(a), np.int64(1)),
     "std": lambda a, *, ddof=0: math.sqrt(_variance(a, ddof=ddof)),
     "var": _variance,
 }
 METHODS: dict[str, Any] = {
-    **_OF_ARRAYS,
     "reverse": lambda values: _put(values, values[::-1]),
     "sort": lambda values, *, key=None, reverse=False: _put(
         values, _sorted(values, key, reverse) if isinstance(values, list) else _NOT_A_LIST
     ),
-    "tolist": lambda a: list(_vector(a)),
+    "tolist": lambda a: [x.item() for x in _vector(a)],
 }
 FUNCTIONS: dict[str, Any] = {
-    **{f"numpy.{name}": function for name, function in _OF_ARRAYS.items()},
+    **{f"numpy.{name}": function for name, function in OF_ARRAYS.items()},
     "map": _map,
+    "next": _next,
     "sorted": _sorted,
     "_bisect.bisect_left": lambda a, x: _bisect(a, x, False),
     "_bisect.bisect_right": lambda a, x: _bisect(a, x, True),
     "_functools.reduce": _reduce,
-    "itertools.count": lambda start=0: range(start, 2**62),
+    "itertools.count": lambda start=0: iter(range(start, 2**62)),
     "itertools.pairwise": lambda a: zip(a, a[1:], strict=False),  # noqa: RUF007
-    "itertools.product": lambda *sequences: zip(*zip(*_product(*sequences), strict=True), strict=True),
+    "itertools.product": lambda *sequences: iter(_product(*sequences)),
     "math.dist": _dist,
     "math.fsum": _fsum,
     "math.prod": _prod,
-    "numpy.amax": _OF_ARRAYS["max"],
-    "numpy.amin": _OF_ARRAYS["min"],
+    "numpy.amax": OF_ARRAYS["max"],
+    "numpy.amin": OF_ARRAYS["min"],
     "numpy.arange": _arange,
     "numpy.asarray": lambda a: a if isinstance(a, (int, float, np.ndarray)) else np.array(a),
     "numpy.cross": _cross,
@@ -231,7 +254,7 @@ FUNCTIONS: dict[str, Any] = {
     "numpy.empty_like": lambda a: _filled(_shape(a), 0.0),
     "numpy.full": lambda shape, value: _filled(shape, value) if isinstance(value, float) else _NOT_FLOATS,
     "numpy.interp": _interp,
-    "numpy.linalg.norm": lambda a: math.sqrt(sum(x * x for x in _flat(a))),
+    "numpy.linalg.norm": lambda a: math.sqrt(sum(float(x) * x for x in _flat(a))),
     "numpy.linspace": _linspace,
     "numpy.ones": lambda shape, dtype=float: _filled(shape, 1.0, dtype),
     "numpy.ones_like": lambda a: _filled(_shape(a), 1.0),

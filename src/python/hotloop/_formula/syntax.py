@@ -71,7 +71,7 @@ _OPERATORS: dict[type, str] = {
 }
 
 _ADVICE = {
-    "Try": "try is not supported; test for the case with if, as floats give inf or nan and never raise",
+    "Try": "try is not supported; test for the case with if, as floats give inf or nan and only warn",
     "With": "with is only supported for numpy.errstate; move it outside the function",
     "Match": "a case may have only values, | and _; use if and elif",
     "Delete": "del is not supported; leave it out",
@@ -259,8 +259,11 @@ class _Translator:
                 return self._import(item)
             case ast.Global(names) if any(name in scope for name in names for scope in self._scopes[:-1]):
                 return self._at(item, "unsupported", "a local of the outer function has this name; rename it")
-            case ast.With([ast.withitem(ast.Call(ast.Attribute(attr="errstate")), None)], body):
-                return self._block(body)  # Compiled code never warns.
+            case ast.With(
+                [ast.withitem(ast.Call(ast.Attribute(attr="errstate"), [], named), None)], body
+            ) if all(mode.arg for mode in named):
+                modes = block(keyword(mode.arg or "", self._visit(mode.value)) for mode in named)
+                return self._at(item, "errstate", "", modes, self._block(body))
             case ast.Match(subject, cases) if all(_tests_values(case.pattern) for case in cases):
                 return self._match(item, subject, cases)
             case ast.Pass() | ast.Global() | ast.Nonlocal() | ast.AnnAssign():

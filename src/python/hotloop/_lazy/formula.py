@@ -11,6 +11,7 @@ import numpy as np
 
 from .._arrays import AnyArray, Device, check_labels
 from .._formula.application import PATTERNS, Application, is_data, like_initial, parts_of
+from .._formula.options import Options
 from .._reductions import reduce
 from . import is_dask
 from .blocks import Results, over_blocks
@@ -20,6 +21,9 @@ class Vectorized(Protocol):
     """What `hotloop.vectorize` returns. A copy holds the values that the function refers to at that time."""
 
     __wrapped__: Any
+
+    @property
+    def options(self) -> Options | None: ...
 
     def __call__(self, /, *args: Any, device: Device, **kwargs: Any) -> AnyArray: ...
 
@@ -56,7 +60,9 @@ def _passed_whole(
 
     state = like_initial(initial, [*map(stand_in, parts_of(initial))])
     keywords = {name: stand_in(value) for name, value in kwargs.items()}
-    job = Application(function.__wrapped__, [*map(stand_in, args)], keywords, None, "cpu", state)
+    job = Application(
+        function.__wrapped__, function.options, [*map(stand_in, args)], keywords, None, "cpu", state
+    )
     if job.runs_over_labels():
         raise TypeError("beside Dask arrays, an argument that differs between elements must be numbers")
     given = dict(enumerate(args)) | dict(kwargs)
@@ -86,24 +92,18 @@ class _Step:
         arguments = self.arguments | dict(zip(self.places, series, strict=True))
         args = [value for place, value in arguments.items() if isinstance(place, int)]
         kwargs = {place: value for place, value in arguments.items() if isinstance(place, str)}
-        if self.axis is None:
-            result = self.function(*args, device=self.device, **kwargs)
-        elif self.pattern == "accumulate":
-            job = Application(self.function.__wrapped__, args, kwargs, None, self.device)
-            result = job.run(PATTERNS.index("accumulate"), self.axis, before or ())
-        else:
-            initial = like_initial(self.initial, before or cells)
-            job = Application(self.function.__wrapped__, args, kwargs, None, self.device, initial)
-            result = job.run(PATTERNS.index("scan"), self.axis)
-        arrays = tuple(result) if isinstance(result, tuple) else (result,)
-        axis = self.axis
-        # Taking copies, so that the state does not keep its whole block alive.
-        last = [] if axis is None else [np.take(a, -1, axis) if a.shape[axis] else None for a in arrays]
-        if (
-            self.pattern == "accumulate"
-        ):  # The stored sums are rounded, so the totals go on, with their masks.
-            last = [
-                np.ma.array(total, mask=np.ma.getmaskarray(end)) if np.ma.isMaskedArray(end) else total
-                for total, end in zip(job.totals, last, strict=True)
-            ]
-        return Results(arrays, last, isinstance(result, tuple))
+        function, axis = self.function, self.axis
+        if axis is None:
+            result = function(*args, device=self.device, **kwargs)
+            return Results(parts_of(result), (), isinstance(result, tuple))
+        initial = like_initial(self.initial, cells)
+        job = Application(function.__wrapped__, function.options, args, kwargs, None, self.device, initial)
+        result = job.run(PATTERNS.index(self.pattern), axis, before or ())
+        # What is stored may be rounded, so the totals go on, with the masks of the last step.
+        last = [
+            np.ma.array(total, mask=np.take(np.ma.getmaskarray(array), -1, axis))
+            if np.ma.isMaskedArray(array) and array.shape[axis]
+            else total
+            for total, array in zip(job.totals, parts_of(result), strict=True)
+        ]
+        return Results(parts_of(result), last, isinstance(result, tuple))

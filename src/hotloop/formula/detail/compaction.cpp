@@ -1,4 +1,4 @@
-#include "hotloop/formula/detail/stragglers.hpp"
+#include "hotloop/formula/detail/compaction.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -58,15 +58,16 @@ void finish_elements(Entry* entry, const Launch& launch, const Shape& shape,
     pair_up(whole.broadcast_to(shape), places, input, [](const auto& from, auto& to) { to = from; });
   }
   for (Array& output : next.outputs) output = Array::empty(output.dtype(), packed);
-  std::int64_t fault = no_fault;
-  next.first_fault = &fault;
+  // The next pass numbers its elements afresh.
+  const std::int64_t earlier_fault = std::exchange(*launch.status, no_fault);
   map_in_passes(entry, next, packed);
+  const std::int64_t fault = std::exchange(*launch.status, earlier_fault);
 
   for (std::size_t i = 0; i < next.outputs.size(); ++i)
     pair_up(launch.outputs[i], places, next.outputs[i], [](auto& to, const auto& from) { to = from; });
   if (fault == no_fault) return;
   const std::int64_t key = places[fault >> fault_bits] << fault_bits | (fault & ((1 << fault_bits) - 1));
-  *launch.first_fault = std::min(*launch.first_fault, key);
+  *launch.status = std::min(earlier_fault, key);
 }
 
 // An input that is overwritten could not be read again.

@@ -56,6 +56,9 @@ endfunction()
 
 function(hotloop_build_and_install source prefix)
   cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
+  if("$ENV{CMAKE_BUILD_PARALLEL_LEVEL}" GREATER 0)
+    set(cores $ENV{CMAKE_BUILD_PARALLEL_LEVEL})
+  endif()
   hotloop_run(${CMAKE_COMMAND} -S ${source} -B ${source}-build -G ${CMAKE_GENERATOR}
               -DCMAKE_MAKE_PROGRAM=${CMAKE_MAKE_PROGRAM} -DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}
               -DCMAKE_TOOLCHAIN_FILE=${CMAKE_TOOLCHAIN_FILE} "-DCMAKE_SHARED_LINKER_FLAGS=${CMAKE_SHARED_LINKER_FLAGS}"

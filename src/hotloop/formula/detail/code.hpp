@@ -94,7 +94,8 @@ struct Statement {
 
 struct Variable {
   Type type = Type::boolean;
-  bool nonnegative = false;
+  bool nonnegative = false;  // a float may still be NaN
+  bool nonzero = false;
   bool varying = false;  // may differ between lanes
 };
 

@@ -13,8 +13,23 @@ bool is_among(std::string_view name, std::initializer_list<std::string_view> nam
   return std::ranges::find(names, name) != names.end();
 }
 
+// Signs that are plain from the formula spare the tests in 1 / (1 + exp(x)) and sqrt(x * x + y * y).
+bool is_positive(const Flow& flow, const Scalar& x) {
+  return flow.is_nonnegative(x) &&
+         (x.is_variable() ? flow.code.variables[x.variable].nonzero : x.constant > 0);
+}
+
+Scalar sum_or_product(Flow& flow, std::string_view symbol, const Scalar& a, const Scalar& b) {
+  const Scalar result = flow.compute(symbol, {a, b});
+  const bool keeps_sign = (flow.is_nonnegative(a) && flow.is_nonnegative(b)) || (symbol == "*" && same(a, b));
+  if (!keeps_sign || !result.is_variable()) return result;
+  flow.code.variables[result.variable].nonzero =
+      symbol == "+" && (is_positive(flow, a) || is_positive(flow, b));
+  return flow.known_nonnegative(result);
+}
+
 Scalar power(Flow& flow, const Scalar& base, const Scalar& exponent) {
-  const auto times = [&](const Scalar& a, const Scalar& b) { return flow.compute("*", {a, b}); };
+  const auto times = [&](const Scalar& a, const Scalar& b) { return sum_or_product(flow, "*", a, b); };
   if (!base.is_variable()) return flow.compute("pow", {base, exponent});
   if (exponent.is_known()) return flow.compute("uniform_power", {base, exponent});
   if (exponent.is(1)) return base;
@@ -44,7 +59,7 @@ Scalar may_have_failed(Flow& flow, std::string_view name, const Scalar& x, const
                       "nextafter", "rint", "tanh", "trunc"}))
     return boolean(false);
   // Missing data is NaN, and often plentiful, so the commonest functions pass it without a second look.
-  if (name == "sqrt") return flow.compare("<", x, real(0));
+  if (name == "sqrt") return flow.is_nonnegative(x) ? boolean(false) : flow.compare("<", x, real(0));
   if (is_among(name, {"log", "log2", "log10"})) return flow.compare("<=", x, real(0));
   if (is_among(name, {"exp", "exp2", "expm1"})) return flow.compare("==", result, real(HUGE_VAL));
   return flow.negation(is_finite(flow, result));
@@ -53,9 +68,8 @@ Scalar may_have_failed(Flow& flow, std::string_view name, const Scalar& x, const
 }  // namespace
 
 Scalar float_arithmetic(Flow& flow, std::string_view operation, const Scalar& a, const Scalar& b) {
-  for (const char* symbol : {"+", "-", "*"}) {
-    if (operation == symbol) return flow.compute(symbol, {a, b});
-  }
+  if (operation == "-") return flow.compute("-", {a, b});
+  if (operation == "+" || operation == "*") return sum_or_product(flow, operation == "+" ? "+" : "*", a, b);
   if (operation == "**") {
     const Scalar result = power(flow, a, b);
     const Scalar failed =
@@ -65,6 +79,7 @@ Scalar float_arithmetic(Flow& flow, std::string_view operation, const Scalar& a,
   }
   const char* const name = operation == "/" ? "divide" : operation == "%" ? "modulo" : "floor_divide";
   const Scalar result = operation == "/" ? quotient(flow, a, b) : flow.compute(name, {a, b});
+  if (is_positive(flow, b)) return result;
   flow.signal(flow.compare("==", b, {b.type}), operation == "%" ? "remainder" : name, "divide", result,
               flow.convert(a, result.type), flow.convert(b, result.type));
   return result;
@@ -75,7 +90,7 @@ Scalar apply_math(Flow& flow, std::string_view name, const std::vector<Scalar>& 
   const bool has_poles = name.starts_with("log") || name == "atanh";
   flow.signal(may_have_failed(flow, name, operands[0], result), name == "log_to_base" ? "log" : name,
               has_poles ? "divide" : "over", result, operands.front(), operands.back());
-  return result;
+  return is_among(name, {"abs", "exp", "exp2", "hypot", "sqrt"}) ? flow.known_nonnegative(result) : result;
 }
 
 Scalar round_float(Flow& flow, const Scalar& value, const Scalar& digits, bool like_numpy) {

@@ -201,7 +201,7 @@ Value absolute(Flow& flow, const Value& value) {
     const Scalar result = flow.select(flow.compare("<", n[0], integer(0)), opposite, n[0]);
     return flow.known_nonnegative(result);
   };
-  return by_type(flow, {value}, of_integer, [&](const auto& x) { return flow.compute("abs", x); });
+  return by_type(flow, {value}, of_integer, [&](const auto& x) { return apply_math(flow, "abs", x); });
 }
 
 Scalar compare_numbers(Flow& flow, std::string_view relation, const Value& left, const Value& right) {

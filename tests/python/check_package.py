@@ -120,13 +120,13 @@ def try_older_cpus(python, variants):
         print(f"  on a {cpu}: {fitting[-1] + ' works' if fitting else 'refuses to load'}")
 
 
-def try_older_libraries(home, folders):
+def try_older_libraries(home, variant, folders):
     """Under the loader and the libraries in those folders. The function is in the cache by now."""
     loader = [Path(folders.split(":")[0]) / "ld-linux-x86-64.so.2", "--library-path", folders]
     python = home / "bin" / "python"
     run(*loader, python, "-c", TRIAL, cwd=home)
-    for program in home.glob("lib/python*/site-packages/hotloop_variants/baseline/bin/hotloop"):
-        run(*loader, program, "crop", ROOT / "apps/examples/weather.csv")
+    program = next(home.glob(f"lib/python*/site-packages/hotloop_variants/{variant}/bin/hotloop"))
+    run(*loader, program, "crop", ROOT / "apps/examples/weather.csv")
     version = run(*loader, python, "-c", "import os; print(os.confstr('CS_GNU_LIBC_VERSION'))").stdout
     print(f"  works with {version.strip()}")
 
@@ -160,7 +160,7 @@ def main():
             for name in info["variants"]:
                 check_notices(next(home.glob(f"lib/python*/site-packages/hotloop_variants/{name}")))
             if arguments.libraries:
-                try_older_libraries(home, arguments.libraries)
+                try_older_libraries(home, info["variant"], arguments.libraries)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The compiled subset of Python, against CPython itself."""
 
 import bisect
+import ctypes
 import enum
 import functools
 import itertools
@@ -99,12 +100,19 @@ def test_integer_arithmetic():
 
 def test_math_functions():
     names = "sqrt exp expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"
-    unary = [getattr(math, name) for name in [*names.split(), "erf", "erfc", "gamma", "lgamma", "fabs"]]
+    unary = [getattr(math, name) for name in [*names.split(), "erf", "erfc", "gamma", "fabs"]]
     unary += [np.arcsin, np.cbrt, np.exp2, np.sinc]
     binary = [math.atan2, math.hypot, math.pow, math.log, math.remainder, np.logaddexp, np.heaviside]
     functions = [lambda x, y, f=f: f(x) for f in unary] + [lambda x, y, f=f: f(x, y) for f in binary]
     rows = list(itertools.product([-2.5, -0.3, 0.0, 0.7, 1.5, 30.0], [-2.0, 0.5, 3.0]))
     assert_like_cpython(functions, rows, rtol=1e-14)
+
+
+def test_lgamma():
+    """Against the C library's: CPython's own is 9e-15 off at -2.5, which lies beside a zero."""
+    lgamma = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(("lgamma", ctypes.CDLL("libm.so.6")))
+    x = [-2.5, -0.3, 0.7, 1.5, 30.0]
+    np.testing.assert_allclose(hl.vectorize(math.lgamma)(x), [*map(lgamma, x)], rtol=1e-14)
 
 
 def newton(x, n):

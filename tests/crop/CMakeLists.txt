@@ -1,1 +1,1 @@
-hotloop_add_tests(crop SOURCES develop_test.cpp)
+hotloop_add_tests(crop SOURCES develop_test.cpp KERNELS rates_test.cpp)

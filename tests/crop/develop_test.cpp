@@ -127,8 +127,8 @@ TEST(Crop, BitsDependOnNeitherLayoutNorThreadsNorOutputs) {
     develop(Executor::host(), field.temperature, {.first_day = first_day}, field.options);
     EXPECT_TRUE(same_bits(plain.first_day, first_day));
 
-    // Each of the kernels for few stations.
-    for (Index begin = 0, end = 1; end < 200; begin = std::exchange(end, end + 1 + end / 7 % 3)) {
+    // The rates of a few stations are found before the scan.
+    for (Index begin = 0, end = 1; end < 300; begin = std::exchange(end, end + 1 + end / 7 % 6)) {
       Options of_stations = field.options;
       for (const Parameter& parameter : parameters()) {
         PerCell& values = of_stations.*parameter.member;

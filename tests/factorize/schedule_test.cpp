@@ -4,6 +4,7 @@
 #include <set>
 
 #include "hotloop/factorize/detail/descent.hpp"
+#include "hotloop/kokkos_ext/workspace.hpp"
 #include "reference.hpp"
 #include "support/executors.hpp"
 #include "synthetic.hpp"
@@ -33,8 +34,9 @@ TEST(Schedule, HoldsEveryRatingOnceAndNoRoundSharesARow) {
             ASSERT_TRUE(*owner == -1 || *owner == group);
             *owner = group;
           }
-          pairs.emplace(schedule.frame.users.ids.integers()[schedule.users.position_of_row[entry.user]],
-                        schedule.frame.items.ids.integers()[schedule.items.position_of_row[entry.item]]);
+          pairs.emplace(
+              schedule.partial_model.users.ids.integers()[schedule.users.position_of_row[entry.user]],
+              schedule.partial_model.items.ids.integers()[schedule.items.position_of_row[entry.item]]);
         }
       }
     }
@@ -78,58 +80,112 @@ Array uniform_array(const Shape& shape, double low, double high, Memory memory) 
   return Array(std::move(values)).reshape(shape).to(memory);
 }
 
-TEST(Descent, ARoundEqualsThePlainLoopAtEveryWidth) {
-  constexpr int groups = 3;
-  const Triples data = Planted{40, 30}.draw(900);
-  const steps::Schedule schedule = steps::make_schedule(data.ratings(), {.blocks = groups});
-  for (const Executor& executor : all_executors()) {
-    const Memory memory = executor.memory();
-    const steps::Blocks blocks{groups,
-                               {0, groups},
-                               schedule.entries.to(memory),
-                               0,
-                               Array(schedule.block_begin).to(memory),
-                               Array(schedule.block_end).to(memory),
-                               1};
-    for (const Index rank : {1, 16, 32, 40, 64, 128, 256}) {
-      const Index width = steps::padded_rank(executor, DType::float32, rank);
-      const auto rows_of = [&](Index count) {
-        return steps::Rows{uniform_array({count, width}, -0.2, 0.2, memory),
-                           uniform_array({count, 5}, 0, 0.1, memory),
-                           uniform_array({count, 2}, 1, 2, memory),
-                           {}};
-      };
-      const steps::Rows users = rows_of(schedule.users.rows());
-      const steps::Rows items = rows_of(schedule.items.rows());
-      const Array weights = uniform_array({width}, 0.5, 2, memory);
-      Matrix p = matrix_of(users.factors);
-      Matrix q = matrix_of(items.factors);
-      Matrix user_states = matrix_of(users.states);
-      Matrix item_states = matrix_of(items.states);
-      const Array tallies = Array::zeros(DType::float64, {groups, 1, steps::tally_size}, memory);
-      steps::descend(executor, blocks, 1, users, items, weights, 0, tallies);
+template <class Exec>
+void expect_a_plain_round(const Exec& exec, const steps::Schedule& schedule) {
+  constexpr Memory memory = memory_of<Exec>;
+  const int groups = schedule.groups;
+  const CallScope call(exec);
+  Workspace<Exec> workspace(exec);
+  struct Side {
+    Array factors, states;
+  };
+  const auto views_of = [&](const Side& side) {
+    using States = ViewOf<Exec, steps::RowState<float>>;
+    return steps::FactorRows<Exec, float>{
+        view_of<float, 2>(exec, side.factors),
+        States(static_cast<steps::RowState<float>*>(side.states.raw()), side.states.extent(0)),
+        {},
+        {},
+        {}};
+  };
+  for (const Index rank : {1, 16, 32, 40, 64, 128, 256}) {
+    const Index width = round_up(rank, steps::span_of<Exec, float>);
+    const auto rows_of = [&](Index count) {
+      return Side{uniform_array({count, width}, -0.2, 0.2, memory),
+                  uniform_array({count, 5}, 0, 0.1, memory)};
+    };
+    const Side users = rows_of(schedule.users.rows());
+    const Side items = rows_of(schedule.items.rows());
+    const Array weights = uniform_array({width}, 0.5, 2, memory);
+    Matrix p = matrix_of(users.factors);
+    Matrix q = matrix_of(items.factors);
+    Matrix user_states = matrix_of(users.states);
+    Matrix item_states = matrix_of(items.states);
+    const steps::Round<Exec, float> round{
+        .users = views_of(users),
+        .items = views_of(items),
+        .entries = workspace.send(steps::entries_in<float>(schedule.entries)),
+        .block_begin = workspace.send(schedule.block_begin),
+        .block_end = workspace.send(schedule.block_end),
+        .weights = view_of<const float>(exec, weights),
+        .errors = workspace.template zeros<steps::ErrorSums>(groups),
+        .first_entry = 0,
+        .first_group = 0,
+        .end_group = groups,
+        .groups = groups,
+        .slices = 1,
+        .number = 1};
+    steps::descend(exec, round);
+    std::vector<steps::ErrorSums> errors(groups);
+    workspace.fetch(round.errors, std::span(errors));
 
-      for (int group = 0; group < groups; ++group) {
-        double squared = 0;
-        for (const auto& [user, item, value] : block_of(schedule, group, 1)) {
-          squared += plain_update(value, weights.to_vector<double>(), p[user], q[item], user_states[user],
-                                  item_states[item]);
-        }
-        EXPECT_NEAR(tallies.at(0, group).to_vector<double>()[1], squared, 1e-4 * squared);
+    for (int group = 0; group < groups; ++group) {
+      double squared = 0;
+      for (const auto& [user, item, value] : block_of(schedule, group, 1)) {
+        squared += plain_update(value, weights.to_vector<double>(), p[user], q[item], user_states[user],
+                                item_states[item]);
       }
-      double worst = 0;
-      for (const auto& [ours, plain] : {std::pair{users.factors, p},
-                                        {items.factors, q},
-                                        {users.states, user_states},
-                                        {items.states, item_states}}) {
-        const Matrix got = matrix_of(ours);
-        for (std::size_t i = 0; i < got.size(); ++i) {
-          for (std::size_t k = 0; k < got[i].size(); ++k)
-            worst = std::max(worst, std::abs(got[i][k] - plain[i][k]));
-        }
-      }
-      EXPECT_LT(worst, 1e-5) << "rank " << rank;
+      EXPECT_NEAR(errors[group].squared_error, squared, 1e-4 * squared);
     }
+    double worst = 0;
+    for (const auto& [ours, plain] : {std::pair{users.factors, p},
+                                      {items.factors, q},
+                                      {users.states, user_states},
+                                      {items.states, item_states}}) {
+      const Matrix got = matrix_of(ours);
+      for (std::size_t i = 0; i < got.size(); ++i) {
+        for (std::size_t k = 0; k < got[i].size(); ++k)
+          worst = std::max(worst, std::abs(got[i][k] - plain[i][k]));
+      }
+    }
+    EXPECT_LT(worst, 1e-5) << "rank " << rank;
+  }
+}
+
+TEST(Descent, ARoundEqualsThePlainLoopAtEveryWidth) {
+  const Triples data = Planted{40, 30}.draw(900);
+  const steps::Schedule schedule = steps::make_schedule(data.ratings(), {.blocks = 3});
+  for (const Executor& executor : all_executors())
+    visit(executor, [&](const auto& exec) { expect_a_plain_round(exec, schedule); });
+}
+
+// A user's own kernel: one step on each pair of factors (p, q), with as many pairs at a time as V holds.
+template <class V, class Exec>
+void step_in_own_kernel(const Exec& exec, const ViewOf<Exec, float, 2>& pairs) {
+  using L = AsLanes<V>;
+  Kokkos::parallel_for(
+      Kokkos::RangePolicy<Exec>(exec, 0, pairs.extent(1) / L::size), KOKKOS_LAMBDA(int pack) {
+        V p = from_lanes<V>(L::load(&pairs(0, pack * L::size)));
+        V q = from_lanes<V>(L::load(&pairs(1, pack * L::size)));
+        factorize::sgd_step(p, q, 1.5, {.rate = 0.1, .decay = 0.02}, {.rate = 0.3, .decay = 0.05});
+        L(p).store(&pairs(0, pack * L::size));
+        L(q).store(&pairs(1, pack * L::size));
+      });
+  exec.fence();
+}
+
+TEST(SgdStep, WorksInAUsersKernelOnScalarsAndOnLanes) {
+  initialize();
+  const Array scalars = uniform_array({2, 32}, -1, 1, memory_of<DeviceExec>);
+  const Array lanes = scalars.copy();
+  const Matrix before = matrix_of(scalars);
+  step_in_own_kernel<float>(DeviceExec(), view_of<float, 2>(DeviceExec(), scalars));
+  step_in_own_kernel<Lanes<float, 16>>(DeviceExec(), view_of<float, 2>(DeviceExec(), lanes));
+  const Matrix after = matrix_of(scalars);
+  EXPECT_EQ(matrix_of(lanes), after);
+  for (std::size_t k = 0; k < 32; ++k) {
+    EXPECT_NEAR(after[0][k], 0.98 * before[0][k] + 0.15 * before[1][k], 2e-7);
+    EXPECT_NEAR(after[1][k], 0.95 * before[1][k] + 0.45 * before[0][k], 2e-7);
   }
 }
 

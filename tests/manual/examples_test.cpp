@@ -19,6 +19,11 @@ namespace readme {
 namespace architecture {
 #include "architecture_1_types.inc"
 }
+namespace models {
+#include "crop_2_types.inc"
+#include "factorization_2_types.inc"
+#include "neat_2_types.inc"
+}  // namespace models
 namespace patterns {
 #include "patterns_2_types.inc"
 }
@@ -110,6 +115,23 @@ TEST_F(Manual, Crop) {
   const double rate_at_zero = 1 / rice.g / (1 + std::exp(rice.a * rice.th));
   EXPECT_THAT(values_of<float>(hotloop::Array(index).at(0, 364)), Each(FloatNear(245 * rate_at_zero, 1e-5F)));
   EXPECT_THAT(values_of<int>(first_day), Each(hotloop::crop::never_reached));
+}
+
+TEST_F(Manual, TheEquationsOfTheModelsInKernelsOfYourOwn) {
+  using models::DaysToHeading, models::LearnFromOneRating, models::OneNode;
+  const auto tmean = filled(17.8F, 365, 3);
+  const auto days = filled(0, 3);
+#include "crop_2.inc"
+  const auto x = filled(1.0, 3, 2);
+  const auto y = filled(0.0, 3);
+#include "neat_2.inc"
+  const auto p = filled(1.0F, 3);
+  const auto q = filled(2.0F, 3);
+#include "factorization_2.inc"
+  exec.fence();
+  EXPECT_THAT(values_of<int>(days), Each(103));
+  EXPECT_THAT(values_of<float>(y), Each(FloatNear(std::tanh(2.5F * -0.6F), 1e-6F)));
+  EXPECT_THAT(values_of<float>(p), Each(FloatNear(1.0098F, 1e-6F)));
 }
 
 TEST_F(Manual, Neat) {

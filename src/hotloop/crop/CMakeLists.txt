@@ -1,1 +1,1 @@
-hotloop_add_module(crop SOURCES crop.cpp options.cpp units.cpp KERNELS detail/kernels.cpp)
+hotloop_add_module(crop SOURCES options.cpp units.cpp KERNELS crop.cpp)

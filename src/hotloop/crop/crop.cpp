@@ -1,8 +1,13 @@
 #include "hotloop/crop/crop.hpp"
 
 #include <cmath>
+#include <cstring>
 
-#include "hotloop/crop/detail/kernels.hpp"
+#include "hotloop/array/detail/flag.hpp"
+#include "hotloop/array/map.hpp"
+#include "hotloop/array/scan.hpp"
+#include "hotloop/crop/detail/development.hpp"
+#include "hotloop/kokkos_ext/workspace.hpp"
 
 namespace hotloop::crop {
 namespace {
@@ -21,26 +26,23 @@ void check_outputs(const Array& temperature, const Shape& cells, const Outputs& 
           "to resume, the outputs must hold the final index so far");
 }
 
-// What the kernel reads once for each cell. Plain numbers travel to a GPU together, in one copy.
-std::vector<Array> cell_values(const Executor& executor, DType precision, const Outputs& outputs,
-                               const Options& options) {
+// Development::Cells. Plain numbers are gathered in one array, so that a GPU gets them in one copy.
+template <class T>
+Arrays cell_values(Memory memory, const Outputs& outputs, const Options& options) {
   constexpr Index most_values = 11;
-  static constexpr std::int32_t no_first_day = never_reached;
-  const Array numbers = Array::zeros(precision, {most_values});
-  std::vector<Array> arrays;
+  const Array numbers = Array::zeros(dtype_of<T>, Shape{most_values});
+  Arrays arrays;
   arrays.reserve(most_values);
   const auto add = [&](const Array& given, double otherwise) {
-    if (given && (given.rank() > 0 || given.memory() != Memory::host)) return arrays.push_back(given);
-    const double number = !given ? otherwise : visit_dtype(given.dtype(), [&]<class T>(T) {
-      return static_cast<double>(*given.data<const T>());
-    });
-    visit_precision(precision,
-                    [&]<class T>(T) { numbers.data<T>()[arrays.size()] = static_cast<T>(number); });
-    arrays.emplace_back();
+    const bool is_number = !given || (given.rank() == 0 && given.memory() == Memory::host);
+    if (is_number)
+      numbers.data<T>()[arrays.size()] = static_cast<T>(given ? PerCell(given).first() : otherwise);
+    arrays.push_back(is_number ? Array() : given);
   };
   const Cultivar& cultivar = options.cultivar;
   add(options.resume ? outputs.final : Array(), 0);
-  arrays.push_back(options.resume && outputs.first_day ? outputs.first_day : Array(&no_first_day, Shape()));
+  arrays.push_back(options.resume ? outputs.first_day : Array());
+  std::memcpy(numbers.data<T>() + 1, &never_reached, sizeof(std::int32_t));
   add(options.start.values(), static_cast<double>(options.day));
   add(options.threshold.values(), 1);
   if (options.model == Model::degree_days) {
@@ -56,14 +58,63 @@ std::vector<Array> cell_values(const Executor& executor, DType precision, const 
     add(options.dvi_star.values(), cultivar.dvi_star);
     add(options.latitude.values(), 0);
   }
-  const Array together = numbers.to(executor.memory());
+  const Array sent = numbers.to(memory);
   for (Index i = 0; i < std::ssize(arrays); ++i) {
-    if (!arrays[i]) arrays[i] = together.at(0, i);
+    if (!arrays[i])
+      arrays[i] = {sent.data<T>() + i, i == 1 ? DType::int32 : dtype_of<T>, {}, {}, memory, sent.owner()};
   }
   return arrays;
 }
 
-// The kernel says only that something was out of range. This finds it, slowly.
+// Returns false if a value was out of range.
+template <class T, class Exec, class Rate>
+bool run_scan(const Exec& exec, const Rate& rate, const Array& temperature, int axis, const Outputs& outputs,
+              const Options& options) {
+  hotloop::detail::Flag refused;
+  const detail::Thermometer<T> thermometer(options);
+  ScanArrays arrays{cell_values<T>(memory_of<Exec>, outputs, options),
+                    {temperature},
+                    {outputs.index},
+                    {outputs.final, outputs.first_day}};
+  const detail::Development<T, Rate> development{
+      rate, thermometer, options.day, options.resume ? 0 : options.day, refused.address_in(memory_of<Exec>)};
+  const ScanOptions scan_options{.axis = axis, .label = "hotloop::crop::scan"};
+  if constexpr (std::is_empty_v<Rate>) {
+    // A scan is parallel only over cells. If they are too few to fill the lanes of a CPU or the threads of a
+    // GPU, a map finds the rates of all days first, and leaves the scan just the additions.
+    const Index few_cells = tuned<Exec>(4, exec.concurrency() / 4);
+    if (temperature.size() <= std::min(few_cells * temperature.extent(axis), Index{1} << 26)) {
+      Shape cells = temperature.shape();
+      cells.erase(axis);
+      Arrays inputs{temperature};
+      for (const Array& values : std::span(arrays.cells).last(Rate::Parameters::size))
+        inputs.push_back(values.rank() == 0 ? values : values.broadcast_to(cells).with_new_axis(axis));
+      arrays.inputs = {Array::empty_like(temperature, dtype_of<T>, memory_of<Exec>)};
+      map(exec, detail::DailyRates<T, Rate>{thermometer}, inputs, arrays.inputs, "hotloop::crop::rates");
+      scan(exec, detail::DevelopmentFromRates<T, Rate>{development}, arrays, scan_options);
+      return !refused.is_set();
+    }
+  }
+  scan(exec, development, arrays, scan_options);
+  return !refused.is_set();
+}
+
+template <class T, class Exec>
+bool run_model(const Exec& exec, const Array& temperature, int axis, const Outputs& outputs,
+               const Options& options) {
+  const auto run = [&](const auto& rate) {
+    return run_scan<T>(exec, rate, temperature, axis, outputs, options);
+  };
+  if (options.model == Model::logistic) return run(detail::Logistic<T>{});
+  if (options.model == Model::degree_days) return run(detail::DegreeDays<T>{});
+  std::vector<Sun<T>> suns;
+  for (Index step = 0; step < temperature.extent(axis); ++step)
+    suns.push_back(Sun<T>::on(options.day + step));
+  Workspace<Exec> memory(exec);
+  return run(detail::Staged<T, Exec>{memory.send(suns)});
+}
+
+// The kernel reports only that something was out of range. This finds what it was, slowly.
 [[noreturn]] void explain_refusal(const Array& temperature, int axis, const Options& options) {
   const auto values_of = [&](const PerCell& parameter) {
     return parameter ? parameter.values().as(precision_of(temperature.dtype())).to_vector<double>()
@@ -107,6 +158,7 @@ std::vector<Array> cell_values(const Executor& executor, DType precision, const 
 
 void develop(const Executor& executor, const Array& temperature, const Outputs& outputs,
              const Options& options) {
+  const CallScope call(executor, "hotloop::crop::develop");
   require(temperature.rank() > 0, "the temperatures need an axis of days");
   if (temperature.dtype() == DType::boolean)
     fail(ErrorKind::wrong_type, "the temperatures are bool; expected numbers");
@@ -121,9 +173,12 @@ void develop(const Executor& executor, const Array& temperature, const Outputs& 
   require(std::isnan(options.fill_value) || is_implausible(options.fill_value, options.unit),
           "the fill value ", options.fill_value, " could be a temperature");
 
-  auto values = cell_values(executor, precision_of(temperature.dtype()), outputs, options);
-  if (!detail::run_model(executor, temperature, std::move(values), outputs, options))
-    explain_refusal(temperature, axis, options);
+  const bool accepted = visit(executor, [&](const auto& exec) {
+    return visit_precision(temperature.dtype(), [&]<class T>(T) {
+      return run_model<T>(exec, temperature, axis, outputs, options);
+    });
+  });
+  if (!accepted) explain_refusal(temperature, axis, options);
   refuse_likely_fahrenheit(temperature, options.unit);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 // Crop development from daily mean temperatures: index[day] = index[day - 1] + rate(temperature[day]).
+// rates.hpp has the rates.
 #include <array>
 #include <limits>
 #include <span>
@@ -28,7 +29,7 @@ struct Cultivar {
   double g, a, th, b, lc, dvi_star;
 };
 
-// As SIMRIW has them.
+// The values are those of the SIMRIW model.
 inline constexpr std::array<Cultivar, 4> cultivars{{
     {"Koshihikari", 51.3, 0.365, 17.8, 0.566, 16.0, 0.23},
     {"Nipponbare", 59.6, 0.361, 18.47, 0.558, 16.2, 0.39},
@@ -51,6 +52,8 @@ class PerCell {
 
   explicit operator bool() const { return static_cast<bool>(values_); }
   [[nodiscard]] const Array& values() const { return values_; }
+  // That of the first cell, which must be on the host.
+  [[nodiscard]] double first() const;
 
  private:
   Array values_;
@@ -81,7 +84,7 @@ struct Options {
   bool resume = false;
 };
 
-// For code that treats all parameters alike.
+// Describes one of the parameters in Options, for code that goes through all of them.
 struct Parameter {
   std::string_view name;
   std::type_identity_t<PerCell Options::*> member;  // nvcc rewrites the plain form into one that GCC warns of
@@ -104,7 +107,7 @@ struct Outputs {
 // The precision that temperatures of `dtype` are computed in, and that `index` and `final` have.
 constexpr DType precision_of(DType dtype) { return dtype == DType::float32 ? dtype : DType::float64; }
 
-// Refuses parameters that do not fit `cells` or that the model has no use for.
+// Refuses parameters whose shape does not fit `cells`, or that the model does not use.
 void check_options(const Options& options, const Shape& cells);
 
 // A NaN from a cell's start onward is a missing day. A temperature that no air has is an error.

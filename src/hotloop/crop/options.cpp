@@ -43,17 +43,20 @@ bool broadcasts_over(const Shape& shape, const Shape& cells) {
   return added >= 0;
 }
 
-// Growers who measure in Fahrenheit have their base in it too: 32, 41 or 50. The first cell's value shows
-// that.
-void check_is_celsius(std::string_view name, const Array& values, Unit unit_of_weather) {
-  if (values.size() == 0 || values.memory() != Memory::host) return;
-  const double first =
-      visit_dtype(values.dtype(), [&]<class T>(T) { return static_cast<double>(*values.data<const T>()); });
+// Growers who measure in Fahrenheit give their base in it too: 32, 41 or 50. One cell is enough to show that.
+void check_is_celsius(std::string_view name, const PerCell& parameter, Unit unit_of_weather) {
+  if (parameter.values().size() == 0 || parameter.values().memory() != Memory::host) return;
+  const double first = parameter.first();
   require(!(first >= (unit_of_weather == Unit::fahrenheit ? 32 : 40)), name, " is ", first,
           "; parameters and degree days are in Celsius, whatever the unit of the temperatures");
 }
 
 }  // namespace
+
+double PerCell::first() const {
+  return visit_dtype(values_.dtype(),
+                     [&]<class T>(T) { return static_cast<double>(*values_.data<const T>()); });
+}
 
 Model parse_model(std::string_view name) {
   for (std::size_t i = 0; i < model_names.size(); ++i) {
@@ -84,7 +87,8 @@ void check_options(const Options& options, const Shape& cells) {
             name);
     require(broadcasts_over(values.shape(), cells), name, " has shape ", values.shape(),
             "; expected one number, or one for each of the cells, which have shape ", cells);
-    if (member == &Options::th || member == &Options::base) check_is_celsius(name, values, options.unit);
+    if (member == &Options::th || member == &Options::base)
+      check_is_celsius(name, options.*member, options.unit);
   }
 }
 

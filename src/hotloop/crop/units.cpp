@@ -12,7 +12,7 @@ namespace {
 
 constexpr double hottest_usual_mean = 40;
 
-// Among those of `samples` values that are not missing or fill values.
+// The share of hot days in a random sample, not counting missing days and fill values.
 double share_of_hot_days(const Array& means, int samples) {
   return visit_dtype(means.dtype(), [&]<class T>(T) {
     const T* const values = means.data<const T>();
@@ -89,7 +89,7 @@ std::string explain_implausible(double value, Unit unit) {
 
 void refuse_likely_fahrenheit(const Array& means, Unit unit) {
   if (!is_assumed(unit) || means.size() == 0 || means.memory() != Memory::host) return;
-  // A glance settles most calls, however small.
+  // A small sample settles most calls, and costs even a tiny one little.
   if (share_of_hot_days(means, 24) == 0) return;
   const double share = share_of_hot_days(means, 1024);
   require(share <= 0.2, "about ", std::lround(100 * share), "% of the daily means are above ",

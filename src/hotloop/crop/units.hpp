@@ -9,8 +9,8 @@
 
 namespace hotloop::crop {
 
-// The last two count as Celsius, and are refused where they look like Fahrenheit: `plain` for bare arrays,
-// and `unstated`, under a stricter check, for data that could name its unit and does not.
+// The last two are taken for Celsius, but refused if the data looks like Fahrenheit. `plain` is for bare
+// arrays. `unstated` is for data that could name its unit and does not, and is checked more strictly.
 enum class Unit : std::uint8_t { celsius, kelvin, fahrenheit, plain, unstated };
 
 constexpr bool is_assumed(Unit unit) { return unit == Unit::plain || unit == Unit::unstated; }
@@ -49,9 +49,9 @@ constexpr bool is_implausible(double value, Unit unit) {
 // Says that `value` is no air temperature in `unit`, and what it may be instead.
 std::string explain_implausible(double value, Unit unit);
 
-// Refuses daily means in an assumed unit if a fifth of them are above 40. In Fahrenheit that is so wherever a
-// crop grows, and in Celsius only in the hottest weeks of a desert. It samples them, unless they are on a
-// GPU.
+// Refuses daily means in an assumed unit if a fifth of them are above 40. In Fahrenheit that holds wherever a
+// crop grows, and in Celsius only for the hottest weeks of a desert. It looks at a sample, and not at data on
+// a GPU.
 void refuse_likely_fahrenheit(const Array& means, Unit unit);
 
 }  // namespace hotloop::crop

@@ -17,7 +17,7 @@ class Exchange {
   [[nodiscard]] virtual int rank() const = 0;
   [[nodiscard]] virtual int size() const = 0;
 
-  /// Sends to one process while receiving from another. Every process calls it, if only with `nobody`.
+  /// Sends to one process while receiving from another. Every process calls it; an idle one names `nobody`.
   virtual void pass(std::span<const std::byte> outgoing, int to, std::span<std::byte> incoming, int from) = 0;
 
   /// Replaces each count with its sum over the processes.

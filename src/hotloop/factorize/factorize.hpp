@@ -22,7 +22,7 @@ struct Options {
   /// The penalty on the factors for each rating. Unset, it is tuned during the run.
   std::optional<double> regularization{};
   bool biases = true;
-  /// Of the factors: float32 or float64.
+  /// The type of the factors: float32 or float64.
   DType precision = DType::float32;
 
   /// Ratings to score after each epoch: others than those trained on, or a share kept back from them.
@@ -42,7 +42,7 @@ struct Options {
 };
 
 struct Epoch {
-  /// Of the errors met during the epoch, before each one's update.
+  /// Each rating's error is taken during the epoch, just before the update that it causes.
   double training_rmse;
   std::optional<double> validation_rmse;
 };
@@ -59,7 +59,7 @@ struct Fit {
 Fit fit(const Executor& executor, const Ratings& ratings, const Options& options = {});
 
 struct PredictOptions {
-  /// To the range of the training ratings.
+  /// Whether predictions are clipped to the range of the training ratings.
   bool clip = true;
 };
 

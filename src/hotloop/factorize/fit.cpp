@@ -1,10 +1,7 @@
 #include <cmath>
 
-#include "hotloop/core/progress.hpp"
 #include "hotloop/factorize/detail/scoring.hpp"
 #include "hotloop/factorize/detail/trainer.hpp"
-#include "hotloop/factorize/factorize.hpp"
-#include "hotloop/kokkos_ext/thread_limit.hpp"
 
 namespace hotloop::factorize {
 namespace {
@@ -31,8 +28,8 @@ void check_options(const Options& options) {
           "; expected 0 to ", max_blocks);
 }
 
-/// The mean alone scores 1. A healthy run can exceed that at first, on data with little signal, but not by
-/// much.
+/// Predicting the mean has a squared error of 1. On very noisy data a sound run may start a little above
+/// that.
 void check_convergence(double squared_error, int epoch, const Options& options) {
   if (squared_error < 4) return;
   fail(ErrorKind::invalid_argument, "training diverged in epoch ", epoch, ": learning_rate ",
@@ -48,17 +45,14 @@ std::string describe(const Epoch& epoch, int number) {
   return text.str();
 }
 
-}  // namespace
-
-Fit fit(const Executor& executor, const Ratings& ratings, const Options& options) {
-  check_options(options);
-  const hotloop::detail::ThreadLimitScope limit(executor.thread_limit());
+template <class T, class Exec>
+Fit train(const Exec& exec, const Ratings& ratings, const Options& options) {
   Task task("factorize", Index{options.epochs} + 1);
   const detail::Schedule schedule = detail::make_schedule(ratings, options);
-  std::optional<detail::Placed> validation;
-  if (options.validation) validation = detail::place(schedule.frame, *options.validation);
+  std::optional<detail::IndexedRatings> validation;
+  if (options.validation) validation = detail::look_up(schedule.partial_model, *options.validation);
   if (options.validation_share > 0) validation = detail::kept_back(schedule, options.precision);
-  detail::Trainer trainer(executor, schedule, options);
+  detail::Trainer<Exec, T> trainer(exec, schedule, options);
   task.advance();
 
   Fit result;
@@ -71,7 +65,8 @@ Fit fit(const Executor& executor, const Ratings& ratings, const Options& options
     if (validation || number == options.epochs) {
       const ProgressScope unobserved(nullptr);
       Model model = trainer.model();
-      if (validation) epoch.validation_rmse = detail::rmse_of(executor, model, *validation);
+      if (validation)
+        epoch.validation_rmse = detail::rmse_of(current_executor(memory_of<Exec>), model, *validation);
       if (const double score = epoch.validation_rmse.value_or(0); score < best) {
         best = score;
         result.model = std::move(model);
@@ -83,6 +78,15 @@ Fit fit(const Executor& executor, const Ratings& ratings, const Options& options
     if (validation && options.patience > 0 && number - result.epoch >= options.patience) break;
   }
   return result;
+}
+
+}  // namespace
+
+Fit fit(const Executor& executor, const Ratings& ratings, const Options& options) {
+  const CallScope call(executor, "hotloop::factorize::fit");
+  check_options(options);
+  return detail::visit_typed(executor, options.precision,
+                             [&]<class T>(const auto& exec, T) { return train<T>(exec, ratings, options); });
 }
 
 }  // namespace hotloop::factorize

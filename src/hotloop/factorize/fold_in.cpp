@@ -1,6 +1,6 @@
 // A new user's factors and bias are a ridge regression of their ratings on the factors of the items.
 
-// First, so that the intrinsics come in with GCC 12's false warnings about them turned off.
+// This comes first because it silences GCC 12's false warnings about the intrinsics' header.
 #include "hotloop/simd/registers.hpp"
 
 #include <KokkosBatched_LU_Decl.hpp>
@@ -9,9 +9,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "hotloop/factorize/detail/dispatch.hpp"
 #include "hotloop/factorize/detail/scoring.hpp"
-#include "hotloop/kokkos_ext/thread_limit.hpp"
+#include "hotloop/kokkos_ext/workspace.hpp"
 
 namespace hotloop::factorize {
 namespace detail {
@@ -24,7 +23,7 @@ struct ByUser {
   std::vector<double> values;
 };
 
-ByUser group_by_user(const Placed& ratings, Index users) {
+ByUser group_by_user(const IndexedRatings& ratings, Index users) {
   const auto user = ratings.users.span<const std::int32_t>();
   const auto item = ratings.items.span<const std::int32_t>();
   ByUser result{std::vector<Index>(users + 1), {}, {}};
@@ -49,11 +48,10 @@ ByUser group_by_user(const Placed& ratings, Index users) {
 template <class Exec, class T>
 struct SolveUsers {
   using Lane = Pack<Exec, double, 1>;
-  /// Ratings added to the matrix in one pass over it.
+  /// This many ratings are added to the matrix in one pass over it.
   static constexpr int together = 4;
 
-  ViewOf<Exec, const T, 2> q;
-  ViewOf<Exec, const T> item_biases;
+  SideViews<Exec, T> known;  ///< The items.
   ViewOf<Exec, const Index> offsets;
   ViewOf<Exec, const std::int32_t> items;
   ViewOf<Exec, const double> values, weights;
@@ -69,7 +67,7 @@ struct SolveUsers {
 
   template <class Group>
   HOTLOOP_FUNCTION void operator()(const Group& group, Index user) const {
-    const auto rank = static_cast<Index>(q.extent(1));
+    const auto rank = Index{p.extent_int(1)};
     const Index length = row_length(rank);
     double* const system = group.template scratch<double>();
     double* const samples = system + (rank + 1) * length;
@@ -86,27 +84,27 @@ struct SolveUsers {
 
   template <class Group>
   HOTLOOP_INLINE void load_samples(const Group& group, Index first, Index end, double* samples) const {
-    const auto rank = static_cast<Index>(q.extent(1));
+    const auto rank = Index{p.extent_int(1)};
     const Index length = row_length(rank);
     for (Index rating = first; rating < first + together; ++rating, samples += length) {
       const Index item = rating < end ? items(rating) : 0;
       const double present = rating < end ? 1 : 0;
-      for (Index k = group.rank(); k < rank; k += group.size()) samples[k] = present * q(item, k);
+      for (Index k = group.rank(); k < rank; k += group.size()) samples[k] = present * known.factors(item, k);
       if (group.rank() != 0) continue;
       samples[rank] = std::isinf(bias_penalty) ? 0 : present;
-      samples[rank + 1] = rating < end ? values(rating) - mean - item_biases(item) : 0;
+      samples[rank + 1] = rating < end ? values(rating) - mean - known.biases(item) : 0;
       for (Index k = rank + 2; k < length; ++k) samples[k] = 0;
     }
   }
 
   template <class Group>
   HOTLOOP_INLINE void add_samples(const Group& group, const double* samples, double* system) const {
-    const auto rank = static_cast<Index>(q.extent(1));
+    const auto rank = Index{p.extent_int(1)};
     const Index length = row_length(rank);
     for (Index k = group.rank() * Lane::size; k < length; k += group.size() * Lane::size) {
       Lane columns[together];
       HOTLOOP_UNROLL for (int i = 0; i < together; ++i) columns[i] = Lane::load(samples + i * length + k);
-      // The matrix is symmetric: `solve` mirrors the upper half.
+      // The matrix is symmetric, so only its upper half is summed, and `solve` mirrors that.
       for (Index row = 0; row <= rank && row < k + Lane::size; ++row) {
         Lane sum = Lane::load(system + row * length + k);
         HOTLOOP_UNROLL for (int i = 0; i < together; ++i) sum =
@@ -117,7 +115,7 @@ struct SolveUsers {
   }
 
   HOTLOOP_FUNCTION void solve(Index user, double* system, double* solution) const {
-    const auto rank = static_cast<Index>(q.extent(1));
+    const auto rank = Index{p.extent_int(1)};
     const Index length = row_length(rank);
     const auto count = static_cast<double>(offsets(user + 1) - offsets(user));
     const double penalty = factor_penalty * std::sqrt(count * std::sqrt(count)) + penalty_per_rating * count;
@@ -141,43 +139,34 @@ struct SolveUsers {
   }
 };
 
-Side solve_users(const Executor& executor, const Model& model, const Ids& users, const ByUser& ratings) {
-  const Memory memory = executor.memory();
-  const DType precision = model.items.factors.dtype();
-  const Index rank = model.rank();
-  const Penalties& penalties = model.penalties;
+template <class T, class Exec>
+Side solve_users(const Exec& exec, const Model& original, const Ids& users, const ByUser& ratings) {
+  using Solve = SolveUsers<Exec, T>;
+  const Index rank = original.rank();
+  const Penalties& penalties = original.penalties;
   require(std::ssize(penalties.weights) == rank, "the model has no penalties for new users");
-  const Array q = model.items.factors.to(memory);
-  const Array item_biases = model.items.biases.to(memory);
-  const Array offsets = Array(ratings.offsets).to(memory);
-  const Array items = Array(ratings.items).to(memory);
-  const Array values = Array(ratings.values).to(memory);
-  const Array weights = Array(penalties.weights).to(memory);
-  Side side{users, Array::empty(precision, {users.size(), rank}, memory),
-            Array::empty(precision, {users.size()}, memory)};
-  visit_typed(executor, precision, [&]<class Exec, class T>(const Exec& exec, T) {
-    using Functor = SolveUsers<Exec, T>;
-    const Functor functor{view_of<const T, 2>(exec, q),
-                          view_of<const T>(exec, item_biases),
-                          view_of<const Index>(exec, offsets),
-                          view_of<const std::int32_t>(exec, items),
-                          view_of<const double>(exec, values),
-                          view_of<const double>(exec, weights),
-                          view_of<T, 2>(exec, side.factors),
-                          view_of<T>(exec, side.biases),
-                          model.mean,
-                          penalties.bias,
-                          penalties.factor,
-                          penalties.factor_per_rating};
-    const Index work = rank * rank * (rank + items.size() / users.size()) / 8;
-    // Few large systems fit a launch, so each gets more threads.
-    const bool spills = Functor::scratch_bytes(rank) > Target<Exec>::fast_scratch_bytes;
-    for_each_group(exec, "hotloop::factorize::fold_in", users.size(), functor,
-                   {.nanoseconds = static_cast<double>(work),
-                    .scratch_bytes = Functor::scratch_bytes(rank),
-                    .gpu_threads = spills ? 256 : Target<Exec>::coalescing});
-  });
-  executor.fence();
+  const Side items{{}, original.items.factors.to(memory_of<Exec>), original.items.biases.to(memory_of<Exec>)};
+  Side side{users, Array::empty(dtype_of<T>, {users.size(), rank}, memory_of<Exec>),
+            Array::empty(dtype_of<T>, Shape{users.size()}, memory_of<Exec>)};
+  Workspace<Exec> memory(exec);
+  const Solve solve{{exec, items},
+                    memory.send(ratings.offsets),
+                    memory.send(ratings.items),
+                    memory.send(ratings.values),
+                    memory.send(penalties.weights),
+                    view_of<T, 2>(exec, side.factors),
+                    view_of<T>(exec, side.biases),
+                    original.mean,
+                    penalties.bias,
+                    penalties.factor,
+                    penalties.factor_per_rating};
+  const Index work = rank * rank * (rank + std::ssize(ratings.items) / users.size()) / 8;
+  // A launch has room for few of the systems that outgrow shared memory, so each of those gets more threads.
+  const bool is_large = Solve::scratch_bytes(rank) > Target<Exec>::fast_scratch_bytes;
+  for_each_group(exec, "hotloop::factorize::fold_in", users.size(), solve,
+                 {.nanoseconds = static_cast<double>(work),
+                  .scratch_bytes = Solve::scratch_bytes(rank),
+                  .gpu_threads = is_large ? 256 : Target<Exec>::coalescing});
   return side;
 }
 
@@ -210,13 +199,15 @@ Ids new_users(const Model& model, const IdColumn& column) {
 
 Model fold_in(const Executor& executor, const Model& model, const Ratings& ratings) {
   using detail::stacked;
-  const hotloop::detail::ThreadLimitScope limit(executor.thread_limit());
+  const CallScope call(executor, "hotloop::factorize::fold_in");
   Model result = detail::resident(model, Memory::host);
   Model newcomers = result;
   newcomers.users.ids = detail::new_users(model, ratings.users);
   const Ids& ids = newcomers.users.ids;
-  detail::ByUser grouped = detail::group_by_user(detail::place(newcomers, ratings), ids.size());
-  const Side added = detail::solve_users(executor, result, ids, grouped);
+  detail::ByUser grouped = detail::group_by_user(detail::look_up(newcomers, ratings), ids.size());
+  const Side added = detail::visit_typed(
+      executor, result.items.factors.dtype(),
+      [&]<class T>(const auto& exec, T) { return detail::solve_users<T>(exec, result, ids, grouped); });
 
   result.users = {model.users.ids.followed_by(ids), stacked(model.users.factors, added.factors),
                   stacked(model.users.biases, added.biases)};

@@ -14,7 +14,7 @@ namespace hotloop::factorize {
 class Ids {
  public:
   static constexpr std::int32_t absent = -1;
-  /// Positions are 32-bit, with room left for the copies of very busy rows.
+  /// Positions are 32-bit, and training needs some more rows than there are ids.
   static constexpr std::int64_t max_size = 2'000'000'000;
 
   Ids();
@@ -24,7 +24,7 @@ class Ids {
 
   [[nodiscard]] bool are_text() const;
   [[nodiscard]] std::int64_t size() const;
-  /// One of the two is empty.
+  /// The ids are in one of these two, and the other is empty.
   [[nodiscard]] const std::vector<std::int64_t>& integers() const;
   [[nodiscard]] const std::vector<std::string>& texts() const;
   /// An id of either type as text.

@@ -31,7 +31,7 @@ Ratings ratings_of_rows(const Array& row_offsets, const Array& columns, const Ar
           values.size(), ", the number of ratings");
   Array users = Array::empty(DType::int32, {values.size()});
   auto* out = users.data<std::int32_t>();
-  detail::for_each_part("hotloop::factorize::expand_rows", rows, detail::fixed_parts(values.size()),
+  detail::for_each_part("hotloop::factorize::expand_rows", rows, detail::parts_for(values.size()),
                         [&](Index, Index begin, Index end) {
                           for (Index row = begin; row < end; ++row) {
                             std::fill(out + offsets[row], out + offsets[row + 1], row);

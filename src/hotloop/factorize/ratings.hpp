@@ -27,7 +27,7 @@ struct IdColumn {
   // NOLINTEND(google-explicit-constructor)
 };
 
-/// Triples. A pair that occurs twice counts as two ratings.
+/// Three columns of equal length. A pair that occurs twice counts as two ratings.
 struct Ratings {
   IdColumn users;
   IdColumn items;

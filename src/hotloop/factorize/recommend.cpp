@@ -1,11 +1,5 @@
-// For a batch of users at a time, every item is scored and then each user picks the best.
-#include <cmath>
-
-#include "hotloop/factorize/detail/dispatch.hpp"
-#include "hotloop/factorize/detail/item_scores.hpp"
-#include "hotloop/factorize/detail/scoring.hpp"
-#include "hotloop/factorize/detail/shortlist.hpp"
-#include "hotloop/kokkos_ext/thread_limit.hpp"
+// For a batch of users at a time, every item is scored and then each user's best are picked.
+#include "hotloop/factorize/detail/top_n.hpp"
 
 namespace hotloop::factorize {
 namespace detail {
@@ -13,80 +7,77 @@ namespace {
 
 template <class Exec, class T>
 struct PickBest {
-  using List = Shortlist<Exec, T>;
-
+  SideViews<Exec, T> users;
+  ViewOf<Exec, const std::int32_t> positions, rated_items;
+  ViewOf<Exec, const Index> rated_offsets;  ///< Empty if rated items may be recommended.
   ViewOf<Exec, T, 2> scores;
-  ViewOf<Exec, const std::int32_t> users, rated_items;
-  ViewOf<Exec, const Index> rated_offsets;
-  ViewOf<Exec, const T> user_biases;
-  ViewOf<Exec, std::int32_t, 2> best_items, workspace;
+  ViewOf<Exec, std::int32_t, 2> best_items;
   ViewOf<Exec, double, 2> best_scores;
-  Index items;
+  Index padded_items;
   double mean;
 
-  HOTLOOP_FUNCTION void operator()(Index row) const {
-    const Index user = users(row);
-    T* const score = &scores(row, 0);
-    if (user >= 0 && rated_offsets.extent(0) > 0) {
-      for (Index i = rated_offsets(user); i < rated_offsets(user + 1); ++i)
-        score[rated_items(i)] = List::excluded;
+  template <class Group>
+  HOTLOOP_FUNCTION void operator()(const Group& group, Index row) const {
+    const Index user = positions(row);
+    if (user >= 0 && rated_offsets.size() > 0) {
+      for (Index i = rated_offsets(user) + group.rank(); i < rated_offsets(user + 1); i += group.size())
+        scores(row, rated_items(i)) = TopN<Exec, T>::excluded;
     }
-    const List list{score, items, &best_items(row, 0), &best_scores(row, 0),
-                    static_cast<Index>(best_items.extent(1))};
-    list.fill(workspace.data() + row * workspace.extent(1));
-    const double offset = mean + (user >= 0 ? user_biases(user) : 0);
-    for (Index i = 0; i < list.places; ++i)
-      list.best_scores[i] = list.best_items[i] < 0 ? NAN : list.best_scores[i] + offset;
+    group.barrier();
+    TopN<Exec, T>{Kokkos::subview(scores, row, Kokkos::pair<Index, Index>(0, padded_items)),
+                  Kokkos::subview(best_items, row, Kokkos::ALL),
+                  Kokkos::subview(best_scores, row, Kokkos::ALL)}
+        .fill(group);
+    for (Index i = 0; group.rank() == 0 && i < best_items.extent_int(1); ++i)
+      best_scores(row, i) = best_items(row, i) < 0 ? NAN : best_scores(row, i) + (mean + users.bias(user));
   }
 };
 
 template <class T, class Exec>
-void recommend_in_batches(const Exec& exec, const Model& model, const ItemScores& all_scores,
-                          bool include_rated, const Array& users, const Array& items, const Array& scores) {
-  constexpr Memory memory = memory_of<Exec>;
-  const Index item_count = model.items.ids.size();
+void recommend_in(const Exec& exec, const Model& model, const Array& item_panels, bool include_rated,
+                  const Array& positions, const Array& items, const Array& scores) {
+  const SideViews<Exec, T> users(exec, model.users);
+  const Index padded_items = round_up(model.items.ids.size(), score_padding);
   const Index places = items.extent(1);
-  const Index batch = all_scores.batch();
-  const Array best_items = Array::empty(DType::int32, {batch, places}, memory);
-  const Array best_scores = Array::empty(DType::float64, {batch, places}, memory);
-  const Array workspace =
-      Array::empty(DType::int32, {batch, Shortlist<Exec, T>::workspace_size(item_count, places)}, memory);
-  const Array rated_offsets = include_rated ? Array() : model.rated_offsets;
-
-  Task task("recommend", users.size());
-  for (Index first = 0; first < users.size(); first += batch) {
-    const Index count = std::min(batch, users.size() - first);
-    const Array chosen = users.slice(0, first, first + count);
-    for_each(exec, "hotloop::factorize::pick_best", count,
-             PickBest<Exec, T>{
-                 view_of<T, 2>(exec, all_scores.of(chosen)), view_of<const std::int32_t>(exec, chosen),
-                 view_of<const std::int32_t>(exec, model.rated_items),
-                 view_of<const Index>(exec, rated_offsets), view_of<const T>(exec, model.users.biases),
-                 view_of<std::int32_t, 2>(exec, best_items), view_of<std::int32_t, 2>(exec, workspace),
-                 view_of<double, 2>(exec, best_scores), item_count, model.mean},
-             {.nanoseconds = 0.1 * static_cast<double>(item_count) + 20 * static_cast<double>(places)});
-    exec.fence();
-    items.slice(0, first, first + count).assign(best_items.slice(0, 0, count));
-    scores.slice(0, first, first + count).assign(best_scores.slice(0, 0, count));
-    task.advance(count);
-  }
+  score_in_batches(
+      exec, "recommend", users, positions, item_panels, [&](Index first, Index end, auto all_scores) {
+        const Array best_items = Array::empty(DType::int32, {end - first, places}, memory_of<Exec>);
+        const Array best_scores = Array::empty(DType::float64, best_items.shape(), memory_of<Exec>);
+        const PickBest<Exec, T> pick{
+            users,
+            view_of<const std::int32_t>(exec, positions.slice(0, first, end)),
+            view_of<const std::int32_t>(exec, model.rated_items),
+            view_of<const Index>(exec, include_rated ? Array() : model.rated_offsets),
+            all_scores,
+            view_of<std::int32_t, 2>(exec, best_items),
+            view_of<double, 2>(exec, best_scores),
+            padded_items,
+            model.mean};
+        for_each_group(exec, "hotloop::factorize::pick_best", end - first, pick,
+                       {.nanoseconds = 0.1 * static_cast<double>(padded_items + 200 * places),
+                        .scratch_bytes = TopN<Exec, T>::scratch_bytes(padded_items, places),
+                        .gpu_threads = TopN<Exec, T>::threads});
+        items.slice(0, first, end).assign(best_items);
+        scores.slice(0, first, end).assign(best_scores);
+      });
 }
 
 }  // namespace
 }  // namespace detail
 
 Recommender::Recommender(const Executor& executor, const Model& model) : executor_(executor) {
-  const hotloop::detail::ThreadLimitScope limit(executor.thread_limit());
+  const CallScope call(executor, "hotloop::factorize::Recommender");
   model_ = detail::resident(model, executor.memory());
   model_.rated_offsets = model.rated_offsets.to(executor.memory());
   model_.rated_items = model.rated_items.to(executor.memory());
-  item_panels_ = detail::item_panels(executor, model_.items);
-  executor.fence();
+  item_panels_ = detail::visit_typed(
+      executor, model_.items.factors.dtype(),
+      [&]<class T>(const auto& exec, T) { return detail::item_panels<T>(exec, model_.items); });
 }
 
 void Recommender::recommend(const IdColumn& users, const Array& items, const Array& scores,
                             const RecommendOptions& options) const {
-  const hotloop::detail::ThreadLimitScope limit(executor_.thread_limit());
+  const CallScope call(executor_, "hotloop::factorize::recommend");
   const Array positions = detail::positions_in(model_.users.ids, users, "user").to(executor_.memory());
   require(items.rank() == 2 && items.extent(0) == positions.size() && scores.shape() == items.shape(),
           "the outputs have the shapes ", items.shape(), " and ", scores.shape(), "; expected ",
@@ -95,15 +86,14 @@ void Recommender::recommend(const IdColumn& users, const Array& items, const Arr
           "the outputs are ", items.dtype(), " and ", scores.dtype(),
           "; expected int32 or int64, and floats");
   if (items.size() == 0) return;
-  const detail::ItemScores all_scores(executor_, model_.users.factors, item_panels_, positions.size());
   detail::visit_typed(executor_, item_panels_.dtype(), [&]<class T>(const auto& exec, T) {
-    detail::recommend_in_batches<T>(exec, model_, all_scores, options.include_rated, positions, items,
-                                    scores);
+    detail::recommend_in<T>(exec, model_, item_panels_, options.include_rated, positions, items, scores);
   });
 }
 
 void recommend(const Executor& executor, const Model& model, const IdColumn& users, const Array& items,
                const Array& scores, const RecommendOptions& options) {
+  const CallScope call(executor, "hotloop::factorize::recommend");
   Recommender(executor, model).recommend(users, items, scores, options);
 }
 

@@ -8,8 +8,8 @@ namespace hotloop::neat {
 ///
 ///     struct Mine : NoCustomFunctions {
 ///       static constexpr int activations = 1;  // for nodes with custom_activation(0)
-///       template <class L> HOTLOOP_INLINE static L activation(int index, const L& z) { return z / (1 +
-///       abs(z)); } static constexpr bool has_loss = true;  // for Loss::custom; averaged over the outputs
+///       template <class L> HOTLOOP_INLINE static L activation(int index, const L& z) { ... }
+///       static constexpr bool has_loss = true;  // for Loss::custom; averaged over the outputs
 ///       template <class L> HOTLOOP_INLINE static L loss(const L& output, const L& target) { ... }
 ///     };
 struct NoCustomFunctions {

@@ -14,9 +14,9 @@
 
 namespace hotloop::neat {
 namespace detail {
-struct Piece;
-struct Tiling;
-class Evaluation;
+struct PackedRows;
+struct RecordLayout;
+struct Evaluation;
 }  // namespace detail
 
 /// The shape of the outputs for these inputs: (networks, rows, outputs), or with the sequences before rows.
@@ -40,7 +40,7 @@ class Dataset {
   friend class LossSum;
   friend void loss(const Executor&, const Population&, const Dataset&, const Array&, const Options&);
   Loss loss_;
-  std::shared_ptr<const std::vector<detail::Piece>> pieces_;
+  std::shared_ptr<const std::vector<detail::PackedRows>> parts_;
 };
 
 /// The loss and the weights are those that the dataset was made with.
@@ -50,14 +50,14 @@ void loss(const Executor& executor, const Population& population, const Dataset&
 /// A loss over rows that come a part at a time, or are shared among processes, with the bits of one call.
 class LossSum {
  public:
-  /// Every part but the last has a multiple of this many rows, or of `part_steps`, which divides it.
+  /// Every part but the last has a multiple of this many rows, or for recurrent networks of `part_steps`.
   static constexpr Index part_rows = 2048;
   /// A process's share of the rows starts at a multiple of this.
   static constexpr Index share_rows = 8 * part_rows;
 
   /// The same for a share of the sequences of recurrent networks.
   static constexpr Index share_sequences = 512;
-  /// Fewer steps make a part where a batch is wide, so that a part of one share holds at most 32 MB.
+  /// The steps in a part of recurrent rows. A wide batch gets fewer, to keep a part of one share under 32 MB.
   /// `sequences` counts those of all shares.
   static Index part_steps(const Population& population, Index sequences);
 
@@ -69,7 +69,8 @@ class LossSum {
   void add(const Array& inputs, const Array& targets, const Array& weights = {});
   void add(const Dataset& data);
 
-  /// What a process hands on. Joined in the order of the rows, they give the losses.
+  /// Put the partial sums of all processes end to end, in the order of their rows, and `means` gives the
+  /// losses.
   [[nodiscard]] std::span<const double> partial_sums() const { return sums_; }
   static std::vector<double> means(std::span<const double> partial_sums, Index networks);
 
@@ -77,7 +78,7 @@ class LossSum {
   [[nodiscard]] std::vector<double> finish() const;
 
  private:
-  void add_spans(const detail::Tiling& tiling, const Array& spans);
+  void add_spans(const detail::RecordLayout& layout, const Array& spans);
 
   std::shared_ptr<detail::Evaluation> evaluation_;
   Index first_;

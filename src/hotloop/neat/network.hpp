@@ -45,7 +45,7 @@ constexpr Activation custom_activation(int index) {
   return static_cast<Activation>(static_cast<int>(Activation::first_custom) + index);
 }
 
-/// Yields activation(bias + response * aggregation(source * weight for each enabled incoming connection)).
+/// node.hpp has the equation of a node, as a function for kernels of your own.
 struct Node {
   std::int64_t key = 0;
   double bias = 0;

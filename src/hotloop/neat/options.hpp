@@ -11,8 +11,9 @@ namespace detail {
 struct Job;
 }
 
-/// Each is a mean over rows. With one output, the two for classes read it as the probability of class 1.
-/// With several, they read scores for a softmax, and targets are class numbers or one column a class.
+/// Each is a mean over rows. `cross_entropy` and `accuracy` read a single output as the probability of
+/// class 1. They read several as scores for a softmax, and targets are then class numbers or one column for
+/// each class.
 enum class Loss : std::uint8_t { mse, mae, cross_entropy, accuracy, custom };
 
 inline constexpr std::array<std::string_view, 4> loss_names{"mse", "mae", "cross_entropy", "accuracy"};

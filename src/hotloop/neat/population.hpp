@@ -11,7 +11,7 @@ namespace detail {
 struct Program;
 }
 
-/// Networks of any shapes, checked, pruned and flattened for evaluation. Immutable, and cheap to copy.
+/// Networks of any shapes, checked, pruned and compiled for evaluation. Immutable, and cheap to copy.
 /// All must be feed-forward or all recurrent, with the same numbers of inputs and outputs.
 class Population {
  public:
@@ -22,11 +22,11 @@ class Population {
   std::int64_t outputs() const;
   bool recurrent() const;
 
-  /// Totals over all networks of what is left after pruning.
+  /// The nodes and the links of all networks together, after pruning.
   std::int64_t nodes() const;
   std::int64_t links() const;
 
-  /// As they were given.
+  /// The networks as they were given, before pruning.
   const std::vector<Network>& networks() const { return *networks_; }
   const detail::Program& program() const { return *program_; }
 

@@ -6,8 +6,8 @@
 #include <numbers>
 
 #include "hotloop/core/error.hpp"
-#include "hotloop/slope/detail/doubts.hpp"
 #include "hotloop/slope/detail/solver.hpp"
+#include "hotloop/slope/detail/warnings.hpp"
 
 namespace hotloop::slope {
 namespace {
@@ -59,6 +59,7 @@ Method method_named(std::string_view name) {
 }
 
 Result analyze(const Executor& executor, const Section& section, const Options& options) {
+  const CallScope call(executor, "hotloop::slope::analyze");
   detail::validate(section, options);
   const detail::Geometry geometry(section);
   const detail::Survey survey = detail::plan_survey(geometry, options);
@@ -69,14 +70,15 @@ Result analyze(const Executor& executor, const Section& section, const Options& 
   Result result{slip, options.method, Slip::none, circles};
   require_answer(section, result);
   result.depth = detail::depth_of(section.ground, result);
-  for (const detail::Doubt& doubt : detail::doubts_about(section, options)) {
-    if (doubt.applies(result)) result.warnings.emplace_back(doubt.text);
+  for (const detail::Warning& warning : detail::possible_warnings(section, options)) {
+    if (warning.applies(result)) result.warnings.emplace_back(warning.text);
   }
   return result;
 }
 
 Counts factors_of_safety(const Executor& executor, const Section& section, const Array& circles,
                          const Array& factors, const Options& options) {
+  const CallScope call(executor, "hotloop::slope::factors_of_safety");
   Section given = section;
   given.circle = Circle{0, 0, 1};
   detail::validate(given, options);

@@ -48,7 +48,7 @@ struct Range {
 
 struct Options {
   Method method = Method::bishop;
-  int slices = 50;               ///< Cut again wherever the ground, the soil or a load changes.
+  int slices = 50;               ///< They are cut again wherever the ground, the soil or a load changes.
   double min_m_alpha = 0.2;      ///< Applies where a base with friction rises towards the exit.
   double min_depth = 0;          ///< Of a searched mass, measured vertically at its thickest.
   std::optional<Range> entry{};  ///< The x within which a searched slide starts, at its head.
@@ -66,12 +66,13 @@ struct Slip {
   double min_m_alpha = none;           ///< Over the whole base.
   double interslice_angle_deg = none;  ///< Spencer's theta; positive when it dips as the slope does.
   double janbu_correction = none;      ///< f0.
-  double bishop_factor = none;         ///< Beside a search by Spencer's method, the minimum by Bishop's.
+  double bishop_factor = none;         ///< After a search by Spencer's method, the minimum by Bishop's.
   Status status = Status::misses_ground;
   bool unsolved_at_bishop = false;  ///< Spencer's equations have no solution on the circle of that minimum.
   bool one_of_several = false;      ///< A given circle also passes underground elsewhere.
 };
 
+/// How many of the circles that were tried had a factor, and how many had none for these two reasons.
 struct Counts {
   std::int64_t valid = 0;
   std::int64_t low_m_alpha = 0;
@@ -89,7 +90,7 @@ struct Result : Slip {
   Method method = Method::bishop;
   double depth = none;  ///< Of the mass, measured vertically at its thickest.
   Counts circles{};
-  std::vector<std::string> warnings{};  ///< Reasons to doubt that the slope is as safe as this.
+  std::vector<std::string> warnings{};  ///< Reasons why the slope may be less safe than this.
 };
 
 /// The section's own circle if it has one, and otherwise the circle with the lowest factor of safety.

@@ -63,7 +63,7 @@ void check_layers(const Section& section) {
   }
 }
 
-// Lines may cross in the air and under the base, where there is no soil to be in doubt about.
+// Layer tops may cross above the ground and under the base, since there is no soil there.
 void check_layer_order(const Section& section) {
   const double base = section.base_elevation.value_or(-std::numeric_limits<double>::infinity());
   const double tolerance = 1e-9 * (section.ground.back().x - section.ground.front().x);

@@ -6,9 +6,9 @@
 #include "hotloop/core/error.hpp"
 #include "hotloop/core/progress.hpp"
 #include "hotloop/core/random.hpp"
-#include "hotloop/slope/detail/doubts.hpp"
 #include "hotloop/slope/detail/parameter.hpp"
 #include "hotloop/slope/detail/solver.hpp"
+#include "hotloop/slope/detail/warnings.hpp"
 
 namespace hotloop::slope {
 namespace {
@@ -28,7 +28,7 @@ void check_variable(const RandomVariable& variable) {
           "; expected more than 0");
 }
 
-// The values that a draw is held within.
+// The range that a random value is clamped to.
 Range limits_of(const RandomVariable& variable) {
   const std::string_view field = detail::field_of(variable.parameter);
   const bool is_place = field == "x_from" || field == "x_to" || field == "piezometric_rise";
@@ -94,8 +94,8 @@ class TrialSection {
     return true;
   }
 
-  // A value is valid within an interval, so each parameter's extremes speak for all. Shapes are checked
-  // singly.
+  // The valid values of a parameter form an interval, so it is enough to check its lowest and its highest.
+  // Each distinct shape must be checked by itself.
   void check(const Options& options) {
     for (std::size_t i = 0; i < parameters_.size(); ++i) {
       std::size_t lowest = 0;
@@ -127,7 +127,7 @@ class TrialSection {
   std::vector<detail::Parameter> parameters_;
 };
 
-// As many trials as keep the tables of a launch to some tens of MB on a CPU, and fill a GPU.
+// On a CPU the tables of a launch should take some tens of MB. A GPU needs more trials to fill it.
 std::size_t trials_per_launch(const Executor& executor, const Section& section,
                               const detail::Survey& survey) {
   const std::size_t per_trial =
@@ -209,13 +209,15 @@ std::vector<std::string> warnings_for(const Section& section, const Options& opt
   };
   warn_of([](const Slip& slip) { return slip.status != Status::ok; },
           "no circle has a valid factor; their status says why");
-  for (const detail::Doubt& doubt : detail::doubts_about(section, options)) {
-    warn_of([&](const Slip& slip) { return slip.status == Status::ok && doubt.applies(slip); }, doubt.text);
+  for (const detail::Warning& warning : detail::possible_warnings(section, options)) {
+    warn_of([&](const Slip& slip) { return slip.status == Status::ok && warning.applies(slip); },
+            warning.text);
   }
   return warnings;
 }
 
 std::vector<std::string> fix_critical_circle(const Executor& executor, Section& section, Options& options) {
+  const CallScope call(executor, "hotloop::slope::fix_critical_circle");
   const Result critical = analyze(executor, section, options);
   section.circle = critical.circle;
   options = {options.method, options.slices, options.min_m_alpha};
@@ -231,6 +233,7 @@ void validate(const Section& section, const Trials& trials, const Options& optio
 
 Study analyze_trials(const Executor& executor, const Section& section, const Trials& trials,
                      const Options& options) {
+  const CallScope call(executor, "hotloop::slope::analyze_trials");
   validate(section, trials, options);
   TrialSection sections(section, trials);
   Study study{std::vector<Slip>(trials.size())};

@@ -49,7 +49,7 @@ struct RandomVariable {
 inline constexpr std::int64_t default_samples = 2000;
 
 /// Independent draws, each a function of the seed, the trial and the variable's place in the list. A normal
-/// draw outside the parameter's range moves to the limit: to draw again would drop the weakest soils.
+/// draw outside the parameter's range is clamped, because drawing again would drop the weakest soils.
 Trials random_trials(std::span<const RandomVariable> variables, std::int64_t samples, std::uint64_t seed = 0);
 
 /// Throws what `analyze_trials` would, before any work.
@@ -71,7 +71,7 @@ std::vector<std::string> warnings_for(const Section& section, const Options& opt
 /// far quicker, but miss every weaker circle that their values bring. Returns the warnings of the search.
 std::vector<std::string> fix_critical_circle(const Executor& executor, Section& section, Options& options);
 
-/// What `analyze` gives for each trial, to the bit: a search of its own, unless the section names a circle.
+/// Gives each trial the bits that `analyze` would: it gets its own search, unless the section names a circle.
 /// Trials share their launches. One without a valid answer has that status and a NaN factor.
 Study analyze_trials(const Executor& executor, const Section& section, const Trials& trials,
                      const Options& options = {});
@@ -79,8 +79,8 @@ Study analyze_trials(const Executor& executor, const Section& section, const Tri
 struct Reliability {
   std::int64_t samples = 0;
   std::int64_t failures = 0;  ///< Factors under 1, and the unresolved.
-  /// The method gave no factor, or Spencer's is in doubt and Bishop's fails. To leave them out would be
-  /// unsafe.
+  /// Samples with no factor, or where Spencer's may be too high and Bishop's is under 1. They count as
+  /// failures.
   std::int64_t unresolved = 0;
   double probability_of_failure = 0;
   double standard_error = 0;  ///< Of that probability.

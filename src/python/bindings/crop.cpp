@@ -17,69 +17,34 @@ namespace {
 // Whether the index, the final index and the first day are wanted.
 using Wanted = std::array<bool, 3>;
 
-// `values` are those of crop::parameters(), in order.
-crop::Options crop_options(std::string_view model, std::string_view cultivar, std::span<const Array> values,
-                           int axis, std::string_view units, Index day) {
+// `values` are those of crop::parameters(), in order. The earlier results to go on from stay as they are.
+auto develop_crop(const Executor& executor, const Array& tmean, const std::vector<Array>& values,
+                  const Wanted& wanted, std::string_view model, std::string_view cultivar, int axis,
+                  std::string_view units, Index day, const Array& out, const Array& earlier_final,
+                  const Array& earlier_first_day) {
+  const CallScope call(executor);
   crop::Options options{.model = crop::parse_model(model),
                         .cultivar = crop::find_cultivar(cultivar),
                         .axis = axis,
                         .unit = crop::parse_unit(units),
-                        .day = day};
+                        .day = day,
+                        .resume = static_cast<bool>(earlier_final)};
   for (std::size_t i = 0; i < values.size(); ++i) options.*crop::parameters()[i].member = values[i];
-  return options;
-}
-
-// `given` may have an index to fill, and the final index and first day to go on from, which stay as they are.
-crop::Outputs develop_crop(const Executor& executor, const Array& tmean, const Wanted& wanted,
-                           const crop::Options& options, const crop::Outputs& given = {}) {
   const DType precision = crop::precision_of(tmean.dtype());
-  const Memory memory = tmean.memory();
   Shape cells = tmean.shape();
-  cells.erase(normalize_axis(options.axis, tmean.rank()));
+  cells.erase(normalize_axis(axis, tmean.rank()));
   const auto by_cell = [&](DType dtype, const Array& earlier) {
-    Array values = Array::empty(dtype, cells, memory);
-    if (!options.resume) return values;
+    Array result = Array::empty(dtype, cells, tmean.memory());
+    if (!options.resume) return result;
     require(earlier.shape() == cells, "after has cells of shape ", earlier.shape(), "; expected ", cells);
-    values.assign(earlier);
-    return values;
+    result.assign(earlier);
+    return result;
   };
-  crop::Outputs outputs{given.index || !wanted[0] ? given.index : Array::empty_like(tmean, precision, memory),
-                        wanted[1] || options.resume ? by_cell(precision, given.final) : Array(),
-                        wanted[2] ? by_cell(DType::int32, given.first_day) : Array()};
+  const crop::Outputs outputs{out || !wanted[0] ? out : Array::empty_like(tmean, precision, tmean.memory()),
+                              wanted[1] || options.resume ? by_cell(precision, earlier_final) : Array(),
+                              wanted[2] ? by_cell(DType::int32, earlier_first_day) : Array()};
   crop::develop(executor, tmean, outputs, options);
-  return outputs;
-}
-
-auto develop_any(const Executor& executor, const Array& tmean, const std::vector<Array>& values,
-                 const Wanted& wanted, std::string_view model, std::string_view cultivar, int axis,
-                 std::string_view units, Index day, const Array& out, const Array& earlier_final,
-                 const Array& earlier_first_day) {
-  crop::Options options = crop_options(model, cultivar, values, axis, units, day);
-  options.resume = static_cast<bool>(earlier_final);
-  const auto [index, final, first_day] =
-      develop_crop(executor, tmean, wanted, options, {out, earlier_final, earlier_first_day});
-  return std::tuple(index, final, first_day);
-}
-
-// The fields of a Development, or None if an argument needs the general path.
-nb::object develop_plain(nb::handle temperatures, const nb::tuple& parameters, const Wanted& wanted,
-                         std::string_view model, std::string_view cultivar, nb::handle time_axis,
-                         std::string_view units, Index day) {
-  Array tmean;
-  int axis = 0;
-  if (!borrow_plain(temperatures, tmean) || !nb::try_cast(time_axis, axis) || axis < -tmean.rank() ||
-      axis >= tmean.rank())
-    return nb::none();
-  std::vector<Array> values(parameters.size());
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const nb::handle value = parameters[i];
-    if (!value.is_none() && !borrow_plain(value, values[i])) return nb::none();
-  }
-  const auto [index, final, first_day] = on_host(tmean.size() <= 1024, [&](const Executor& executor) {
-    return develop_crop(executor, tmean, wanted, crop_options(model, cultivar, values, axis, units, day));
-  });
-  return nb::make_tuple(index, to_array_or_scalar(final), to_array_or_scalar(first_day), nb::none(),
-                        day + tmean.extent(normalize_axis(axis, tmean.rank())));
+  return std::tuple(outputs.index, outputs.final, outputs.first_day);
 }
 
 // The day number of each date, given as rows of year, month and day, and the seasons.
@@ -127,9 +92,7 @@ void bind_crop(nb::module_& module) {
       .def_ro("last", &io::Season::last)
       .def_ro("begin_step", &io::Season::begin_step)
       .def_ro("end_step", &io::Season::end_step);
-  module.def("develop", develop_any, Work());
-  module.def("develop_plain", develop_plain, "tmean"_a.none(), "parameters"_a, "wanted"_a, "model"_a,
-             "cultivar"_a, "axis"_a, "units"_a, "day"_a);
+  module.def("develop", develop_crop, Work());
   module.def("seasons", seasons_of_dates);
   module.def("choose_variables", choose_variables);
   module.attr("plain_unit") = unit_name(crop::Unit::plain);

@@ -14,7 +14,7 @@
 namespace hotloop::python {
 namespace {
 
-// For a table of bytes: a code for each row that equal rows share, and the first row with each code.
+// Numbers the distinct rows of a table of bytes. Returns the number of each row, and the first row with each.
 std::array<Array, 2> code_rows(const Array& rows) {
   const auto* bytes = reinterpret_cast<const char*>(rows.span<const std::uint8_t>().data());
   const Array codes = Array::empty(DType::int32, {rows.extent(0)});
@@ -127,24 +127,12 @@ Array predict_broadcast(const Executor& executor, const factorize::Model& model,
   return predictions;
 }
 
-// None unless both are plain integers.
-nb::object predict_plain(const factorize::Model& model, nb::handle users, nb::handle items, bool clip) {
-  std::array<Array, 2> ids;
-  if (!borrow_plain(users, ids[0]) || !borrow_plain(items, ids[1]) || is_floating(ids[0].dtype()) ||
-      is_floating(ids[1].dtype()))
-    return nb::none();
-  return to_array_or_scalar(on_host(
-      ids[0].size() <= 32 && ids[1].size() <= 32,
-      [&](const Executor& executor) { return predict_broadcast(executor, model, ids[0], ids[1], clip); }));
-}
-
 const Bindings factorize_bindings("factorize", [](nb::module_& module) {
   using namespace factorize;  // NOLINT(google-build-using-namespace)
   bind_ratings(module);
   bind_model(module);
   bind_training(module);
   module.def("predict", predict_broadcast, Work());
-  module.def("predict_plain", predict_plain, "model"_a, "users"_a.none(), "items"_a.none(), "clip"_a);
   nb::class_<Recommender>(module, "Recommender")
       .def(nb::init<Executor, Model>(), Work())
       .def(

@@ -1,72 +1,58 @@
 #include "hotloop/factorize/detail/columns.hpp"
 
-#include <bit>
 #include <cmath>
-#include <limits>
-#include <numeric>
 
+#include "hotloop/array/reductions.hpp"
 #include "hotloop/factorize/detail/integer_index.hpp"
-#include "hotloop/kokkos_ext/executor.hpp"
+#include "hotloop/kokkos_ext/launch.hpp"
 
 namespace hotloop::factorize::detail {
 namespace {
 
-struct IdRange {
-  std::int64_t lowest = INT64_MAX;
-  std::int64_t highest = INT64_MIN;
-};
-
+/// The minimum or the maximum of values on the host, of which there must be some.
 template <class T>
-IdRange range_as(const Array& values) {
-  std::vector<IdRange> ranges(fixed_parts(values.size()));
-  for_each_part("hotloop::factorize::id_range", values.size(), std::ssize(ranges),
-                [&](Index part, Index begin, Index end) {
-                  T lowest = std::numeric_limits<T>::max();
-                  T highest = std::numeric_limits<T>::min();
-                  Reader<T>(values).each(begin, end, [&](Index, std::span<const T> ids) {
-                    for (const T id : ids) {
-                      lowest = std::min(lowest, id);
-                      highest = std::max(highest, id);
-                    }
-                  });
-                  ranges[part] = {lowest, highest};
-                });
-  return {std::ranges::min(ranges, {}, &IdRange::lowest).lowest,
-          std::ranges::max(ranges, {}, &IdRange::highest).highest};
+T extreme(Reduction which, const Array& values) {
+  return reduce(current_executor(Memory::host), which, values).to_vector<T>()[0];
 }
 
-/// The values on the host, and their range.
-std::pair<Array, IdRange> checked_ids(const IdColumn& column, std::string_view role) {
+/// The values of a column, on the host.
+Array checked_ids(const IdColumn& column, std::string_view role) {
   require(column.values.rank() == 1, "the ", role, " ids have the shape ", column.values.shape(),
           "; expected one dimension");
   const DType dtype = column.values.dtype();
   if (is_floating(dtype) || dtype == DType::boolean) {
     fail(ErrorKind::wrong_type, "the ", role, " ids are ", dtype, "; expected integers or text");
   }
-  const Array values = column.values.to(Memory::host);
-  const IdRange range =
-      dtype == DType::int32 ? range_as<std::int32_t>(values) : range_as<std::int64_t>(values);
-  require(dtype != DType::uint64 || range.lowest >= 0, "the ", role, " id ",
-          static_cast<std::uint64_t>(range.lowest), " is past 2^63 - 1; give such ids as text");
-  if (column.labels && values.size() > 0) {
-    require(range.lowest >= 0 && range.highest < column.labels->size(), "the ", role, " codes run from ",
-            range.lowest, " to ", range.highest, ", but there are ", column.labels->size(), " labels");
+  Array values = column.values.to(Memory::host);
+  if (dtype == DType::uint64 && values.size() > 0) {
+    const auto highest = extreme<std::uint64_t>(Reduction::max, values);
+    require(highest <= INT64_MAX, "the ", role, " id ", highest, " is past 2^63 - 1; give such ids as text");
   }
-  return {values, range};
+  if (column.labels && values.size() > 0) {
+    const auto lowest = extreme<Index>(Reduction::min, values);
+    const auto highest = extreme<Index>(Reduction::max, values);
+    require(lowest >= 0 && highest < column.labels->size(), "the ", role, " codes run from ", lowest, " to ",
+            highest, ", but there are ", column.labels->size(), " labels");
+  }
+  return values;
+}
+
+/// Reader::each over all the values, on the host's threads.
+template <class T, class Body>
+void read_in_parallel(const char* label, const Array& values, const Body& body) {
+  for_each_part(label, values.size(), parts_for(values.size()),
+                [&](Index, Index begin, Index end) { Reader<T>(values).each(begin, end, body); });
 }
 
 /// Replaces each value v by `table[v]`. `result` may be `values`.
 void translate(const Array& values, std::span<const std::int32_t> table, const Array& result) {
   const auto out = result.span<std::int32_t>();
-  for_each_part("hotloop::factorize::translate", values.size(), fixed_parts(values.size()),
-                [&](Index, Index begin, Index end) {
-                  Reader<std::int32_t>(values).each(begin, end, [&](Index at, auto codes) {
-                    for (const std::int32_t code : codes) out[at++] = table[code];
-                  });
-                });
+  read_in_parallel<std::int32_t>("hotloop::factorize::translate", values, [&](Index at, auto codes) {
+    for (const std::int32_t code : codes) out[at++] = table[code];
+  });
 }
 
-/// Keys in the order of the ids, so that the model does not depend on whether the ids are compact.
+/// Numbers the distinct ids in ascending order, so that the model is the same as for small consecutive ids.
 Keys keys_by_hashing(const Array& values) {
   const Array keys = Array::empty(DType::int32, {values.size()});
   const auto out = keys.span<std::int32_t>();
@@ -98,45 +84,15 @@ void check_id_type(const Ids& known, const IdColumn& column, std::string_view ro
        ", but those of the model are ", describe(known.are_text(), known.spell(0)));
 }
 
-struct Bounds {
-  double lowest = HUGE_VAL;
-  double highest = -HUGE_VAL;
+/// Exact sums of integers and of their squares.
+struct PowerSums {
+  __extension__ using Wide = unsigned __int128;
+  Wide count = 0, first = 0, second = 0;
+
+  HOTLOOP_FUNCTION void operator+=(const PowerSums& other) {
+    *this = {count + other.count, first + other.first, second + other.second};
+  }
 };
-
-/// Integers that are in the order of the doubles whose bits they are, with NaN at both ends, and the way
-/// back. The compiler vectorises a minimum of those.
-std::int64_t in_order(std::int64_t bits) { return bits ^ ((bits >> 63) & INT64_MAX); }
-
-Bounds bounds_of(const Array& values, const Processes& processes) {
-  std::vector<Bounds> parts(fixed_parts(values.size()));
-  for_each_part("hotloop::factorize::bounds", values.size(), std::ssize(parts),
-                [&](Index part, Index begin, Index end) {
-                  if (begin == end) return;
-                  IdRange range;
-                  Reader<double> reader(values);
-                  reader.each(begin, end, [&](Index, auto stretch) {
-                    IdRange local = range;
-                    for (const double value : stretch) {
-                      const std::int64_t place = in_order(std::bit_cast<std::int64_t>(value));
-                      local = {std::min(local.lowest, place), std::max(local.highest, place)};
-                    }
-                    range = local;
-                  });
-                  parts[part] = {std::bit_cast<double>(in_order(range.lowest)),
-                                 std::bit_cast<double>(in_order(range.highest))};
-                  if (parts[part].lowest > -1e30 && parts[part].highest < 1e30) return;
-                  reader.each(begin, end, [&](Index at, auto stretch) {
-                    for (const double value : stretch) {
-                      require(std::abs(value) < 1e30, "the rating at index ", at++, " is ", value,
-                              "; expected a finite number below 1e30 in size");
-                    }
-                  });
-                });
-  Bounds all;
-  for (const Bounds& part : processes.joined(std::move(parts)))
-    all = {std::min(all.lowest, part.lowest), std::max(all.highest, part.highest)};
-  return {all.lowest + 0.0, all.highest + 0.0};  // Which of 0 and -0 came first must not show.
-}
 
 }  // namespace
 
@@ -152,16 +108,18 @@ Ids Keys::ids_of(std::span<const std::int32_t> keys) const {
 }
 
 Keys keys_of(const IdColumn& column, std::string_view role) {
-  const auto [values, range] = checked_ids(column, role);
+  const Array values = checked_ids(column, role);
   if (column.labels) return {values, column.labels->size(), column.labels};
-  const bool compact = range.lowest >= 0 && range.highest < std::min(values.size() / 4 + 4096, Ids::max_size);
-  return compact ? Keys{values, std::max<Index>(range.highest + 1, 0), std::nullopt}
-                 : keys_by_hashing(values);
+  // Ids serve as their own keys if tables that reach up to the highest are small beside the ratings.
+  const auto highest = extreme<Index>(Reduction::max, values);
+  const bool compact = highest < std::min(values.size() / 4 + 4096, Ids::max_size) &&
+                       extreme<Index>(Reduction::min, values) >= 0;
+  return compact ? Keys{values, highest + 1, std::nullopt} : keys_by_hashing(values);
 }
 
 std::vector<std::int64_t> count_keys(const Keys& keys) {
   const Index size = keys.values.size();
-  // Each part has a table of its own, which must stay small beside its ratings.
+  // Each thread counts in a table of its own, so it must have many more ratings than there are keys.
   const Index parts = std::clamp<Index>(size / (4 * keys.count + 32768), 1, Executor().concurrency());
   std::vector<std::vector<std::int64_t>> counts(parts);
   for_each_part("hotloop::factorize::count", size, parts, [&](Index part, Index begin, Index end) {
@@ -178,7 +136,7 @@ std::vector<std::int64_t> count_keys(const Keys& keys) {
 }
 
 Array positions_in(const Ids& known, const IdColumn& column, std::string_view role) {
-  const Array values = checked_ids(column, role).first;
+  const Array values = checked_ids(column, role);
   check_id_type(known, column, role);
   Array positions = Array::empty(DType::int32, {values.size()});
   if (column.labels) {
@@ -189,50 +147,57 @@ Array positions_in(const Ids& known, const IdColumn& column, std::string_view ro
     translate(values, table, positions);
     return positions;
   }
-  for_each_part("hotloop::factorize::find", values.size(), fixed_parts(values.size()),
-                [&](Index, Index begin, Index end) {
-                  Reader<std::int64_t>(values).each(begin, end, [&](Index at, auto ids) {
-                    known.find(ids, positions.span<std::int32_t>().subspan(at));
-                  });
-                });
+  read_in_parallel<std::int64_t>("hotloop::factorize::find", values, [&](Index at, auto ids) {
+    known.find(ids, positions.span<std::int32_t>().subspan(at));
+  });
   return positions;
 }
 
-// The sums are of integers, so they do not depend on how threads and processes divide the values.
+std::array<double, 2> checked_range(const Array& values) {
+  if (values.size() == 0) return {HUGE_VAL, -HUGE_VAL};
+  const std::array range{extreme<double>(Reduction::min, values), extreme<double>(Reduction::max, values)};
+  if (range[0] > -1e30 && range[1] < 1e30) return range;
+  Reader<double>(values).each(0, values.size(), [&](Index at, auto stretch) {
+    for (const double value : stretch) {
+      require(std::abs(value) < 1e30, "the rating at index ", at++, " is ", value,
+              "; expected a finite number below 1e30 in size");
+    }
+  });
+  return range;
+}
+
+// The values are rounded to 44-bit integers, whose sums do not depend on how threads and processes divide
+// the work. Their squares leave room for 2^40 ratings.
 Moments moments_of(const Array& values, const Processes& processes) {
-  __extension__ using Wide = unsigned __int128;
-  struct Sums {
-    Wide first = 0, second = 0, count = 0;
+  double lowest = HUGE_VAL;
+  double highest = -HUGE_VAL;
+  for (const auto& range : processes.joined(std::vector(1, checked_range(values)))) {
+    lowest = std::min(lowest, range[0] + 0.0);  // Adding 0 turns -0 into 0, so their order does not matter.
+    highest = std::max(highest, range[1] + 0.0);
+  }
+  const int exponent = std::max(std::ilogb(highest - lowest), -900) + 1 - 44;
+  const auto add_stretch = [&, per_unit = std::ldexp(1.0, -exponent)](Index stretch, PowerSums& sums) {
+    Reader<double> reader(values);
+    const auto part = reader.read(stretch * Reader<double>::stretch, values.size());
+    std::uint64_t first = 0;
+    PowerSums::Wide second = 0;
+    for (const double value : part) {
+      const auto units = static_cast<std::uint64_t>(static_cast<std::int64_t>((value - lowest) * per_unit));
+      first += units;
+      second += PowerSums::Wide{units} * units;
+    }
+    sums += {part.size(), first, second};
   };
-  constexpr int bits = 44;  // Their squares leave room for 2^40 ratings.
-  const auto [lowest, highest] = bounds_of(values, processes);
-  const int exponent = std::max(std::ilogb(highest - lowest), -900) + 1 - bits;
-  std::vector<Sums> parts(fixed_parts(values.size()));
-  for_each_part(
-      "hotloop::factorize::moments", values.size(), std::ssize(parts),
-      [&, origin = lowest, per_unit = std::ldexp(1.0, -exponent)](Index part, Index begin, Index end) {
-        std::uint64_t first = 0;
-        Wide second = 0;
-        Reader<double>(values).each(begin, end, [&](Index, auto stretch) {
-          for (const double value : stretch) {
-            const auto units =
-                static_cast<std::uint64_t>(static_cast<std::int64_t>((value - origin) * per_unit));
-            first += units;
-            second += Wide{units} * units;
-          }
-        });
-        parts[part] = {first, second, static_cast<Wide>(end - begin)};
-      });
-  Sums total;
-  for (const Sums& part : processes.joined(std::move(parts)))
-    total = {total.first + part.first, total.second + part.second, total.count + part.count};
-  const auto mean_of = [&](Wide sum) {
-    return static_cast<long double>(sum) / static_cast<long double>(total.count);
-  };
-  const long double mean = mean_of(total.first);
-  const long double deviation = std::sqrt(std::max(mean_of(total.second) - mean * mean, 0.0L));
+  PowerSums own, total;
+  parallel_reduce(current_executor(Memory::host).instance<HostExec>(), "hotloop::factorize::moments",
+                  divide_up(values.size(), Reader<double>::stretch), add_stretch, Combine<PowerSums>(own),
+                  {.nanoseconds = 2000});
+  for (const PowerSums& part : processes.joined(std::vector{own})) total += part;
+  const auto count = static_cast<long double>(total.count);
+  const long double mean = static_cast<long double>(total.first) / count;
+  const long double variance = static_cast<long double>(total.second) / count - mean * mean;
   return {static_cast<double>(lowest + std::ldexp(mean, exponent)),
-          static_cast<double>(std::ldexp(deviation, exponent)), lowest, highest};
+          static_cast<double>(std::ldexp(std::sqrt(std::max(variance, 0.0L)), exponent)), lowest, highest};
 }
 
 void check_lengths(const Ratings& ratings, bool is_part) {

@@ -11,7 +11,7 @@
 
 namespace hotloop::factorize::detail {
 
-/// Reads a one-dimensional host array as T, a stretch at a time, so that no converted copy is ever whole.
+/// Reads a one-dimensional host array as T, a short stretch at a time, which saves converting all of it.
 template <class T>
 class Reader {
  public:
@@ -19,7 +19,7 @@ class Reader {
 
   explicit Reader(const Array& array) : array_(array) {}
 
-  /// Valid until the next call.
+  /// At most one stretch from `begin` on. It is valid until the next call.
   std::span<const T> read(Index begin, Index end) {
     const auto count = static_cast<std::size_t>(std::min(end - begin, stretch));
     const Index stride = array_.stride(0);
@@ -47,10 +47,10 @@ class Reader {
 void for_each_part(const char* label, Index count, Index parts,
                    const std::function<void(Index, Index, Index)>& body);
 
-/// A number of parts that depends on `count` alone, so that sums over them do not depend on the threads.
-inline Index fixed_parts(Index count) { return count / 32768 + 1; }
+/// As many parts as are worth a task each, for light work on `count` ratings.
+inline Index parts_for(Index count) { return count / 32768 + 1; }
 
-/// Ids as small numbers, fit to index tables. Not every key need occur.
+/// Ids replaced by numbers below `count`, which can index tables. Not every key need occur.
 struct Keys {
   Array values;
   Index count = 0;
@@ -69,18 +69,17 @@ std::vector<std::int64_t> count_keys(const Keys& keys);
 /// The position in `known` of each id of the column, or Ids::absent, as int32 on the host.
 Array positions_in(const Ids& known, const IdColumn& column, std::string_view role);
 
+/// The lowest and the highest of ratings on the host. Fails at one that is not finite.
+std::array<double, 2> checked_range(const Array& values);
+
 struct Moments {
-  double mean = 0;
-  double deviation = 0;
-  double lowest = 0;
-  double highest = 0;
+  double mean, deviation, lowest, highest;
 };
 
-/// Over the values of all processes, which are on the host and not all empty. Fails at one that is not
-/// finite.
-Moments moments_of(const Array& values, const Processes& processes = Processes());
+/// Over the ratings of all processes, of which at least one must have some.
+Moments moments_of(const Array& values, const Processes& processes);
 
-/// `is_part` allows there to be none.
+/// With `is_part` these are one process's share of the ratings, which may be empty.
 void check_lengths(const Ratings& ratings, bool is_part = false);
 
 }  // namespace hotloop::factorize::detail

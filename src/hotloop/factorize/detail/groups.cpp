@@ -6,8 +6,8 @@
 namespace hotloop::factorize::detail {
 namespace {
 
-/// Large keys go first, each to the lightest group. Small ones then fill the groups in turn, which needs no
-/// sort and also parts neighbouring ids, whose ratings are often alike.
+/// Keys with many ratings go first, each to the group that has fewest so far. The others are then dealt out
+/// in turn, which needs no sort and also separates neighbouring ids, whose ratings are often alike.
 void assign_groups(std::span<const std::int64_t> ratings_of_key, int groups, Groups& result) {
   const std::int64_t total = std::reduce(ratings_of_key.begin(), ratings_of_key.end());
   const std::int64_t fair_share = total / groups + 1;
@@ -53,18 +53,21 @@ void number_rows(std::span<const std::int64_t> ratings_of_key, int groups, Group
 
   result.position_of_row.resize(result.rows());
   result.ratings_of_row.resize(result.rows());
+  result.visits_of_row.resize(result.rows());
   std::vector<std::int32_t> used(groups, result.shared);
   for (std::int32_t position = 0; position < result.positions(); ++position) {
     const std::int32_t key = result.key_of_position[position];
-    const auto describe = [&](std::int32_t row) {
+    const auto describe = [&](std::int32_t row, int copies) {
       result.position_of_row[row] = position;
       result.ratings_of_row[row] = ratings_of_key[key];
+      result.visits_of_row[row] = static_cast<double>(ratings_of_key[key]) / copies;
     };
     if (const int group = result.group_of_key[key]; group != Groups::every_group) {
       result.row_of_key[key] = result.first_row[group] + used[group]++;
-      describe(result.row_of_key[key]);
+      describe(result.row_of_key[key], 1);
     } else {
-      for (int copy = 0; copy < groups; ++copy) describe(result.first_row[copy] + result.row_of_key[key]);
+      for (int copy = 0; copy < groups; ++copy)
+        describe(result.first_row[copy] + result.row_of_key[key], groups);
     }
   }
 }

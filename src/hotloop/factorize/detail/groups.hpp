@@ -6,8 +6,9 @@
 
 namespace hotloop::factorize::detail {
 
-/// Users, or items, dealt into groups of equal work. A *key* stands for an id in the input, a *row* holds
-/// factors during training, and a *position* is the id's place in the model. A group's rows are adjacent.
+/// The users, or the items, divided into groups with equally many ratings. Three kinds of number stand for an
+/// id: its *key* in the input, the *row* that holds its factors during training, and its *position* in the
+/// model. The rows of a group are adjacent.
 ///
 /// A key with too many ratings for one group is *shared*: each group starts with a copy of its row, its
 /// ratings are spread over the copies, and the copies are averaged after each epoch.
@@ -23,6 +24,8 @@ struct Groups {
   std::vector<std::int32_t> position_of_row;
   /// All the ratings of the row's key, also where the row is one of several copies.
   std::vector<std::int64_t> ratings_of_row;
+  /// How many of them this row is trained on.
+  std::vector<double> visits_of_row;
   std::int32_t shared = 0;
 
   [[nodiscard]] std::int32_t rows() const { return first_row.back(); }
@@ -32,8 +35,8 @@ struct Groups {
 /// Keys without ratings get no row and no position.
 Groups deal_into_groups(std::span<const std::int64_t> ratings_of_key, int groups);
 
-/// The number of groups a side, which bounds the threads that can work at once. It depends on the data
-/// alone, since it decides the order of the updates.
+/// The number of groups on each side, which is the most threads that can work at once. It decides the order
+/// of the updates, so it depends on the data alone.
 int default_group_count(std::int64_t ratings);
 
 }  // namespace hotloop::factorize::detail

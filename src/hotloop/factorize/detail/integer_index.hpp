@@ -9,8 +9,8 @@
 
 namespace hotloop::factorize::detail {
 
-/// Numbers distinct integers in the order they come. Open addressing, because it is asked once for every
-/// rating and std::unordered_map would take longer than the training.
+/// Numbers distinct integers in the order in which they come. This is a hash table with open addressing: it
+/// is asked once for every rating, and std::unordered_map would take longer than the training.
 class IntegerIndex {
  public:
   [[nodiscard]] std::int32_t find(std::int64_t id) const { return slots_[slot_of(id)].position; }

@@ -18,7 +18,7 @@ class Processes {
   [[nodiscard]] int rank() const { return exchange_ != nullptr ? exchange_->rank() : 0; }
   [[nodiscard]] int size() const { return exchange_ != nullptr ? exchange_->size() : 1; }
 
-  /// The first group of each process, then the number of groups. Processes past that number get none.
+  /// The first group of each process, then the number of groups. If there are too few, the last get none.
   [[nodiscard]] std::vector<Index> share_out(Index groups) const {
     const Index active = std::min<Index>(size(), groups);
     std::vector<Index> shares(size() + 1);
@@ -58,7 +58,7 @@ class Processes {
     return all;
   }
 
-  /// Sends to the process `distance` after this one, round the ring, and receives from that as far before it.
+  /// With the processes in a ring, sends to the one `distance` ahead and receives from the one as far behind.
   template <class T>
   void shift(int distance, std::span<const T> outgoing, std::span<T> incoming) const {
     exchange_->pass(std::as_bytes(outgoing), (rank() + distance) % size(), std::as_writable_bytes(incoming),

@@ -8,62 +8,53 @@
 namespace hotloop::factorize::detail {
 namespace {
 
-/// Finds the block and the rows of a rating.
+/// Finds the block and the rows of a rating. It copies what it reads, so that this stays in registers.
 class Placer {
  public:
   explicit Placer(const Schedule& schedule)
       : groups_(schedule.groups), users_(schedule.users), items_(schedule.items) {}
 
   struct Place {
-    std::uint32_t block;
-    std::int32_t user;
-    std::int32_t item;
+    std::int32_t block, user, item;
   };
 
   [[gnu::always_inline]] Place operator()(Index rating, std::int32_t user, std::int32_t item) const {
-    const auto [user_group, user_row] = locate(users_, user, 2 * rating);
-    const auto [item_group, item_row] = locate(items_, item, 2 * rating + 1);
+    const auto [user_group, user_row] = users_.group_and_row(user, 2 * rating, groups_);
+    const auto [item_group, item_row] = items_.group_and_row(item, 2 * rating + 1, groups_);
     const std::int32_t gap = item_group - user_group;
-    return {static_cast<std::uint32_t>(user_group * groups_ + gap + ((gap >> 31) & groups_)), user_row,
-            item_row};
+    const std::int32_t round = gap + ((gap >> 31) & groups_);  // gap mod groups, without a branch
+    return {user_group * groups_ + round, user_row, item_row};
   }
 
  private:
   struct Tables {
+    const std::uint16_t* group;
+    const std::int32_t *row, *first_row;
+
     explicit Tables(const Groups& side)
         : group(side.group_of_key.data()), row(side.row_of_key.data()), first_row(side.first_row.data()) {}
-    const std::uint16_t* group;
-    const std::int32_t* row;
-    const std::int32_t* first_row;
+
+    /// A rating of a shared key goes to a random group, which `draw` decides.
+    [[nodiscard, gnu::always_inline]] std::pair<int, int> group_and_row(int key, Index draw,
+                                                                        int groups) const {
+      if (group[key] != Groups::every_group) [[likely]]
+        return {group[key], row[key]};
+      const auto drawn = static_cast<int>(((Random::mix(draw) >> 32) * groups) >> 32);
+      return {drawn, first_row[drawn] + row[key]};
+    }
   };
 
-  [[nodiscard, gnu::always_inline]] std::pair<std::int32_t, std::int32_t> locate(const Tables& side,
-                                                                                 std::int32_t key,
-                                                                                 Index draw) const {
-    if (side.group[key] != Groups::every_group) [[likely]] {
-      return {side.group[key], side.row[key]};
-    }
-    const auto group = static_cast<std::int32_t>(((Random::mix(draw) >> 32) * groups_) >> 32);
-    return {group, side.first_row[group] + side.row[key]};
-  }
-
   std::int32_t groups_;
-  Tables users_;
-  Tables items_;
+  Tables users_, items_;
 };
-
-template <class T>
-std::span<Entry<T>> entries_in(const Array& bytes) {
-  return {static_cast<Entry<T>*>(bytes.raw()), bytes.size() / sizeof(Entry<T>)};
-}
 
 template <class T>
 Array room_for_entries(Index count) {
   return Array::empty(DType::uint8, {count * Index{sizeof(Entry<T>)}});
 }
 
-/// A stable counting sort, whose result is therefore the same for any number of parts. `first` ratings come
-/// before those of this process.
+/// A counting sort. It is stable, so its result is the same for any number of threads. `first` is the number
+/// of ratings that the processes before this one have.
 template <class T>
 void sort_into_blocks(const Keys& users, const Keys& items, const Array& values, Index first,
                       Schedule& schedule) {
@@ -96,7 +87,7 @@ void sort_into_blocks(const Keys& users, const Keys& items, const Array& values,
       const auto item = item_reader.read(at, end);
       const auto value = value_reader.read(at, end);
       const Placer place(schedule);
-      const double mean = schedule.frame.mean;
+      const double mean = schedule.partial_model.mean;
       const double per_unit = 1 / schedule.scale;
       Entry<T>* entries = entries_in<T>(schedule.entries).data();
       Index* cursor = cursors[part].data();
@@ -104,7 +95,7 @@ void sort_into_blocks(const Keys& users, const Keys& items, const Array& values,
         const Placer::Place found = place(first + at + i, user[i], item[i]);
         Entry<T>* entry = entries + cursor[found.block]++;
         *entry = {found.user, found.item, static_cast<T>((value[i] - mean) * per_unit)};
-        // The hardware cannot follow a thousand streams.
+        // There are too many blocks for the hardware's prefetcher to follow.
         __builtin_prefetch(reinterpret_cast<char*>(entry) + 64, 1);
       }
     });
@@ -179,7 +170,8 @@ std::vector<Index> count_rated(const Schedule& schedule) {
   return schedule.processes.added(std::move(counts));
 }
 
-/// Where in the model each user row has its rated items. The copies of a shared user follow each other.
+/// Makes room for the model's lists of rated items, and returns where the list of each user row starts. The
+/// lists of the copies of a shared user follow each other.
 std::vector<Index> lay_out_rated(std::vector<Index> counts, Schedule& schedule) {
   const Groups& users = schedule.users;
   std::vector<Index> offsets(users.positions() + 1);
@@ -190,12 +182,12 @@ std::vector<Index> lay_out_rated(std::vector<Index> counts, Schedule& schedule) 
     Index& start = next[users.position_of_row[row]];
     start += std::exchange(counts[row], start);
   }
-  schedule.frame.rated_items = Array::empty(DType::int32, {offsets.back()});
-  schedule.frame.rated_offsets = std::move(offsets);
+  schedule.partial_model.rated_items = Array::empty(DType::int32, {offsets.back()});
+  schedule.partial_model.rated_offsets = std::move(offsets);
   return counts;
 }
 
-/// Both in one pass, while a block is in the cache.
+/// Lists the items that each user has rated and shuffles each block, in one pass while it is in the cache.
 template <class T>
 void list_rated_and_shuffle(const Schedule& schedule, std::uint64_t seed, std::vector<Index> cursors,
                             const Array& into) {
@@ -218,10 +210,10 @@ template <class T>
 void finish_blocks(Schedule& schedule, std::uint64_t seed) {
   const std::vector<Index> counts = count_rated<T>(schedule);
   const std::vector<Index> places = lay_out_rated(counts, schedule);
-  const Array& rated = schedule.frame.rated_items;
+  const Array& rated = schedule.partial_model.rated_items;
   if (schedule.processes.size() == 1) return list_rated_and_shuffle<T>(schedule, seed, places, rated);
 
-  // In the order of the rows, each process's lists lie together.
+  // The lists are first written in the order of the rows, in which each process has one contiguous part.
   std::vector<Index> starts(counts.size());
   std::exclusive_scan(counts.begin(), counts.end(), starts.begin(), Index{0});
   const Array by_row = Array::empty(DType::int32, rated.shape());
@@ -229,7 +221,7 @@ void finish_blocks(Schedule& schedule, std::uint64_t seed) {
   std::vector<Index> offsets = schedule.shares;
   for (Index& offset : offsets) offset = schedule.block_begin[offset * schedule.groups];
   schedule.processes.complete(by_row.span<std::int32_t>(), offsets);
-  for_each_part("hotloop::factorize::place_rated", std::ssize(counts), fixed_parts(rated.size()),
+  for_each_part("hotloop::factorize::place_rated", std::ssize(counts), parts_for(rated.size()),
                 [&, from = by_row.data<const std::int32_t>(), to = rated.data<std::int32_t>()](
                     Index, Index begin, Index end) {
                   for (Index row = begin; row < end; ++row)
@@ -238,15 +230,11 @@ void finish_blocks(Schedule& schedule, std::uint64_t seed) {
 }
 
 void keep_back(Schedule& schedule, double share) {
-  const auto kept_before = [&](Index entry) {
-    return static_cast<Index>(static_cast<double>(entry) * share);
-  };
-  for (std::size_t next = 1; next < schedule.block_begin.size(); ++next) {
-    const Index end = schedule.block_begin[next];
-    schedule.block_end.push_back(end - (kept_before(end) - kept_before(schedule.block_begin[next - 1])));
-  }
-  require(share == 0 || kept_before(schedule.block_begin.back()) > 0, "a validation share of ", share, " of ",
-          schedule.block_begin.back(), " ratings holds none");
+  const std::vector<Index>& begins = schedule.block_begin;
+  for (std::size_t next = 1; next < begins.size(); ++next)
+    schedule.block_end.push_back(begins[next] - share_between(begins[next - 1], begins[next], share));
+  require(share == 0 || share_between(0, begins.back(), share) > 0, "a validation share of ", share, " of ",
+          begins.back(), " ratings holds none");
 }
 
 }  // namespace
@@ -274,12 +262,12 @@ Schedule make_schedule(const Ratings& ratings, const Options& options) {
   schedule.scale = moments.deviation > 0 ? moments.deviation : 1;
   schedule.users = deal_into_groups(processes.added(count_keys(users)), schedule.groups);
   schedule.items = deal_into_groups(processes.added(count_keys(items)), schedule.groups);
-  Model& frame = schedule.frame;
-  frame.users.ids = users.ids_of(schedule.users.key_of_position);
-  frame.items.ids = items.ids_of(schedule.items.key_of_position);
-  frame.mean = moments.mean;
-  frame.lowest = moments.lowest;
-  frame.highest = moments.highest;
+  Model& model = schedule.partial_model;
+  model.users.ids = users.ids_of(schedule.users.key_of_position);
+  model.items.ids = items.ids_of(schedule.items.key_of_position);
+  model.mean = moments.mean;
+  model.lowest = moments.lowest;
+  model.highest = moments.highest;
   visit_precision(options.precision, [&]<class T>(T) {
     sort_into_blocks<T>(users, items, values, first, schedule);
     if (processes.size() > 1) send_to_owners<T>(schedule);
@@ -289,7 +277,7 @@ Schedule make_schedule(const Ratings& ratings, const Options& options) {
   return schedule;
 }
 
-Placed kept_back(const Schedule& schedule, DType precision) {
+IndexedRatings kept_back(const Schedule& schedule, DType precision) {
   std::vector<std::int32_t> users;
   std::vector<std::int32_t> items;
   std::vector<double> values;
@@ -300,7 +288,7 @@ Placed kept_back(const Schedule& schedule, DType precision) {
         const Entry<T>& entry = entries_in<T>(schedule.entries)[i - schedule.first_entry()];
         users.push_back(schedule.users.position_of_row[entry.user]);
         items.push_back(schedule.items.position_of_row[entry.item]);
-        values.push_back(schedule.frame.mean + schedule.scale * entry.value);
+        values.push_back(schedule.partial_model.mean + schedule.scale * entry.value);
       }
     }
   });

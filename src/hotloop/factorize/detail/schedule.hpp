@@ -16,8 +16,19 @@ struct Entry {
   T value;
 };
 
+template <class T>
+std::span<Entry<T>> entries_in(const Array& bytes) {
+  return {static_cast<Entry<T>*>(bytes.raw()), bytes.size() / sizeof(Entry<T>)};
+}
+
+/// How many of the entries from `begin` to `end` to set aside, so that all ranges together come to `share`.
+HOTLOOP_INLINE Index share_between(Index begin, Index end, double share) {
+  return static_cast<Index>(static_cast<double>(end) * share) -
+         static_cast<Index>(static_cast<double>(begin) * share);
+}
+
 /// Ratings by the positions of their ids in a model, on the host.
-struct Placed {
+struct IndexedRatings {
   Array users;
   Array items;
   Array values;
@@ -35,12 +46,12 @@ struct Schedule {
   /// The bytes of every Entry of this process's groups, by block and shuffled within each. Block a * B + t is
   /// that of user group a in round t.
   Array entries;
-  /// Counted over the entries of all processes.
+  /// Where each block starts, and then the total. These count the entries of all processes.
   std::vector<Index> block_begin;
-  /// Any entries between this and the next block are kept back for validation.
+  /// The entries from a block's end to the start of the next are kept back for validation.
   std::vector<Index> block_end;
   /// All of the model but its factors, biases and penalties.
-  Model frame;
+  Model partial_model;
 
   [[nodiscard]] Index first_group() const { return shares[processes.rank()]; }
   [[nodiscard]] Index end_group() const { return shares[processes.rank() + 1]; }
@@ -50,6 +61,6 @@ struct Schedule {
 Schedule make_schedule(const Ratings& ratings, const Options& options);
 
 /// The entries that all processes keep back.
-Placed kept_back(const Schedule& schedule, DType precision);
+IndexedRatings kept_back(const Schedule& schedule, DType precision);
 
 }  // namespace hotloop::factorize::detail

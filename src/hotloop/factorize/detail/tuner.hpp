@@ -1,96 +1,76 @@
 #pragma once
 
+// Everything here is in standard units, in which the ratings have mean 0 and variance 1.
 #include <array>
-#include <cstdint>
-#include <optional>
-#include <vector>
 
-#include "hotloop/core/annotations.hpp"
-#include "hotloop/factorize/model.hpp"
+#include "hotloop/factorize/detail/schedule.hpp"
 
 namespace hotloop::factorize::detail {
 
-// Everything here is in standard units, in which the ratings have mean 0 and variance 1.
+/// Sums over the ratings of an epoch. The *probe* is a small share of them that is scored but not trained on.
+/// A "dot" is the product <p, q> of a user's and an item's factors.
+struct ErrorSums {
+  double trained = 0, squared_error = 0;
+  double probed = 0, probe_squared_error = 0, probe_error_times_dot = 0, probe_squared_dot = 0;
 
-/// Sums over the ratings of a block. The *probe* is a small share of them that is scored but not trained on.
-struct Tally {
-  double trained = 0;
-  double squared_error = 0;
-  double probed = 0;
-  double probe_squared_error = 0;
-  /// With d = <p, q>, the sums of error * d and of d * d over the probe.
-  double probe_alignment = 0;
-  double probe_energy = 0;
-
-  HOTLOOP_FUNCTION Tally& operator+=(const Tally& other) {
+  HOTLOOP_FUNCTION void operator+=(const ErrorSums& other) {
     trained += other.trained;
     squared_error += other.squared_error;
     probed += other.probed;
     probe_squared_error += other.probe_squared_error;
-    probe_alignment += other.probe_alignment;
-    probe_energy += other.probe_energy;
-    return *this;
+    probe_error_times_dot += other.probe_error_times_dot;
+    probe_squared_dot += other.probe_squared_dot;
   }
 };
 
-/// Sums over the rows of one side.
-struct Survey {
-  double squared_biases = 0;
-  /// How many biases the data determines: the sum of n / (n + bias penalty).
-  double determined_biases = 0;
-  /// For each factor, the sum of n^(3/4) p^2.
-  std::vector<double> energy;
+/// Sums over the rows of one side, where n is the number of a row's ratings.
+struct FactorSums {
+  std::vector<double> energy;  ///< For each factor p, the sum of n^(3/4) p^2.
+  double squared_biases;
+  double determined_biases;  ///< How many biases the data determines: the sum of n / (n + bias penalty).
 };
 
-/// What the rows of one side derive their steps from during one epoch.
-struct Pace {
-  double factor_step = 0;
-  double bias_step = 0;
-  double bias_penalty = 0;
-  /// A row with n ratings bears `factor_penalty * n^(3/4) + penalty_per_rating * n`.
-  double factor_penalty = 0;
-  double penalty_per_rating = 0;
-  double largest_weight = 1;
+/// The learning rates and penalties of one side during one epoch.
+struct Hyperparameters {
+  double factor_rate, bias_rate, bias_penalty;
+  /// The factors of a row with n ratings have the penalty `factor_penalty n^(3/4) + penalty_per_rating n`.
+  double factor_penalty, penalty_per_rating;
+  double largest_weight;
 };
 
 enum SideIndex : std::uint8_t { user_side, item_side };
 
-struct TunerSettings {
-  int rank;
-  int epochs;
-  double learning_rate;
-  std::optional<double> regularization;
-  bool biases;
-  /// The penalty at which noise of variance 1 could no longer support a factor.
-  double noise_edge;
-};
-
-/// Chooses the steps and penalties of each epoch from what the last one measured.
+/// Chooses the learning rates and penalties of each epoch from what the last one measured.
 class Tuner {
  public:
-  explicit Tuner(const TunerSettings& settings);
+  Tuner(const Options& options, const Schedule& schedule);
 
-  [[nodiscard]] Pace pace(SideIndex side) const;
-  /// Multiplies the penalty of each factor.
+  [[nodiscard]] Hyperparameters hyperparameters(SideIndex side) const;
+  /// What the penalty of each factor is multiplied by.
   [[nodiscard]] const std::vector<double>& weights() const { return weights_; }
-  /// Whether the probe is still held out. The last epochs train on it too.
-  [[nodiscard]] bool probing() const;
+  /// The share of the ratings in the probe. It is 0 in the last epochs, which train on all of them.
+  [[nodiscard]] double probe_share() const;
   /// The penalties for new users, in the units of ratings whose standard deviation is `scale`.
   [[nodiscard]] Penalties penalties(double scale) const;
 
-  void finish_epoch(const Tally& tally, const std::array<Survey, 2>& surveys);
+  void finish_epoch(const ErrorSums& errors, const std::array<FactorSums, 2>& sides);
 
  private:
-  void read_probe(const Tally& tally);
-  void reweigh_factors(const std::array<Survey, 2>& surveys);
+  void read_probe(const ErrorSums& errors);
+  void reweigh_factors(const std::array<FactorSums, 2>& sides);
 
-  TunerSettings settings_;
+  // The first guesses only have to serve for one epoch.
+  static constexpr double first_noise = 0.7;
+
+  const Options& options_;
+  double ratings_;
+  double noise_edge_;
   int epoch_ = 0;
-  double noise_;
-  double caution_;
-  double strength_;
+  double noise_ = first_noise;  ///< The variance of the ratings that no model could explain.
+  double penalty_per_noise_ = 0.55;
+  double penalty_ = 0.2;  ///< On the factors, in units of the noise edge.
   double explained_share_ = 0;
-  std::array<double, 2> bias_penalties_;
+  std::array<double, 2> bias_penalties_{5, 5};
   std::vector<double> weights_;
 };
 

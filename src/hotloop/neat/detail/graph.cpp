@@ -18,7 +18,7 @@ struct Edge {
   bool enabled;
 };
 
-/// Edges grouped by one of their ends, each group in its first order.
+/// Edges grouped by one of their ends, and within a group in their given order.
 class Adjacency {
  public:
   Adjacency(const std::vector<Edge>& edges, std::size_t vertices, std::int32_t Edge::*end)
@@ -32,7 +32,8 @@ class Adjacency {
     return std::span(edges_).subspan(first_[vertex], first_[vertex + 1] - first_[vertex]);
   }
 
-  /// What `roots` lead to through each edge's end `next`, deepest first. Chains may outgrow the call stack.
+  /// The vertices that `roots` lead to through the `next` end of each edge, deepest first. It does not
+  /// recurse, as a long chain would overflow the call stack.
   std::vector<std::int32_t> post_order(std::span<const std::int32_t> roots, std::int32_t Edge::*next) const {
     std::vector<std::int32_t> order;
     std::vector<char> seen(first_.size());
@@ -59,7 +60,8 @@ class Adjacency {
   std::vector<Edge> edges_;
 };
 
-/// Vertices are the inputs, then the listed nodes, then keys that are used but not listed.
+/// Turns a genome into a Graph. Its vertices are the inputs, the listed nodes, and keys that are used
+/// unlisted.
 class Expression {
  public:
   Expression(const Network& network, std::size_t position)
@@ -174,7 +176,8 @@ class Expression {
     const bool built = network_.pruning == Pruning::built;
     const bool orphans_count = built || network_.pruning == Pruning::keep_orphans;
     const Adjacency sources = incoming();
-    // A source that is not ready by its consumer's turn is on a cycle, or comes after one or after an orphan.
+    // Sources are visited first. One that is still not ready is on a cycle, or depends on one or on an
+    // orphan.
     std::vector<char> ready(keys_.size());
     for (const std::int32_t vertex : sources.post_order(outputs_, &Edge::from)) {
       const auto links = sources.at(vertex);
@@ -191,7 +194,8 @@ class Expression {
     if (network_.pruning == Pruning::built) std::fill_n(evaluated.begin(), listed_, true);
     for (const Edge& edge : edges_) evaluated[edge.to] = false;
     if (network_.pruning == Pruning::drop_orphans) {
-      // That release looks for the nodes it needs along disabled links too, and keeps links that touch one.
+      // neat-python 1.0 looks for the nodes it needs along disabled links too, and keeps links that touch
+      // one.
       const auto kept = outputs_and_what_inputs_reach();
       std::erase_if(edges_, [&](const Edge& edge) { return !kept[edge.from] && !kept[edge.to]; });
     }

@@ -15,8 +15,9 @@ struct Graph {
     double weight;
   };
 
-  /// Feed-forward: sources first, depth first, which keeps few values alive. Recurrent: like with like, most
-  /// links first. A node that neat-python leaves at 0 is here a constant 0.
+  /// Feed-forward nodes follow their sources, depth first, so that few values are needed at a time. Recurrent
+  /// ones are sorted by function, and then by falling number of links. A node that neat-python does not
+  /// evaluate is a constant 0 here.
   std::vector<Node> nodes;
   std::vector<std::size_t> first_term{0};
   std::vector<Term> terms;

@@ -1,48 +1,25 @@
 #pragma once
 
-#include <span>
-
+// The rows of feed-forward networks are independent, and so are the sequences of recurrent ones. Either way
+// the kernels put them side by side in *lanes*, and a feed-forward row is a sequence of one step. A
+// *minibatch* is as many lanes as a group of threads takes through a network together.
 #include "hotloop/neat/detail/program.hpp"
 #include "hotloop/neat/options.hpp"
 
 namespace hotloop::neat::detail {
 
-/// The rows whose losses are summed by one work item, whatever the number of threads.
+/// One work item sums the losses of a *span* of this many rows, whatever the number of threads.
 inline constexpr Index span_rows = 2048;
 
-/// How rows lie in a piece: as [tile][step][column][lane]. Lanes are the rows of feed-forward networks,
-/// which take one step, or the sequences of recurrent ones. Columns are inputs, targets, then the weight.
-struct Tiling {
-  Index lanes = 0;
-  Index steps = 0;
-  Index tiles = 0;
-  Index record = 0;  ///< Elements for one step of one tile.
-  int width = 0;     ///< Lanes in a tile.
-  int stride = 0;    ///< The width in whole cells. The weights are this long, with zeros for no lane.
-  int inputs = 0;
-  int targets = 0;
-  bool recurrent = false;
-
-  /// Partial sums for each network.
-  [[nodiscard]] Index spans() const { return recurrent ? tiles : divide_up(lanes, span_rows); }
-  [[nodiscard]] Index rows() const { return recurrent ? steps : lanes; }
-};
-
-/// Some rows, laid out for the kernel in its memory and precision.
-struct Piece {
-  Tiling tiling;
-  Array records{};
-  Array largest_inputs{};  ///< The largest magnitude in each tile, or NaN; where the kernel uses it.
-};
+HOTLOOP_INLINE bool is_for_classes(Loss loss) {
+  return loss == Loss::cross_entropy || loss == Loss::accuracy;
+}
 
 /// The caller's rows, as (lanes, steps, columns) in any memory. Targets and weights may be absent.
 struct Rows {
-  Array inputs{};
-  Array targets{};
-  Array weights{};
+  Array inputs{}, targets{}, weights{};
   bool recurrent = false;
-  Index first_row = 0;  ///< For messages, as is:
-  Index first_sequence = 0;
+  Index first_row = 0, first_sequence = 0;  ///< Where these start among all the rows, for messages.
 
   [[nodiscard]] int axis() const { return recurrent ? 1 : 0; }
   [[nodiscard]] Index count() const { return inputs.extent(axis()); }
@@ -51,26 +28,43 @@ struct Rows {
   }
 };
 
-/// Lays rows out, turning class numbers into one column a class. Throws on a bad target or weight.
-Piece pack(const Executor& executor, const Rows& rows, int outputs, Loss loss);
+/// Packed rows have a *record* for each step of each minibatch. It holds a column of lanes for each input,
+/// one for each target, and then one of weights.
+struct RecordLayout {
+  Index lanes = 0, steps = 0, minibatches = 0;
+  Index record = 0;  ///< The elements in a record.
+  int width = 0;     ///< The lanes in a minibatch.
+  int stride = 0;    ///< The width rounded up to whole vectors. The weights are padded to it with zeros.
+  int inputs = 0, targets = 0;
+  bool recurrent = false;
 
-/// One run of a population over a piece. Every array is in the executor's memory, and on a GPU must
-/// outlive the launch until the next fence.
+  /// How many partial sums each network's loss has.
+  [[nodiscard]] Index spans() const { return recurrent ? minibatches : divide_up(lanes, span_rows); }
+  [[nodiscard]] Index rows() const { return recurrent ? steps : lanes; }
+};
+
+/// Rows in the memory, the precision and the layout that the kernels read.
+struct PackedRows {
+  RecordLayout layout;
+  Array records{};
+  Array largest_inputs{};  ///< The largest magnitude in each minibatch, or NaN. Absent if the kernel ignores
+                           ///< it.
+};
+
+/// Turns class numbers into one column for each class on the way. Throws on a bad target or weight.
+PackedRows pack(const Executor& executor, const Rows& rows, int outputs, Loss loss);
+
+/// One run of a population over some rows. Every array is in the executor's memory.
 struct Job {
-  std::span<const Routine> routines;  ///< On the host, the smallest first.
-  Array routine_bytes{};
-  Array step_bytes{};
-  Array link_bytes{};
-  Array first_bundle_bytes{};  ///< These three only for a lone sequence.
-  Array bundle_bytes{};
-  Array bundle_row_bytes{};
-  Array output_slots{};
-  Index cost = 0;  ///< Of all networks on one row, in links.
-  Piece piece;
+  const Program* program = nullptr;
+  const Binary* binary = nullptr;
+  Array binary_bytes{};
   Loss loss = Loss::mse;
-  Array state{};    ///< (nodes, lanes), for recurrent networks.
-  Array outputs{};  ///< (networks, lanes, steps, outputs), or else:
-  Array sums{};     ///< (spans, networks + 1), the last being the sum of the weights.
+  Array state{};  ///< (nodes, lanes), for recurrent networks.
+  PackedRows rows{};
+  /// One of these two is written: (networks, lanes, steps, outputs), or (spans, networks + 1) with the
+  /// weighted sums of the losses and then the sum of the weights.
+  Array outputs{}, sums{};
 };
 
 CustomKernel built_in_kernel();

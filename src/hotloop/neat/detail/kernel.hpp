@@ -8,131 +8,134 @@
 
 namespace hotloop::neat::detail {
 
-/// One work item is a block of networks on one span of rows, or on one tile of sequences. Networks vary
-/// fastest, so that neighbouring items find their rows in cache.
+/// One work item is a block of networks on one span of rows, or on one minibatch of sequences. Neighbouring
+/// items take different networks through the same rows, which they then find in the cache.
 template <class Exec, class T, class Custom>
 struct Evaluate : JobViews<Exec, T> {
-  using Size = TileSize<Exec, T>;
-  using Cell = typename Size::Cell;
-  using Work = Tile<Size, Custom>;
-  static_assert(span_rows % Size::lanes == 0);
+  using Tune = Tuning<Exec, T>;
+  using Vec = typename Tune::Vec;
+  using Thread = Interpreter<Tune, Custom>;
+  static_assert(span_rows % Tune::lanes == 0);
 
-  int block;
-  int stride;          ///< The lanes of a slot. A group with fewer than its tile takes that in parts.
-  bool copies_inputs;  ///< To the first slots.
+  int stride;  ///< The lanes of a slot. If a minibatch has more, the group takes it in several passes.
+  bool copies_inputs;  ///< Whether the inputs are first copied into slots of their own.
 
   template <class Group>
   HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {
-    const Tiling& tiling = this->tiling;
-    const int own_lane = group.rank() * Size::lanes_per_thread;
+    const RecordLayout& layout = this->layout;
+    const int own_lane = group.rank() * Tune::lanes_per_thread;
     T* const slots = group.template scratch<T>() + own_lane;
-    const Index tiles_per_span = tiling.recurrent ? 1 : span_rows / Size::lanes;
+    const Index per_span = layout.recurrent ? 1 : span_rows / Tune::lanes;
     const int networks = this->routines.extent_int(0);
+    const int block = this->block;
     const Index blocks = divide_up(networks, block);
     const Index span = item / blocks;
     const int first = static_cast<int>(item % blocks) * block;
-    const int count = Size::block == 1 || networks - first >= block ? block : networks - first;
-    LossTotals totals[Size::block];
-    for (Index tile = span * tiles_per_span; tile < (span + 1) * tiles_per_span; ++tile) {
-      const Index left = tiling.lanes - tile * tiling.width;
-      for (int lane = own_lane; lane < tiling.width && lane < left; lane += stride) {
-        for (int i = 0; i < Size::block && i < count; ++i)
-          run(this->routines(first + i), tile, lane, slots, totals[i]);
+    const int count = Tune::block == 1 || networks - first >= block ? block : networks - first;
+    LossSums totals[Tune::block];
+    for (Index minibatch = span * per_span; minibatch < (span + 1) * per_span; ++minibatch) {
+      const Index left = layout.lanes - minibatch * layout.width;
+      for (int lane = own_lane; lane < layout.width && lane < left; lane += stride) {
+        for (int i = 0; i < Tune::block && i < count; ++i)
+          run(this->routines(first + i), minibatch, lane, slots, totals[i]);
       }
     }
-    for (int i = 0; i < Size::block && i < count; ++i)
+    for (int i = 0; i < Tune::block && i < count; ++i)
       this->record_sums(group, span, this->routines(first + i).network, totals[i]);
   }
 
  private:
-  HOTLOOP_INLINE void run(const Routine routine, Index tile, int first_lane, T* slots,
-                          LossTotals& totals) const {
-    const Tiling& tiling = this->tiling;
-    const Index lane = tile * tiling.width + first_lane;
-    const Index left = tiling.lanes - lane;
-    const int count = left < Size::lanes_per_thread ? static_cast<int>(left) : Size::lanes_per_thread;
+  HOTLOOP_INLINE void run(const Routine routine, Index minibatch, int first_lane, T* slots,
+                          LossSums& totals) const {
+    const RecordLayout& layout = this->layout;
+    const Index lane = minibatch * layout.width + first_lane;
+    const Index left = layout.lanes - lane;
+    const int count = left < Tune::lanes_per_thread ? static_cast<int>(left) : Tune::lanes_per_thread;
     const Index set = Index{routine.values} * stride;
-    T* const values = slots + (copies_inputs ? Index{tiling.inputs} * stride : 0);
-    T* const previous = values + (tiling.recurrent ? set : 0);
-    Work work{.inputs = slots,
-              .sources = previous,
-              .values = values,
-              .spare = previous + set,
-              .input_stride = copies_inputs ? stride : tiling.width,
-              .stride = stride,
-              .lanes = static_cast<int>(round_up(count, Cell::size)),
-              .largest_input = this->largest_inputs.size() > 0 ? this->largest_inputs(tile) : T(NAN)};
+    T* const values = slots + (copies_inputs ? Index{layout.inputs} * stride : 0);
+    T* const previous = values + (layout.recurrent ? set : 0);
+    Thread thread{
+        .inputs = slots,
+        .sources = previous,
+        .values = values,
+        .spare = previous + set,
+        .input_stride = copies_inputs ? stride : layout.width,
+        .stride = stride,
+        .lanes = static_cast<int>(round_up(count, Vec::size)),
+        .largest_input = this->largest_inputs.size() > 0 ? this->largest_inputs(minibatch) : T(NAN)};
 
     const auto each_state = [&](const auto& move) HOTLOOP_INLINE_LAMBDA {
-      for (int node = 0; tiling.recurrent && node < routine.steps; ++node) {
-        T* const kept = &this->state(routine.first_step + node, lane);
-        work.each_cell(
-            [&](int at) { move(work.sources + Index{node} * work.stride + at, kept + at, count - at); });
+      for (int node = 0; layout.recurrent && node < routine.nodes; ++node) {
+        T* const kept = &this->state(routine.first_node + node, lane);
+        thread.each_vector(
+            [&](int at) { move(thread.sources + Index{node} * thread.stride + at, kept + at, count - at); });
       }
     };
-    each_state([](T* slot, T* kept, int n) { Work::put(slot, Cell::load(kept, n)); });
-    for (Index step = 0; step < tiling.steps; ++step) {
-      const T* const record = &this->records((tile * tiling.steps + step) * tiling.record + first_lane);
+    each_state([](T* slot, T* kept, int n) { Thread::put(slot, Vec::load(kept, n)); });
+    for (Index step = 0; step < layout.steps; ++step) {
+      const T* const record = &this->records((minibatch * layout.steps + step) * layout.record + first_lane);
       if (copies_inputs) {
-        copy_inputs(work, record, slots);
+        copy_inputs(thread, record, slots);
       } else {
-        work.inputs = record;
+        thread.inputs = record;
       }
-      work.evaluate(this->steps.data() + routine.first_step, routine.steps,
-                    this->links.data() + routine.first_link);
+      thread.evaluate(this->nodes.data() + routine.first_node, routine.nodes,
+                      this->links.data() + routine.first_link);
       if (this->sums.size() > 0) {
-        add_losses(work, routine.network, record, totals);
+        add_losses(thread, routine.network, record, totals);
       } else {
-        write_outputs(work, routine.network, lane, step, count);
+        write_outputs(thread, routine.network, lane, step, count);
       }
-      T* const newest = work.values;
-      work.values = work.sources;
-      work.sources = newest;
+      T* const newest = thread.values;
+      thread.values = thread.sources;
+      thread.sources = newest;
     }
-    each_state([](T* slot, T* kept, int n) { Work::get(slot).store(kept, n); });
+    each_state([](T* slot, T* kept, int n) { Thread::get(slot).store(kept, n); });
   }
 
-  HOTLOOP_INLINE void copy_inputs(const Work& work, const T* record, T* slots) const {
-    const Tiling& tiling = this->tiling;
-    constexpr int batch = tuned<Exec>(1, 4);  // A GPU would wait for each load before the next.
-    for (int first = 0; first < tiling.inputs; first += batch) {
-      work.each_cell([&](int at) {
-        Cell cells[batch];
+  HOTLOOP_INLINE void copy_inputs(const Thread& thread, const T* record, T* slots) const {
+    const RecordLayout& layout = this->layout;
+    constexpr int batch = tuned<Exec>(1, 4);  // A GPU must issue several loads at once to hide their latency.
+    for (int first = 0; first < layout.inputs; first += batch) {
+      thread.each_vector([&](int at) {
+        Vec vectors[batch];
         HOTLOOP_UNROLL for (int i = 0; i < batch; ++i) {
-          const T* const from = record + Index{std::min(first + i, tiling.inputs - 1)} * tiling.width + at;
-          cells[i] = tiling.recurrent ? Cell::load(from) : Work::get(from);
+          const T* const from = record + Index{std::min(first + i, layout.inputs - 1)} * layout.width + at;
+          vectors[i] = layout.recurrent ? Vec::load(from) : Thread::get(from);
         }
         HOTLOOP_UNROLL for (int i = 0; i < batch; ++i) {
-          if (first + i < tiling.inputs) Work::put(slots + Index{first + i} * work.stride + at, cells[i]);
+          if (first + i < layout.inputs)
+            Thread::put(slots + Index{first + i} * thread.stride + at, vectors[i]);
         }
       });
     }
   }
 
-  HOTLOOP_INLINE void write_outputs(const Work& work, int network, Index lane, Index step, int count) const {
+  HOTLOOP_INLINE void write_outputs(const Thread& thread, int network, Index lane, Index step,
+                                    int count) const {
     const auto apart = static_cast<Index>(this->outputs.stride(1));
     for (std::size_t k = 0; k < this->outputs.extent(3); ++k) {
-      const T* const from = work.values + Index{this->output_slots(network, k)} * work.stride;
+      const T* const from = thread.values + Index{this->output_slots(network, k)} * thread.stride;
       T* const to = &this->outputs(network, lane, step, k);
       if (apart == 1) {
-        work.each_cell([&](int at) { Work::get(from + at).store(to + at, count - at); });
+        thread.each_vector([&](int at) { Thread::get(from + at).store(to + at, count - at); });
       } else {
         for (int at = 0; at < count; ++at) to[at * apart] = from[at];
       }
     }
   }
 
-  HOTLOOP_INLINE void add_losses(const Work& work, int network, const T* record, LossTotals& totals) const {
-    const Tiling& tiling = this->tiling;
-    const T* const targets = record + Index{tiling.inputs} * tiling.width;
-    const LossColumns<T> columns{.values = work.values,
+  HOTLOOP_INLINE void add_losses(const Thread& thread, int network, const T* record, LossSums& totals) const {
+    const RecordLayout& layout = this->layout;
+    const T* const targets = record + Index{layout.inputs} * layout.width;
+    const LossColumns<T> columns{.values = thread.values,
                                  .slots = &this->output_slots(network, 0),
                                  .targets = targets,
-                                 .value_stride = work.stride,
-                                 .target_stride = tiling.width,
-                                 .outputs = tiling.targets,
-                                 .lanes = work.lanes};
-    columns.template add<Work, Custom>(this->loss, network == 0, totals);
+                                 .value_stride = thread.stride,
+                                 .target_stride = layout.width,
+                                 .outputs = layout.targets,
+                                 .lanes = thread.lanes};
+    columns.template add<Thread, Custom>(this->loss, network == 0, totals);
   }
 };
 
@@ -140,51 +143,51 @@ struct Evaluate : JobViews<Exec, T> {
 template <class T, class Custom, class Exec>
 void launch_routines(const Exec& exec, const Job& job, Index begin, Index end, int threads) {
   if (begin == end) return;
-  using Size = TileSize<Exec, T>;
-  const Tiling& tiling = job.piece.tiling;
-  const int stride = std::min(tiling.stride, threads * Size::lanes_per_thread);
+  using Tune = Tuning<Exec, T>;
+  const RecordLayout& layout = job.rows.layout;
+  const int stride = std::min(layout.stride, threads * Tune::lanes_per_thread);
   const Index slot_bytes = stride * Index{sizeof(T)};
-  const Index own_bytes = job.routines[end - 1].slots * slot_bytes;
-  // A CPU reads inputs well where they lie. A GPU's cache has too little room beside its shared memory.
-  const bool copies_inputs = tiling.recurrent || own_bytes + tiling.inputs * slot_bytes <=
+  const Index own_bytes = job.program->routines[end - 1].slots * slot_bytes;
+  // A CPU reads the inputs in place. A GPU copies them if they fit, as shared memory leaves it little cache.
+  const bool copies_inputs = layout.recurrent || own_bytes + layout.inputs * slot_bytes <=
                                                      tuned<Exec, Index>(0, Target<Exec>::fast_scratch_bytes);
-  const Index bytes = own_bytes + (copies_inputs ? tiling.inputs * slot_bytes : 0);
+  const Index bytes = own_bytes + (copies_inputs ? layout.inputs * slot_bytes : 0);
 
-  const int block = tiling.recurrent ? 1 : block_for<Exec, T>(exec, end - begin, tiling.spans());
-  const Index items = tiling.spans() * divide_up(end - begin, block);
-  const Evaluate<Exec, T, Custom> functor{views_of<T>(exec, job, begin, end), block, stride, copies_inputs};
+  const Evaluate<Exec, T, Custom> functor{
+      {exec, job, begin, end, layout.recurrent ? 0 : layout.spans()}, stride, copies_inputs};
+  const Index items = layout.spans() * divide_up(end - begin, functor.block);
   const double record_bytes =
-      static_cast<double>(tiling.tiles * tiling.steps * tiling.stride * Index{sizeof(T)});
-  const double nanoseconds =
-      0.003 * record_bytes * static_cast<double>(job.cost) / static_cast<double>(items);
-  const auto busy_threads = static_cast<unsigned>(divide_up(stride, Size::lanes_per_thread));
-  // A span's sum must not depend on how many rows its piece has, so only sequences get smaller groups.
+      static_cast<double>(layout.minibatches * layout.steps * layout.stride * Index{sizeof(T)});
+  const double nanoseconds = 0.003 * record_bytes * cost_of(*job.program) / static_cast<double>(items);
+  const auto busy_threads = static_cast<unsigned>(divide_up(stride, Tune::lanes_per_thread));
+  // The size of a group decides the order of a span's sum, so for feed-forward networks it is fixed.
   for_each_group(exec, "hotloop::neat::evaluate", items, functor,
                  {.nanoseconds = nanoseconds,
                   .scratch_bytes = bytes,
-                  .gpu_threads = tiling.recurrent ? static_cast<int>(std::bit_ceil(busy_threads)) : threads});
+                  .gpu_threads = layout.recurrent ? static_cast<int>(std::bit_ceil(busy_threads)) : threads});
 }
 
-/// On a GPU, one large network must not push the others out of shared memory. Each size class has a launch,
-/// and the larger ones stay in shared memory with narrower groups, down to a warp.
+/// One large network must not push all the others out of a GPU's shared memory. So the networks are launched
+/// by size, and larger ones get fewer threads, down to a warp. A CPU has one thread to a group, and one
+/// launch.
 template <class T, class Custom, class Exec>
 void launch_in(const Exec& exec, const Job& job) {
-  using Size = TileSize<Exec, T>;
-  const Tiling& tiling = job.piece.tiling;
-  if (tiling.recurrent && tiling.lanes == 1) return launch_on_sequence<T, Custom>(exec, job);
+  using Tune = Tuning<Exec, T>;
+  const RecordLayout& layout = job.rows.layout;
+  if (layout.recurrent && layout.lanes == 1) return launch_on_sequence<T, Custom>(exec, job);
+  const std::vector<Routine>& routines = job.program->routines;
   Index begin = 0;
-  for (int threads = Size::threads; Target<Exec>::is_gpu && threads >= Target<Exec>::coalescing;
-       threads /= 2) {
+  for (int threads = Tune::threads; threads >= 32; threads /= 2) {
     const int lanes =
-        std::min(threads * Size::lanes_per_thread, tiling.recurrent ? tiling.stride : Size::lanes);
+        std::min(threads * Tune::lanes_per_thread, layout.recurrent ? layout.stride : Tune::lanes);
     const Index fast_slots = Target<Exec>::fast_scratch_bytes / (lanes * Index{sizeof(T)});
-    for (const Index most : {fast_slots - tiling.inputs, tiling.recurrent ? 0 : fast_slots}) {
+    for (const Index most : {fast_slots - layout.inputs, layout.recurrent ? 0 : fast_slots}) {
       const Index end = std::max<Index>(
-          begin, std::ranges::upper_bound(job.routines, most, {}, &Routine::slots) - job.routines.begin());
+          begin, std::ranges::upper_bound(routines, most, {}, &Routine::slots) - routines.begin());
       launch_routines<T, Custom>(exec, job, std::exchange(begin, end), end, threads);
     }
   }
-  launch_routines<T, Custom>(exec, job, begin, std::ssize(job.routines), Size::threads);
+  launch_routines<T, Custom>(exec, job, begin, std::ssize(routines), Tune::threads);
 }
 
 template <class T, class Custom>

@@ -1,6 +1,6 @@
 #pragma once
 
-// Each loss of one row, from functions that give output k and target k in lanes.
+// The loss of one row in each lane. `output(k)` and `target(k)` give the k-th of its n outputs and targets.
 #include "hotloop/neat/options.hpp"
 #include "hotloop/simd/lane_math.hpp"
 
@@ -15,7 +15,7 @@ HOTLOOP_INLINE auto mean_error(int n, const Output& output, const Target& target
 
 template <class L>
 HOTLOOP_INLINE L binary_cross_entropy(const L& probability, const L& target) {
-  // Saturated outputs are common, and one sure mistake must not make the loss infinite.
+  // Outputs of exactly 0 or 1 are common, and one such mistake must not make the loss infinite.
   constexpr double least = 1e-7;
   return -(target * log(clamp(probability, least, 1)) + (1 - target) * log(clamp(1 - probability, least, 1)));
 }
@@ -52,7 +52,8 @@ HOTLOOP_INLINE auto is_correct(int n, const Output& output, const Target& target
   return select(undefined | (chosen != wanted), 0, 1);
 }
 
-/// Calls `apply` with the loss, as a function of those two functions.
+/// Calls `apply` with the loss as a function of `output` and `target`, so that it is chosen once for many
+/// rows.
 template <class L, class Custom, class Apply>
 HOTLOOP_INLINE void with_loss(Loss loss, int n, const Apply& apply) {
   const auto apply_mean = [&](const auto& error) {
@@ -77,12 +78,12 @@ HOTLOOP_INLINE void with_loss(Loss loss, int n, const Apply& apply) {
   }
 }
 
-struct LossTotals {
+struct LossSums {
   double loss = 0;
   double weight = 0;
 };
 
-/// Some lanes of outputs, with a column of targets for each and then one of weights.
+/// One thread's lanes of the outputs. `targets` has a column for each output, and then one of weights.
 template <class T>
 struct LossColumns {
   const T* values;
@@ -93,26 +94,26 @@ struct LossColumns {
   int outputs;
   int lanes;
 
-  template <class Work, class Custom>
-  HOTLOOP_FUNCTION void add(Loss loss, bool sums_weights, LossTotals& totals) const {
-    using Cell = typename Work::Cell;
+  template <class Thread, class Custom>
+  HOTLOOP_FUNCTION void add(Loss loss, bool sums_weights, LossSums& totals) const {
+    using Vec = typename Thread::Vec;
     const T* const weights = targets + Index{outputs} * target_stride;
-    Cell losses = 0;
-    with_loss<Cell, Custom>(loss, outputs, [&](const auto& row_loss) HOTLOOP_INLINE_LAMBDA {
-      Work::each_cell(lanes, [&](int at) HOTLOOP_INLINE_LAMBDA {
-        const Cell weight = Cell::load(weights + at);
-        const Cell value = row_loss(
+    Vec losses = 0;
+    with_loss<Vec, Custom>(loss, outputs, [&](const auto& row_loss) HOTLOOP_INLINE_LAMBDA {
+      Thread::each_vector(lanes, [&](int at) HOTLOOP_INLINE_LAMBDA {
+        const Vec weight = Vec::load(weights + at);
+        const Vec value = row_loss(
             [&](int k) {
-              return Work::get(values + Index{slots != nullptr ? slots[k] : k} * value_stride + at);
+              return Thread::get(values + Index{slots != nullptr ? slots[k] : k} * value_stride + at);
             },
-            [&](int k) { return Cell::load(targets + Index{k} * target_stride + at); });
+            [&](int k) { return Vec::load(targets + Index{k} * target_stride + at); });
         losses += select(weight > 0, weight * value, 0);
       });
     });
     totals.loss += horizontal_sum(cast<double>(losses));
     if (!sums_weights) return;
-    Cell mass = 0;
-    Work::each_cell(lanes, [&](int at) { mass += Cell::load(weights + at); });
+    Vec mass = 0;
+    Thread::each_vector(lanes, [&](int at) { mass += Vec::load(weights + at); });
     totals.weight += horizontal_sum(cast<double>(mass));
   }
 };

@@ -1,27 +1,13 @@
 #pragma once
 
-#include "hotloop/core/annotations.hpp"
-#include "hotloop/core/dtype.hpp"
+#include "hotloop/core/index.hpp"
+#include "hotloop/simd/lane_math.hpp"
 
 namespace hotloop::neat::detail {
 
-/// Batcher's merge exchange (Knuth, algorithm 5.2.2 M): `order(i, j)` on a sequence of pairs that sorts any
-/// n > 1 values, and so sorts every lane at once.
-template <class Order>
-HOTLOOP_INLINE void sorting_network(int n, const Order& order) {
-  int top = 1;
-  while (2 * top < n) top *= 2;
-  for (int p = top; p > 0; p /= 2) {
-    for (int q = top, r = 0, d = p; d > 0; d = q - p, q /= 2, r = p) {
-      for (int i = 0; i + d < n; ++i) {
-        if ((i & p) == r) order(i, i + d);
-      }
-    }
-  }
-}
-
-/// With a NaN among the values, a sort's result depends on the comparisons it makes. This makes those of
-/// Python's for a short list: it keeps the first run, then inserts each further value by bisection.
+/// With a NaN among the values, the result of a sort depends on the comparisons that it makes. This makes
+/// those of Python's sort on a short list: it keeps the first run, and inserts each further value by
+/// bisection.
 template <class T>
 HOTLOOP_FUNCTION void sort_as_python(T* values, Index stride, int n) {
   const auto at = [=](int i) -> T& { return values[i * stride]; };
@@ -47,6 +33,29 @@ HOTLOOP_FUNCTION void sort_as_python(T* values, Index stride, int n) {
     for (int i = sorted; i > low; --i) at(i) = at(i - 1);
     at(low) = value;
   }
+}
+
+/// Sorts n > 1 terms of N lanes, which lie `stride` apart, and overwrites the first with their median.
+/// Batcher's merge exchange (Knuth, algorithm 5.2.2 M) compares fixed pairs, and so sorts all lanes at once.
+template <int N, class T>
+HOTLOOP_FUNCTION void put_median_first(T* terms, Index stride, int n) {
+  const auto term = [&](int k) { return Lanes<T, N>::load(terms + k * stride); };
+  Mask<T, N> has_nan = false;
+  for (int k = 0; k < n; ++k) has_nan |= isnan(term(k));
+  for (int lane = 0; any(has_nan) && lane < N; ++lane) sort_as_python(terms + lane, stride, n);
+  int top = 1;
+  while (2 * top < n) top *= 2;
+  for (int p = any(has_nan) ? 0 : top; p > 0; p /= 2) {
+    for (int q = top, r = 0, d = p; d > 0; d = q - p, q /= 2, r = p) {
+      for (int i = 0; i + d < n; ++i) {
+        if ((i & p) != r) continue;
+        const Lanes<T, N> a = term(i), b = term(i + d);
+        min(b, a).store(terms + i * stride);
+        max(a, b).store(terms + (i + d) * stride);
+      }
+    }
+  }
+  (n % 2 == 1 ? term(n / 2) : (term(n / 2 - 1) + term(n / 2)) / 2).store(terms);
 }
 
 }  // namespace hotloop::neat::detail

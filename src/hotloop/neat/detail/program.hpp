@@ -1,9 +1,12 @@
 #pragma once
 
-#include <cstdint>
+// A population is compiled into a program that the kernels interpret. Each network is a *routine*, with one
+// *instruction* for each node. Values live in numbered *slots* of scratch memory.
+#include <array>
 #include <vector>
 
-#include "hotloop/neat/detail/graph.hpp"
+#include "hotloop/core/index.hpp"
+#include "hotloop/neat/network.hpp"
 #include "hotloop/simd/registers.hpp"
 
 namespace hotloop::neat::detail {
@@ -14,55 +17,50 @@ struct alignas(2 * sizeof(T)) Link {
   T weight;
 };
 
+/// How a node is computed.
 enum class Form : std::uint8_t {
-  literal,  ///< neat-python's operations, in its order.
-  folded,   ///< A plain sum, with the response and the gain already in the weights and the bias.
-  squashed  ///< The same for tanh and sigmoid, with a gain that makes the sum a power of two.
+  literal,  ///< With neat-python's operations, in its order.
+  folded,   ///< As a plain sum, with the response and the gain multiplied into the weights and the bias.
+  squashed  ///< Like `folded`, for tanh and sigmoid. The sum is scaled for tanh_base2 or logistic_base2.
 };
 
 /// One node: it reads the next `links` links and writes `slot`.
 template <class T>
-struct alignas(16) Step {
-  T bias;
-  T response;
-  T gain;        ///< The factor that neat-python's activation applies first, such as 2.5 for tanh.
-  T safe_input;  ///< While no input is larger than this, a squashed step's sum needs no clamping.
-  std::int32_t links;
-  std::int32_t slot;
+struct alignas(16) Instruction {
+  T bias, response, gain;
+  T safe_input;  ///< While no input is larger than this, a squashed sum needs no clamping.
+  std::int32_t links, slot;
   Activation activation;
   Aggregation aggregation;
   Form form;
-  bool takes_last = false;  ///< Its first link is from the step before, whose value is still in registers.
-  bool is_stored = true;    ///< Not if that is its only use.
+  bool takes_last = false;  ///< Its first link is from the node before, whose value is still in registers.
+  bool is_stored = true;    ///< False if only the next node uses its value, and takes it from registers.
 
-  /// Whether its activation is applied in registers.
+  /// Whether its activation is applied while the sum is in registers, and not in a pass over the slot.
   [[nodiscard]] HOTLOOP_INLINE bool is_fused() const {
     return form == Form::squashed ||
            (form == Form::folded && (activation == Activation::relu || activation == Activation::identity));
   }
 };
 
-/// Where one network lies in its population's steps and links.
+/// Where one network lies among the instructions and the links of its population.
 struct Routine {
-  std::int64_t first_step;
-  std::int64_t first_link;
-  std::int32_t network;
-  std::int32_t steps;
-  std::int32_t values;  ///< Slots for node values. A recurrent network has two such sets, old and new.
-  std::int32_t slots;   ///< All it needs, with room to sort the terms of its widest median.
+  Index first_node, first_link;
+  std::int32_t network, nodes;
+  std::int32_t values;  ///< The slots for node values. A recurrent network has two such sets, old and new.
+  std::int32_t slots;   ///< All that it needs, with room to sort the terms of its widest median.
 };
 
-/// Neighbouring nodes of a recurrent network, with one activation and form, that fill the lanes of a
+/// Neighbouring nodes of a recurrent network that have one activation and form, and fill the lanes of a
 /// register.
 struct Bundle {
-  std::int64_t first;  ///< The row of its biases, or its first link if its form is literal.
-  std::int32_t first_node;
-  std::int32_t nodes;
-  std::int32_t depth;  ///< The rows after that of the biases.
+  Index first;  ///< The BundleRow with its biases, or its first link if its form is literal.
+  std::int32_t first_node, nodes;
+  std::int32_t depth;  ///< How many rows of links follow that of the biases.
 };
 
-/// One link of each node of a bundle. Places count a 0, the inputs, then the nodes. A node with no more links
-/// adds -0, which changes no sum.
+/// One link of each node of a bundle. Its sources are places in a table that holds a 0, the inputs, and the
+/// values of the nodes. A node that has no more links adds -0 times that 0, which changes no sum.
 template <class T>
 struct BundleRow {
   static constexpr int width = register_lanes<T>;
@@ -70,42 +68,35 @@ struct BundleRow {
   std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t> places[width];
 };
 
-template <class T>
-struct Bundles {
-  static constexpr int width = BundleRow<T>::width;
-  std::vector<std::int64_t> first{0};  ///< For each network, then the end.
-  std::vector<Bundle> list;
-  std::vector<BundleRow<T>> rows;
-};
+/// The tables of a program in one precision, end to end, so that a GPU gets them in one copy.
+struct Binary {
+  enum Table : std::uint8_t {
+    routines,
+    instructions,
+    links,
+    output_slots,
+    first_bundles,
+    bundles,
+    bundle_rows
+  };
+  struct alignas(64) CacheLine {
+    std::uint8_t bytes[64];
+  };
 
-/// A whole population as one CSR graph, in one precision.
-template <class T>
-struct Code {
-  std::vector<Step<T>> steps;
-  std::vector<Link<T>> links;
-  Bundles<T> bundles;  ///< If it is recurrent.
+  std::vector<CacheLine> lines;
+  std::array<Index, 7> first_line{}, length{};  ///< By table. Lengths count its elements.
 };
 
 struct Program {
-  bool recurrent = false;
-  std::int32_t inputs = 0;
-  std::int32_t outputs = 0;
+  bool recurrent;
+  std::int32_t inputs, outputs;
   std::int32_t custom_activations = 0;
-  std::vector<Routine> routines;
-  std::vector<std::int32_t> output_slots;  ///< (networks, outputs)
-  Code<float> in_float;
-  Code<double> in_double;
+  Index nodes = 0, links = 0;
+  std::vector<Routine> routines;  ///< Those with the fewest slots come first.
+  Binary in_float, in_double;
 
-  template <class T>
-  const Code<T>& code() const {
-    if constexpr (sizeof(T) == sizeof(float)) {
-      return in_float;
-    } else {
-      return in_double;
-    }
-  }
-
-  void append(const Graph& graph);
+  /// Throws unless the networks are sound and alike.
+  explicit Program(const std::vector<Network>& networks);
 };
 
 }  // namespace hotloop::neat::detail

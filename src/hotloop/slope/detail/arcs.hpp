@@ -1,9 +1,9 @@
 #pragma once
 
-// The arcs that a search tries. Through two given ends passes one nested family of arcs, told apart by how
-// far the centre lies from the chord: the "standoff". Every limit on an arc (to stay under the ground, above
-// the base, deep enough, tangent to a layer) is a bound on the standoff, in closed form. So the search moves
-// in a box, and the sharp minima, where an arc just touches stronger soil, lie on the faces of that box.
+// The arcs that a search tries. All arcs through two given ends differ only in how far the centre lies from
+// the chord, which is called the *standoff*. Each limit on an arc (under the ground, above the base, deep
+// enough, tangent to a layer) is a bound on the standoff that has a closed form. So the search can move in a
+// box of two ends and a depth. The sharp minima, where an arc just touches stronger soil, lie on its faces.
 
 #include "hotloop/slope/detail/slices.hpp"
 
@@ -98,15 +98,16 @@ HOTLOOP_FUNCTION V first_touch(const Model& model, int line, const Chord<V>& cho
     standoff = max(standoff, select(overlaps, chord.tangent_to(corner, next.x, lowering), V(-far)));
     if (corner.turn >= 0) return;
     const V through = chord.through(corner.x, corner.y - lowering);
-    // A peak of the lowered ground above the chord makes every arc deep enough; a layer's bounds none.
+    // If a peak of the lowered ground is above the chord, every arc is deep enough. A layer's peak there sets
+    // no limit.
     const MaskOf<V> counts = line == 0 ? chord.spans(corner.x) : chord.spans(corner.x) && through < far;
     standoff = max(standoff, select(counts, through, V(-far)));
   });
   return standoff;
 }
 
-/// The arc of each candidate; an idle one where none is admissible, or where its floor is out of reach and
-/// `must_touch` is set.
+/// The arc of each candidate. A lane is idle if no arc is admissible, or if `must_touch` is set and no arc
+/// reaches its floor.
 template <class V, class Model>
 __attribute__((noinline)) HOTLOOP_FUNCTION Arc<V> arc_of(const Model& model, const Candidate<V>& candidate,
                                                          bool must_touch) {
@@ -127,7 +128,7 @@ __attribute__((noinline)) HOTLOOP_FUNCTION Arc<V> arc_of(const Model& model, con
   V shallowest = min(100.0 * (vertical + 0.5 * chord.half), 1e6 * chord.half);
   for_each_corner(model, 0, chord.left.x, chord.right.x, [&](const Corner& corner, const Corner& /*next*/) {
     if (corner.turn <= 0) return;
-    // Clear of the tolerance, so that the circle has the same mass when it is given back.
+    // The arc stays well under the corner, so that the same circle, if given, yields the same mass.
     const V through = chord.through(corner.x, corner.y - 2 * contact_tolerance * model.scale);
     shallowest = min(shallowest, select(chord.spans(corner.x), through, V(far)));
   });

@@ -69,8 +69,8 @@ struct Answer {
   V stretches = 0.0;
 };
 
-/// If the method fails on the mass with the greatest fall, the circle has no factor: some scrap that it cuts
-/// off elsewhere must not stand in.
+/// The main mass is the one whose ends differ most in height. If the method fails on it, the circle has no
+/// factor, since that of a small mass elsewhere would mislead.
 template <class V, class Model>
 HOTLOOP_INLINE Answer<V> solve_circle(const Model& model, const Trial& trial, const Arc<V>& circle) {
   Answer<V> best{circle, {far, 1.0}};
@@ -165,25 +165,19 @@ HOTLOOP_INLINE void count(const Outcome<V>& outcome, int lanes, Counts& counts) 
   for (int lane = 0; lane < lanes; ++lane) count(outcome.status_of(lane), counts);
 }
 
-template <class Group>
-HOTLOOP_INLINE Counts sum_over(const Group& group, const Counts& counts) {
-  return {group.sum(counts.valid), group.sum(counts.low_m_alpha), group.sum(counts.not_converged)};
-}
-
 /// Many circles in one section: a circle in each lane.
 template <class Exec>
 struct SolveCircles {
   using V = typename Model<Exec>::V;
   static constexpr int lanes = Model<Exec>::lanes;
   static constexpr int per_group = tuned<Exec>(2048, 512);
-  static constexpr int steps =
-      tuned<Exec>(8, 4);  ///< Along each of the three axes that circles are sorted by.
-  static constexpr int cells = steps * steps * steps;
+  static constexpr int steps = tuned<Exec>(8, 4);  ///< Bins along each of three axes.
+  static constexpr int bins = steps * steps * steps;
 
   struct Order {
     std::uint16_t row[per_group];
-    std::int32_t cell[per_group];
-    std::uint16_t start[cells + 1];
+    std::int32_t bin[per_group];
+    std::uint16_t start[bins + 1];
   };
 
   Model<Exec> model;
@@ -197,9 +191,9 @@ struct SolveCircles {
     const Index rest = static_cast<Index>(factors.extent(0)) - first;
     const int size = rest < per_group ? static_cast<int>(rest) : per_group;
     Order& order = *group.template scratch<Order>();
-    sort_by_likeness(group, &circles(first, 0), size, order);
+    sort_by_likeness(group, first, size, order);
 
-    Counts tally;
+    Counts tried;
     for (int place = group.rank() * lanes; place < size; place += group.size() * lanes) {
       const int used = size - place < lanes ? size - place : lanes;
       const auto row = [&](int lane) { return first + order.row[place + (lane < used ? lane : 0)]; };
@@ -207,20 +201,20 @@ struct SolveCircles {
       const Outcome<V> outcome = solve_given(model, Trial{}, column(0), column(1), column(2)).outcome;
       const V factor = select(outcome.ok(), outcome.factor, V(Slip::none));
       for (int lane = 0; lane < used; ++lane) factors(row(lane)) = factor[lane];
-      count(outcome, used, tally);
+      count(outcome, used, tried);
     }
-    tally = sum_over(group, tally);
-    if (group.rank() == 0) counts(item) = tally;
+    tried = group.sum(tried);
+    if (group.rank() == 0) counts(item) = tried;
   }
 
  private:
-  // Lanes wait for each other in every panel, so circles go together that are near in the place of their
-  // lowest point and in radius.
+  // All lanes go through every panel that any of them needs, so a pack is quickest if its circles are alike.
+  // This is a counting sort into a grid of bins over the circle's lowest point and its radius.
   template <class Group>
-  static HOTLOOP_INLINE void sort_by_likeness(const Group& group, const double* rows, int size,
-                                              Order& order) {
+  HOTLOOP_INLINE void sort_by_likeness(const Group& group, Index first, int size, Order& order) const {
     const auto place = [&](int i, int axis) {
-      return axis == 0 ? rows[3 * i + 1] - rows[3 * i + 2] : rows[3 * i + (axis == 1 ? 0 : 2)];
+      return axis == 0 ? circles(first + i, 1) - circles(first + i, 2)
+                       : circles(first + i, axis == 1 ? 0 : 2);
     };
     double low[3], scale[3];
     for (int axis = 0; axis < 3; ++axis) {
@@ -233,21 +227,21 @@ struct SolveCircles {
       scale[axis] = steps / (high - low[axis]);
     }
     for (int i = group.rank() * lanes; i < size; i += group.size() * lanes) {
-      Lanes<std::int32_t, lanes> cell = 0;
+      Lanes<std::int32_t, lanes> bin = 0;
       HOTLOOP_UNROLL for (int axis = 0; axis < 3; ++axis) {
         const V at = V::generate([&](int lane) { return place(i + lanes <= size ? i + lane : i, axis); });
         const auto step = cast<std::int32_t>(min(max((at - low[axis]) * scale[axis], 0), steps - 1));
-        // Every other row of cells runs backwards, so that each cell follows a neighbour.
-        cell = cell * steps + (step ^ (-(cell & 1) & (steps - 1)));
+        // Every other row of bins runs backwards, so that each bin follows a neighbour.
+        bin = bin * steps + (step ^ (-(bin & 1) & (steps - 1)));
       }
-      cell.store(order.cell + i);
+      bin.store(order.bin + i);
     }
     group.barrier();
     if (group.rank() == 0) {
       for (std::uint16_t& start : order.start) start = 0;
-      for (int i = 0; i < size; ++i) ++order.start[order.cell[i] + 1];
-      for (int c = 1; c < cells; ++c) order.start[c] += order.start[c - 1];
-      for (int i = 0; i < size; ++i) order.row[order.start[order.cell[i]]++] = i;
+      for (int i = 0; i < size; ++i) ++order.start[order.bin[i] + 1];
+      for (int c = 1; c < bins; ++c) order.start[c] += order.start[c - 1];
+      for (int i = 0; i < size; ++i) order.row[order.start[order.bin[i]]++] = i;
     }
     group.barrier();
   }
@@ -262,12 +256,13 @@ struct SolveTrials {
   Circle circle;
   ViewOf<Exec, Slip> slips;
 
-  HOTLOOP_FUNCTION void operator()(Index item) const {
+  HOTLOOP_FUNCTION void operator()(Index item, Counts& tried) const {
     constexpr int lanes = Model<Exec>::lanes;
     const Index first = item * lanes;
     const Trial trial{first, model.trials - first < lanes ? static_cast<int>(model.trials - first) : lanes};
-    write_slips(model, trial, solve_given(model, trial, V(circle.xc), V(circle.yc), V(circle.radius)),
-                &slips(first));
+    const Answer<V> answer = solve_given(model, trial, V(circle.xc), V(circle.yc), V(circle.radius));
+    write_slips(model, trial, answer, &slips(first));
+    for (int lane = 0; lane < trial.count; ++lane) count(answer.outcome.status_of(lane), tried);
   }
 };
 

@@ -64,13 +64,13 @@ void add_panel(Geometry& geometry, double left, double right) {
     panel.water = across(water);
     panel.ponded = water(left) + water(right) > top(0)(left) + top(0)(right);
   }
-  panel.first_cell = static_cast<int>(geometry.cells.size());
+  panel.first_stratum = static_cast<int>(geometry.strata.size());
   for (std::size_t layer = 0; layer < section.layers.size(); ++layer) {
     const bool last = layer + 1 == section.layers.size();
     if (!last && top(layer)(middle) - top(layer + 1)(middle) <= 1e-9 * geometry.scale) continue;
-    geometry.cells.push_back({across(top(layer)), static_cast<int>(layer)});
+    geometry.strata.push_back({across(top(layer)), static_cast<int>(layer)});
   }
-  panel.end_cell = static_cast<int>(geometry.cells.size());
+  panel.end_stratum = static_cast<int>(geometry.strata.size());
   panel.first_load = static_cast<int>(geometry.loads.size());
   for (std::size_t i = 0; i < section.strip_loads.size(); ++i) {
     const StripLoad& load = section.strip_loads[i];

@@ -12,8 +12,8 @@ struct Line {
   double slope = 0;
 };
 
-/// One layer within one panel. Layers that have pinched out have no cell.
-struct Cell {
+/// The part of one layer that lies within one panel. A layer that has pinched out has none.
+struct Stratum {
   Line top;
   int layer = 0;
 };
@@ -24,8 +24,8 @@ struct Panel {
   double right = 0;
   Line ground;
   Line water;
-  int first_cell = 0;
-  int end_cell = 0;
+  int first_stratum = 0;
+  int end_stratum = 0;
   int first_load = 0;
   int end_load = 0;
   bool ponded = false;
@@ -41,8 +41,8 @@ struct Corner {
   double turn = 0;  ///< Positive in a hollow such as a toe, negative on a peak such as a crest.
 };
 
-/// Kernels work near the origin, so that survey coordinates cost no digits, and with the low side on the
-/// left, so that a section and its mirror image are one problem.
+/// The coordinates that kernels work in. The origin is near the section, so that large survey coordinates
+/// lose no precision. The low side is on the left, so that a section and its mirror image give the same bits.
 struct Frame {
   Point origin;
   double sign = 1;
@@ -54,9 +54,9 @@ struct Frame {
 /// The shape of a section, as the tables that kernels read. Soil and load values are kept apart.
 struct Geometry {
   Frame frame;
-  Section local;  ///< The section in that frame, without points that are no corners.
+  Section local;  ///< The section in that frame, without the points at which no line bends.
   std::vector<Panel> panels;
-  std::vector<Cell> cells;
+  std::vector<Stratum> strata;
   std::vector<int> loads;  ///< Indices of the strip loads on each panel.
   std::vector<Corner> corners;
   /// Where in `corners` the ground, each layer top and the base start, then the end.
@@ -71,7 +71,8 @@ struct Geometry {
   [[nodiscard]] Point ground_at(double station) const;
 };
 
-/// An arc this close under a hollow corner of the ground meets it there, as a share of the scale.
+/// An arc that passes this close under a hollow corner of the ground touches it. This is a share of the
+/// scale.
 inline constexpr double contact_tolerance = 2e-5;
 /// The shortest slide that a search tries, as a share of the scale.
 inline constexpr double shortest_slide = 1e-3;

@@ -27,7 +27,7 @@ struct Outcome {
   }
 };
 
-/// What the pieces of a base say about it.
+/// What a method must know about a whole base: the lowest factor that it allows, and its strongest soil.
 template <class V>
 struct BaseLimits {
   V floor_leftward = least_factor;  ///< The lowest F with m_alpha at its limit or above.
@@ -35,16 +35,16 @@ struct BaseLimits {
   V cohesion = 0.0;
   V tan_phi = 0.0;
 
-  HOTLOOP_INLINE void add(const Piece<V>& piece, double min_m_alpha) {
-    const V friction = select(piece.exists(), piece.tan_phi, V(0.0));
-    // m_alpha = cos + sin tan(phi) / F is lowest at the end of the piece that is nearest to the exit.
+  HOTLOOP_INLINE void add(const Segment<V>& segment, double min_m_alpha) {
+    const V friction = select(segment.exists(), segment.tan_phi, V(0.0));
+    // m_alpha = cos + sin tan(phi) / F is lowest at the end of the segment that is nearest to the exit.
     const auto floor_at = [&](const V& rise) {
       const V room = max((1 - min_m_alpha) - (1 + min_m_alpha) * rise * rise, V(1e-30));
       return (2 + 1e-9) * rise * friction / room;
     };
-    floor_leftward = max(floor_leftward, floor_at(-piece.t.from));
-    floor_rightward = max(floor_rightward, floor_at(piece.t.to));
-    cohesion = max(cohesion, select(piece.exists(), piece.cohesion, V(0.0)));
+    floor_leftward = max(floor_leftward, floor_at(-segment.t.from));
+    floor_rightward = max(floor_rightward, floor_at(segment.t.to));
+    cohesion = max(cohesion, select(segment.exists(), segment.cohesion, V(0.0)));
     tan_phi = max(tan_phi, friction);
   }
 };
@@ -62,7 +62,7 @@ struct Totals {
   V resistance = 0.0, seismic_relief = 0.0;  ///< For an iterated method, the sum of the strengths.
   V by_cos = 0.0, by_sin_tan_phi = 0.0;      ///< That sum, weighted by the two parts of m_alpha.
 
-  /// Puts the mean m_alpha in the place of each slice's, which is seldom more than 2% out.
+  /// The factor if every slice had the mean m_alpha. It is seldom more than 2% out.
   HOTLOOP_INLINE V first_guess(const V& drive, const V& direction) const {
     const V guess = (resistance * resistance - direction * by_sin_tan_phi * drive) / (by_cos * drive);
     return select(resistance > 0.0 && guess > 0.0 && guess < far, guess, resistance / drive);
@@ -112,7 +112,7 @@ struct SpencerTerms : SimplifiedTerms<V> {
     const V weight = s.stress * s.width;
     const V thrust = s.thrust + s.side_thrust;
     const V normal = weight * s.cos - thrust * s.sin - s.pore_pressure * s.length;
-    // A slice of no width is there only for another lane's sake, and must bring no pole.
+    // A slice of no width exists only because another lane needs it, and must not cause a division by zero.
     const auto if_cut = [&](const V& value, double otherwise) {
       return select(s.length > 0.0, value, V(otherwise));
     };
@@ -125,8 +125,8 @@ struct SpencerTerms : SimplifiedTerms<V> {
   }
 };
 
-/// The slices of a mass. Their terms are kept for the iteration where they fit, and else cut again on each
-/// pass. A GPU thread keeps none: arithmetic is cheaper there than a trip to memory.
+/// The slices of a mass. If their terms fit, they are kept for the iteration; otherwise each pass cuts the
+/// slices again. A GPU thread keeps none, since arithmetic is cheaper there than a trip to memory.
 template <class V, class Terms, class Model>
 class SlicedMass {
  public:
@@ -135,12 +135,12 @@ class SlicedMass {
 
   HOTLOOP_INLINE SlicedMass(const Model& model, const Trial& trial, const Arc<V>& arc, int slices)
       : model_(model), trial_(trial), arc_(arc), slicer_(model, trial, arc, slices) {
-    for_each_piece(model, trial, arc, [&](const Piece<V>& piece) {
-      limits.add(piece, model.min_m_alpha);
-      if (slicer_.pushes_sideways(piece) || is_ordinary(model.method) || is_janbu(model.method)) {
-        add<true>(piece, model.method);
+    for_each_segment(model, trial, arc, [&](const Segment<V>& segment) {
+      limits.add(segment, model.min_m_alpha);
+      if (slicer_.pushes_sideways(segment) || is_ordinary(model.method) || is_janbu(model.method)) {
+        add<true>(segment, model.method);
       } else {
-        add<false>(piece, Method::bishop);  // Spencer's sums are the same.
+        add<false>(segment, Method::bishop);  // Spencer's sums are the same.
       }
     });
   }
@@ -151,20 +151,20 @@ class SlicedMass {
       for (int i = 0; i < count_; ++i) visit(kept_[i]);
       return;
     }
-    for_each_piece(model_, trial_, arc_, [&](const Piece<V>& piece) {
+    for_each_segment(model_, trial_, arc_, [&](const Segment<V>& segment) {
       slicer_.template for_each_slice<true>(
-          piece, [&](const Slice<V>& slice) { visit(Terms::of(slice, model_.method)); });
+          segment, [&](const Slice<V>& slice) { visit(Terms::of(slice, model_.method)); });
     });
   }
 
  private:
-  // Works on copies, which the compiler knows that the kept terms cannot overlap.
+  // This works on copies, which stay in registers because no store to the kept terms can change them.
   template <bool Sideways>
-  HOTLOOP_INLINE void add(const Piece<V> piece, Method method) {
+  HOTLOOP_INLINE void add(const Segment<V> segment, Method method) {
     const Slicer<V> slicer = slicer_;
     Totals<V> sums = totals;
     int count = count_;
-    slicer.template for_each_slice<Sideways>(piece, [&](const Slice<V>& slice) {
+    slicer.template for_each_slice<Sideways>(segment, [&](const Slice<V>& slice) {
       sums.template add<Sideways>(slice, method);
       if (count < Model::kept_slices) kept_[count] = Terms::of(slice, method);
       ++count;
@@ -249,10 +249,10 @@ struct SpencerBalance {
   }
 };
 
-/// Newton's method in F and tan(theta), from Bishop's factor. A step across a pole is halved. The equations
-/// also have roots with interslice forces that are vertical or lean far the wrong way; a search would seize
-/// on those, so theta stays between -10 and 85 degrees. Others lie next to a pole, at a fraction of Bishop's
-/// F.
+/// Newton's method in F and tan(theta), starting from Bishop's factor. A step that crosses a pole is halved.
+/// The equations also have false roots, which a search for the minimum would find. Some have interslice
+/// forces that are vertical or lean far the wrong way, so theta is kept between -10 and 85 degrees. Others
+/// lie next to a pole, so a root under half of Bishop's factor is rejected.
 template <class V, class Mass>
 HOTLOOP_INLINE void solve_spencer(const Mass& mass, const V& drive, const V& floor, const V& chord_slope,
                                   Outcome<V>& outcome) {
@@ -269,7 +269,7 @@ HOTLOOP_INLINE void solve_spencer(const Mass& mass, const V& drive, const V& flo
   };
   V step_tan = bounded(0.8 * chord_slope);
   const V first_tan = step_tan;
-  V first_imbalance = far;  // As the change of F that would mend it.
+  V first_imbalance = far;  // Measured as the change of F that would remove it.
   V stuck = 0.0;
   for (int pass = 0; pass < 20 && any(pending && stuck < 3.0); ++pass) {
     const V next_f = f + step_f;
@@ -298,7 +298,7 @@ HOTLOOP_INLINE void solve_spencer(const Mass& mass, const V& drive, const V& flo
     tan_theta = select(settled, next_tan + step_tan, select(accepted, next_tan, tan_theta));
     pending = pending && !settled;
   }
-  // A thin slide without cohesion has next to no interslice forces, so any theta serves and none settles.
+  // A thin slide without cohesion has next to no interslice forces, so every theta fits and none converges.
   const MaskOf<V> balanced = pending && first_imbalance < 1e-4 * outcome.factor;
   f = select(balanced, direction * outcome.factor, f);
   tan_theta = select(balanced, first_tan, tan_theta);
@@ -313,25 +313,25 @@ HOTLOOP_INLINE void solve_spencer(const Mass& mass, const V& drive, const V& flo
 }
 
 /// The lowest m_alpha on a base, with alpha counted from the angle theta, and times sec(theta). It is concave
-/// along each piece, so only their ends count.
+/// along each segment, so only their ends count.
 template <class V, class Model>
 HOTLOOP_FUNCTION V least_m_alpha(const Model& model, const Trial& trial, const Arc<V>& arc,
                                  const Outcome<V>& outcome, const V& tan_theta = 0.0) {
   const V per_factor = outcome.direction * outcome.correction / max(outcome.factor, V(least_factor));
   const V tilt = outcome.direction * tan_theta;
   V least = far;
-  for_each_piece(model, trial, arc, [&](const Piece<V>& piece) {
-    const V friction = piece.tan_phi * per_factor;
+  for_each_segment(model, trial, arc, [&](const Segment<V>& segment) {
+    const V friction = segment.tan_phi * per_factor;
     const auto m_alpha = [&](const V& t) {
       return ((1.0 - t * t) * (1.0 - tilt * friction) + 2.0 * t * (friction + tilt)) / (1.0 + t * t);
     };
-    least = select(piece.exists(), min(least, min(m_alpha(piece.t.from), m_alpha(piece.t.to))), least);
+    least = select(segment.exists(), min(least, min(m_alpha(segment.t.from), m_alpha(segment.t.to))), least);
   });
   return least;
 }
 
-/// A pole of Spencer's equations between the middle of a slice and its end makes roots that come and go with
-/// the number of slices. One that is merely near makes roots far under Bishop's factor.
+/// Rejects two more kinds of false root. A pole of Spencer's equations between the middle of a slice and its
+/// end gives roots that depend on the number of slices. A pole just outside gives roots far under Bishop's.
 template <class V, class Model>
 HOTLOOP_INLINE void reject_false_roots(const Model& model, const Trial& trial, const Arc<V>& arc,
                                        const V& bishop_factor, Outcome<V>& outcome) {

@@ -1,20 +1,18 @@
 #pragma once
 
-#include <span>
-#include <vector>
-
 #include "hotloop/kokkos_ext/launch.hpp"
+#include "hotloop/kokkos_ext/workspace.hpp"
 #include "hotloop/slope/detail/solver.hpp"
 
 namespace hotloop::slope::detail {
 
-/// Beyond any coordinate or factor. Unlike infinity, it leaves idle lanes free of NaN.
+/// Larger than any coordinate or factor. It stands in for infinity, which would make NaN in idle lanes.
 inline constexpr double far = 1e100;
 
 template <class V>
 using MaskOf = typename V::mask_type;
 
-// With these, a condition on lanes reads as it would for one circle.
+// These let a condition on lanes be written as it would be for one circle.
 template <int N>
 HOTLOOP_INLINE Mask<double, N> operator&&(const Mask<double, N>& a, const Mask<double, N>& b) {
   return a & b;
@@ -24,6 +22,7 @@ HOTLOOP_INLINE Mask<double, N> operator||(const Mask<double, N>& a, const Mask<d
   return a | b;
 }
 
+/// A status as lanes of doubles hold it.
 HOTLOOP_INLINE constexpr double code(Status status) { return static_cast<int>(status); }
 
 HOTLOOP_INLINE constexpr bool is_ordinary(Method method) {
@@ -48,7 +47,8 @@ HOTLOOP_INLINE int first_where(int begin, int end, const Condition& condition) {
   return begin;
 }
 
-/// The trials that lanes work on: all on one, or `count` of them on one each.
+/// Whose soil and load values the lanes use. With a count of 1 all use those of trial `first`, and otherwise
+/// each lane has the next trial.
 struct Trial {
   Index first = 0;
   int count = 1;
@@ -62,7 +62,7 @@ struct Model {
   static constexpr int kept_slices = tuned<Exec>(512, 0);
 
   ViewOf<Exec, const Panel> panels;
-  ViewOf<Exec, const Cell> cells;
+  ViewOf<Exec, const Stratum> strata;
   ViewOf<Exec, const int> loads;
   ViewOf<Exec, const Corner> corners;
   ViewOf<Exec, const int> lines;
@@ -74,72 +74,27 @@ struct Model {
   int slices;
   Method method;
 
+  Model(Workspace<Exec>& memory, const Batch& batch)
+      : panels(memory.send(batch.geometry.panels)),
+        strata(memory.send(batch.geometry.strata)),
+        loads(memory.send(batch.geometry.loads)),
+        corners(memory.send(batch.geometry.corners)),
+        lines(memory.send(batch.geometry.lines)),
+        parameters(memory.send(batch.parameters.values())),
+        rows{static_cast<int>(batch.geometry.local.layers.size())},
+        trials(batch.parameters.trials()),
+        frame(batch.geometry.frame),
+        scale(batch.geometry.scale),
+        base(batch.geometry.base),
+        min_m_alpha(batch.options.min_m_alpha),
+        min_depth(batch.options.min_depth),
+        slices(batch.options.slices),
+        method(batch.options.method) {}
+
   [[nodiscard]] HOTLOOP_INLINE V value(const Trial& trial, int row) const {
     const double* first = &parameters(row * trials + trial.first);
     return trial.count == 1 ? V(*first) : V::load(first, trial.count);
   }
-};
-
-/// Owns the memory behind the Views of one call, in the memory of Exec.
-template <class Exec>
-class Workspace {
- public:
-  explicit Workspace(const Exec& exec) : exec_(exec) {}
-  Workspace(const Workspace&) = delete;
-  Workspace& operator=(const Workspace&) = delete;
-  ~Workspace() { exec_.fence(); }
-
-  template <class T>
-  ViewOf<Exec, T> make(Index count) {
-    return keep<T>(Array::empty(DType::uint8, {count * Index{sizeof(T)}}, memory_of<Exec>));
-  }
-
-  /// On the host, this borrows the values.
-  template <class T>
-  ViewOf<Exec, const T> send(const std::vector<T>& values) {
-    return keep<const T>(bytes_of(std::span(values)).to(memory_of<Exec>));
-  }
-
-  template <class T>
-  void fetch(const ViewOf<Exec, T>& view, std::span<T> values) const {
-    exec_.fence();
-    const Array target = bytes_of(values);
-    target.assign(Array(view.data(), DType::uint8, target.shape(), {1}, memory_of<Exec>));
-  }
-
-  Model<Exec> send(const Geometry& geometry, const ParameterTable& table, const Options& options) {
-    return {send(geometry.panels),
-            send(geometry.cells),
-            send(geometry.loads),
-            send(geometry.corners),
-            send(geometry.lines),
-            send(table.values()),
-            {static_cast<int>(geometry.local.layers.size())},
-            table.trials(),
-            geometry.frame,
-            geometry.scale,
-            geometry.base,
-            options.min_m_alpha,
-            options.min_depth,
-            options.slices,
-            options.method};
-  }
-
- private:
-  template <class T>
-  static Array bytes_of(std::span<T> values) {
-    using Byte = std::conditional_t<std::is_const_v<T>, const std::uint8_t, std::uint8_t>;
-    return std::span(reinterpret_cast<Byte*>(values.data()), values.size_bytes());
-  }
-
-  template <class T>
-  ViewOf<Exec, T> keep(const Array& bytes) {
-    arrays_.push_back(bytes);
-    return ViewOf<Exec, T>(static_cast<T*>(bytes.raw()), bytes.size() / sizeof(T));
-  }
-
-  Exec exec_;
-  std::vector<Array> arrays_;
 };
 
 }  // namespace hotloop::slope::detail

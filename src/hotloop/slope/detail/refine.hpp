@@ -7,16 +7,14 @@
 
 namespace hotloop::slope::detail {
 
-/// One round of refinement.
-struct Round {
-  int seeds;        ///< How many of the best go on.
-  double spread;    ///< At the start, as a share of the window's length.
-  int generations;  ///< At most.
-  /// A run ends once a generation's better half is this close together, relative to the factor.
-  double flatness;
-  int runs =
-      1;  ///< At most. A seed starts afresh from its best circle until three runs in a row gain nothing.
-  double alike = 0.02;  ///< Of the slides that it ends on, those this near are the same.
+/// One stage of refinement. Each of the best seeds gets one or more runs of an evolution strategy.
+struct Stage {
+  int seeds;
+  double spread;    ///< Of the first generation, as a share of the length of the slide.
+  int generations;  ///< The most in a run.
+  double flatness;  ///< A run ends once the factors of a generation's better half differ by only this share.
+  int runs = 1;     ///< The most. Each starts from the best circle so far; three without gain are the last.
+  double alike = 0.02;  ///< Afterwards, seeds whose slides are this near count as one.
 };
 
 struct Generation {
@@ -29,18 +27,12 @@ HOTLOOP_INLINE V within(const V& x, const Range& range) {
   return min(max(x, V(range.from)), V(range.to));
 }
 
-/// What the searches from a seed work on.
+/// What the local searches have in common.
 template <class Exec>
-struct Refinement {
+struct LocalSearch : Search<Exec> {
   using V = typename Model<Exec>::V;
-
-  Model<Exec> model;
-  ViewOf<Exec, const double> stops;
-  ViewOf<Exec, const double> normals;  ///< By generation, axis and sample.
-  ViewOf<Exec, Seed> seeds;
-  ViewOf<Exec, Counts> counts;
-  Range entry, exit;
-  int per_search;
+  using Search<Exec>::model, Search<Exec>::stops, Search<Exec>::normals, Search<Exec>::entry,
+      Search<Exec>::exit;
 
   [[nodiscard]] HOTLOOP_INLINE const double* draws(int generation) const {
     return &normals(generation * 3 * Strategy::population % normals.extent_int(0));
@@ -57,53 +49,53 @@ struct Refinement {
   }
 
   HOTLOOP_INLINE Outcome<V> solve(const Trial& trial, const Seed& seed, const V (&place)[3],
-                                  Counts& tally) const {
+                                  Counts& tried) const {
     const Arc<V> arc = arc_of(model, Candidate<V>{place[0], place[1], place[2], 1.0 * seed.floor}, false);
     const Outcome<V> outcome = solve_arc(model, trial, arc, model.slices);
-    count(outcome, V::size, tally);
+    count(outcome, V::size, tried);
     return outcome;
   }
 };
 
 /// A local search from one seed, with a generation's samples across the lanes of a group.
 template <class Exec>
-struct Refine : Refinement<Exec> {
+struct Refine : LocalSearch<Exec> {
   using V = typename Model<Exec>::V;
   static constexpr int population = Strategy::population;
 
-  Round round;
+  Stage stage;
 
   template <class Group>
   HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {
-    const Trial trial{item / round.seeds};
-    const Index slot = trial.first * this->per_search + item % round.seeds;
-    Seed best = this->seeds(slot);
+    const Trial trial{item / stage.seeds};
+    const Index slot = item % stage.seeds;
+    Seed best = this->seeds(trial.first, slot);
     if (best.factor == far) return;
-    best.factor = far;  // The survey's slices were coarser.
-    Counts tally;
-    for (int run = 0, idle = 0; run < round.runs && idle < 3; ++run) {
+    best.factor = far;  // The survey used fewer slices, so its factor cannot be compared.
+    Counts tried;
+    for (int run = 0, idle = 0; run < stage.runs && idle < 3; ++run) {
       const double before = best.factor;
-      evolve(group, trial, run, best, tally);
+      evolve(group, trial, run, best, tried);
       idle = best.factor < before * (1 - 2e-5) ? 0 : idle + 1;
     }
-    tally = sum_over(group, tally);
+    tried = group.sum(tried);
     if (group.rank() != 0) return;
-    this->seeds(slot) = best;
-    this->counts(slot) += tally;
+    this->seeds(trial.first, slot) = best;
+    this->counts(trial.first, slot) += tried;
   }
 
  private:
   template <class Group>
   HOTLOOP_INLINE void evolve(const Group& group, const Trial& trial, int run, Seed& best,
-                             Counts& tally) const {
-    const double share = round.spread * (run % 3 == 0 ? 1 : (run % 3 == 1 ? 0.2 : 3));
+                             Counts& tried) const {
+    const double share = stage.spread * (run % 3 == 0 ? 1 : (run % 3 == 1 ? 0.2 : 3));
     const double spread = share * (best.place[1] - best.place[0]);
     Strategy strategy{{best.place[0], best.place[1], best.place[2]}, {{spread}, {0, spread}, {0, 0, share}}};
     Generation& generation = *group.template scratch<Generation>();
-    for (int age = 0, calm = 0; age < round.generations && calm < 2; ++age) {
+    for (int age = 0, calm = 0; age < stage.generations && calm < 2; ++age) {
       const double* draws = this->draws(age + 7 * run);
       for (int first = group.rank() * V::size; first < population; first += group.size() * V::size) {
-        try_samples(trial, best, strategy, draws + first, first, generation, tally);
+        try_samples(trial, best, strategy, draws + first, first, generation, tried);
       }
       group.barrier();
       calm = learn(generation, strategy, best) ? calm + 1 : 0;
@@ -112,15 +104,14 @@ struct Refine : Refinement<Exec> {
   }
 
   HOTLOOP_INLINE void try_samples(const Trial& trial, const Seed& best, const Strategy& strategy,
-                                  const double* row, int first, Generation& generation, Counts& tally) const {
+                                  const double* row, int first, Generation& generation, Counts& tried) const {
     const V normal[3] = {V::load(row), V::load(row + population), V::load(row + 2 * population)};
     const V sample = V::iota() + first;
     V place[3];
     for (int axis = 0; axis < 3; ++axis) {
       V x = strategy.coordinate(axis, normal);
       if (axis < 2) {
-        // Minima often have an end exactly on a stop, so half of the samples halt at the first that they
-        // meet.
+        // A minimum often has an end exactly on a stop, so half of the samples do not move past one.
         const Range reach = this->between_stops(best.place[axis]);
         const auto halts =
             V::generate([&](int lane) { return 1.0 * (((first + lane) >> (axis + 1)) & 1); }) > 0.0;
@@ -130,11 +121,10 @@ struct Refine : Refinement<Exec> {
       place[axis] = within(x, this->limits(best, axis));
       place[axis].store(&generation.place[axis][first]);
     }
-    score_of(this->solve(trial, best, place, tally), best.direction).store(&generation.score[first]);
+    score_of(this->solve(trial, best, place, tried), best.direction).store(&generation.score[first]);
   }
 
-  // Every thread of the group does the same here, which saves sharing the outcome. True if the generation is
-  // flat.
+  // Returns whether the generation is flat. Every thread does all of this, so nothing has to be shared.
   HOTLOOP_INLINE bool learn(const Generation& generation, Strategy& strategy, Seed& best) const {
     int order[population];
     for (int i = 0; i < population; ++i) {
@@ -161,102 +151,72 @@ struct Refine : Refinement<Exec> {
       if (valid == 0) strategy.mean[axis] = best.place[axis];
     }
     return valid > 0 &&
-           generation.score[order[population / 2 - 1]] - best.factor <= round.flatness * best.factor;
+           generation.score[order[population / 2 - 1]] - best.factor <= stage.flatness * best.factor;
   }
 };
 
-/// Sorts the seeds of a trial by factor, with those last that have found the same slide as a better one.
-template <class Exec>
-struct RankSeeds {
-  ViewOf<Exec, Seed> seeds;
-  int per_search;
-  int refined;
-  double alike;  ///< As a share of a slide's size.
+HOTLOOP_INLINE bool is_same_slide(const Seed& a, const Seed& b, double alike) {
+  const double apart = std::abs(a.place[0] - b.place[0]) + std::abs(a.place[1] - b.place[1]);
+  return a.floor == b.floor && apart / (a.place[1] - a.place[0]) + std::abs(a.place[2] - b.place[2]) < alike;
+}
 
-  HOTLOOP_FUNCTION void operator()(Index trial) const {
-    Seed* list = &seeds(trial * per_search);
-    for (int i = 1; i < refined; ++i) {
-      const Seed seed = list[i];
-      list[i].factor = far;
-      insert_sorted(seed, list, i + 1);
+/// Sorts the first `count` seeds of each trial by factor, and drops those that found a better one's slide.
+template <class Exec>
+void rank_seeds(const Exec& exec, const ViewOf<Exec, Seed, 2>& seeds, int count, double alike) {
+  const auto rank = KOKKOS_LAMBDA(Index trial) {
+    for (int i = 1; i < count; ++i) {
+      const Seed seed = seeds(trial, i);
+      seeds(trial, i).factor = far;
+      insert_sorted(seed, &seeds(trial, 0), i + 1);
     }
-    int kept = 1;
-    for (int i = 1; i < refined; ++i) {
-      const Seed seed = list[i];
-      list[i].factor = far;
+    for (int i = 1, kept = 1; i < count; ++i) {
+      const Seed seed = seeds(trial, i);
+      seeds(trial, i).factor = far;
       bool repeats = false;
-      for (int j = 0; j < kept; ++j) repeats = repeats || same_slide(seed, list[j]);
-      if (!repeats) list[kept++] = seed;
+      for (int j = 0; j < kept; ++j) repeats = repeats || is_same_slide(seed, seeds(trial, j), alike);
+      if (!repeats) seeds(trial, kept++) = seed;
     }
-  }
+  };
+  for_each(exec, "hotloop::slope::rank_seeds", seeds.extent_int(0), rank);
+}
 
- private:
-  [[nodiscard]] HOTLOOP_INLINE bool same_slide(const Seed& a, const Seed& b) const {
-    const double apart = std::abs(a.place[0] - b.place[0]) + std::abs(a.place[1] - b.place[1]);
-    return a.floor == b.floor &&
-           apart / (a.place[1] - a.place[0]) + std::abs(a.place[2] - b.place[2]) < alike;
-  }
-};
-
-/// Puts the best seeds of another search after as many of a trial's own.
+/// Puts the best `count` seeds of another search after as many of each trial's own.
 template <class Exec>
-struct AdoptSeeds {
-  ViewOf<Exec, Seed> seeds;
-  ViewOf<Exec, const Seed> others;
-  int per_search;
-  int count;
+void adopt_seeds(const Exec& exec, const Search<Exec>& search, const Search<Exec>& other, int count) {
+  const auto adopt = KOKKOS_LAMBDA(Index trial) {
+    for (int i = 0; i < count; ++i) search.seeds(trial, count + i) = other.seeds(trial, i);
+  };
+  for_each(exec, "hotloop::slope::adopt_seeds", search.model.trials, adopt);
+}
 
-  HOTLOOP_FUNCTION void operator()(Index trial) const {
-    const Index first = trial * per_search;
-    for (int i = 0; i < count; ++i) seeds(first + count + i) = others(first + i);
-  }
-};
-
+/// Writes the slip of each trial's best seed, and sums the counts of all. After a search by Spencer's method
+/// it also notes Bishop's minimum, and whether Spencer's method has a solution on that circle.
 template <class Exec>
-struct WriteCritical {
+struct WriteCritical : Search<Exec> {
   using V = typename Model<Exec>::V;
 
-  Model<Exec> model;
-  ViewOf<Exec, const Seed> seeds;
-  ViewOf<Exec, Counts> counts;
-  ViewOf<Exec, Counts> totals;
+  ViewOf<Exec, const Seed, 2> bishop_seeds;
   ViewOf<Exec, Slip> slips;
-  int per_search;
 
-  HOTLOOP_FUNCTION void operator()(Index item) const {
-    Counts tally;
-    for (int i = 0; i < per_search; ++i) tally += counts(item * per_search + i);
-    totals(item) = tally;
-    const Seed& best = seeds(item * per_search);
-    if (best.factor == far) {
+  HOTLOOP_FUNCTION void operator()(Index item, Counts& total) const {
+    Counts tried;
+    for (int i = 0; i < seeds_per_trial; ++i) tried += this->counts(item, i);
+    total += tried;
+    Slip& slip = slips(item) = Slip();
+    if (this->seeds(item, 0).factor == far) {
       const Status rejected =
-          tally.low_m_alpha > tally.not_converged ? Status::low_m_alpha : Status::not_converged;
-      slips(item) = Slip();
-      slips(item).status = tally.low_m_alpha + tally.not_converged > 0 ? rejected : Status::not_driven;
+          tried.low_m_alpha > tried.not_converged ? Status::low_m_alpha : Status::not_converged;
+      slip.status = tried.low_m_alpha + tried.not_converged > 0 ? rejected : Status::not_driven;
       return;
     }
-    const Arc<V> arc = arc_of(model, best.candidate<V>(), false);
-    write_slips(model, Trial{item}, Answer<V>{arc, solve_arc(model, Trial{item}, arc, model.slices)},
-                &slips(item));
-  }
-};
-
-/// Notes Bishop's minimum beside Spencer's, and whether Spencer's method could have found it.
-template <class Exec>
-struct CompareWithBishop {
-  using V = typename Model<Exec>::V;
-
-  Model<Exec> model;
-  ViewOf<Exec, const Seed> bishop_seeds;
-  ViewOf<Exec, Slip> slips;
-  int per_search;
-
-  HOTLOOP_FUNCTION void operator()(Index item) const {
-    const Seed& best = bishop_seeds(item * per_search);
-    if (best.factor == far || slips(item).status != Status::ok) return;
-    const Arc<V> arc = arc_of(model, best.candidate<V>(), false);
-    slips(item).bishop_factor = best.factor;
-    slips(item).unsolved_at_bishop = none(solve_arc(model, Trial{item}, arc, model.slices).ok());
+    const auto solve = [&](const Seed& seed) {
+      const Arc<V> arc = arc_of(this->model, seed.candidate<V>(), false);
+      return Answer<V>{arc, solve_arc(this->model, Trial{item}, arc, this->model.slices)};
+    };
+    write_slips(this->model, Trial{item}, solve(this->seeds(item, 0)), &slip);
+    if (bishop_seeds.size() == 0 || bishop_seeds(item, 0).factor == far || slip.status != Status::ok) return;
+    slip.bishop_factor = bishop_seeds(item, 0).factor;
+    slip.unsolved_at_bishop = none(solve(bishop_seeds(item, 0)).outcome.ok());
   }
 };
 

@@ -8,20 +8,22 @@
 namespace hotloop::slope::detail {
 
 inline constexpr int survey_slices = 16;
+inline constexpr int seeds_per_trial = 48;
 
-/// The depths at which each window is surveyed: equal steps down to the base, then one on each layer top.
-struct Sheets {
+/// The levels at which each window is surveyed: equal steps down to the base, then one on each layer top.
+struct Depths {
   int count;
   int steps;
 
-  explicit Sheets(int layers) : count(static_cast<int>(round_up(layers + 5, 8))), steps(count - layers + 1) {}
+  explicit Depths(int layers) : count(static_cast<int>(round_up(layers + 5, 8))), steps(count - layers + 1) {}
 
-  [[nodiscard]] HOTLOOP_INLINE double depth(int sheet) const {
-    return sheet < steps ? sheet / (steps - 1.0) : 1;
+  [[nodiscard]] HOTLOOP_INLINE double depth(int level) const {
+    return level < steps ? level / (steps - 1.0) : 1;
   }
-  [[nodiscard]] HOTLOOP_INLINE int floor(int sheet) const { return sheet < steps ? 0 : sheet - steps + 1; }
+  [[nodiscard]] HOTLOOP_INLINE int floor(int level) const { return level < steps ? 0 : level - steps + 1; }
 };
 
+/// The best circle so far of one local search.
 struct Seed {
   double factor = far;
   double place[3] = {0, 0, 0};  ///< Left, right and depth.
@@ -36,68 +38,76 @@ struct Seed {
   }
 };
 
+/// The factor, or `far` if there is none or the mass slides against `direction`.
 template <class V>
 HOTLOOP_INLINE V score_of(const Outcome<V>& outcome, int direction) {
   return select(outcome.ok() && outcome.direction * direction >= 0.0, outcome.factor, V(far));
 }
 
-/// The tables of a search. Those of the survey are indexed by trial, window and sheet.
+/// What the kernels of a search by one method share. Survey explains the members that it also has.
 template <class Exec>
-struct SearchState {
+struct Search {
   Model<Exec> model;
   ViewOf<Exec, const Window> windows;
-  Sheets sheets;
-  ViewOf<Exec, float> scores;
+  ViewOf<Exec, const double> stops;
+  ViewOf<Exec, const double> normals;  ///< Standard normal draws, by generation, axis and sample.
+  Range entry, exit;
+  ViewOf<Exec, Seed, 2> seeds = {};     ///< By trial, the best first.
+  ViewOf<Exec, Counts, 2> counts = {};  ///< The circles that have been tried from each seed.
+};
+
+/// The results of the survey, by trial, window and level. A circle without a factor scores infinity.
+template <class Exec>
+struct SurveyTables : Search<Exec> {
+  Depths depths;
+  ViewOf<Exec, float> scores, minima;
   ViewOf<Exec, Status> statuses;
-  ViewOf<Exec, Counts> counts;  ///< For each seed.
 
   [[nodiscard]] HOTLOOP_INLINE Index per_trial() const {
-    return static_cast<Index>(windows.extent(0)) * sheets.count;
+    return Index{this->windows.extent_int(0)} * depths.count;
   }
 };
 
+/// Solves a pack of levels of one window.
 template <class Exec>
-struct SurveyWindows : SearchState<Exec> {
+struct SurveyWindows : SurveyTables<Exec> {
   using V = typename Model<Exec>::V;
 
   HOTLOOP_FUNCTION void operator()(Index item) const {
-    const Sheets& sheets = this->sheets;
-    const Index first = item * Model<Exec>::lanes;
-    const Window& window = this->windows(first % this->per_trial() / sheets.count);
-    const int sheet = static_cast<int>(first % sheets.count);
+    const Depths& depths = this->depths;
+    const Index first = item * V::size;
+    const Window& window = this->windows(first % this->per_trial() / depths.count);
+    const int level = static_cast<int>(first % depths.count);
     const Candidate<V> candidate{window.left, window.right,
-                                 V::generate([&](int lane) { return sheets.depth(sheet + lane); }),
-                                 V::generate([&](int lane) { return 1.0 * sheets.floor(sheet + lane); })};
+                                 V::generate([&](int lane) { return depths.depth(level + lane); }),
+                                 V::generate([&](int lane) { return 1.0 * depths.floor(level + lane); })};
     const Trial trial{first / this->per_trial()};
     const Outcome<V> outcome =
         solve_arc(this->model, trial, arc_of(this->model, candidate, true), survey_slices);
     const V score = score_of(outcome, window.direction);
-    for (int lane = 0; lane < Model<Exec>::lanes; ++lane) {
+    for (int lane = 0; lane < V::size; ++lane) {
       this->scores(first + lane) = score[lane] < 1e30 ? static_cast<float>(score[lane]) : HUGE_VALF;
       this->statuses(first + lane) = outcome.status_of(lane);
     }
   }
 };
 
-/// Keeps the score of each surveyed circle that no neighbour beats.
+/// Copies to `minima` the score of each circle of one window that no neighbouring circle beats.
 template <class Exec>
-struct MarkMinima : SearchState<Exec> {
-  ViewOf<Exec, float> minima;
-
+struct MarkMinima : SurveyTables<Exec> {
   HOTLOOP_FUNCTION void operator()(Index item) const {
-    const int w = static_cast<int>(item % static_cast<Index>(this->windows.extent(0)));
-    for (int sheet = 0; sheet < this->sheets.count; ++sheet) {
-      const Index at = item * this->sheets.count + sheet;
-      minima(at) = is_minimum(&this->scores(at), w, sheet) ? this->scores(at) : HUGE_VALF;
+    const int w = static_cast<int>(item % this->windows.extent_int(0));
+    for (int level = 0; level < this->depths.count; ++level) {
+      const Index at = item * this->depths.count + level;
+      this->minima(at) = is_minimum(at, w, level) ? this->scores(at) : HUGE_VALF;
     }
   }
 
- private:
-  HOTLOOP_INLINE bool is_minimum(const float* score, int w, int sheet) const {
-    const int steps = this->sheets.steps;
-    if (*score == HUGE_VALF) return false;
-    if (sheet > 0 && sheet < steps && score[-1] <= *score) return false;
-    if (sheet + 1 < steps && score[1] < *score) return false;
+  [[nodiscard]] HOTLOOP_INLINE bool is_minimum(Index at, int w, int level) const {
+    const float score = this->scores(at);
+    if (score == HUGE_VALF) return false;
+    if (level > 0 && level < this->depths.steps && this->scores(at - 1) <= score) return false;
+    if (level + 1 < this->depths.steps && this->scores(at + 1) < score) return false;
     const Window& window = this->windows(w);
     const double near = window.reach * (window.right - window.left);
     for (int way = -1; way <= 1; way += 2) {
@@ -105,8 +115,8 @@ struct MarkMinima : SearchState<Exec> {
         const Window& other = this->windows(i);
         if (std::abs(other.left - window.left) > near) break;
         if (std::abs(other.right - window.right) > near) continue;
-        const float rival = score[(i - w) * this->sheets.count];
-        if (rival < *score || (rival == *score && i < w)) return false;
+        const float rival = this->scores(at + Index{i - w} * this->depths.count);
+        if (rival < score || (rival == score && i < w)) return false;
       }
     }
     return true;
@@ -122,56 +132,42 @@ HOTLOOP_INLINE void insert_sorted(const T& value, T* list, int count) {
   list[slot] = value;
 }
 
-/// Each thread of a group lists the lowest minima of its share of a trial, and the first merges the lists.
+/// Each thread of a group lists the lowest minima in its share of a trial. Each seed is then the lowest of
+/// the heads of those lists.
 template <class Exec>
-struct ChooseSeeds : SearchState<Exec> {
-  /// A score's bits, which keep its order, above its place in the trial.
+struct ChooseSeeds : SurveyTables<Exec> {
+  /// The bits of a score, which sort as the score does, and below them the place of its circle in the trial.
   using Key = std::uint64_t;
   static constexpr Key no_key = ~Key{0};
-  static constexpr int threads = tuned<Exec>(1, 32);
-
-  ViewOf<Exec, const float> minima;
-  ViewOf<Exec, Seed> seeds;
-  int per_search;
 
   template <class Group>
   HOTLOOP_FUNCTION void operator()(const Group& group, Index trial) const {
-    Key* const lists = group.template scratch<Key>();
-    Key* const own = lists + group.rank() * (per_search + 1);
-    for (int i = 0; i <= per_search; ++i) own[i] = no_key;
-    Counts tally;
+    Key* head = group.template scratch<Key>() + group.rank() * seeds_per_trial;
+    for (int i = 0; i < seeds_per_trial; ++i) head[i] = no_key;
+    Counts tried;
     const Index first = trial * this->per_trial();
     for (Index i = group.rank(); i < this->per_trial(); i += group.size()) {
-      count(this->statuses(first + i), tally);
-      if (minima(first + i) == HUGE_VALF) continue;
-      const Key score = hotloop::detail::reinterpret<std::uint32_t>(std::abs(minima(first + i)));
-      insert_sorted(score << 32 | static_cast<Key>(i), own, per_search);
+      count(this->statuses(first + i), tried);
+      if (this->minima(first + i) == HUGE_VALF) continue;
+      const Key score = hotloop::detail::reinterpret<std::uint32_t>(std::abs(this->minima(first + i)));
+      insert_sorted(score << 32 | static_cast<Key>(i), head, seeds_per_trial);
     }
-    tally = sum_over(group, tally);
-    group.barrier();
-    if (group.rank() != 0) return;
-
-    int heads[threads];
-    for (int list = 0; list < threads; ++list) heads[list] = list * (per_search + 1);
-    for (int i = 0; i < per_search; ++i) {
-      int lowest = 0;
-      for (int list = 1; list < threads; ++list)
-        lowest = lists[heads[list]] < lists[heads[lowest]] ? list : lowest;
-      seeds(trial * per_search + i) = seed_at(first, lists[heads[lowest]++]);
-      this->counts(trial * per_search + i) = i == 0 ? tally : Counts();
+    tried = group.sum(tried);
+    for (int i = 0; i < seeds_per_trial; ++i) {
+      const Key lowest = group.min(*head);
+      if (*head == lowest) ++head;
+      if (group.rank() != 0) continue;
+      this->seeds(trial, i) = lowest == no_key ? Seed() : seed_at(first, static_cast<std::uint32_t>(lowest));
+      this->counts(trial, i) = i == 0 ? tried : Counts();
     }
   }
 
- private:
-  [[nodiscard]] HOTLOOP_INLINE Seed seed_at(Index first, Key key) const {
-    if (key == no_key) return {};
-    const Sheets& sheets = this->sheets;
-    const Index i = static_cast<std::uint32_t>(key);
-    const Window& window = this->windows(i / sheets.count);
-    const int sheet = static_cast<int>(i % sheets.count);
-    return {minima(first + i),
-            {window.left, window.right, sheets.depth(sheet)},
-            sheets.floor(sheet),
+  [[nodiscard]] HOTLOOP_INLINE Seed seed_at(Index first, Index i) const {
+    const Window& window = this->windows(i / this->depths.count);
+    const int level = static_cast<int>(i % this->depths.count);
+    return {this->minima(first + i),
+            {window.left, window.right, this->depths.depth(level)},
+            this->depths.floor(level),
             window.direction};
   }
 };

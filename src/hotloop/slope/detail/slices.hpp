@@ -6,8 +6,8 @@
 // centre. Sine, cosine and length are rational in t, so a slice costs one division and no root, and equal
 // steps in t stay short where the arc turns vertical.
 //
-// The loops run over the section's panels and cells, which all lanes share, and a lane that is elsewhere
-// gets slices of no width. Nothing is gathered, and no lane's bits depend on its neighbours.
+// All lanes go through the same panels and strata together. A lane whose arc does not pass through one gets
+// slices of no width there. So nothing is gathered, and no lane's bits depend on its neighbours.
 
 #include "hotloop/slope/detail/model.hpp"
 
@@ -34,6 +34,7 @@ struct Arc {
     return offset / (radius + drop(offset));
   }
 
+  /// The same arcs in the `active` lanes, with the others made idle.
   HOTLOOP_INLINE Arc only(const MaskOf<V>& active) const {
     return {select(active, xc, V(0.0)), select(active, yc, V(0.0)), select(active, radius, V(1.0)),
             select(active, left, V(far)), select(active, right, V(-far))};
@@ -62,15 +63,16 @@ struct UnderLine {
   }
 };
 
-/// A quantity that is linear in x and y, along an arc.
+/// A quantity that is linear in x and y. Along an arc that makes it a sinusoid in alpha.
 template <class V>
-struct Wave {
+struct Sinusoid {
   V by_cos, by_sin, mean;
 
   HOTLOOP_INLINE V at(const V& cos, const V& sin) const { return fma(by_cos, cos, fma(by_sin, sin, mean)); }
 };
 
-/// The soil above a base, as polynomials in the distance from the panel's left edge.
+/// The soil above a base. `a0` to `b2` are the coefficients of its weight and of its moment, as polynomials
+/// in the distance from the panel's left edge.
 template <class V>
 struct Overburden {
   V unit_weight = 0.0;
@@ -88,7 +90,7 @@ struct Overburden {
     b2 += change * (slope * slope);
   }
 
-  HOTLOOP_INLINE Wave<V> stress(const V& centre, const V& radius, const V& surcharge) const {
+  HOTLOOP_INLINE Sinusoid<V> stress(const V& centre, const V& radius, const V& surcharge) const {
     return {unit_weight * radius, a1 * radius, fma(a1, centre, surcharge - a0)};
   }
 
@@ -100,20 +102,20 @@ struct Overburden {
 
 /// A stretch of base within one soil, under straight lines and a uniform load.
 template <class V>
-struct Piece {
+struct Segment {
   Interval<V> t;
   const Panel& panel;
   Overburden<V> overburden;
-  V centre;  ///< The x of the circle's, from the panel's left edge.
+  V centre;  ///< The x of the circle's centre, measured from the panel's left edge.
   V cohesion, tan_phi, surcharge;
 
-  /// False for what rounding leaves of a soil that the arc only touches.
+  /// False for the sliver that rounding leaves where the arc only touches a soil.
   HOTLOOP_INLINE MaskOf<V> exists() const { return t.to - t.from > 1e-7; }
 };
 
 template <class V, class Model, class Visit>
-HOTLOOP_INLINE void for_each_piece(const Model& model, const Trial& trial, const Arc<V>& arc,
-                                   const Visit& visit) {
+HOTLOOP_INLINE void for_each_segment(const Model& model, const Trial& trial, const Arc<V>& arc,
+                                     const Visit& visit) {
   const V t_last = arc.t_at(arc.right);
   V t_reached = arc.t_at(arc.left);
   const int panels = model.panels.extent_int(0);
@@ -128,14 +130,14 @@ HOTLOOP_INLINE void for_each_piece(const Model& model, const Trial& trial, const
       surcharge += model.value(trial, model.rows.pressure(model.loads(i)));
     }
     Overburden<V> overburden;
-    for (int c = panel.first_cell; c < panel.end_cell && any(span.from < span.to); ++c) {
-      const Cell& cell = model.cells(c);
-      overburden.enter(model.value(trial, ParameterRows::unit_weight(cell.layer)), arc.yc - cell.top.y,
-                       cell.top.slope);
-      // The arc is convex, so what lies under the next top is one interval, with a piece on either side.
+    for (int c = panel.first_stratum; c < panel.end_stratum && any(span.from < span.to); ++c) {
+      const Stratum& stratum = model.strata(c);
+      overburden.enter(model.value(trial, ParameterRows::unit_weight(stratum.layer)), arc.yc - stratum.top.y,
+                       stratum.top.slope);
+      // The arc is convex, so what lies under the next top is one interval, with a segment on either side.
       Interval<V> deeper{span.to, span.to};
-      if (c + 1 < panel.end_cell) {
-        const Interval<V> under = UnderLine<V>(arc, panel.left, model.cells(c + 1).top).t();
+      if (c + 1 < panel.end_stratum) {
+        const Interval<V> under = UnderLine<V>(arc, panel.left, model.strata(c + 1).top).t();
         const V from = max(under.from, span.from);
         const V to = min(under.to, span.to);
         deeper = {select(from < to, from, span.to), select(from < to, to, span.to)};
@@ -144,17 +146,17 @@ HOTLOOP_INLINE void for_each_piece(const Model& model, const Trial& trial, const
         const Interval<V> t =
             side == 0 ? Interval<V>{span.from, deeper.from} : Interval<V>{deeper.to, span.to};
         if (none(t.from < t.to)) continue;
-        visit(Piece<V>{t, panel, overburden, arc.xc - panel.left,
-                       model.value(trial, ParameterRows::cohesion(cell.layer)),
-                       model.value(trial, ParameterRows::tan_phi(cell.layer)), surcharge});
+        visit(Segment<V>{t, panel, overburden, arc.xc - panel.left,
+                         model.value(trial, ParameterRows::cohesion(stratum.layer)),
+                         model.value(trial, ParameterRows::tan_phi(stratum.layer)), surcharge});
       }
       span = deeper;
     }
   }
 }
 
-/// Horizontal forces and moments count towards a slide to the left. Moments are over the radius. Lengths,
-/// and with them all forces, are over the diameter, which no factor of safety depends on.
+/// Horizontal forces and moments are positive if they push the mass to the left. Moments are divided by the
+/// radius. Lengths, and so all forces, are divided by the diameter, which changes no factor of safety.
 template <class V>
 struct Slice {
   V sin, cos, length, width;
@@ -163,10 +165,10 @@ struct Slice {
   V pore_pressure;
   V thrust = 0.0, thrust_moment = 0.0;  ///< Of a pond.
   V side_thrust = 0.0;  ///< The pond's share of the interslice forces, for the methods that count it so.
-  V seismic = 0.0, seismic_moment = 0.0;  ///< Sizes: they point the way that the mass slides.
+  V seismic = 0.0, seismic_moment = 0.0;  ///< Magnitudes. They act in the direction of the slide.
 };
 
-/// Cuts an arc into equal steps of t, and again at the ends of its pieces. The factor of safety is then
+/// Cuts an arc into equal steps of t, and again at the ends of its segments. The factor of safety is then
 /// continuous as a circle moves from one soil into another, and no layer is too thin to count.
 template <class V>
 class Slicer {
@@ -185,29 +187,29 @@ class Slicer {
         wet_(any(water_ > 0.0)),
         has_ru_(any(ru_ > 0.0)) {}
 
-  [[nodiscard]] HOTLOOP_INLINE bool pushes_sideways(const Piece<V>& piece) const {
-    return shaken_ || piece.panel.ponded;
+  [[nodiscard]] HOTLOOP_INLINE bool pushes_sideways(const Segment<V>& segment) const {
+    return shaken_ || segment.panel.ponded;
   }
 
-  /// `Sideways` may be false for a piece with no horizontal force, which leaves a loop that fits in
+  /// `Sideways` may be false for a segment with no horizontal force, which leaves a loop that fits in
   /// registers.
   template <bool Sideways, class Visit>
-  HOTLOOP_INLINE void for_each_slice(const Piece<V>& piece, const Visit& visit) const {
-    const Panel& panel = piece.panel;
+  HOTLOOP_INLINE void for_each_slice(const Segment<V>& segment, const Visit& visit) const {
+    const Panel& panel = segment.panel;
     const Line& surface = panel.ponded ? panel.ground : panel.water;
-    const Wave<V> load = piece.overburden.stress(piece.centre, arc_.radius, piece.surcharge);
-    const Wave<V> head{arc_.radius, arc_.radius * surface.slope,
-                       fma(piece.centre, surface.slope, surface.y) - arc_.yc};
-    // In halves of t, so that the sum of a base's ends is its middle.
-    const V end = 0.5 * piece.t.to;
+    const Sinusoid<V> load = segment.overburden.stress(segment.centre, arc_.radius, segment.surcharge);
+    const Sinusoid<V> head{arc_.radius, arc_.radius * surface.slope,
+                           fma(segment.centre, surface.slope, surface.y) - arc_.yc};
+    // These hold t / 2, so that the sum of a slice's two ends is the t of its middle.
+    const V end = 0.5 * segment.t.to;
     const V step = 0.5 * step_;
-    V from = 0.5 * piece.t.from;
-    const V edge = max(fma(floor((piece.t.from - t_first_) * per_step_) + 1.0, step, 0.5 * t_first_), from);
+    V from = 0.5 * segment.t.from;
+    const V edge = max(fma(floor((segment.t.from - t_first_) * per_step_) + 1.0, step, 0.5 * t_first_), from);
     V to = min(edge, end);
     for (V two_cos2 = two_cos2_at(from + to); any(from < end);) {
       const V next = min(to + step, end);
-      const V next_two_cos2 = two_cos2_at(to + next);  // Ahead, to hide its division.
-      visit(cut<Sideways>(piece, load, head, from, to, two_cos2));
+      const V next_two_cos2 = two_cos2_at(to + next);  // Early, so that its division overlaps this slice.
+      visit(cut<Sideways>(segment, load, head, from, to, two_cos2));
       from = to;
       to = next;
       two_cos2 = next_two_cos2;
@@ -219,21 +221,22 @@ class Slicer {
   static HOTLOOP_INLINE V two_cos2_at(const V& t) { return 2.0 / fma(t, t, V(1.0)); }
 
   template <bool Sideways>
-  [[nodiscard]] HOTLOOP_INLINE Slice<V> cut(const Piece<V>& piece, const Wave<V>& load, const Wave<V>& head,
-                                            const V& from, const V& to, const V& two_cos2) const {
-    const Panel& panel = piece.panel;
+  [[nodiscard]] HOTLOOP_INLINE Slice<V> cut(const Segment<V>& segment, const Sinusoid<V>& load,
+                                            const Sinusoid<V>& head, const V& from, const V& to,
+                                            const V& two_cos2) const {
+    const Panel& panel = segment.panel;
     const V sin = (from + to) * two_cos2;
     const V cos = two_cos2 - (1 - 1e-15);  // Never 0, or a sliver at a vertical end would divide 0 by 0.
     const V length = (to - from) * two_cos2;
-    Slice<V> slice{sin, cos, length, length * cos, piece.cohesion, piece.tan_phi, load.at(cos, sin), 0.0};
-    const V soil = slice.stress - piece.surcharge;
+    Slice<V> slice{sin, cos, length, length * cos, segment.cohesion, segment.tan_phi, load.at(cos, sin), 0.0};
+    const V soil = slice.stress - segment.surcharge;
     if (wet_) slice.pore_pressure = water_ * max(head.at(cos, sin), V(0.0));
     if (has_ru_) slice.pore_pressure = ru_ * soil;
-    const V x = fma(arc_.radius, sin, piece.centre);
+    const V x = fma(arc_.radius, sin, segment.centre);
     const V drop = arc_.radius * cos;
     if (Sideways && shaken_) {
       slice.seismic = kh_ * slice.width * soil;
-      slice.seismic_moment = kh_ * slice.width * piece.overburden.moment(x, drop) * per_radius_;
+      slice.seismic_moment = kh_ * slice.width * segment.overburden.moment(x, drop) * per_radius_;
     }
     if (Sideways && panel.ponded) {
       add_pond(panel, x, drop, slice);
@@ -243,9 +246,10 @@ class Slicer {
     return slice;
   }
 
-  // A pond presses on the top, the sides and the base of a slice alike, and all that is left of that is a
-  // sideways push where its depth changes. Summing the pressures themselves would be the same in theory, but
-  // under deep water or on a thin slide their errors would swamp the weight of the soil.
+  // A pond presses on the top, the sides and the base of a slice. These pressures cancel, but for a sideways
+  // push where its depth changes, so only that is added. Summing the pressures themselves would be the same
+  // in theory, but under deep water or on a thin slide their rounding errors would swamp the weight of the
+  // soil.
   HOTLOOP_INLINE void add_pond(const Panel& panel, const V& x, const V& drop, Slice<V>& slice) const {
     const V surface_drop = arc_.yc - fma(x, panel.ground.slope, panel.ground.y);
     const V change = water_ * (panel.water.slope - panel.ground.slope) * slice.width;

@@ -8,7 +8,7 @@ namespace hotloop::slope::detail {
 
 /// A normal distribution in three dimensions that moves towards its best samples and takes on their shape:
 /// the rank-mu update of CMA-ES (Hansen, Mueller and Koumoutsakos, 2003). It needs only the order of the
-/// values, and stretches along a crease or the edge of the valid region, where a pattern search stalls.
+/// values. It can follow a crease or the edge of the valid region, where a pattern search would stall.
 struct Strategy {
   static constexpr int population = 16;
   static constexpr int parents = 4;

@@ -9,24 +9,25 @@
 namespace hotloop::slope::detail {
 namespace {
 
-// At each level, windows are from this many steps long to twice as many. Minima that lie close together need
-// the fine steps, which a level gets if the coarse ones give it few windows.
+// Windows come in levels, each half as long as the one before. Their ends lie on a grid, and a window is from
+// this many steps long to twice as many. Only a fine grid separates minima that lie close together, so a
+// level gets that if the coarse one gives it few windows.
 constexpr int coarse_steps = 5;
 constexpr int fine_steps = 11;
 constexpr std::size_t few_windows = 200;
 constexpr std::size_t stops_per_step = 3;
 constexpr int steps_per_range = 8;
-// Ground with more corners is a survey of a curve: most of its points mark nothing, and are no reason for
-// windows.
+// Ground with more corners is taken for a measured curve. Most of its points are then no real features, and
+// get no windows of their own.
 constexpr std::size_t most_drawn_corners = 32;
 
 // A place where something changes, on the ground or under it.
 struct Feature {
   double station = 0;
-  double size = 0;       // Windows shorter than this see nothing new here.
+  double size = 0;       // Shorter windows than this would find nothing new here.
   bool corner = false;   // Of the ground.
   bool change = false;   // An outcrop, the edge of a load or a shore.
-  double bluntness = 1;  // The gaps to its neighbours that a window must span to see a difference.
+  double bluntness = 1;  // A slight bend matters only to windows this many times the gap to its neighbour.
 
   [[nodiscard]] bool is_stop() const { return corner || change; }
 };
@@ -43,7 +44,7 @@ double cover_at(const Geometry& geometry, const Panel& panel, double x) {
     if (under(line) > 1e-6 * geometry.scale) cover = std::min(cover, under(line));
   };
   consider(panel.water);
-  for (int i = panel.first_cell + 1; i < panel.end_cell; ++i) consider(geometry.cells[i].top);
+  for (int i = panel.first_stratum + 1; i < panel.end_stratum; ++i) consider(geometry.strata[i].top);
   return cover > 0 ? cover : geometry.scale;
 }
 
@@ -51,8 +52,8 @@ bool surface_changes(const Geometry& geometry, const Panel& a, const Panel& b) {
   const auto loads = [&](const Panel& panel) {
     return std::span(geometry.loads).subspan(panel.first_load, panel.end_load - panel.first_load);
   };
-  return geometry.cells[a.first_cell].layer != geometry.cells[b.first_cell].layer || a.ponded != b.ponded ||
-         !std::ranges::equal(loads(a), loads(b));
+  return geometry.strata[a.first_stratum].layer != geometry.strata[b.first_stratum].layer ||
+         a.ponded != b.ponded || !std::ranges::equal(loads(a), loads(b));
 }
 
 std::vector<Feature> find_features(const Geometry& geometry) {
@@ -89,7 +90,7 @@ std::span<const Feature> features_within(std::span<const Feature> features, doub
           std::ranges::upper_bound(features, to, {}, &Feature::station)};
 }
 
-// The ends that stand for one step of a level: its most marked stops, or else its middle.
+// The ends of windows within one step of the grid: its most prominent stops, and its middle if none is near.
 void add_nodes(const Geometry& geometry, std::span<const Feature> features, double middle, double step,
                std::vector<double>& nodes) {
   std::vector<std::pair<double, const Feature*>> marked;
@@ -118,7 +119,7 @@ void keep_distinct(Values& values) {
   values.erase(std::unique(values.begin(), values.end()), values.end());
 }
 
-// The windows from half of `longest` up to it, of which the ground holds `spans`.
+// One level of windows. The longest is the length of the ground over `spans`, and the shortest half of that.
 std::vector<Window> windows_of_level(const Geometry& geometry, std::span<const Feature> features,
                                      std::int64_t spans, int steps_per_window) {
   const double length = features.back().station;

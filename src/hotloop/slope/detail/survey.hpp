@@ -7,7 +7,7 @@
 
 namespace hotloop::slope::detail {
 
-/// The two ends of a family of arcs, as stations along the ground.
+/// The two ends of a family of arcs. Each is a *station*: a distance along the ground.
 struct Window {
   double left = 0;
   double right = 0;
@@ -24,8 +24,9 @@ struct Window {
 /// Where a search starts. It depends on the shape of the section alone, so trials share it.
 struct Survey {
   std::vector<Window> windows;  ///< In order.
-  std::vector<double> stops;    ///< The stations at which the factor has a kink, in order, with both ends.
-  Range entry;                  ///< Stations.
+  std::vector<double>
+      stops;    ///< In order, the ends of the ground and the stations where the factor has a kink.
+  Range entry;  ///< Stations.
   Range exit;
 };
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import itertools
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
@@ -30,9 +29,7 @@ CULTIVARS: dict[str, dict[str, float]] = {
     name: dict(zip(("g", "a", "th", "b", "lc", "dvi_star"), values, strict=True))
     for name, values in native.crop.cultivars.items()
 }
-_EVERYTHING = (True, True, True)
 _PLAIN_UNIT: str = native.crop.plain_unit
-_develop_plain = native.crop.develop_plain
 
 
 def develop(
@@ -97,16 +94,11 @@ def develop(
     >>> result.index.tolist(), int(result.first_day)
     ([2.0, 7.0, 7.0, 11.0], 3)
     """
-    wanted = _EVERYTHING if outputs is OUTPUTS else _wanted(outputs)
     values = g, a, th, b, lc, dvi_star, latitude, base, start, threshold
-    if device is None and end is None and after is None and out is None:
-        fields = _develop_plain(tmean, values, wanted, model, cultivar, axis or 0, units or _PLAIN_UNIT, day)
-        if fields is not None:
-            return Development(*fields)
     if isinstance(start, datetime.date | np.datetime64):
         raise TypeError(f"start is {start}; expected a day of the year, or a month and day such as '05-01'")
     parameters = dict(zip(native.crop.parameters, values, strict=True))
-    names = tuple(itertools.compress(OUTPUTS, wanted))
+    names = OUTPUTS if outputs is OUTPUTS else _wanted(outputs)
     settings: dict[str, Any] = {"model": model, "cultivar": cultivar, "outputs": names, "device": device}
 
     if is_xarray(tmean):
@@ -127,11 +119,11 @@ def develop(
     )
 
 
-def _wanted(outputs: str | Collection[str]) -> tuple[bool, ...]:
+def _wanted(outputs: str | Collection[str]) -> tuple[str, ...]:
     names = {outputs} if isinstance(outputs, str) else set(outputs)
     if not names or not names.issubset(OUTPUTS):
         raise ValueError(f"outputs is {outputs!r}; expected any of {', '.join(map(repr, OUTPUTS))}")
-    return tuple(name in names for name in OUTPUTS)
+    return tuple(name for name in OUTPUTS if name in names)
 
 
 def _matched_by_label(

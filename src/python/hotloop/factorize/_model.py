@@ -111,10 +111,6 @@ class MatrixFactorization(Versioned):
 
         An unseen user or item gets the mean plus whichever bias is known. Ids of the wrong type are an error.
         """
-        if self.device is None:
-            predictions = _library.predict_plain(self._fitted, users, items, bool(clip))
-            if predictions is not None:
-                return predictions
         check_axes({"users": axes_of(users), "items": axes_of(items)})
         call = Call(users, items, device=self.device)
         columns = id_column(call, users, "user").native(), id_column(call, items, "item").native()

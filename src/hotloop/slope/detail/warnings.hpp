@@ -9,13 +9,13 @@
 namespace hotloop::slope::detail {
 
 /// A reason to distrust a valid factor of safety.
-struct Doubt {
+struct Warning {
   std::string_view text;
   std::function<bool(const Slip&)> applies;
 };
 
-/// The doubts that an analysis can raise, alone or as a trial of a study. They refer to both arguments.
-std::vector<Doubt> doubts_about(const Section& section, const Options& options);
+/// The warnings that an analysis, or a trial of a study, can raise. Both arguments must outlive them.
+std::vector<Warning> possible_warnings(const Section& section, const Options& options);
 
 /// Whether Bishop's minimum shows that Spencer's may be too high.
 bool bishop_is_lower(const Slip& slip);

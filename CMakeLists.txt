@@ -6,6 +6,7 @@ set(HOTLOOP_ISA native CACHE STRING "CPU instruction set: native, baseline, avx2
 set(HOTLOOP_CUDA_ARCH native CACHE STRING "GPU compute capability, such as 90; native asks the driver")
 set(HOTLOOP_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(HOTLOOP_PYTHON OFF CACHE STRING "Build the Python extension: ON, OFF or AUTO")
+set(HOTLOOP_ZLIB AUTO CACHE STRING "Read gzipped tables: ON, OFF or AUTO")
 set(HOTLOOP_NETCDF AUTO CACHE STRING "Read and write NetCDF: ON, OFF or AUTO")
 set(HOTLOOP_MPI AUTO CACHE STRING "Split the command's work over MPI ranks: ON, OFF or AUTO")
 option(HOTLOOP_TESTS "Build the tests and examples" OFF)

@@ -26,6 +26,7 @@ endmacro()
 
 list(APPEND CMAKE_MODULE_PATH ${CMAKE_CURRENT_LIST_DIR})
 hotloop_find_optional(NETCDF NetCDF)
+hotloop_find_optional(ZLIB ZLIB)
 
 set(MPI_CXX_SKIP_MPICXX ON)
 hotloop_find_optional(MPI MPI COMPONENTS CXX)
@@ -36,7 +37,7 @@ if(HOTLOOP_HAS_PYTHON)
                   OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
   hotloop_find_optional(PYTHON nanobind CONFIG)
 endif()
-message(STATUS "NetCDF: ${HOTLOOP_HAS_NETCDF}, MPI: ${HOTLOOP_HAS_MPI}, Python: ${HOTLOOP_HAS_PYTHON}")
+message(STATUS "NetCDF: ${HOTLOOP_HAS_NETCDF}, zlib: ${HOTLOOP_HAS_ZLIB}, MPI: ${HOTLOOP_HAS_MPI}, Python: ${HOTLOOP_HAS_PYTHON}")
 
 # Last, as it may take a minute.
 include(${CMAKE_CURRENT_LIST_DIR}/Kokkos.cmake)

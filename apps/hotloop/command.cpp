@@ -101,6 +101,7 @@ void Command::table_options(io::TableOptions& options, bool with_dates) {
   const auto take_decimal = [&options](const Texts& texts) { options.decimal = texts[0][0]; };
   add("--decimal", "The decimal mark: . or ,", take_decimal, {}).choices({".", ","}).value_name("MARK");
   flag("--header,!--no-header", options.header, "Whether the first row names the columns");
+  option("--encoding", options.encoding, "Of the text, such as latin1; by default UTF-8 or marked UTF-16");
   const auto take_dates = [&options](const Texts& texts) {
     options.date_order = texts[0] == "day-first" ? io::DateOrder::day_first : io::DateOrder::month_first;
   };

@@ -25,7 +25,7 @@ file(GLOB table_parts CONFIGURE_DEPENDS RELATIVE ${sources} ${sources}/table/det
 set(parsers
     core/array.cpp core/error.cpp core/huge_pages.cpp core/progress.cpp core/shape.cpp
     core/box.cpp core/input_file.cpp core/output_file.cpp core/text.cpp
-    table/date.cpp table/table.cpp ${table_parts}
+    table/date.cpp table/decoding.cpp table/table.cpp ${table_parts}
     io/json.cpp io/npy.cpp io/npy_header.cpp io/ratings_file.cpp
     io/model_format.cpp io/networks.cpp neat/network.cpp neat/detail/graph.cpp
     io/section_file.cpp slope/section.cpp)

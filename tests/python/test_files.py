@@ -1,5 +1,6 @@
 """The command's readers and writers against the files that NumPy and pandas really write and read."""
 
+import gzip
 import io
 import json
 
@@ -73,3 +74,30 @@ def test_table_from_savetxt(command, tmp_path):
     np.savetxt(tmp_path / "in.txt", values, header="x y z")
     result = json.loads(command("sum", tmp_path / "in.txt", "--column=Y", "--json").stdout)
     assert result["sum"] == pytest.approx(values[:, 1].sum(), rel=1e-14)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("packed", [False, True])
+def test_tables_may_be_compressed_or_in_other_encodings(command, tmp_path, encoding, packed):
+    text = "Höhe €\tsite\r\n" + "".join(f"{row}\tZürich\r\n" for row in range(50_000))
+    stored = text.encode(encoding)
+    stored = gzip.compress(stored[:999]) + gzip.compress(stored[999:]) if packed else stored
+    (tmp_path / "t").write_bytes(stored)
+    named = ["--encoding", encoding] * (encoding == "cp1252")
+    assert int(command("sum", tmp_path / "t", "-c", "Höhe €", *named).stdout) == sum(range(50_000))
+
+
+@pytest.mark.parametrize(
+    ("stored", "options", "cause"),
+    [
+        (gzip.compress(b"x\n1\n")[:-3], [], "damaged gzip file: it is cut short"),
+        (gzip.compress(b"x\n1\n")[:-8] + bytes(8), [], "damaged gzip file: incorrect data check"),
+        ("x\n1\n".encode("utf-16")[:-1], [], "is not UTF-16 text from byte 9 on"),
+        ("x\n1\n".encode("utf-16-le"), [], "--encoding"),
+        (b"x\n1\n", ["--encoding=runes"], "the encoding is 'runes'"),
+    ],
+    ids=["cut", "checksum", "half a character", "no mark", "unknown"],
+)
+def test_damaged_compression_or_encoding_is_refused(command, tmp_path, stored, options, cause):
+    (tmp_path / "t").write_bytes(stored)
+    assert cause in command("sum", tmp_path / "t", *options, status=2).stderr

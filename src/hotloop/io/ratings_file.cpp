@@ -317,7 +317,7 @@ bool looks_like_triples(const Array& matrix) {
 
 RatingsFile read_ratings(InputFile file, const RatingsOptions& options) {
   if (is_npy(file)) return from_npy(std::move(file), options);
-  const FileContents contents = file.contents(INT64_MAX, max_table_line_bytes);
+  const FileContents contents = read_table_text(file, options.table);
   if (ascii_lower(contents.text().substr(0, 14)) == "%%matrixmarket")
     return from_matrix_market(contents, file.name(), options);
 

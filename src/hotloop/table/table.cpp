@@ -71,7 +71,7 @@ Result read_one_column(Table& table, std::size_t column) {
 Table::Table(const std::string& path, const TableOptions& options) : Table(InputFile(path), options) {}
 
 Table::Table(InputFile file, const TableOptions& options)
-    : Table(file.contents(INT64_MAX, max_table_line_bytes), file.name(), options) {}
+    : Table(read_table_text(file, options), file.name(), options) {}
 
 Table::Table(FileContents contents, std::string name, const TableOptions& options)
     : state_(std::make_unique<State>(std::move(contents), std::move(name), options)) {

@@ -35,7 +35,12 @@ struct TableOptions {
   bool group_lines = false;
   // Lines to pass over unread.
   std::int64_t skip_lines = 0;
+  // As iconv names it. The default is UTF-8, or UTF-16 if the file starts with its byte-order mark.
+  std::string encoding{};
 };
+
+// The rest of a file as UTF-8, unpacked if it is gzipped.
+FileContents read_table_text(InputFile& file, const TableOptions& options);
 
 // A column to read, and where to put it. The type of `into` decides how the cells are parsed.
 struct ColumnTarget {

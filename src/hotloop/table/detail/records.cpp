@@ -81,7 +81,8 @@ CellText RecordScanner::take_cell(const char*& at, const char* stop) {
     if (end > stop) fail_too_long();
     if (ends_cell(end)) return trimmed_cell(std::exchange(at, end), end, false);
     if (*end == '\0')
-      throw TableFault{line_, "found a NUL byte: the file is binary or UTF-16, expected UTF-8 text"};
+      throw TableFault{line_,
+                       "found a NUL byte: the file is binary or UTF-16, expected UTF-8 text or --encoding"};
   }
 }
 

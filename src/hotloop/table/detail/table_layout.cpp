@@ -198,8 +198,8 @@ TableLayout find_layout(std::string_view text, const TableOptions& options) {
   TableLayout layout;
   layout.file_end = text.data() + text.size();
   layout.group_lines = options.group_lines;
-  if (text.starts_with("PK\3\4") || text.starts_with("\x1F\x8B")) {
-    throw TableFault{1, "this is a spreadsheet or a compressed file, expected text such as CSV"};
+  if (text.starts_with("PK\3\4")) {
+    throw TableFault{1, "this is a spreadsheet or a zip archive, expected text such as CSV"};
   }
   RecordScanner start(without_byte_order_mark(text), {}, 1);
   while (start.line() <= options.skip_lines && !start.done()) start.skip_line();

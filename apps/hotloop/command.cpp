@@ -34,8 +34,9 @@ void refuse_to_overwrite_input(const std::string& output, const std::vector<std:
   for (const std::string& path : paths) {
     std::error_code no_such_file;
     const bool same = std::filesystem::is_regular_file(output, no_such_file) &&
-                      std::filesystem::equivalent(output, path, no_such_file);
-    require(!same, "-o ", output, " would replace the input ", path, "; choose another name");
+                      std::filesystem::equivalent(output, path == "-" ? "/dev/stdin" : path, no_such_file);
+    require(!same, "-o ", output, " would replace ", path == "-" ? "standard input" : "the input " + path,
+            "; choose another name");
   }
 }
 

@@ -116,9 +116,10 @@ TEST(Csv, NumbersComeBackWithTheSameBits) {
 TEST(Csv, TextStaysText) {
   const TemporaryFolder folder;
   OutputFile file(folder.path("a.csv"));
-  CsvWriter(file).row("a,b", "5\" x", "=A1", "+cmd|x!A0", "-3kq", "# 1", "", 7, -2.5);
+  CsvWriter(file).row("a,b", "5\" x", "=A1", "+cmd|x!A0", "-3kq", "@b", "-3", "# 1", "", 7, -2.5);
   file.commit();
-  EXPECT_EQ(folder.read("a.csv"), "\"a,b\",\"5\"\" x\",\"'=A1\",\"'+cmd|x!A0\",-3kq,\"# 1\",,7,-2.5\n");
+  EXPECT_EQ(folder.read("a.csv"),
+            "\"a,b\",\"5\"\" x\",\"'=A1\",\"'+cmd|x!A0\",\"'-3kq\",\"'@b\",-3,\"# 1\",,7,-2.5\n");
 }
 
 TEST(Blocks, AnyCutCopiesAFileExactly) {

@@ -101,3 +101,18 @@ def test_tables_may_be_compressed_or_in_other_encodings(command, tmp_path, encod
 def test_damaged_compression_or_encoding_is_refused(command, tmp_path, stored, options, cause):
     (tmp_path / "t").write_bytes(stored)
     assert cause in command("sum", tmp_path / "t", *options, status=2).stderr
+
+
+def test_a_redirected_input_is_not_replaced(command, tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("a\n1\n2\n")
+    with path.open() as source:
+        assert (
+            "would replace standard input" in command("sum", "-", "-o", path, stdin=source, status=2).stderr
+        )
+    assert path.read_text() == "a\n1\n2\n"
+
+
+def test_two_names_do_not_share_a_column(command):
+    done = command("map", "T - t", "-", input="x,t\n1,10\n", status=2)
+    assert "only one column for 'T' and 't'" in done.stderr

@@ -13,8 +13,12 @@ namespace {
 
 std::vector<std::size_t> chosen_columns(const Table& table, const std::vector<std::string>& wanted) {
   std::vector<std::size_t> columns;
-  columns.reserve(wanted.size());
-  for (const std::string& name : wanted) columns.push_back(table.column(name));
+  for (const std::string& name : wanted) {
+    columns.push_back(table.column(name));
+    const std::string& first = wanted[std::ranges::find(columns, columns.back()) - columns.begin()];
+    require(first == name || name_key(first) != name_key(name), table.name(), " has only one column for ",
+            quoted_text(first), " and ", quoted_text(name), "; its columns are ", table.column_list());
+  }
   if (!wanted.empty()) return columns;
   // A first column without a name holds the row labels of pandas or R.
   const bool labelled = table.has_header() && table.columns() > 1 && table.names()[0].empty();

@@ -5,6 +5,7 @@
 #include "hotloop/core/box.hpp"
 #include "hotloop/core/text.hpp"
 #include "hotloop/kokkos_ext/executor.hpp"
+#include "hotloop/table/detail/numbers.hpp"
 
 namespace hotloop::io {
 namespace {
@@ -52,10 +53,8 @@ CsvWriter& CsvWriter::cell(double value) { return raw_cell(number_text(value)); 
 CsvWriter& CsvWriter::cell(float value) { return raw_cell(number_text(value)); }
 
 CsvWriter& CsvWriter::cell(std::string_view text) {
-  // Without a call or a link, "-3kq_A" and "@ann" are ids and not formulas, and stay as they are.
   const std::string_view bare = trimmed(text);
-  const bool formula = bare.starts_with('=') || (bare.find_first_of("+-@") == 0 &&
-                                                 bare.find_first_of("(|!") != std::string_view::npos);
+  const bool formula = bare.size() > 1 && bare.find_first_of("=+-@") == 0 && !detail::is_number(bare);
   const bool needs_quotes = text.find_first_of("\",;|\t\r\n") != std::string_view::npos ||
                             bare.size() != text.size() || text.find_first_of("#%`") == 0;
   if (!formula && !needs_quotes) return raw_cell(text);

@@ -55,7 +55,7 @@ Option Option::choices(const std::vector<std::string>& allowed) const {
   return value_name("{" + CLI::detail::join(allowed, ",") + "}");
 }
 
-Command::Command(CLI::App& app, Context& context) : app_(app) {
+Command::Command(CLI::App& app, Context& context) : app_(app), context_(context) {
   app_.option_defaults()->group("Common options");
   option("-o,--output", context.output, "Write the result to this file, not to standard output")
       .value_name("FILE");
@@ -103,6 +103,17 @@ void Command::table_options(io::TableOptions& options, bool with_dates) {
   add("--decimal", "The decimal mark: . or ,", take_decimal, {}).choices({".", ","}).value_name("MARK");
   flag("--header,!--no-header", options.header, "Whether the first row names the columns");
   option("--encoding", options.encoding, "Of the text, such as latin1; by default UTF-8 or marked UTF-16");
+  option("--skip-lines", options.skip_lines, "Lines to pass over at the top");
+  option("--missing", options.missing, "What stands for a missing value, such as M or -9999; may repeat");
+  flag("--keep-empty-rows,!--skip-empty-rows", options.keep_empty_rows,
+       "Whether an empty row holds missing values");
+  // A job may have thousands of files alike.
+  options.note = [&context = context_,
+                  said = std::make_shared<std::set<std::string>>()](const std::string& text) {
+    constexpr std::size_t most_notes = 5;
+    if (said->size() > most_notes || !said->insert(text).second) return;
+    context.note(said->size() > most_notes ? "more tables have lines that are not rows" : text);
+  };
   const auto take_dates = [&options](const Texts& texts) {
     options.date_order = texts[0] == "day-first" ? io::DateOrder::day_first : io::DateOrder::month_first;
   };

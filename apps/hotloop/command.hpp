@@ -115,7 +115,7 @@ class Command {
   Option flag(const std::string& names, bool& value, const std::string& help);
   // For "--clip,!--no-clip", where giving neither means something too.
   Option flag(const std::string& names, std::optional<bool>& value, const std::string& help);
-  // --separator, --decimal, --header and --no-header, and --dates if asked for.
+  // --separator, --header and the other options for tables; --dates only if asked for.
   void table_options(io::TableOptions& options, bool with_dates = false);
 
   void example(const std::string& command_line);
@@ -178,6 +178,7 @@ class Command {
              const std::function<void(const std::vector<std::string>&)>& take, const Form& form);
 
   CLI::App& app_;
+  const Context& context_;
   std::string examples_;
   std::vector<std::string> formats_;
 };

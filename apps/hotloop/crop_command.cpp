@@ -51,6 +51,12 @@ io::CropJob crop_job_of(const CropArguments& arguments) {
 
   io::WeatherOptions weather = arguments.weather;
   weather.needs_latitude = model.model == crop::Model::staged && !model.latitude;
+  // Numbers mark missing days in files of every format.
+  std::erase_if(weather.table.missing, [&](const std::string& marker) {
+    const std::optional<double> number = parse_argument<double>(marker);
+    if (number) weather.missing.push_back(*number);
+    return number.has_value();
+  });
   weather.calendar = io::parse_calendar(arguments.calendar);
   if (!arguments.units.empty()) weather.unit = io::parse_stated_unit(arguments.units);
   if (!arguments.precision.empty())
@@ -141,8 +147,6 @@ Action define_crop(Command& command) {
       .value_name("NAME[,NAME]");
   command.option("--units", arguments->units,
                  "Celsius, kelvin, Fahrenheit or '0.1 C', in place of what the file says");
-  command.option("--missing", weather.missing,
-                 "A stored number that stands for a missing day, such as -9999");
   command.flag("--wide", weather.is_wide, "A table has a column of daily means for each station");
   command.option("--station-column", weather.station_column,
                  "The column of a table that tells stations apart");

@@ -62,6 +62,9 @@ MapInputs open_map_inputs(const formula::Function& function, const MapArguments&
   MapInputs inputs{formula::Arrays(function.parameters().size()), {}, {}};
   std::vector<Assignment> assignments;
   std::vector<std::string> unnamed;
+  const auto is_file = [](const std::string& input) { return !number_in(input.substr(input.find('=') + 1)); };
+  io::TableOptions table = arguments.table;
+  table.is_paired = std::ranges::count_if(arguments.inputs, is_file) > 1;
   for (const std::string& argument : arguments.inputs) {
     const auto assignment = parse_assignment(function, argument, assignments);
     if (!assignment) {
@@ -70,10 +73,10 @@ MapInputs open_map_inputs(const formula::Function& function, const MapArguments&
     }
     const auto& [parameter, value] = assignments.emplace_back(*assignment);
     inputs.values[parameter] = number_in(value);
-    if (!inputs.values[parameter]) inputs.add(parameter, open_values(value, arguments.table));
+    if (!inputs.values[parameter]) inputs.add(parameter, open_values(value, table));
   }
   require(unnamed.size() <= 1, "there are ", unnamed.size(), " files without a name; write NAME=FILE");
-  if (!unnamed.empty()) inputs.add_rest(function, unnamed[0], arguments.table);
+  if (!unnamed.empty()) inputs.add_rest(function, unnamed[0], table);
   for (std::size_t i = 0; i < inputs.values.size(); ++i) {
     const std::string& name = function.parameters()[i];
     require(static_cast<bool>(inputs.values[i]), "the formula needs ", name, "; give ", name, "=NUMBER or ",

@@ -44,7 +44,8 @@ double largest_share(Index count, Index grain) {
 
 }  // namespace
 
-NeatData::NeatData(const NeatFiles& files, const neat::Population& population) {
+NeatData::NeatData(NeatFiles files, const neat::Population& population) {
+  files.table.is_paired = !files.targets.empty() || !files.weights.empty();
   open_data(files, population.inputs());
   const io::ArrayFile& data = files_.front();
   require(data.rank() >= 1 && data.rank() <= (population.recurrent() ? 3 : 2), data.name(), " has the shape ",

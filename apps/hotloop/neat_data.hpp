@@ -28,7 +28,7 @@ struct NeatBlock {
 /// Boxes are of the leading axes: (rows), or (sequences, steps) for a batch.
 class NeatData {
  public:
-  NeatData(const NeatFiles& files, const neat::Population& population);
+  NeatData(NeatFiles files, const neat::Population& population);
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] bool is_batch() const { return shape_.size() == 2; }

@@ -116,3 +116,20 @@ def test_a_redirected_input_is_not_replaced(command, tmp_path):
 def test_two_names_do_not_share_a_column(command):
     done = command("map", "T - t", "-", input="x,t\n1,10\n", status=2)
     assert "only one column for 'T' and 't'" in done.stderr
+
+
+def test_a_blank_cell_does_not_shift_one_file_against_another(command, tmp_path):
+    (tmp_path / "a").write_text("a\n1\n\n3\n4\n")
+    (tmp_path / "b").write_text("b\n10\n20\n\n40\n")
+    arguments = "map", "a + b", "a=a", "b=b", "--json"
+    assert "a, line 3: this empty row" in command(*arguments, cwd=tmp_path, status=2).stderr
+    kept = command(*arguments, "--keep-empty-rows", cwd=tmp_path).stdout
+    assert json.loads(kept)["result"] == [11, None, None, 44]
+
+
+def test_the_command_says_what_it_left_out(command):
+    done = command(
+        "sum", "-", "-c", "x", "--op=nansum", "--missing=-", input="Rain\nat,x\na,-\nb,2\nTotal,2\n"
+    )
+    note = "standard input: left out what stands above line 2; left out the totals on line 5\n"
+    assert (done.stdout, done.stderr) == ("2\n", note)

@@ -1,6 +1,7 @@
 #include "hotloop/table/table.hpp"
 
 #include <cmath>
+#include <numeric>
 #include <random>
 
 #include "hotloop/core/text.hpp"
@@ -15,6 +16,7 @@ using hotloop::testing::fails_with;
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using ::testing::IsNan;
+using ::testing::Pair;
 
 Table table_of(std::string text, const TableOptions& options = {}) {
   return {FileContents(std::move(text)), "t.csv", options};
@@ -57,8 +59,11 @@ TEST(Table, ReadsTheSameFromEveryWayOfSaving) {
       "b\nplace,date,temp_max\nOslo,2024-01-30,1.5\n#gap\nBern,2024-01-31,-1234.25\n",
       "# place date temp_max\nOslo 2024-01-30 1.5\nBern 2024-01-31 -1234.25\n",
       "```csv\nplace,date,temp_max\nOslo,2024-01-30,1.5\nBern,2024-01-31,-1234.25\n```\n",
+      "place,date,temp_max\n-,-,-\nOslo,2024-01-30,1.5\nBern,2024-01-31,-1234.25\n",
       "place,date,temp_max\n,,°C\nOslo,2024-01-30,1.5\nBern,2024-01-31,-1234.25\n",
       "place,date,temp_max\nOslo,2024-01-30,1.5\nBern,2024-01-31,-1234.25\nTotal,,-1232.75\n\n",
+      "\"place\" \"date\" \"temp_max\"\n\"1\" \"Oslo\" 2024-01-30 1.5\n\"2\" \"Bern\" 2024-01-31 -1234.25\n",
+      "Note: moved, take care\n\n# place,date,temp_max\n\nOslo,2024-01-30,1.5\nBern,2024-01-31,-1234.25\n",
       ",place,date,temp_max\n0,Oslo,2024-01-30,1.5\n1,Bern,2024-01-31,-1234.25\n",
   };
   for (const std::string& file : files) {
@@ -84,7 +89,78 @@ TEST(Table, LosesNoRowOfAFileWithoutAHeader) {
   EXPECT_THAT(last_column("a,NA\nb,2\n"), ElementsAre(IsNan(), 2));
   EXPECT_THAT(reading("1,oops\n3,4\n5,6\n"),
               fails_with("t.csv, line 1, column 2: found 'oops', expected a number"));
-  EXPECT_THAT(reading("name,x\na,oops\nb,4\nc,5\n"), fails_with("line 2, column 'x': found 'oops'"));
+  EXPECT_THAT(reading("a,\nb,2\n"),
+              fails_with("line 1: this may be a remark or a row; pass --skip-lines 1 or --no-header"));
+  EXPECT_THAT(reading("% a,1\nb,2\n"), fails_with("line 1: this may be a remark or a row"));
+  EXPECT_THAT(last_column("a,\n% b,1\nc,2\n", {.header = false}), ElementsAre(IsNan(), 1, 2));
+}
+
+// The last column of a table, and the note about what it left out.
+auto with_note(std::string text, TableOptions options = {}) {
+  std::string note;
+  options.note = [&](const std::string& said) { note += said; };
+  const Column<double> values = last_column(std::move(text), options);
+  return std::pair(values, note);
+}
+
+TEST(Table, LosesNoRowBelowItsHeader) {
+  for (const char* file : {"tmin,tmax\nM,M\n3,4\n5,6\n", "a,b\n-,-\n3,4\n5,6\n", "name,x\na,oops\nb,4\nc,6\n",
+                           "Rain, Oslo\nday,x\n3,4\n5,6\n"})
+    EXPECT_THAT(reading(file), fails_with("so this line and the one above may both be the header")) << file;
+  EXPECT_THAT(last_column("tmin,tmax\nM,M\n3,4\n", {.missing = {"M"}}), ElementsAre(IsNan(), 4));
+  EXPECT_THAT(last_column("Rain, Oslo\nday,x\n3,4\n", {.skip_lines = 1}), ElementsAre(4));
+  EXPECT_THAT([] { last_column("name,x\na,oops\nb,4\nc,5\n", {.header = true}); },
+              fails_with("line 2, column 'x': found 'oops'"));
+  EXPECT_THAT(with_note("name,x\n# 2 gauge,1\n# a, b\n% wet,2\n## 3,\"\nc,3\n"),
+              Pair(ElementsAre(1, 2, 3), "t.csv: left out 2 comments or empty rows, from line 3"));
+  EXPECT_THAT(with_note("Report\n\nday,x\ndate,m\n2024-01-01,1\n\n2024-01-02,2\n,\n"),
+              Pair(ElementsAre(1, 2), "t.csv: left out what stands above line 3; line 4 holds units"));
+}
+
+TEST(Table, TakesALastRowForTotalsOnlyIfItHoldsThem) {
+  EXPECT_THAT(with_note("name,x\na,1\nb,2\nTotal,3\n"),
+              Pair(ElementsAre(1, 2), "t.csv: left out the totals on line 4"));
+  EXPECT_THAT(last_column("name;x\na;0,33\nb;NA\nc;0,33\n;\nSum:;0,67\n"), ElementsAre(0.33, IsNan(), 0.33));
+  EXPECT_THAT(with_note("company,note,x\nA,x,10\nB,,20\nTotal,,17\n"),
+              Pair(ElementsAre(10, 20, 17), "t.csv: 'Total' on line 4 is data, since it holds no totals"));
+  for (const char* file : {"name,x,y\na,10,10\nb,20,20\nTotal,30,15\n", "name,x\na,10\nb,20\nTotal,31\n"})
+    EXPECT_THAT(reading(file), fails_with("line 4: 'Total' may be data or a row of totals")) << file;
+}
+
+TEST(Table, KeepsItsRowsInStepWithAnotherFile) {
+  for (const char* file : {"x\n1\n\n3\n", "x,y\r\n1,1\r\n,\r\n3,3\r\n"}) {
+    EXPECT_THAT(with_note(file),
+                Pair(ElementsAre(1, 3), "t.csv: left out 1 comment or empty row, on line 3"));
+    EXPECT_THAT([&] { last_column(file, {.is_paired = true}); }, fails_with("line 3: this empty row"));
+    EXPECT_THAT(last_column(file, {.keep_empty_rows = true, .is_paired = true}), ElementsAre(1, IsNan(), 3));
+    EXPECT_THAT(last_column(file, {.keep_empty_rows = false, .is_paired = true}), ElementsAre(1, 3));
+  }
+  EXPECT_THAT(last_column("x,y\n1,1\n\n3,3\n,\n\n", {.is_paired = true}), ElementsAre(1, 3));
+}
+
+TEST(Table, TakesTheUsersSpellingsOfMissing) {
+  EXPECT_THAT(last_column("a;b\n1;-\n2;-99\n3;-99,0\n4;-9\n5;-99,5\n", {.missing = {"-", "-99"}}),
+              ElementsAre(IsNan(), IsNan(), IsNan(), -9, -99.5));
+  EXPECT_THAT(table_of("id,x\nM,M\nF,1\n", {.missing = {"M"}}).labels(0).names, ElementsAre("F", "M"));
+}
+
+// Whatever stands around and between them, the rows that went in come out.
+TEST(Table, KeepsEveryRowAmongRandomClutter) {
+  const std::array names{"a", "# 2 gauge", "% wet", "Total", "##", "M", "\"x, y\""};
+  const std::array clutter{"", "# note", "% a, b, c, d", "#gap", "```"};
+  std::mt19937 random(3);
+  for (int trial = 0; trial < 500; ++trial) {
+    const char* const end = trial % 2 == 0 ? "\n" : "\r\n";
+    std::string text =
+        concat(random() % 2 == 0 ? "Rain report" : "# source", end, "name,rain", end, "first,1000.5", end);
+    std::vector<double> expected{1000.5};
+    for (auto rows = random() % 12; rows > 0; --rows) {
+      if (random() % 3 == 0) text += concat(clutter[random() % 4 + (trial % 3 == 0 ? 1 : 0)], end);
+      text += concat(names[random() % names.size()], ",", expected.emplace_back(random() % 99), end);
+    }
+    if (trial % 5 == 0) text += concat("Total,", std::accumulate(expected.begin(), expected.end(), 0.0), end);
+    EXPECT_THAT(last_column(text), ::testing::ElementsAreArray(expected)) << text;
+  }
 }
 
 TEST(Table, ReadsOneColumn) {
@@ -104,8 +180,6 @@ TEST(Table, SaysWhatIsAmbiguous) {
   EXPECT_THAT(reading("x\n1 234\n12 345\n"), fails_with("one number in groups of thousands"));
   EXPECT_THAT(reading("0,1\n0.5,1.5\n2.5,3.5\n"), fails_with("--header"));
   EXPECT_THAT(reading("place,1990,2020\nOslo,4,5\n"), fails_with("--header"));
-  EXPECT_THAT(reading("name,x\na,1\nb,2\nTotal,3\n"),
-              fails_with("line 4: 'Total' may be data or a row of totals"));
   EXPECT_THAT(reading("a;b\n1;1,5\n2;2.5\n"),
               fails_with("line 3, column 'b': found '2.5', expected a number with a decimal comma"));
 
@@ -147,21 +221,24 @@ TEST(Table, TellsADecimalCommaFromTwoColumns) {
 
 TEST(Table, TellsNumbersAsNamesFromData) {
   for (const char* file :
-       {"2019,2020\n4,5\n", "Details,Values,,\nplace,2019,2020,2021\na,7,4,5\n",
-        "Source,Bank\n\nplace,2019,2020,2021\na,7,4,5\n", "1990;2000;2010\n4;7;5\n",
-        "2021,2020,2019\n4,7,5\n", ",0,1\n0,4,5\n", "name,code,1960,1961\nAruba,ABW,,5\nChad,TCD,7,8\n",
-        "depth,5,10,15\n1,4,9,5\n", "\"3\",\"1\"\n4,5\n", "id,2024-01-01,2024-01-02\n1,4,5\n",
+       {"2019,2020\n4,5\n", ",0\n0,5\n1,7\n", ",0\na,5\nb,7\n",
+        "Details,Values,,\nplace,2019,2020,2021\na,7,4,5\n", "Source,Bank\n\nplace,2019,2020,2021\na,7,4,5\n",
+        "1990;2000;2010\n4;7;5\n", "2021,2020,2019\n4,7,5\n", ",0,1\n0,4,5\n",
+        "name,code,1960,1961\nAruba,ABW,,5\nChad,TCD,7,8\n", "depth,5,10,15\n1,4,9,5\n", "\"3\",\"1\"\n4,5\n",
+        "id,2024-01-01,2024-01-02\n1,4,5\n",
         "400 410 420 430 440\n.1 .4 .2 .5 5\n.3 .1 .2 .5 .6\n.9 .4 .2 .5 .7\n"}) {
     EXPECT_EQ(last_column(file).front(), 5) << file;
   }
   for (const char* file :
-       {"0,1,2\n3,4,5\n", "0,1,2\n0,7,5\n1,3,4\n", "1,2,3\n4,9,5\n", "2019;2020\n2021;2022\n",
-        "2019,4,7\n2020,5,1\n", "\"1,5\",\"2,5\"\n3,4\n", "1,2,3,4,5\n2,4,6,8,10\n",
-        "2024-01-01,4\n2024-01-02,5\n", "0.0,1.0,2.0\n0.1,1.7,2.2\n"}) {
+       {"0,1,2\n3,4,5\n", "0\n5\n10\n", "0\n1\n1\n0\n", "0\n.5\n0\n", "0.0\n7.5\n2.5\n", "a,0\nb,7\nc,2\n",
+        "0,1,2\n0,7,5\n1,3,4\n", "1,2,3\n4,9,5\n", "2019;2020\n2021;2022\n", "2019,4,7\n2020,5,1\n",
+        "\"1,5\",\"2,5\"\n3,4\n", "1,2,3,4,5\n2,4,6,8,10\n", "2024-01-01,4\n2024-01-02,5\n",
+        "0.0,1.0,2.0\n0.1,1.7,2.2\n"}) {
     EXPECT_FALSE(table_of(file).has_header()) << file;
   }
-  for (const char* file : {"0,1,2\n7,3,9\n2,8,5\n", "2020\n1.5\n2.5\n", "5,10,20\n.5,.1,.7\n",
-                           "1,2,3,4,5,6\n9,4,7,7,1,3\n", "2019,2020,2021\n1900,2100,1950\n"}) {
+  for (const char* file :
+       {"0,1,2\n7,3,9\n2,8,5\n", "0\n1.5\n2.5\n", "0\n7\n3\n", "0;1\n7;3\n2;8\n", "2020\n1.5\n2.5\n",
+        "5,10,20\n.5,.1,.7\n", "1,2,3,4,5,6\n9,4,7,7,1,3\n", "2019,2020,2021\n1900,2100,1950\n"}) {
     EXPECT_THAT(reading(file), fails_with("line 1: these numbers may be column names or data")) << file;
   }
 }

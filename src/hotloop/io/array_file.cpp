@@ -36,6 +36,7 @@ ArrayFile::ArrayFile(const std::string& path, const ArrayOptions& options) {
     shape_ = loaded_.shape();
     return;
   }
+  require(options.table.missing.empty(), "--missing is for tables, and ", name_, " is a .npy file");
   npy_.emplace(std::move(file), options.columns.empty() ? options.complex_numbers : ComplexNumbers::refused);
   shape_ = npy_->header().shape;
   if (!options.columns.empty() && !options.whole_npy) choose_npy_columns(options.columns);

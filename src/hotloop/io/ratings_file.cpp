@@ -88,6 +88,7 @@ RatingsFile from_matrix(const std::string& name, std::span<const float> matrix, 
 
 RatingsFile from_npy(InputFile file, const RatingsOptions& options) {
   const std::string name = file.name();
+  require(options.table.missing.empty(), "--missing is for tables, and ", name, " is a .npy file");
   const Array matrix = NpyFile(std::move(file)).read();
   require(matrix.rank() == 2 && matrix.size() > 0, name, " has shape ", matrix.shape(),
           ", expected a matrix of users by items");
@@ -178,10 +179,12 @@ RatingsFile from_matrix_market(const FileContents& contents, const std::string& 
   require(*std::min_element(declared.begin(), declared.end()) >= 0, name, ", line ", size_line,
           ": expected the numbers of rows, columns and entries");
 
-  const auto table = std::make_shared<Table>(
-      contents, name,
-      TableOptions{
-          .separator = " ", .decimal = options.table.decimal, .header = false, .skip_lines = size_line});
+  const auto table = std::make_shared<Table>(contents, name,
+                                             TableOptions{.separator = " ",
+                                                          .decimal = options.table.decimal,
+                                                          .header = false,
+                                                          .skip_lines = size_line,
+                                                          .missing = options.table.missing});
   RatingsFile file = from_columns(table, {0, 1, 2});
   require(file.size() == declared[2], name, ", line ", size_line, ": promises ", declared[2],
           " entries, and the file holds ", file.size());
@@ -279,6 +282,7 @@ bool is_unclear(const Table& table, std::string_view text, TableOptions options)
   if (!table.holds_numbers(3)) return false;
   constexpr std::size_t sample_bytes = std::size_t{1} << 16;
   options.header = table.has_header();
+  options.note = nullptr;
   Table sample(FileContents(std::string(text.substr(0, text.find_first_of("\r\n", sample_bytes)))),
                table.name(), options);
   return std::ranges::none_of(sample.numbers(3), [](double time) { return time > 100; });

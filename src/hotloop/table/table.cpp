@@ -7,15 +7,16 @@
 #include "hotloop/core/text.hpp"
 #include "hotloop/table/detail/numbers.hpp"
 #include "hotloop/table/detail/table_body.hpp"
+#include "hotloop/table/detail/totals.hpp"
 
 namespace hotloop::io {
 
 struct Table::State {
-  State(FileContents file_contents, std::string file_name, const TableOptions& options)
+  State(FileContents file_contents, std::string file_name, TableOptions options)
       : contents(std::move(file_contents)),
         name(std::move(file_name)),
-        date_order(options.date_order),
-        body(contents, layout, options.decimal) {}
+        layout{std::move(options)},
+        body(contents, layout) {}
 
   [[noreturn]] void report(const detail::TableFault& fault) const {
     std::string place = name;
@@ -42,6 +43,14 @@ struct Table::State {
     } catch (const detail::TableFault& fault) {
       report(fault);
     }
+    const auto note = std::exchange(layout.options.note, nullptr);
+    std::string text;
+    for (const std::string& remark : layout.remarks) text += "; " + remark;
+    if (const auto [count, first_line] = body.left_out(); count > 0)
+      text += concat("; left out ", count,
+                     count == 1 ? " comment or empty row, on line " : " comments or empty rows, from line ",
+                     first_line);
+    if (note && !text.empty()) note(name + ":" + text.substr(1));
   }
   void read(const std::unique_ptr<detail::ColumnReader>& reader) { read({&reader, 1}); }
 
@@ -52,7 +61,6 @@ struct Table::State {
 
   FileContents contents;
   std::string name;
-  DateOrder date_order;
   detail::TableLayout layout;
   detail::TableBody body;
 };
@@ -80,7 +88,8 @@ Table::Table(FileContents contents, std::string name, const TableOptions& option
          ", expected '.' or ','");
   }
   try {
-    state_->layout = detail::find_layout(state_->contents.text(), options);
+    detail::find_layout(state_->contents.text(), state_->layout);
+    detail::leave_out_totals(state_->contents, state_->layout);
   } catch (const detail::TableFault& fault) {
     state_->report(fault);
   }
@@ -159,7 +168,7 @@ void Table::read(const std::vector<ColumnTarget>& targets) {
       if constexpr (std::is_same_v<Result, Labels>) {
         return detail::label_reader(target.column, *into);
       } else if constexpr (std::is_same_v<Result, Column<Date>>) {
-        return detail::date_reader(target.column, state_->date_order, *into);
+        return detail::date_reader(target.column, state_->layout.options.date_order, *into);
       } else {
         return detail::number_reader({&target.column, 1}, *into);
       }

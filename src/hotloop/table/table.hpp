@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -37,6 +38,14 @@ struct TableOptions {
   std::int64_t skip_lines = 0;
   // As iconv names it. The default is UTF-8, or UTF-16 if the file starts with its byte-order mark.
   std::string encoding{};
+  // More spellings of a missing value, such as "M" or "-9999".
+  std::vector<std::string> missing{};
+  // Whether a row of empty cells, which in a single column is an empty line, is a row of missing values.
+  // Unset, it is left out; but if the rows are paired with those of another file, it is an error.
+  std::optional<bool> keep_empty_rows{};
+  bool is_paired = false;
+  // Is told what was left out, after the first read.
+  std::function<void(const std::string&)> note{};
 };
 
 // The rest of a file as UTF-8, unpacked if it is gzipped.

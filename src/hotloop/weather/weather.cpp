@@ -75,6 +75,8 @@ Weather open_by_format(const std::vector<std::filesystem::path>& paths, const We
             " differ in format; expected only NetCDF, only .npy or only tables");
     require(format == WeatherFormat::npy || (!options.axis && options.first_date.empty()),
             "--axis and --first-date are for .npy files; ", file.name(), " has dates of its own");
+    require(format == WeatherFormat::table || options.table.missing.empty(),
+            "--missing must be a number for ", file.name());
     if (format == WeatherFormat::npy) {
       arrays.push_back(std::move(file));
     } else if (format == WeatherFormat::table) {

@@ -162,22 +162,31 @@ bool numbers_are_names(const TableSample& sample, const SampleRow& row) {
   const auto names_a_year = [](const CellText& cell) { return is_year(number_in(cell)); };
   const bool years = numbers.is_of_years() && numbers.share_below(names_a_year) < 0.25;
   const bool above_fractions = numbers.all_cells(is_integer) && numbers.share_below(is_integer) < 0.25;
-  const bool from_zero = numbers.front() == 0 && numbers.step() == 1;  // As pandas names columns.
+  // As pandas names columns.
+  const bool from_zero = numbers.front() == 0 && (numbers.size() == 1 || numbers.step() == 1);
   const bool is_scale = numbers.size() >= 3 && numbers.alone_has_even_steps();
   const bool is_long_scale = is_scale && numbers.size() >= 5;
-  const bool has_corner =
-      stands_above_numbers(CellKind::text, row, below) || stands_above_numbers(CellKind::empty, row, below);
+  const auto lacks_label = [](const SampleRow& other) { return other.cells[0].size == 0; };
+  const bool has_corner = stands_above_numbers(CellKind::text, row, below) ||
+                          stands_above_numbers(CellKind::empty, row, below) ||
+                          (lacks_label(row) && std::ranges::none_of(below, lacks_label));
   if (has_corner && (from_zero || is_scale || (years && numbers.size() > 1))) return true;
   if (years && (numbers.size() >= 3 ? numbers.step() != 0 : numbers.step() == 1)) return true;
   if (is_long_scale && above_fractions && below.size() >= 3) return true;
 
-  // Data that starts with 0 is often sorted by an id or a count.
+  // Data that starts with 0 is often sorted by an id or a count, or has more zeros below.
   const auto first_number = [](const SampleRow& other) { return number_in(other.cells[0]); };
-  const bool goes_on = first_number(below.front()) <= 1 && std::ranges::is_sorted(below, {}, first_number);
+  const double second = first_number(below.front());
+  const bool goes_on = std::ranges::is_sorted(below, {}, first_number) &&
+                       (second <= 1 || (below.size() > 1 && first_number(below[1]) == 2 * second));
+  const bool is_zero_alone =
+      from_zero && numbers.size() < 3 && numbers.size() == row.filled() && numbers.all_cells(is_integer) &&
+      std::ranges::none_of(below, [](const SampleRow& other) { return other.cells[0].text() == "0"; });
   const bool unlike_the_rest =
-      is_long_scale || (years && numbers.size() > 1) ||
-      (is_scale && (numbers.is_of_years() || (from_zero && !goes_on))) ||
-      (above_fractions && (years || from_zero || (numbers.rises() && numbers.size() >= 3)));
+      is_long_scale || (years && numbers.size() > 1) || (is_scale && numbers.is_of_years()) ||
+      (((is_scale && from_zero) || is_zero_alone) && !goes_on) ||
+      (above_fractions && (years || is_zero_alone || (from_zero && numbers.size() > 1) ||
+                           (numbers.rises() && numbers.size() >= 3)));
   if (!unlike_the_rest) return false;
   throw TableFault{row.line, "these numbers may be column names or data; pass --header or --no-header"};
 }

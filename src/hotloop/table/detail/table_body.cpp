@@ -62,16 +62,31 @@ struct MarkEvidence {
   }
 };
 
+// Empties the cells that the user calls missing, in columns of numbers. -9999 stands for -9999.0 too.
+void blank_missing(std::span<CellText> cells, std::size_t width, const ColumnReader& reader,
+                   const std::string& marker, char decimal) {
+  const std::optional<double> number = parse_number(marker, '.');
+  const char mark = decimal == 0 ? '.' : decimal;
+  for (std::size_t first = 0; first < cells.size(); first += width) {
+    for (const std::size_t column : reader.number_columns()) {
+      CellText& cell = cells[first + column];
+      if (cell.text() == marker || (number && parse_number(cell.text(), mark) == number))
+        cell = {cell.data + cell.size, 0, false};
+    }
+  }
+}
+
 }  // namespace
 
 struct TableBody::ParsedChunk {
   std::int64_t rows = 0;
   std::vector<LineJump> jumps;
   std::vector<RowGroup> groups;
+  LeftOut left_out;
 };
 
-TableBody::TableBody(const FileContents& contents, const TableLayout& layout, char decimal)
-    : contents_(contents), layout_(layout), decimal_(decimal) {}
+TableBody::TableBody(const FileContents& contents, const TableLayout& layout)
+    : contents_(contents), layout_(layout) {}
 
 // Counts the lines of a chunk. If its end lies within quotes, this moves the end to that of the record. That
 // assumes that the chunk starts outside quotes, which the caller checks afterwards.
@@ -142,16 +157,28 @@ void TableBody::cut_into_chunks() {
 
 bool TableBody::is_row(std::span<const CellText> cells, RecordScanner::Counts counts, std::int64_t line,
                        ParsedChunk& parsed) const {
-  // In a single column, "" is how a missing value is told from an empty line.
-  if (counts.used == 0) return cells.size() == 1 && counts.cells == 1 && cells[0].quoted;
-  if (const std::string_view name = layout_.group_lines ? group_name(cells[0], counts) : ""; !name.empty()) {
+  if (counts.used == 0) {
+    if (counts.cells < cells.size()) return false;
+    // In a single column, "" is how a missing value is told from an empty line.
+    if (layout_.options.keep_empty_rows == true || (counts.cells == 1 && cells[0].quoted)) return true;
+    if (layout_.options.is_paired && !layout_.options.keep_empty_rows)
+      throw TableFault{line,
+                       "this empty row decides which rows meet those of the other file; pass "
+                       "--keep-empty-rows or --skip-empty-rows"};
+    parsed.left_out.add({1, line});
+    return false;
+  }
+  if (const std::string_view name = layout_.options.group_lines ? group_name(cells[0], counts) : "";
+      !name.empty()) {
     parsed.groups.push_back({parsed.rows, std::string(name)});
     return false;
   }
   if (counts.cells >= cells.size() && counts.used <= cells.size()) return true;
   const std::string_view first = cells[0].text();
-  if (!cells[0].quoted && counts.used == 1 && (first.starts_with('#') || first.starts_with('%')))
+  if (!cells[0].quoted && counts.used == 1 && (first.starts_with('#') || first.starts_with('%'))) {
+    parsed.left_out.add({1, line});
     return false;
+  }
   const std::size_t found = counts.used > cells.size() ? counts.used : counts.cells;
   throw TableFault{line, "found " + std::to_string(found) + (found == 1 ? " cell" : " cells") +
                              ", expected " + std::to_string(cells.size()) +
@@ -199,19 +226,26 @@ TableBody::ParsedChunk TableBody::parse_text(std::string_view text, const char* 
     const auto [count, end] = splitter.split({start, text_end}, cells);
     // Every line that opens a group has a colon, and may be as wide as a row.
     if (count > 0 &&
-        (!layout_.group_lines || std::string_view(start, end).find(':') == std::string_view::npos)) {
+        (!layout_.options.group_lines || std::string_view(start, end).find(':') == std::string_view::npos)) {
       add_rows(scanner.line(), count);
       scanner = RecordScanner({end, file_end}, layout_.separator, expected_line);
     }
     while (rows < batch_rows && scanner.position() < text_end) {
-      if (scanner.skip_comment()) continue;
       const std::int64_t line = scanner.line();
+      if (layout_.skip_comment(scanner)) {
+        parsed.left_out.add({1, line});
+        continue;
+      }
       const std::span<CellText> row(cells.data() + rows * width, width);
       const RecordScanner::Counts counts = scanner.next(row);
       if ((counts.used == width && width > 1) || is_row(row, counts, line, parsed)) add_rows(line, 1);
     }
     const RowBatch batch{cells, {lines.data(), rows}, width, slot, decimal};
-    for (const auto& reader : readers) reader->convert(batch);
+    for (const auto& reader : readers) {
+      for (const std::string& marker : layout_.options.missing)
+        blank_missing(std::span(cells).first(rows * width), width, *reader, marker, decimal);
+      reader->convert(batch);
+    }
   }
   if (scanner.position() > text_end && !mind_quotes_) throw ChunkEndsInQuotes{};
   return parsed;
@@ -230,7 +264,7 @@ char TableBody::find_decimal_mark(const Chunk& from, Readers readers) const {
       const std::int64_t line = scanner.line();
       const bool enough = !to_the_end || (point_by_default && evidence.point_seen);
       if (enough && line > start.first_line + patience_lines) break;
-      if (scanner.skip_comment() || scanner.next(cells).cells < cells.size()) continue;
+      if (layout_.skip_comment(scanner) || scanner.next(cells).cells < cells.size()) continue;
       for (const std::size_t column : columns) evidence.note(cells[column].text(), line, column);
     }
     return evidence;
@@ -255,6 +289,7 @@ char TableBody::find_decimal_mark(const Chunk& from, Readers readers) const {
 void TableBody::join(std::span<const ParsedChunk> parsed, Readers readers) {
   jumps_.clear();
   groups_.clear();
+  left_out_ = {};
   std::int64_t rows = 0;
   for (std::size_t i = 0; i < parsed.size(); ++i) {
     for (const LineJump& jump : parsed[i].jumps) jumps_.push_back({rows + jump.row, jump.line});
@@ -265,6 +300,7 @@ void TableBody::join(std::span<const ParsedChunk> parsed, Readers readers) {
       }
     }
     rows += parsed[i].rows;
+    left_out_.add(parsed[i].left_out);
   }
   rows_ = rows;
   for (const auto& reader : readers) reader->finish(static_cast<std::size_t>(rows));
@@ -274,7 +310,7 @@ void TableBody::read(Readers readers) {
   if (chunks_.empty()) cut_into_chunks();
   for (const auto& reader : readers) reader->start(slots_);
   std::vector<ParsedChunk> parsed(chunks_.size());
-  char decimal = decimal_;
+  char decimal = layout_.options.decimal;
   for (Index first = 0; first < std::ssize(chunks_);) {
     // The first chunk's failure is the one thrown, so later ones need not be parsed.
     std::atomic<Index> failed = std::ssize(chunks_);

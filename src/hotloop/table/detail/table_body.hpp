@@ -15,15 +15,24 @@ class TableBody {
  public:
   using Readers = std::span<const std::unique_ptr<ColumnReader>>;
 
-  TableBody(const FileContents& contents, const TableLayout& layout, char decimal);
+  TableBody(const FileContents& contents, const TableLayout& layout);
 
   void read(Readers readers);
+
+  // Comments and empty rows.
+  struct LeftOut {
+    std::int64_t count = 0;
+    std::int64_t first_line = INT64_MAX;
+
+    void add(LeftOut more) { *this = {count + more.count, std::min(first_line, more.first_line)}; }
+  };
 
   // These hold once `read` has succeeded.
   [[nodiscard]] bool indexed() const { return rows_ >= 0; }
   [[nodiscard]] std::int64_t rows() const { return rows_; }
   [[nodiscard]] std::int64_t line_of(std::int64_t row) const;
   [[nodiscard]] const std::vector<RowGroup>& groups() const { return groups_; }
+  [[nodiscard]] LeftOut left_out() const { return left_out_; }
   [[nodiscard]] char decimal_used() const { return decimal_used_; }
   [[nodiscard]] bool minds_quotes() const { return mind_quotes_; }
 
@@ -58,7 +67,6 @@ class TableBody {
 
   const FileContents& contents_;
   const TableLayout& layout_;
-  char decimal_;
   char decimal_used_ = 0;
   // Whether a quoted line end has been met, so that not every line end can end a chunk.
   bool mind_quotes_ = false;
@@ -67,6 +75,7 @@ class TableBody {
   std::int64_t rows_ = -1;
   std::vector<LineJump> jumps_;
   std::vector<RowGroup> groups_;
+  LeftOut left_out_;
 };
 
 }  // namespace hotloop::io::detail

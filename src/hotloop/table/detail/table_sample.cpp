@@ -16,9 +16,9 @@ constexpr std::size_t sample_rows = 256;
 constexpr std::size_t least_sample_rows = 4;
 constexpr std::size_t sample_cells = std::size_t{1} << 14;
 
-CellKind kind_of_cell(std::string_view text) {
+CellKind kind_of_cell(std::string_view text, const TableOptions& options) {
   if (text.empty()) return CellKind::empty;
-  if (is_missing(text)) return CellKind::missing;
+  if (is_missing(text) || std::ranges::count(options.missing, text) > 0) return CellKind::missing;
   if (is_number(text)) return CellKind::number;
   const DateReadings date = parse_date(text);
   return date.day_first || date.month_first ? CellKind::date : CellKind::text;
@@ -74,7 +74,7 @@ std::size_t SampleRow::count(CellKind wanted) const {
   return static_cast<std::size_t>(std::count(kinds.begin(), kinds.end(), wanted));
 }
 
-SampleRow read_sample_row(RecordScanner& scanner) {
+SampleRow read_sample_row(RecordScanner& scanner, const TableOptions& options) {
   SampleRow row;
   row.begin = scanner.position();
   row.line = scanner.line();
@@ -87,12 +87,13 @@ SampleRow read_sample_row(RecordScanner& scanner) {
   row.used = scanner.next(row.cells).used;
   row.end = scanner.position();
   row.next_line = scanner.line();
-  for (const CellText& cell : row.cells) row.kinds.push_back(kind_of_cell(cell.text()));
+  for (const CellText& cell : row.cells) row.kinds.push_back(kind_of_cell(cell.text(), options));
   return row;
 }
 
-TableSample sample_with(std::string_view text, std::int64_t line, Separator separator, bool group_lines) {
-  TableSample sample{separator, {}, 0};
+TableSample sample_with(std::string_view text, std::int64_t line, Separator separator,
+                        const TableOptions& options) {
+  TableSample sample{separator, {}, 0, {}};
   RecordScanner scanner(text, separator, line);
   std::string_view comment;
   for (std::size_t cells = 0; !scanner.done() && sample.rows.size() < sample_rows;) {
@@ -101,21 +102,29 @@ TableSample sample_with(std::string_view text, std::int64_t line, Separator sepa
       comment = {start, static_cast<std::size_t>(scanner.position() - start)};
       continue;
     }
-    SampleRow row = read_sample_row(scanner);
-    if (row.used == 0 || (group_lines && !group_name(row.cells[0], {row.cells.size(), row.used}).empty()))
+    SampleRow row = read_sample_row(scanner, options);
+    if (row.used == 0 ||
+        (options.group_lines && !group_name(row.cells[0], {row.cells.size(), row.used}).empty()))
       continue;
+    // Among wider rows, "#gap" is a comment too.
+    if (row.cells.size() == 1 && may_open_comment(*row.begin) && cells > sample.rows.size()) continue;
     row.comment = std::exchange(comment, {});
     cells += row.cells.size();
     sample.rows.push_back(std::move(row));
   }
   sample.width = usual_width(sample.tail());
+  for (std::size_t column = 0; column < sample.width; ++column) {
+    const auto values =
+        std::ranges::count_if(sample.tail(), [&](const auto& row) { return is_value(row.kind(column)); });
+    const auto texts =
+        std::ranges::count(sample.tail(), CellKind::text, [&](const auto& row) { return row.kind(column); });
+    if (values > 0 && values >= texts) sample.value_columns.push_back(column);
+  }
   return sample;
 }
 
 TableSample sample_table(std::string_view text, std::int64_t line, const TableOptions& options) {
-  const auto sample = [&](Separator separator) {
-    return sample_with(text, line, separator, options.group_lines);
-  };
+  const auto sample = [&](Separator separator) { return sample_with(text, line, separator, options); };
   if (!options.separator.empty()) return sample(separator_named(options.separator));
 
   TableSample best = sample({});

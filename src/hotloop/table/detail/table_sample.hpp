@@ -39,16 +39,19 @@ struct TableSample {
   std::vector<SampleRow> rows;
   // The usual number of cells in a row.
   std::size_t width = 0;
+  // The columns that hold mostly numbers or dates.
+  std::vector<std::size_t> value_columns;
 
   // The later half, which titles and headers seldom reach.
   [[nodiscard]] std::span<const SampleRow> tail() const { return std::span(rows).subspan(rows.size() / 2); }
 };
 
 // Reads the next record whole.
-SampleRow read_sample_row(RecordScanner& scanner);
+SampleRow read_sample_row(RecordScanner& scanner, const TableOptions& options);
 
 // Samples `text`, whose first line is `line`.
-TableSample sample_with(std::string_view text, std::int64_t line, Separator separator, bool group_lines);
+TableSample sample_with(std::string_view text, std::int64_t line, Separator separator,
+                        const TableOptions& options);
 // The same with the separator that the options name or that fits best.
 TableSample sample_table(std::string_view text, std::int64_t line, const TableOptions& options);
 

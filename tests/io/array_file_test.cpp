@@ -166,7 +166,6 @@ TEST(Blocks, ChosenColumnsOfAMatrixComeInAnyCut) {
       }
       for (const Index limit : {1, 2, 4, 7, 100}) {
         ArrayFile file(folder.path("a.npy"), {.columns = columns});
-        if (limit % 2 == 0 && file.rank() == 2) file.reshape({1, file.shape().product()});
         const Array seen = Array::zeros(DType::int32, file.shape());
         for_each_block(file, cut_into_boxes(Box::whole(file.shape()), limit, file.order()),
                        [&](const Box& box, const Array& block) { box.of(seen).assign(block); });

@@ -83,17 +83,6 @@ void ArrayFile::choose_npy_columns(const std::vector<std::string>& columns) {
   shape_ = columns.size() == 1 ? Shape{shape_[0]} : Shape{shape_[0], std::ssize(columns)};
 }
 
-// Whether the chosen columns are one, or have been reshaped into one row.
-bool ArrayFile::is_flat() const { return rank() == 1 || shape_[1] != std::ssize(columns_); }
-
-// The part of the file that holds a box of the chosen columns.
-Box ArrayFile::stored_rows(const Box& box) const {
-  const Index per_row = is_flat() ? std::ssize(columns_) : 1;
-  const int axis = is_flat() ? rank() - 1 : 0;
-  return Box::whole(npy_ ? npy_->header().shape : shape_)
-      .with_range(0, box.start[axis] / per_row, divide_up(box.start[axis] + box.extents[axis], per_row));
-}
-
 Array ArrayFile::read() {
   if (!npy_) return loaded_;
   Array storage;
@@ -109,7 +98,8 @@ Array ArrayFile::read(const Box& box, Array& storage, Threads threads) {
   if (columns_.empty()) return read_stored(box, storage);
 
   const CallScope call(threads == Threads::one ? Executor::host(1) : current_executor(Memory::host));
-  const Box rows = stored_rows(box);
+  const Box rows =
+      Box::whole(npy_->header().shape).with_range(0, box.start[0], box.start[0] + box.extents[0]);
   const Shape extents{rows.extents[0], std::ssize(columns_)};
   make_room(storage, dtype(), extents.product());
   const Array chosen = arrange(storage, extents, Order::c);
@@ -128,19 +118,11 @@ Array ArrayFile::read(const Box& box, Array& storage, Threads threads) {
                         : all.slice(1, column, column + 1));
     }
   }
-  if (!is_flat()) return box.with_range(0, 0, extents[0]).of(chosen);
-  const Index first = box.start[rank() - 1] % extents[1];
-  return chosen.reshape({chosen.size()}).slice(0, first, first + box.size()).reshape(box.extents);
-}
-
-void ArrayFile::reshape(const Shape& shape) {
-  shape_ = shape;
-  if (!npy_) loaded_ = loaded_.contiguous().reshape(shape);
-  if (npy_ && columns_.empty()) npy_->reshape(shape);
+  return rank() == 1 ? chosen.reshape(box.extents) : box.with_range(0, 0, extents[0]).of(chosen);
 }
 
 void ArrayFile::expect_one_pass() {
-  // Flat blocks of several columns share the rows at their ends.
+  // With several columns, two blocks may need the same rows.
   if (npy_ && columns_.size() <= 1) npy_->expect_one_pass();
 }
 

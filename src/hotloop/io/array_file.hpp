@@ -46,14 +46,11 @@ class ArrayFile {
   // A part. `storage` grows if it must, and the result may live in it. Any thread may call this.
   Array read(const Box& box, Array& storage, Threads threads = Threads::one);
   // See NpyFile.
-  void reshape(const Shape& shape);
   void expect_one_pass();
 
  private:
   void load_table(InputFile file, const ArrayOptions& options);
   void choose_npy_columns(const std::vector<std::string>& columns);
-  [[nodiscard]] bool is_flat() const;
-  [[nodiscard]] Box stored_rows(const Box& box) const;
 
   std::string name_;
   Shape shape_;

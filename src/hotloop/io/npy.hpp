@@ -28,9 +28,6 @@ class NpyFile {
   // Promises that reads go through the file once, so that a pipe need not be held in memory.
   void expect_one_pass() { one_pass_ = true; }
 
-  // Gives the elements, in the order of the file, a new shape of the same size.
-  void reshape(const Shape& shape) { header_.shape = shape; }
-
   Array read();
   // Returns the start of `storage`, filled and shaped as the box. With one thread, any thread may call it.
   Array read(const Box& box, const Array& storage, Threads threads = Threads::one);

@@ -46,7 +46,7 @@ class NpyHeaderParser {
     if (seen != 7U) refuse("has a .npy header that lacks 'descr', 'fortran_order' or 'shape'");
     if (header_.is_complex && header_.shape.size() == max_rank)
       refuse("has more than ", max_rank - 1, " axes, which is the limit for complex numbers");
-    header_.set_shape(header_.shape);
+    if (header_.is_complex) header_.shape.insert(header_.order == Order::c ? header_.shape.size() : 0, 2);
     return header_;
   }
 

@@ -22,11 +22,6 @@ struct NpyHeader {
   Index data_offset = 0;
 
   [[nodiscard]] Index data_bytes() const { return shape.product() * element_bytes; }
-  // Sets the shape to that of an array of these numbers.
-  void set_shape(Shape numbers) {
-    if (is_complex) numbers.insert(order == Order::c ? numbers.size() : 0, 2);
-    shape = numbers;
-  }
 };
 
 // Whether the file starts as a .npy file does. Consumes nothing.

@@ -42,7 +42,7 @@ const Tuning& tuning_of(const KernelTraits& kernel) {
       .cache_bytes = 32 << 20,
       .fewest_threads = 1, .most_threads = 1, .fewest_terms = 48, .widest_gather = 4,
       .fewest_results = 8, .fewest_columns = 1024, .most_columns = 16384,
-      .items = 8, .fewest_rows = 256, .rows_at_once = rows_at_once, .term_buffer_bytes = 32 << 10,
+      .items = 8, .fewest_rows = 256, .rows_at_once = 6, .term_buffer_bytes = 32 << 10,
       .fewest_series_packs = 1, .steps_per_launch = 0};
   static constexpr Tuning gpu{
       .threads = 128, .warp_threads = 32,

@@ -22,43 +22,52 @@ struct ChunkTile : Tile {
   bool opens, closes;  // the chunk
 };
 
-// Adds evenly spaced packs to one state.
-template <class Reducer>
+// Adds evenly spaced packs to one state: those along a row, or one from each row.
+template <class Reducer, bool DownRows>
 struct PackAdder {
   using Elements = Lanes<typename Reducer::Element, Reducer::lanes>;
   const Reducer& reducer;
   const typename Reducer::Element* from;
   Index step;
   int place;
-  const void* prefetched;  // and then what lies `ahead` bytes from it
-  Index ahead, ahead_step;
+  Index ahead;  // the bytes to what is prefetched: from the next pack, or down rows from the tile's `corner`
+  const void* corner = nullptr;
+  Index ahead_step = 0;
   typename Reducer::State state = Reducer::start();
 
-  // Narrow packs are loaded a `Batch` at a time, as memory is only fast with many bytes on their way.
-  // The loop over wide ones is unrolled instead, `Unrolled` times.
-  template <int Unrolled, int Batch = std::clamp(64 / int{sizeof(Elements)}, 1, 16)>
-  HOTLOOP_INLINE void add_whole(int packs) {
-    constexpr int at_once = Batch > 1 ? Batch : Unrolled;
-    HOTLOOP_ROLLED for (; packs >= at_once; packs -= at_once) {
-      HOTLOOP_UNROLL for (int done = 0; done < at_once; done += Batch) {
-        Elements loaded[Batch];
-        HOTLOOP_UNROLL for (int i = 0; i < Batch; ++i, from += step, ahead += ahead_step) {
-          prefetch_ahead<sizeof(Elements)>(prefetched, ahead);
-          loaded[i] = Elements::load_once(from);
+  HOTLOOP_INLINE const typename Reducer::Element* next_pack() {
+    prefetch_ahead<sizeof(Elements)>(DownRows ? corner : from, ahead);
+    if constexpr (DownRows) ahead += ahead_step;
+    return std::exchange(from, from + step);
+  }
+  template <int Count>
+  HOTLOOP_INLINE void add_next() {
+    Elements loaded[Count];
+    HOTLOOP_UNROLL for (int i = 0; i < Count; ++i) loaded[i] = Elements::load_once(next_pack());
+    HOTLOOP_UNROLL for (int i = 0; i < Count; ++i) reducer.add(state, reducer.terms(loaded[i]), place + i);
+  }
+
+  // Up to the place `end`. Narrow packs are loaded in batches: memory is only fast with many bytes on their
+  // way.
+  template <int Batch = std::clamp(64 / int{sizeof(Elements)}, 1, 16)>
+  HOTLOOP_INLINE void add_whole(int end) {
+    if constexpr (DownRows) {
+      // With a load instruction for each row, a CPU's prefetcher sees long streams and not strides.
+      HOTLOOP_ROLLED HOTLOOP_UNROLL_8 for (; place < end - (Batch - 1); place += Batch) add_next<Batch>();
+    } else {
+      HOTLOOP_ROLLED for (; place < end - (Batch - 1); place += Batch) {
+        add_next<Batch>();
+        if constexpr (Reducer::family == Family::extreme && sizeof(*from) == 1) {
+          if (place % 8 == 0 && reducer.is_settled(state)) return;
         }
-        HOTLOOP_UNROLL for (int i = 0; i < Batch; ++i) reducer.add(state, reducer.terms(loaded[i]), place++);
       }
     }
-    if constexpr (at_once > 1) add_whole<Batch == 1 ? Unrolled / 2 : 1, (Batch + 3) / 4>(packs);
+    if constexpr (Batch > 1) add_whole<(Batch + 3) / 4>(end);
   }
-  // The first `count` lanes of each pack.
-  HOTLOOP_INLINE void add_first(int packs, int count) {
-    const auto first = Reducer::Terms::mask_type::first(count);
-    HOTLOOP_ROLLED for (; packs > 0; --packs, from += step, ahead += ahead_step) {
-      prefetch_ahead<sizeof(Elements)>(prefetched, ahead);
-      reducer.add(state, select(first, reducer.terms(Elements::load(from, count)), Reducer::neutral()),
-                  place++);
-    }
+  // The same for the first `count` lanes of each pack, which the mask `first` has.
+  HOTLOOP_INLINE void add_first(int end, int count, const typename Reducer::Terms::mask_type& first) {
+    HOTLOOP_ROLLED for (; place < end; ++place) reducer.add(
+        state, select(first, reducer.terms(Elements::load(next_pack(), count)), Reducer::neutral()), place);
   }
 };
 
@@ -81,25 +90,15 @@ HOTLOOP_INLINE_ON_GPU void add_along(const Group& group, const ReductionLayout& 
   const int own_columns = static_cast<int>(tile.columns) - group.rank() * N;
   const int packs = own_columns < N ? 0 : (own_columns - N) / step + 1;
   const int rest = own_columns - packs * step;
+  const auto in_rest = Reducer::Terms::mask_type::first(rest);
   const int place = static_cast<int>(tile.column - tile.chunk_start) / step;
   HOTLOOP_ROLLED for (int row = 0, rows = static_cast<int>(tile.rows); row < rows; ++row) {
     const Element* const from =
         static_cast<const Element*>(terms.data) + row * terms.pitch + group.rank() * N;
-    PackAdder<Reducer> adder{reducer, from, step, place, from, terms.ahead, step * Index{sizeof(Element)}};
+    PackAdder<Reducer, false> adder{reducer, from, step, place, terms.ahead};
     if (!tile.opens) Reducer::copy(states[row * group.size() + group.rank()], adder.state);
-    bool is_settled = false;
-    if constexpr (Reducer::family == Family::extreme && sizeof(Element) == 1) {
-      // Among bools the first true settles a maximum, and it is often in the first pack.
-      adder.template add_whole<1>(std::min(packs, 1));
-      for (int left = packs - 1; left >= 0; left -= 32) {
-        is_settled = reducer.is_settled(adder.state);
-        if (is_settled) break;
-        adder.template add_whole<2>(std::min(left, 32));
-      }
-    } else {
-      adder.template add_whole<1>(packs);
-    }
-    if (rest > 0 && !is_settled) adder.add_first(1, rest);
+    adder.add_whole(place + packs);
+    if (rest > 0 && adder.place == place + packs) adder.add_first(adder.place + 1, rest, in_rest);
     if (!tile.closes) {
       Reducer::copy(adder.state, states[row * group.size() + group.rank()]);
       continue;
@@ -140,23 +139,21 @@ HOTLOOP_INLINE_ON_GPU void add_across(const Group& group, const ReductionLayout&
   const bool in_order = layout.prefetches_in_order;
   const Index turning_column = terms.ahead < columns * size ? columns - terms.ahead / size : columns;
   const Index to_next_tile = (tile.rows * terms.pitch - columns) * size;
+  const Index ahead_step = (in_order ? N : step) * size;
+  Index ahead = terms.ahead;
   HOTLOOP_ROLLED for (int column = group.rank() * N; column < columns; column += group.size() * N) {
     const int count = columns - column < N ? columns - column : N;
-    const Index ahead =
-        in_order ? column * packs * size : column * size + (column >= turning_column ? to_next_tile : 0);
-    PackAdder<Reducer> adder{reducer,
-                             static_cast<const Element*>(terms.data) + column,
-                             step,
-                             place,
-                             terms.data,
-                             terms.ahead + ahead,
-                             (in_order ? N : step) * size};
+    if (!in_order) ahead = terms.ahead + column * size + (column >= turning_column ? to_next_tile : 0);
+    const Element* const from = static_cast<const Element*>(terms.data) + column;
+    PackAdder<Reducer, true> adder{reducer, from, step, place, ahead, terms.data, ahead_step};
     if (!tile.opens) Reducer::copy(states[column / N], adder.state);
-    // With a load instruction for each row, a CPU's prefetcher sees long streams and not strides.
-    __builtin_expect(count == N, 1) ? adder.template add_whole<rows_at_once>(packs)
-                                    : adder.add_first(packs, count);
+    const auto add_first = [&](int end, int lanes) HOTLOOP_INLINE_LAMBDA {
+      adder.add_first(end, lanes, Reducer::Terms::mask_type::first(lanes));
+    };
+    __builtin_expect(count == N, 1) ? adder.add_whole(place + packs) : add_first(place + packs, count);
     if (__builtin_expect(column < last_columns, 0))
-      adder.add_first(1, static_cast<int>(std::min<Index>(last_columns - column, count)));
+      add_first(adder.place + 1, static_cast<int>(std::min<Index>(last_columns - column, count)));
+    ahead = adder.ahead;
     const Index result = tile.column + column;
     if (!tile.closes) {
       Reducer::copy(adder.state, states[column / N]);

@@ -170,9 +170,11 @@ struct Extreme {
   [[nodiscard]] HOTLOOP_INLINE Terms terms(const Lanes<T, N>& elements) const {
     if constexpr (std::is_floating_point_v<T>) {
       const Terms bits = reinterpret_as<Key>(elements);
+      Terms keys = ordered_bits(bits) ^ flip;
+      // The same without a 64-bit arithmetic shift, which AVX2 lacks.
+      if constexpr (sizeof(T) == 8) keys = bits ^ select(bits < 0, flip ^ INT64_MAX, flip);
       // For an index, one operation turns the order round and makes -0.0 tie with 0.0.
-      const Terms keys = WithIndex ? ordered_bits(reinterpret_as<Key>(fma(elements, flip < 0 ? -1 : 1, 0)))
-                                   : bits ^ select(bits < 0, flip ^ std::numeric_limits<Key>::max(), flip);
+      if constexpr (WithIndex) keys = ordered_bits(reinterpret_as<Key>(fma(elements, flip < 0 ? -1 : 1, 0)));
       return select(Mask<Key, N>(isnan(elements)), nan_key, keys);
     } else {
       return as_numbers(elements, highest_byte) ^ flip;

@@ -33,7 +33,7 @@ void launch_stored(const Exec& exec, const ReductionJob& job) {
   visit_element(operation.is_floating, operation.input_bytes, [&]<class T>(T) {
     with_reducer_of<Exec, T>(operation, [&]<class Reducer>(const Reducer&) {
       const ReduceKernel<StoredTerms<T>, Reducer> kernel(job, {job.table, job.operands[0]});
-      for_each_group<4>(exec, "hotloop::array::reduce", job.items, kernel,
+      for_each_group<3>(exec, "hotloop::array::reduce", job.items, kernel,
                         {job.item_nanoseconds, job.scratch_bytes, job.threads});
     });
   });

@@ -15,8 +15,6 @@ inline constexpr Index page_bytes = 4096;
 // Rows that lie pages apart each need an address translation, which can take several reads of memory. A
 // prefetch this many rows ahead has it made in time.
 inline constexpr int rows_to_far_ahead = 8;
-// A reduction across columns follows this many rows at once on a CPU, and then goes back to its states.
-inline constexpr int rows_at_once = 6;
 // Of a scan's tile whose columns are streamed.
 inline constexpr int most_streamed_rows = 32;
 

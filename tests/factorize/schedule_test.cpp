@@ -101,12 +101,12 @@ void expect_a_plain_round(const Exec& exec, const steps::Schedule& schedule) {
   for (const Index rank : {1, 16, 32, 40, 64, 128, 256}) {
     const Index width = round_up(rank, steps::span_of<Exec, float>);
     const auto rows_of = [&](Index count) {
-      return Side{uniform_array({count, width}, -0.2, 0.2, memory),
-                  uniform_array({count, 5}, 0, 0.1, memory)};
+      return Side{uniform_array(Shape{count, width}, -0.2, 0.2, memory),
+                  uniform_array(Shape{count, 5}, 0, 0.1, memory)};
     };
     const Side users = rows_of(schedule.users.rows());
     const Side items = rows_of(schedule.items.rows());
-    const Array weights = uniform_array({width}, 0.5, 2, memory);
+    const Array weights = uniform_array(Shape{width}, 0.5, 2, memory);
     Matrix p = matrix_of(users.factors);
     Matrix q = matrix_of(items.factors);
     Matrix user_states = matrix_of(users.states);

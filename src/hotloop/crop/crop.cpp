@@ -61,7 +61,8 @@ Arrays cell_values(Memory memory, const Outputs& outputs, const Options& options
   const Array sent = numbers.to(memory);
   for (Index i = 0; i < std::ssize(arrays); ++i) {
     if (!arrays[i])
-      arrays[i] = {sent.data<T>() + i, i == 1 ? DType::int32 : dtype_of<T>, {}, {}, memory, sent.owner()};
+      arrays[i] = {sent.data<T>() + i, i == 1 ? DType::int32 : dtype_of<T>, Shape(), Shape(), memory,
+                   sent.owner()};
   }
   return arrays;
 }

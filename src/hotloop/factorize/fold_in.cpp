@@ -146,7 +146,7 @@ Side solve_users(const Exec& exec, const Model& original, const Ids& users, cons
   const Penalties& penalties = original.penalties;
   require(std::ssize(penalties.weights) == rank, "the model has no penalties for new users");
   const Side items{{}, original.items.factors.to(memory_of<Exec>), original.items.biases.to(memory_of<Exec>)};
-  Side side{users, Array::empty(dtype_of<T>, {users.size(), rank}, memory_of<Exec>),
+  Side side{users, Array::empty(dtype_of<T>, Shape{users.size(), rank}, memory_of<Exec>),
             Array::empty(dtype_of<T>, Shape{users.size()}, memory_of<Exec>)};
   Workspace<Exec> memory(exec);
   const Solve solve{{exec, items},

@@ -78,8 +78,8 @@ Array item_panels(const Exec& exec, const Side& items, const Array& chosen = {})
   const Index padded = round_up(chosen ? chosen.size() : items.factors.extent(0), score_padding);
   const Index width =
       has_vendor_gemm<Exec> ? std::max<Index>(padded, 1) : MicroKernel<Exec, T, 1>::panel_items;
-  Array panels = Array::empty(dtype_of<T>, {divide_up(padded, width), items.factors.extent(1) + 1, width},
-                              memory_of<Exec>);
+  Array panels = Array::empty(
+      dtype_of<T>, Shape{divide_up(padded, width), items.factors.extent(1) + 1, width}, memory_of<Exec>);
   pack_panels(exec, SideViews<Exec, T>(exec, items), true, chosen, panels);
   return panels;
 }
@@ -90,7 +90,7 @@ void score_items(const Exec& exec, const SideViews<Exec, T>& users, const Array&
                  const Array& scores) {
   const Index depth = items.extent(1);
   const Array panels =
-      Array::empty(dtype_of<T>, {divide_up(chosen.size(), Users), depth, Users}, scores.memory());
+      Array::empty(dtype_of<T>, Shape{divide_up(chosen.size(), Users), depth, Users}, scores.memory());
   pack_panels(exec, users, false, chosen, panels);
   if constexpr (has_vendor_gemm<Exec>) {
     for (Index u = 0; u < panels.extent(0) && items.size() > 0; ++u) {
@@ -124,7 +124,7 @@ void score_in_batches(const Exec& exec, const char* task_name, const SideViews<E
   const Index budget = tuned<Exec>(std::min<Index>(exec.concurrency(), 128) << 21, Index{1} << 30);
   const Index fitting = std::max<Index>(budget / (std::max(columns, items.extent(1)) * Index{sizeof(T)}), 1);
   const Index batch = round_up(std::min(fitting, positions.size()), many);
-  const Array scores = Array::empty(dtype_of<T>, {batch, columns}, memory_of<Exec>);
+  const Array scores = Array::empty(dtype_of<T>, Shape{batch, columns}, memory_of<Exec>);
   Task task(task_name, positions.size());
   for (Index first = 0; first < positions.size(); first += batch) {
     const Index end = std::min(first + batch, positions.size());

@@ -59,8 +59,8 @@ class Trainer {
     const Array by_slice = completed(table_of<double>(round_.errors, round_.groups));
     constexpr Index members = sizeof(ErrorSums) / sizeof(double);
     reduce(current_executor(Memory::host), Reduction::sum,
-           by_slice.reshape({by_slice.size() / members, members}),
-           Array(reinterpret_cast<double*>(&errors), {members}), {.axes = Shape{0}});
+           by_slice.reshape(Shape{by_slice.size() / members, members}),
+           Array(reinterpret_cast<double*>(&errors), Shape{members}), {.axes = Shape{0}});
     for (const SideIndex side : both_sides) average_shared_rows(side);
     tuner_.finish_epoch(errors, {factor_sums(user_side), factor_sums(item_side)});
     return (errors.squared_error + errors.probe_squared_error) / (errors.trained + errors.probed);
@@ -108,7 +108,7 @@ class Trainer {
   template <class Number, class Structs>
   static Array table_of(const Structs& structs, Index rows) {
     const auto columns = static_cast<Index>(structs.size() * sizeof(*structs.data()) / sizeof(Number)) / rows;
-    return {structs.data(), dtype_of<Number>, {rows, columns}, {columns, 1}, memory_of<Exec>};
+    return {structs.data(), dtype_of<Number>, Shape{rows, columns}, Shape{columns, 1}, memory_of<Exec>};
   }
 
   /// The factors and the states of a side.
@@ -160,7 +160,7 @@ class Trainer {
         return table.slice(0, of.first_row[group], of.first_row[group] + of.shared);
       };
       const Array copies =
-          Array::zeros(dtype_of<T>, {round_.groups, of.shared, table.extent(1)}, table.memory());
+          Array::zeros(dtype_of<T>, Shape{round_.groups, of.shared, table.extent(1)}, table.memory());
       for (Index group = round_.first_group; group < round_.end_group; ++group)
         copies.at(0, group).assign(copy_in(group));
       const Array average =
@@ -171,7 +171,7 @@ class Trainer {
   }
 
   [[nodiscard]] FactorSums factor_sums(SideIndex side) const {
-    const Array by_group = Array::zeros(DType::float64, {round_.groups, width() + 2}, memory_of<Exec>);
+    const Array by_group = Array::zeros(DType::float64, Shape{round_.groups, width() + 2}, memory_of<Exec>);
     sum_factors(exec_, rows(side), round_.first_group, round_.end_group,
                 tuner_.hyperparameters(side).bias_penalty, view_of<double, 2>(exec_, by_group));
     const Array total = sum(current_executor(Memory::host), completed(by_group), {.axes = Shape{0}});
@@ -184,8 +184,8 @@ class Trainer {
     const Groups& of = groups(side);
     const Array factors = completed(tables(side)[0], of.first_row);
     const Array states = completed(tables(side)[1], of.first_row);
-    into.factors = Array::empty(dtype_of<T>, {of.positions(), options_.rank});
-    into.biases = Array::empty(dtype_of<T>, {of.positions()});
+    into.factors = Array::empty(dtype_of<T>, Shape{of.positions(), options_.rank});
+    into.biases = Array::empty(dtype_of<T>, Shape{of.positions()});
     // If all ratings are equal there is nothing to fit, and the random start must not show in the model.
     const double scale =
         schedule_.partial_model.lowest == schedule_.partial_model.highest ? 0 : schedule_.scale;

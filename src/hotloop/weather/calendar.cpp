@@ -152,6 +152,7 @@ TimeAxis decode_times(const std::vector<double>& times, const std::string& units
   int minute = 0;
   double second = 0;
   // A time zone is ignored, because crops follow the local day.
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the field widths rule out overflow
   const int read = std::sscanf(ascii_lower(units).c_str(), "%15s since %15[-0-9]%*[ t]%2d:%2d:%9lf",
                                unit.data(), date.data(), &hour, &minute, &second);
   require(read >= 2, "time is in '", units, "'; expected units such as 'days since 1900-01-01'");

@@ -265,9 +265,9 @@ void find_layout(std::string_view text, TableLayout& layout) {
   const char* const body = header ? body_below(*header, data, search, layout)
                                   : body_without_header(sample, first_data_row, start, layout);
   layout.body = {body, layout.file_end};
-  layout.first_line = start.line() + count_line_ends({text.data(), body});
+  layout.first_line = start.line() + count_line_ends({start.position(), body});
   layout.drop_final_empty_rows();
-  if (const std::string_view above(text.data(), header ? header->begin : body); !trimmed(above).empty())
+  if (const std::string_view above(start.position(), header ? header->begin : body); !trimmed(above).empty())
     layout.remarks.insert(layout.remarks.begin(),
                           concat("left out what stands above line ", start.line() + count_line_ends(above)));
 

@@ -69,7 +69,7 @@ void leave_out_totals(const FileContents& contents, TableLayout& layout) {
   }
   const std::int64_t line = body.line_of(terms);
   if (all_match) {
-    layout.body = {layout.body.data(), row->begin};
+    layout.body = layout.body.substr(0, row->begin - layout.body.data());
     layout.drop_final_empty_rows();
     layout.remarks.push_back(concat("left out the totals on line ", line));
   } else if (any_is_near) {

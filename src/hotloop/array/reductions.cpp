@@ -11,7 +11,7 @@ namespace detail {
 namespace {
 
 Shape grain_of(Reduction reduction, const Terms& terms, const ReductionOptions& options) {
-  require(options.block_of.has_value(), "the options name no whole array");
+  if (!options.block_of) fail(ErrorKind::invalid_argument, "the options name no whole array in block_of");
   const auto& [shape, strides] = *options.block_of;
   const ReductionAxes axes(reduction, shape, strides, options);
   Shape ones = shape;

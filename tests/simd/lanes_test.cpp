@@ -82,9 +82,6 @@ TEST(Lanes, StridesAndGathersFindTheirElements) {
   std::iota(values.begin(), values.end(), 0.0F);
   EXPECT_TRUE(all(L::load_strided(&values[47], -3) == 47 - 3 * L::iota()));
   EXPECT_TRUE(all(L::gather(values.data(), 2 * Lanes<int, 16>::iota()) == 2 * L::iota()));
-  L(-1).store_strided(values.data(), 3, 5);
-  EXPECT_EQ(std::count(values.begin(), values.end(), -1.0F), 5);
-  EXPECT_EQ(values[12], -1);
 }
 
 template <class T>

@@ -211,11 +211,6 @@ struct Lanes {
   HOTLOOP_INLINE void store_streaming(T* to) const {
     HOTLOOP_UNROLL for (int i = 0; i < registers; ++i) Register::store_streaming(to + i * width, part[i]);
   }
-  HOTLOOP_INLINE void store_strided(T* to, std::int64_t stride, std::int64_t count = N) const {
-    T values[N];
-    store(values);
-    for (int lane = 0; lane < N && lane < count; ++lane) to[lane * stride] = values[lane];
-  }
 
 #define HOTLOOP_LANE_OPERATOR(op)                                            \
   HOTLOOP_INLINE friend Lanes operator op(const Lanes& a, const Lanes& b) {  \

@@ -15,3 +15,4 @@ set_source_files_properties(formula.cpp detail/kernel.cpp detail/knowns.cpp
 set_target_properties(formula_sources PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 # Each compilation digests the precompiled header, which needs the vector code of a full optimization.
 hotloop_add_module(formula_cache SOURCES detail/cache.cpp LINK xxHash::xxhash DEFINE XXH_INLINE_ALL)
+add_subdirectory(jit)

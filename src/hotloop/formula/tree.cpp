@@ -16,8 +16,8 @@ Syntax syntax_named(std::string_view name) {
        "call",          "starred",   "keyword",  "attribute", "subscript",   "slice",    "named",
        "comprehension", "clause",    "function", "formal",    "unsupported", "block",    "assign",
        "update",        "branch",    "while",    "for",       "break",       "continue", "return",
-       "raise",         "errstate",  "closure",  "source",    "class",       "instance", "record",
-       "module"});
+       "raise",         "try",       "finally",  "errstate",  "closure",     "source",   "class",
+       "instance",      "record",    "module"});
   static_assert(names.size() == static_cast<std::size_t>(Syntax::module_) + 1);
   const auto* found = std::find(names.begin(), names.end(), name);
   require(found != names.end(), "'", name, "' is not a kind of node");

@@ -60,6 +60,8 @@ enum class Syntax : std::uint8_t {
   continue_,  //
   return_,    // (value)
   raise,      // the message
+  try_,       // (body, handler, else); only in a whole function
+  finally_,   // (body, final part); likewise
   errstate,   // (block of numpy.errstate's keywords, body)
 
   // Definitions: what a function captured.

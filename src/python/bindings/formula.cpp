@@ -7,9 +7,7 @@
 #include "observations.hpp"
 
 namespace hotloop::python {
-namespace {
 
-// From (kind, text, children, line, column), where the text is a str or bytes.
 formula::Node formula_node(nb::handle tuple) {
   formula::Node node{formula::syntax_named(nb::cast<std::string_view>(tuple[0]))};
   const nb::object text = tuple[1];
@@ -24,6 +22,8 @@ formula::Node formula_node(nb::handle tuple) {
   node.column = nb::cast<int>(tuple[4]);
   return node;
 }
+
+namespace {
 
 void report_in_python(const formula::FloatError& error) {
   const nb::gil_scoped_acquire gil;

@@ -238,6 +238,7 @@ const Bindings formula_call_bindings("formula_calls", [](nb::module_& module) {
       .def("entry", &Observations::entry, "owner"_a, "key"_a.none())
       .def("items", &Observations::items, "iterable"_a, "may_change"_a = true)
       .def("contents", &Observations::contents)
+      .def("pass_on", &Observations::pass_on)
       .def("lend", &Observations::lend);
   nb::class_<Wiring>(module, "Wiring")
       .def(nb::init<Function, std::vector<std::size_t>, std::size_t>())

@@ -151,6 +151,7 @@ void Observations::finish() {
     // Whether two lists or instances are one and the same shows in a function; for tuples it does not.
     findings_[read.owner].must = PyTuple_Check(owner) ? Must::be_of_type : Must::be_distinct_of_type;
   }
+  for (const std::size_t finding : passed_on_) findings_[finding].must = Must::be_of_type;
   for (std::size_t i = 0; i < findings_.size(); ++i) {
     Finding& finding = findings_[i];
     if (findings_[finding.earliest].must == Must::be_equal) continue;
@@ -194,6 +195,8 @@ class Observations::Replay {
                                [&](PyObject* item) { return accepts(nb::borrow(item)); });
   }
 
+  [[nodiscard]] const nb::object& found(std::size_t finding) const { return found_[finding]; }
+
   [[nodiscard]] bool are_distinct() const {
     std::vector<PyObject*> objects;
     objects.reserve(found_.size());
@@ -210,14 +213,19 @@ class Observations::Replay {
   std::vector<nb::object> found_;
 };
 
-bool Observations::hold_for(std::span<const nb::handle> roots, formula::Captures& captures) const {
+bool Observations::hold_for(std::span<const nb::handle> roots, formula::Captures& captures,
+                            std::vector<nb::object>* passed_on) const {
   captures.numbers.clear();
   captures.arrays.clear();
   Replay replay(findings_, captures);
-  return roots.size() == roots_ &&
-         std::ranges::all_of(roots, [&](nb::handle root) { return replay.accepts(nb::borrow(root)); }) &&
-         std::ranges::all_of(reads_, [&](const Read& read) { return replay.repeats(read); }) &&
-         replay.are_distinct();
+  const bool holds =
+      roots.size() == roots_ &&
+      std::ranges::all_of(roots, [&](nb::handle root) { return replay.accepts(nb::borrow(root)); }) &&
+      std::ranges::all_of(reads_, [&](const Read& read) { return replay.repeats(read); }) &&
+      replay.are_distinct();
+  for (std::size_t i = 0; holds && i < passed_on_.size(); ++i)
+    passed_on->push_back(replay.found(passed_on_[i]));
+  return holds;
 }
 
 }  // namespace hotloop::python

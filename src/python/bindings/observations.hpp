@@ -7,6 +7,7 @@
 
 #include "bindings.hpp"
 #include "hotloop/formula/captures.hpp"
+#include "hotloop/formula/tree.hpp"
 
 namespace hotloop::python {
 
@@ -37,13 +38,17 @@ class Observations {
   // the lent arrays, or None if kernels cannot read it as it is.
   nb::object lend(nb::handle array);
 
+  // Lets any object of its type take its place. `hold_for` then gives them, in the order of these calls.
+  void pass_on(nb::handle object) { passed_on_.push_back(open(object)); }
+
   static nb::handle missing();
   [[nodiscard]] const formula::Captures& captures() const { return captures_; }
 
   // Ends the reading, and lets go of the objects that need not stay the same.
   void finish();
   // Whether the same reads from these roots give the same again. If so, `captures` has what they lend.
-  bool hold_for(std::span<const nb::handle> roots, formula::Captures& captures) const;
+  bool hold_for(std::span<const nb::handle> roots, formula::Captures& captures,
+                std::vector<nb::object>* passed_on = nullptr) const;
 
  private:
   enum class How : std::uint8_t { fixed, attribute, entry, items, contents, loan };
@@ -78,11 +83,15 @@ class Observations {
   bool lends_;
   std::vector<Read> reads_;
   std::vector<Finding> findings_;
+  std::vector<std::size_t> passed_on_;  // among those
 
   // These serve only until finish().
   std::unordered_map<PyObject*, std::size_t> earliest_;
   std::map<std::tuple<How, std::size_t, PyObject*, bool>, std::size_t> made_;
   formula::Captures captures_;
 };
+
+// From (kind, text, children, line, column), where the text is a str or bytes.
+formula::Node formula_node(nb::handle tuple);
 
 }  // namespace hotloop::python

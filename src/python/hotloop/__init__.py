@@ -17,6 +17,7 @@ _NAMES = {
         *("nansum", "nanmean", "nanmin", "nanmax", "nanargmin", "nanargmax"),
     ),
     "formula": ("vectorize", "scan", "sweep"),
+    "loops": ("jit", "prange"),
     "factorize": ("matrix_factorization", "MatrixFactorization"),
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}

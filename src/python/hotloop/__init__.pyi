@@ -22,3 +22,5 @@ from .factorize import matrix_factorization as matrix_factorization
 from .formula import scan as scan
 from .formula import sweep as sweep
 from .formula import vectorize as vectorize
+from .loops import jit as jit
+from .loops import prange as prange

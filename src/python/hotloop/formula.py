@@ -23,6 +23,7 @@ from ._formula.application import (
 from ._formula.options import NAMES, Options, parameter_names, split_keywords
 from ._lazy import any_lazy_or_labelled, is_xarray
 from ._pickles import Versioned
+from ._reductions import reduce
 
 __all__ = ["Vectorized", "scan", "sweep", "vectorize"]
 
@@ -32,6 +33,19 @@ Formula = Callable[..., Any] | str
 _MAP, _SWEEP, _ACCUMULATE, _SUM, _SCAN = map(PATTERNS.index, ("map", "sweep", "accumulate", "sum", "scan"))
 _follow_precedent = precedents.follow
 _BAD_INITIAL = "initial must be a number or an array, or a tuple of them"
+
+
+def _reduction(name: str) -> Callable[..., AnyArray]:
+    def method(
+        self: Vectorized, /, *args: Any, axis: Any = None, device: Device = None, **kwargs: Any
+    ) -> AnyArray:
+        values = self(*args, device=device, **kwargs)
+        if isinstance(values, tuple):
+            return tuple(reduce(name, part, axis, False, device) for part in values)
+        return reduce(name, values, axis, False, device)
+
+    method.__name__, method.__doc__ = name, f"``hotloop.{name}(self(...), axis)``."
+    return method
 
 
 class Vectorized(Versioned):
@@ -89,6 +103,10 @@ class Vectorized(Versioned):
         """
         return _run(_SUM, self.__wrapped__, self.options, None, args, kwargs, axis, out, device)
 
+    mean, min, max, argmin, argmax = map(_reduction, ("mean", "min", "max", "argmin", "argmax"))
+    nansum, nanmean, nanmin, nanmax = map(_reduction, ("nansum", "nanmean", "nanmin", "nanmax"))
+    nanargmin, nanargmax = map(_reduction, ("nanargmin", "nanargmax"))
+
     def __get__(self, instance: object, owner: type | None = None) -> Vectorized:
         if instance is None:
             return self
@@ -134,6 +152,7 @@ def vectorize(  # type: ignore[misc]
     *,
     excluded: Iterable[int | str] | None = None,
     precision: DTypeLike | None = None,
+    signature: str | None = None,
 ) -> Any:
     """Compile a function of numbers into one of arrays. It also serves as a decorator.
 
@@ -142,6 +161,7 @@ def vectorize(  # type: ignore[misc]
 
     As with `numpy.vectorize`, `otypes` has a type for each result, and `excluded` the positions or names of
     arguments that every element gets whole. ``precision="float32"`` does all arithmetic in float32.
+    With a `signature` such as "(n),()->(n)", the function gets whole rows, and is compiled as by `jit`.
 
     >>> @vectorize
     ... def leaky(x, slope=0.01):
@@ -150,7 +170,14 @@ def vectorize(  # type: ignore[misc]
     array([-1.,  2.])
     """
     if function is None:
-        return functools.partial(vectorize, otypes=otypes, excluded=excluded, precision=precision)
+        settings = {"excluded": excluded, "precision": precision, "signature": signature}
+        return functools.partial(vectorize, otypes=otypes, **settings)
+    if signature is not None:
+        from ._jit.core_dimensions import CoreFunction
+
+        if isinstance(function, str) or excluded or precision:
+            raise TypeError("a signature goes with a Python function, and not with excluded or precision")
+        return CoreFunction(function, signature, Options().updated({"otypes": otypes}).otypes)
     plain, options = _plain(function)
     given = {"otypes": otypes, "excluded": excluded, "precision": precision}
     return Vectorized(plain, (options or Options()).updated(given))

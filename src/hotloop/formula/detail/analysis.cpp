@@ -46,12 +46,14 @@ class Usage {
   bool has_effect(const Body& body) const {
     return std::ranges::any_of(body, [&](const Statement& statement) {
       const bool writes = statement.action == Action::move || statement.action == Action::store;
-      return statement.action == Action::loop || statement.action == Action::signal ||
+      return statement.action == Action::loop || statement.action == Action::write ||
+             statement.action == Action::order || statement.action == Action::signal ||
              (writes && is_needed(statement)) || has_effect(statement.body);
     });
   }
 
   bool is_needed(const Statement& statement) const {
+    if (statement.action == Action::order) return true;
     if (statement.target >= 0) return variables_[statement.target];
     if (statement.action == Action::store) return arrays_[statement.number];
     return statement.action != Action::block || has_effect(statement.body) || can_escape(statement);
@@ -129,10 +131,10 @@ class Repeats {
 
 class Variation {
  public:
-  explicit Variation(Code& code) : code_(code), exits_(code.labels) {
-    code.divergent.assign(code.labels, false);
-    count_exits(code.body, -1);
-    while (std::exchange(changed_, false)) mark(code.body, -1, -1);
+  Variation(Code& code, const Body& body) : code_(code), exits_(code.labels) {
+    code.divergent.resize(code.labels);
+    count_exits(body, -1);
+    while (std::exchange(changed_, false)) mark(body, -1, -1);
   }
 
  private:
@@ -190,7 +192,7 @@ void remove_repeats(Code& code) { [[maybe_unused]] const Repeats removed(code); 
 
 void remove_unused(Code& code) { Usage(code).sweep(code.body); }
 
-void mark_varying(Code& code) { [[maybe_unused]] const Variation marked(code); }
+void mark_varying(Code& code, const Body& body) { [[maybe_unused]] const Variation marked(code, body); }
 
 bool can_escape(const Statement& statement) {
   if (statement.action == Action::block) return leaves_block(statement.body, statement.number);

@@ -14,7 +14,7 @@ void remove_unused(Code& code);
 
 /// Finds the variables that can differ between lanes, and the blocks that lanes can leave at different
 /// times. All else stays scalar.
-void mark_varying(Code& code);
+void mark_varying(Code& code, const Body& body);
 
 /// Whether a lane that starts this statement may not go on to the next one.
 bool can_escape(const Statement& statement);

@@ -14,14 +14,6 @@ namespace {
 constexpr std::int64_t most_statements = 2'000'000;  // attempts that were thrown away included
 constexpr std::size_t longest_select_chain = 3;
 
-/// The position of an item in a list, which gets it if it is new.
-template <class T>
-int intern(std::vector<T>& list, T item) {
-  const auto position = std::find(list.begin(), list.end(), item) - list.begin();
-  if (position == std::ssize(list)) list.push_back(std::move(item));
-  return static_cast<int>(position);
-}
-
 }  // namespace
 
 std::int64_t bits_of(const Scalar& value) {
@@ -46,6 +38,10 @@ int weight_of(const Statement& statement) {
     case Action::look_up:
     case Action::load:
     case Action::store: return 4;
+    case Action::query:
+    case Action::order: return 12;
+    case Action::read:
+    case Action::write:
     case Action::check:
     case Action::signal:
     case Action::move: return 1;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <optional>
@@ -46,6 +47,14 @@ auto mapped(const Items& items, const Function& function) {
   return results;
 }
 
+/// The position of an item in a list, which gets it if it is new.
+template <class T>
+int intern(std::vector<T>& list, T item) {
+  const auto position = std::find(list.begin(), list.end(), item) - list.begin();
+  if (position == std::ssize(list)) list.push_back(std::move(item));
+  return static_cast<int>(position);
+}
+
 /// Gives a variable another value until the end of a scope.
 template <class T>
 class Scoped {
@@ -65,6 +74,11 @@ class Scoped {
 /// Appends statements to the code, and folds what is constant.
 class Builder {
  public:
+  Builder() = default;
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+  virtual ~Builder() = default;
+
   Code code;
   Place place;  // what is being compiled, for messages
   const Captures* captures = nullptr;
@@ -117,7 +131,7 @@ class Builder {
   Scalar known_nonnegative(const Scalar& value);
 
   /// Makes the element fail at run time unless the condition holds.
-  void check(const Scalar& condition, ErrorKind kind, const std::string& message);
+  virtual void check(const Scalar& condition, ErrorKind kind, const std::string& message);
   /// Where `suspect` holds, reports a result that is NaN or infinite although `a` and `b` are not. `infinity`
   /// is the kind of FloatError for the latter.
   void signal(const Scalar& suspect, std::string_view operation, const char* infinity, const Scalar& result,

@@ -78,6 +78,17 @@ enum class Action : std::uint8_t {
   block,     // the body, which is left only by exits; `number` is its label
   exit,      // run the body, which holds the moves, and leave block `number`
   loop,      // repeat the body until it exits
+
+  // Only in whole functions (jit/). For memory, `number` is the site of a container, or -1 for an array.
+  read,      // target = the `operation`, a dtype, in block operands[0] at address operands[1]
+  write,     // the same = operands[2]
+  query,     // target = run.operation(operands), which is left out if the target is not used
+  order,     // the same with an effect, and perhaps without a target
+  routine,   // defines the body as routine `number`
+  provided,  // if operands[0], run the body and go on
+  counted,   // run the body and advance operands[0], until that reaches operands[1]
+  lanes,     // a scope for variables of `number` registers of lanes
+  chunks,    // the body for each chunk of passes from operands[0] to [1]; the others fill a Run::Loop
 };
 
 struct Statement;
@@ -96,7 +107,8 @@ struct Variable {
   Type type = Type::boolean;
   bool nonnegative = false;  // a float may still be NaN
   bool nonzero = false;
-  bool varying = false;  // may differ between lanes
+  bool varying = false;      // may differ between lanes
+  bool is_position = false;  // a loop's own variable
 };
 
 struct LocalArray {

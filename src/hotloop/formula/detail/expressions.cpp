@@ -10,9 +10,10 @@
 namespace hotloop::formula::detail {
 std::string special_name(const std::string& symbol) {
   static const std::map<std::string, std::string> names{
-      {"+", "add"}, {"-", "sub"},  {"*", "mul"},    {"/", "truediv"}, {"//", "floordiv"},
-      {"%", "mod"}, {"**", "pow"}, {"@", "matmul"}, {"==", "eq"},     {"!=", "ne"},
-      {"<", "lt"},  {"<=", "le"},  {">", "gt"},     {">=", "ge"}};
+      {"+", "add"}, {"-", "sub"},  {"*", "mul"},     {"/", "truediv"}, {"//", "floordiv"},
+      {"%", "mod"}, {"**", "pow"}, {"@", "matmul"},  {"==", "eq"},     {"!=", "ne"},
+      {"<", "lt"},  {"<=", "le"},  {">", "gt"},      {">=", "ge"},     {"&", "and"},
+      {"|", "or"},  {"^", "xor"},  {"<<", "lshift"}, {">>", "rshift"}};
   return names.contains(symbol) ? names.at(symbol) : "";
 }
 

@@ -13,6 +13,26 @@ constexpr int most_passes = 200;  // a delay line of constants takes one for eac
 
 }  // namespace
 
+bool Flow::are_alike(const Value& a, const Value& b) const {
+  if (!keeps_types_apart || !a.is_number() || !b.is_number()) return alike(a, b);
+  const auto type_of = [](const Scalar& x) {
+    return std::tuple(x.type, x.origin.may_be_numpy, x.origin.may_be_numpy ? x.origin.dtype : std::nullopt);
+  };
+  return type_of(a.scalar) == type_of(b.scalar) && alike(a, b);
+}
+
+Scalar Flow::common_number(const Value& numbers, Type type) {
+  std::vector<Scalar> options;
+  for (const Value& option : alternatives(numbers)) {
+    if (numbers.text == shared_numbers && option.is(type) && option.fits_variable())
+      return option.scalar.with({});
+    const bool fits =
+        option.is_number() && (is_float(type) || (!option.is_float() && option.fits_variable()));
+    options.push_back(fits ? convert(option.scalar.with({}), type).with({}) : Scalar{type});
+  }
+  return pick(numbers.kind == Kind::choice ? numbers.scalar : integer(0), options);
+}
+
 void Flow::add_edge(Label& label, const Value& result) {
   label.edges.push_back({state_, result, &append({.action = Action::exit, .number = label.number}).body});
 }
@@ -54,6 +74,12 @@ Value Flow::close(Label& label, Body::iterator block, const State& entry, int fi
   for (const Edge& edge : label.edges) join.write_moves(edge);
   body_->insert(block, join.declaration());
   state_ = std::move(join.state);
+  // A path may have left calls behind, which have thereby ended.
+  for (auto& [id, object] : state_) {
+    if (!object->is_running || entry.contains(id)) continue;
+    object = std::make_shared<Object>(*object);
+    object->is_running = false;
+  }
   return join.result;
 }
 
@@ -135,7 +161,7 @@ void Flow::try_loop(const Value& first, const std::function<Value(const Value&)>
     }
     append(top.declaration());
     top.write_moves(entry);
-    append({.action = Action::loop}).body.swap(round);
+    append({.action = Action::loop, .number = loop_number}).body.swap(round);
     throw PathEnded{};
   }
 }
@@ -222,7 +248,7 @@ Value Flow::choose(const Scalar& index, const std::vector<Value>& options) {
     std::vector<Scalar> group_of_alternative;
     for (const Value& alternative : alternatives(options[i])) {
       auto group = std::find_if(groups.begin(), groups.end(),
-                                [&](const auto& members) { return alike(members[0], alternative); });
+                                [&](const auto& members) { return are_alike(members[0], alternative); });
       if (group == groups.end()) {
         group = groups.emplace(group, alternative.is_object() ? 1 : options.size(), alternative);
       }

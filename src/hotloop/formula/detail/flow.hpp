@@ -24,6 +24,16 @@ class Flow : public Builder {
  public:
   using Path = std::function<Value()>;
 
+  /// Whether numbers of different types stay alternatives of a choice, as a whole function needs. If not,
+  /// they become one number of a type that holds them all.
+  bool keeps_types_apart = false;
+  int loop_number = 0;  // for the statement of the next loop
+
+  /// Whether one value can stand for both.
+  bool are_alike(const Value& a, const Value& b) const;
+  /// A number, or a choice of numbers, in a type that holds each.
+  Scalar common_number(const Value& numbers, Type type);
+
   /// Runs `body`, and joins its end with each `leave` of the label.
   Value block(const std::function<Value(Label&)>& body);
   [[noreturn]] void leave(Label& label, const Value& result = {});
@@ -85,6 +95,9 @@ class Flow : public Builder {
   Value load_item(const std::vector<int>& arrays, const Scalar& index);
   void store_item(int id, const Scalar& index, const Value& number);
 
+ protected:
+  State state_;
+
  private:
   class Join;
   class Recycler;
@@ -109,7 +122,6 @@ class Flow : public Builder {
   void write_item(const std::vector<int>& arrays, const Scalar& index, const Value& number);
   void copy_items(const Object& list, const std::vector<int>& arrays);
 
-  State state_;
   std::vector<Value> held_;
   std::vector<Label*> labels_;
   int objects_made_ = 0;

@@ -32,15 +32,15 @@ class Interpreter : public Flow {
 
   // expressions.cpp
   Value evaluate(const Node& node);
-  Scalar truth(const Value& value);
-  Value operate(const std::string& operation, const Value& left, const Value& right);
-  Scalar relate(const std::string& relation, const Value& left, const Value& right);
+  virtual Scalar truth(const Value& value);
+  virtual Value operate(const std::string& operation, const Value& left, const Value& right);
+  virtual Scalar relate(const std::string& relation, const Value& left, const Value& right);
 
   // calls.cpp
-  Value call(const Value& callee, const Arguments& arguments);
+  virtual Value call(const Value& callee, const Arguments& arguments);
 
   // objects.cpp
-  Value attribute(const Value& owner, const std::string& name);
+  virtual Value attribute(const Value& owner, const std::string& name);
   /// The result of a method such as __add__, if the value is an instance that has it.
   std::optional<Value> call_special(const Value& self, const std::string& name,
                                     std::vector<Value> others = {});
@@ -50,17 +50,17 @@ class Interpreter : public Flow {
 
   // loops.cpp
   using Visitor = std::function<void(const Value&)>;
-  void iterate(const Value& iterable, const Visitor& visit);
+  virtual void iterate(const Value& iterable, const Visitor& visit);
   Value reduce(const Value& iterable, const Value& initial,
                const std::function<Value(const Value&, const Value&)>& combine);
-  std::vector<Value> elements(const Value& iterable);
+  virtual std::vector<Value> elements(const Value& iterable);
   /// For the operand of a reduction. If that is an element of an argument, which should have come whole,
   /// these note it and give a stand-in, so that any later indexing of the argument still comes to light.
   Value reduced(const Value& operand);
   const Shape* reduced_shape(const Value& operand);
   const std::optional<Refusal>& first_reduced() const { return first_reduced_; }
 
- private:
+ protected:
   /// Where names are found and where jumps lead.
   struct Context {
     int frame = -1;
@@ -76,7 +76,7 @@ class Interpreter : public Flow {
   Value read(const std::string& name);
   int frame_that_has(const std::string& name) const;
   std::vector<Value> evaluate_items(const Node& node);
-  Value evaluate_by_kind(const Node& node);
+  virtual Value evaluate_by_kind(const Node& node);
   Value evaluate_unary(const Node& node);
   Value apply_unary(const std::string& sign, const Value& operand);
   Value evaluate_logical(const Node& node);
@@ -86,8 +86,8 @@ class Interpreter : public Flow {
   Scalar test(const Node& node);
 
   // statements.cpp
-  void execute(const Node& node);
-  void assign(const Node& target, const Value& value);
+  virtual void execute(const Node& node);
+  virtual void assign(const Node& target, const Value& value);
   void unpack(const Node& targets, const Value& value);
   Value slice_to_change(const Node& target);
   void update(const Node& node);
@@ -103,7 +103,7 @@ class Interpreter : public Flow {
   void bind(int frame, const Value& function, const Arguments& arguments);
 
   // objects.cpp
-  Value captured(const Node& node);
+  virtual Value captured(const Node& node);
   Value captured_item(const Node& node);
   Value definition(int index);
   const Node& defined_by(const Node& reference) const;
@@ -112,8 +112,8 @@ class Interpreter : public Flow {
                         const Node* past = nullptr);
   Value instance_attribute(const Value& instance, const std::string& name);
   std::optional<SharedAttribute> shared(const Value& instance, const std::string& name) const;
-  void set_attribute(const Value& owner, const std::string& name, const Value& value);
-  Value instantiate(const Node& type, const Arguments& arguments);
+  virtual void set_attribute(const Value& owner, const std::string& name, const Value& value);
+  virtual Value instantiate(const Node& type, const Arguments& arguments);
 
   // loops.cpp
   void execute_loop(const Node& node);

@@ -3,14 +3,33 @@
 #include <algorithm>
 
 namespace hotloop::formula::detail {
-namespace {
 
-std::size_t position_of_alike(std::span<const Value> options, const Value& value) {
-  const auto is_alike = [&](const Value& option) { return alike(option, value); };
+std::size_t Flow::Join::position_of_alike(std::span<const Value> options, const Value& value) const {
+  const auto is_alike = [&](const Value& option) { return flow_.are_alike(option, value); };
   return static_cast<std::size_t>(std::find_if(options.begin(), options.end(), is_alike) - options.begin());
 }
 
-}  // namespace
+bool Flow::Join::is_shared(const Value& option) {
+  return option.fits_variable() && (option.is(Type::integer) || option.is(Type::real));
+}
+
+/// Gives the numbers of each type one variable. Returns whether they are a choice that gains from it.
+bool Flow::Join::share_numbers(std::vector<Value>& options) {
+  const auto is_wide = [](const Value& x) { return x.is_number() && x.scalar.origin.dtype == DType::uint64; };
+  if (!flow_.keeps_types_apart || std::ranges::count_if(options, is_shared) < 2 ||
+      std::ranges::any_of(options, is_wide))
+    return false;
+  for (const Type type : {Type::integer, Type::real}) {
+    std::optional<Scalar> shared;
+    for (Value& option : options) {
+      if (!is_shared(option) || !option.is(type)) continue;
+      if (!shared) shared = variables_.contains(option.scalar.variable) ? option.scalar : own(option.scalar);
+      widened_ = widened_ || !same(option.scalar, *shared);
+      option = shared->with(option.scalar.origin);
+    }
+  }
+  return true;
+}
 
 Scalar Flow::Join::own(const Scalar& kind) {
   const Scalar made = flow_.variable(kind.type);
@@ -21,7 +40,7 @@ Scalar Flow::Join::own(const Scalar& kind) {
 
 Scalar Flow::Join::kind_for(const Scalar& a, const Scalar& b) const {
   const Scalar kind = common_kind(a, b);
-  return is_loop_ ? carried_kind(kind) : kind;
+  return is_loop_ && !flow_.keeps_types_apart ? carried_kind(kind) : kind;
 }
 
 Scalar Flow::Join::widen(const Scalar& a, const Scalar& b) {
@@ -56,7 +75,8 @@ Value Flow::Join::widen_choice(const Value& a, const Value& b) {
     }
     options[position] = widen(options[position], option);
   }
-  Value choice(Kind::choice, std::move(options));
+  const std::string_view text = share_numbers(options) ? shared_numbers : "";
+  Value choice(Kind::choice, std::move(options), std::string(text));
   choice.scalar =
       a.kind == Kind::choice && variables_.contains(a.scalar.variable) ? a.scalar : own(integer(0));
   return choice;
@@ -64,8 +84,8 @@ Value Flow::Join::widen_choice(const Value& a, const Value& b) {
 
 Value Flow::Join::widen(const Value& a, const Value& b) {
   if (in_scope(a) && same(a, b)) return a;
-  if (a.fits_variable() && b.fits_variable()) return widen_numbers(a, b);
-  if (a.kind == Kind::choice || !alike(a, b)) return widen_choice(a, b);
+  if (a.kind == Kind::choice || !flow_.are_alike(a, b)) return widen_choice(a, b);
+  if (a.fits_variable()) return widen_numbers(a, b);
   std::vector<Value> items = a.items();
   for (std::size_t i = 0; i < items.size(); ++i) items[i] = widen(a[i], b[i]);
   return a.with_items(std::move(items));
@@ -136,8 +156,16 @@ void Flow::Join::assign(const Value& target, const Value& source) {
     std::vector<Scalar> positions;
     for (const Value& option : alternatives(source)) {
       const std::size_t position = position_of_alike(target.items(), option);
-      assign(target[position], option);
+      if (target.text != shared_numbers || !is_shared(option)) assign(target[position], option);
       positions.push_back(integer(static_cast<std::int64_t>(position)));
+    }
+    for (const Type type : {Type::integer, Type::real}) {
+      const auto has_type = [&](const Value& x) { return is_shared(x) && x.is(type); };
+      const auto shared = std::ranges::find_if(target.items(), has_type);
+      const bool has_value = type == Type::real ? std::ranges::any_of(alternatives(source), &Value::is_number)
+                                                : std::ranges::any_of(alternatives(source), has_type);
+      if (target.text == shared_numbers && shared != target.items().end() && has_value)
+        assign(shared->scalar, flow_.common_number(source, type));
     }
     assign(target.scalar, flow_.pick(source.scalar, positions));
   } else {

@@ -25,6 +25,9 @@ class Flow::Join {
 
  private:
   bool in_scope(const Value& value) const { return value.newest_variable() < first_variable_; }
+  std::size_t position_of_alike(std::span<const Value> options, const Value& value) const;
+  static bool is_shared(const Value& option);
+  bool share_numbers(std::vector<Value>& options);
   Scalar own(const Scalar& kind);
   Scalar kind_for(const Scalar& a, const Scalar& b) const;
   Scalar widen(const Scalar& a, const Scalar& b);

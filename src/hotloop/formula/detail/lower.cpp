@@ -182,7 +182,7 @@ Code lower(const Program& program, const Signature& signature, const Captures& c
   remove_repeats(code);
   remove_unused(code);
   drop_unused_knowns(code);
-  mark_varying(code);
+  mark_varying(code, code.body);
   return code;
 }
 

@@ -8,3 +8,4 @@
 #include "hotloop/array/map.hpp"
 #include "hotloop/array/reduce.hpp"
 #include "hotloop/array/scan.hpp"
+#include "hotloop/formula/jit/operations.hpp"

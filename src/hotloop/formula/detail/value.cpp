@@ -67,7 +67,8 @@ std::span<const Value> alternatives(const Value& value) {
 
 bool has_class(const Value& value) {
   return std::ranges::any_of(alternatives(value), [](const Value& x) {
-    return x.kind == Kind::instance || (x.kind == Kind::tuple && x.node != nullptr);
+    return x.kind == Kind::instance ||
+           ((x.kind == Kind::tuple || x.kind == Kind::stored) && x.node != nullptr);
   });
 }
 
@@ -103,6 +104,14 @@ std::string type_name(const Value& value) {
     case Kind::class_: return "the class " + value.node->text;
     case Kind::module_: return "the module " + value.node->text;
     case Kind::opaque: return "a value that cannot be used (" + value.text + ")";
+    case Kind::ndarray:
+    case Kind::expression: return "an array";
+    case Kind::dtype: return "a dtype";
+    case Kind::slice: return "a slice";
+    case Kind::text: return "a string";
+    case Kind::stored:
+      if (value.node != nullptr) return "an instance of " + value.node->text;
+      return value.text == "object" ? "an object of a type that is not supported" : "a " + value.text;
     case Kind::choice: return type_name(value[0]) + " on one path and " + type_name(value[1]) + " on another";
   }
   return "a value";

@@ -35,7 +35,14 @@ enum class Kind : std::uint8_t {
   super,      // (self), seen past class `node`
   module_,    // `node`
   opaque,     // a captured item that may be passed along but not used; `text` says why
-  choice,     // the item at position `scalar`; no two items are alike
+  // Only in whole functions (jit/):
+  ndarray,     // as View in jit/views.hpp has it
+  expression,  // an operation on arrays that has not been computed (jit/fusion.cpp)
+  dtype,       // element `id`, (size of an item)
+  slice,       // (start, stop, step)
+  text,        // a string that is known only at run time: (its number)
+  stored,      // a container in memory from site `id`, which `text` names: (its block); `node` is a class
+  choice,      // the item at position `scalar`; no two items are alike
 };
 
 /// What the compiler knows of a Python value: its structure, with scalars at the leaves.
@@ -69,6 +76,10 @@ class Value {
   std::shared_ptr<const std::vector<Value>> items_;
   int newest_in_items_ = -1;
 };
+
+/// The `text` of a choice whose ints are one variable. So are its float64s, and that variable also has the
+/// value of any other number. A sum that starts as the int 0 thus needs no branch.
+inline constexpr std::string_view shared_numbers = "shared";
 
 /// Whether two values differ at most in their items or scalars, so that one can stand for both.
 bool alike(const Value& a, const Value& b);

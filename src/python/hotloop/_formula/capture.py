@@ -63,7 +63,7 @@ def program_of(
 
     With the observations `seen`, numbers and arrays are not copied into it, but lent to it from those.
     """
-    capture = _Capture(seen)
+    capture = Capture(seen)
     parts = [capture.callee(function), *map(capture.value, arguments)]
     parts += [keyword(name, capture.value(value)) for name, value in keywords.items()]
     return Program(node("call", "", parts), capture.finish())
@@ -74,7 +74,7 @@ def stored_form(function: Any, lends: bool = False) -> tuple[Any, ...]:
 
     If `lends`, it compiles to the same code as the function itself does, and needs observations as that does.
     """
-    capture = _Capture(Observations([], lends))
+    capture = Capture(Observations([], lends))
     program = capture.callee(function), capture.finish(), frozenset(capture.attributes)
     numbers = tuple(capture.numbers.get(i, 0) for i in range(max(capture.numbers, default=-1) + 1))
     return *program, numbers, tuple(capture.arrays[i].copy() for i in sorted(capture.arrays))
@@ -113,19 +113,22 @@ class _Code(NamedTuple):
     code: types.CodeType
     filename: str
     class_name: str
+    dialect: Any
 
 
 _translations: dict[_Code, Translation] = {}
 
 
-def _translation(code: types.CodeType, namespace: dict[str, Any]) -> Translation:
+def _translation(code: types.CodeType, namespace: dict[str, Any], dialect: Any) -> Translation:
     owner = code.co_qualname.split(".")[-2:-1]
-    key = _Code(code, code.co_filename, owner[0] if owner and owner[0].isidentifier() else "")
+    key = _Code(code, code.co_filename, owner[0] if owner and owner[0].isidentifier() else "", dialect)
     translation = _translations.get(key)
     if translation is None:
         definition, text = find_definition(code, namespace)
         is_users = not library.is_ours(namespace)
-        translation = translate(definition, code.co_filename, text if is_users else None, key.class_name)
+        translation = translate(
+            definition, code.co_filename, text if is_users else None, key.class_name, dialect
+        )
         if len(_translations) >= 4096:
             _translations.clear()
         _translations[key] = translation
@@ -139,7 +142,10 @@ def _translation_of_text(text: str) -> Translation:
     return translate(definition, "", None)
 
 
-class _Capture:
+class Capture:
+    _dialect: Any = None  # a subclass of syntax.Translator
+    _methods = library.METHODS
+
     def __init__(self, seen: Any = None) -> None:
         self._seen = seen or Observations([], False)
         # What is lent, by position.
@@ -302,7 +308,7 @@ class _Capture:
         seen = self._seen
         code, namespace = seen.attribute(function, "__code__"), seen.attribute(function, "__globals__")
         try:
-            translation = _translation(code, namespace)
+            translation = _translation(code, namespace, self._dialect)
         except NoSourceError as error:
             return _unsupported(str(error))
         closure = seen.items(seen.attribute(function, "__closure__")) if code.co_freevars else ()
@@ -350,8 +356,8 @@ class _Capture:
             if name in values
         ]
         bindings += [
-            keyword(f".{name}", self.value(library.METHODS[name]))
-            for name in sorted(translation.methods & library.METHODS.keys())
+            keyword(f".{name}", self.value(self._methods[name]))
+            for name in sorted(translation.methods & self._methods.keys())
         ]
         default_nodes = block(keyword(name, self.value(value)) for name, value in defaults.items())
         return node("closure", "", [translation.function, block(bindings), default_nodes, translation.source])

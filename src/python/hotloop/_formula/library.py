@@ -95,4 +95,5 @@ def name_of(function: Any) -> str:
 def is_ours(namespace: dict[str, Any]) -> bool:
     """Whether these are the globals of a function that stands in for a library's."""
     modules = complex_numbers, scalar_functions, sequence_functions
-    return namespace is globals() or any(namespace is vars(module) for module in modules)
+    is_of_jit = namespace.get("__package__") == "hotloop._jit.library"
+    return is_of_jit or namespace is globals() or any(namespace is vars(module) for module in modules)

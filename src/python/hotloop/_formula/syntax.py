@@ -2,7 +2,7 @@
 
 import ast
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -101,9 +101,11 @@ class Translation:
     methods: set[str] = field(default_factory=set)  # the attributes that are called
 
 
-def translate(definition: Definition, filename: str, text: str | None, class_name: str = "") -> Translation:
+def translate(
+    definition: Definition, filename: str, text: str | None, class_name: str = "", dialect: Any = None
+) -> Translation:
     """Without `text` the function is not the user's, and errors point at its caller."""
-    translator = _Translator(text is not None, class_name)
+    translator: Translator = (dialect or Translator)(text is not None, class_name)
     result = translator.result
     result.function = translator.function(definition, is_nested=False)
     lines = (text or "").split("\n")[definition.lineno - 1 : definition.end_lineno]
@@ -111,20 +113,20 @@ def translate(definition: Definition, filename: str, text: str | None, class_nam
     return result
 
 
-def _own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """All that is in one scope. A comprehension only contributes its := targets."""
     for item in nodes:
         yield item
         if isinstance(item, ast.ListComp | ast.GeneratorExp):
             yield from (inner.target for inner in ast.walk(item) if isinstance(inner, ast.NamedExpr))
         elif not isinstance(item, _SCOPES):
-            yield from _own_nodes(ast.iter_child_nodes(item))
+            yield from own_nodes(ast.iter_child_nodes(item))
 
 
 def _assigned_names(nodes: Iterable[ast.AST]) -> list[str]:
     names: list[str] = []
     outer: set[str] = set()
-    for item in _own_nodes(nodes):
+    for item in own_nodes(nodes):
         if isinstance(item, ast.Name) and isinstance(item.ctx, ast.Store):
             names.append(item.id)
         elif isinstance(item, ast.FunctionDef):
@@ -152,7 +154,7 @@ def _tests_values(pattern: ast.pattern) -> bool:
     return is_wildcard or isinstance(pattern, ast.MatchValue | ast.MatchSingleton)
 
 
-class _Translator:
+class Translator:
     def __init__(self, has_places: bool, class_name: str) -> None:
         self.result = Translation()
         self._has_places = has_places
@@ -197,16 +199,19 @@ class _Translator:
         else:
             name, statements = definition.name, definition.body  # type: ignore[assignment]
         scope = {local: local for local in [formal for formal, _ in formals] + _assigned_names(statements)}
-        for item in _own_nodes(statements):
+        for item in own_nodes(statements):
             for local, origin in _imports_of(item).items():
                 scope.setdefault(local, self._imported(*origin))
         self._scopes.append(scope)
-        yields = [item for item in _own_nodes(statements) if isinstance(item, ast.Yield | ast.YieldFrom)]
-        body = self._block(yields or statements)
+        body = self._body(statements)
         formal_nodes = block(node("formal", formal, [node("string", style)]) for formal, style in formals)
         return self._at(
             definition, "function", name, formal_nodes, self._close_scope(), body, block(defaults)
         )
+
+    def _body(self, statements: Sequence[ast.AST]) -> Node:
+        yields = [item for item in own_nodes(statements) if isinstance(item, ast.Yield | ast.YieldFrom)]
+        return self._block(yields or statements)
 
     def _close_scope(self) -> Node:
         return block(node("name", name) for name, spelling in self._scopes.pop().items() if name == spelling)

@@ -1,0 +1,11 @@
+hotloop_add_module(formula_jit
+  SOURCES attributes.cpp calls.cpp expressions.cpp fusion.cpp iteration.cpp lower.cpp marshal.cpp primitives.cpp
+          scalars.cpp statements.cpp stored.cpp views.cpp
+  OPTIONS -O1)
+hotloop_add_module(formula_jit_loops
+  SOURCES dependence.cpp editor.cpp function.cpp guard.cpp nest.cpp optimise.cpp partials.cpp privates.cpp
+          reductions.cpp tidying.cpp unit.cpp
+  OPTIONS -O1)
+hotloop_add_module(formula_jit_run SOURCES heap.cpp layout.cpp run.cpp sharing.cpp tables.cpp OPTIONS -O2)
+set_target_properties(formula_jit_sources formula_jit_loops_sources formula_jit_run_sources
+                      PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,0 +1,257 @@
+// Calls. Each is inlined, but for those of a function that calls itself, which becomes a routine.
+#include <algorithm>
+
+#include "hotloop/formula/detail/containers.hpp"
+#include "hotloop/formula/jit/views.hpp"
+
+namespace hotloop::formula::detail {
+namespace {
+
+// A function may well be given a lambda that calls it again, as in a double integral.
+constexpr std::ptrdiff_t most_inlined_reentries = 2;
+constexpr std::size_t deepest_call = 200;
+constexpr std::string_view primitive_prefix = "jit.";
+constexpr std::string_view unary_prefix = "unary ";
+
+/// Whether it must stay the same throughout a recursion, as it has no form in words.
+bool is_fixed(const Value& value) {
+  return value.kind == Kind::function || value.kind == Kind::method || value.kind == Kind::module_ ||
+         value.kind == Kind::dict;
+}
+
+/// These read a list that is written out in the call, so it need not be made.
+bool takes_literal(const Value& callee) {
+  static const std::set<std::string> names{"numpy.array",
+                                           "numpy.asarray",
+                                           "numpy.zeros",
+                                           "numpy.ones",
+                                           "numpy.empty",
+                                           "numpy.full",
+                                           "numpy.concatenate",
+                                           "numpy.stack",
+                                           "numpy.hstack",
+                                           "numpy.vstack",
+                                           "numpy.column_stack",
+                                           "min",
+                                           "max",
+                                           "sum"};
+  return callee.kind == Kind::builtin && names.contains(callee.text);
+}
+
+}  // namespace
+
+std::optional<Value> Whole::helper(const std::string& name) {
+  const auto found = helpers_.find(name);
+  return found == helpers_.end() ? std::nullopt : std::optional(captured(*found->second));
+}
+
+Value Whole::call_helper(const std::string& name, std::vector<Value> arguments) {
+  const auto function = helper(name);
+  if (!function) fail(ErrorKind::runtime, "the program lacks the library's ", name);
+  return call(*function, {std::move(arguments)});
+}
+
+std::optional<Value> Whole::call_method(const Value& self, const std::string& name,
+                                        std::vector<Value> others) {
+  if (auto result = call_special(self, name, others)) return result;
+  const auto function = helper(type_word(self) + "." + name);
+  if (!function) return std::nullopt;
+  others.insert(others.begin(), self);
+  return call(*function, {std::move(others)});
+}
+
+/// For f(*items) where their number is known only at run time.
+void Whole::spread(const Value& callee, const Value& items, Arguments& arguments) {
+  const bool is_method = callee.kind == Kind::method;
+  Value function = is_method ? callee[0] : callee;
+  if (function.kind == Kind::builtin) function = helper(function.text).value_or(function);
+  if (function.kind != Kind::function)
+    refuse("the number of values after * must be a constant here; pass them one by one");
+  const std::vector<Node>& formals = (*function.node)[0].children;
+  const auto has_style = [](const char* style) {
+    return [=](const Node& formal) { return formal[0].text == style; };
+  };
+  const std::int64_t wanted =
+      std::max<std::int64_t>(0, std::ranges::count_if(formals, has_style("")) -
+                                    std::ssize(arguments.positional) - (is_method ? 1 : 0));
+  const bool takes_rest = std::ranges::any_of(formals, has_style("*"));
+  const Value all = hold(call_helper("tuple_of_any_length", {items}));
+  const Scalar length = as_index(*this, *call_method(all, "__len__"));
+  const bool has_defaults = !(function.id < 0 ? (*function.scope)[2] : (*function.node)[3]).children.empty();
+  raise_unless(compare(takes_rest ? ">=" : "==", length, integer(wanted)),
+               has_defaults ? "NotImplementedError" : "TypeError",
+               concat(function.node->text, "() needs ", wanted, " values after *"));
+  for (std::int64_t i = 0; i < wanted; ++i) arguments.positional.push_back(get(all, integer(i)));
+  if (takes_rest)
+    arguments.positional.push_back(
+        Value(Kind::tuple, {get(all, Value(Kind::slice, {integer(wanted), none(), none()}))}, "rest"));
+}
+
+Value Whole::evaluate_whole_call(const Node& node) {
+  const Value callee = evaluate(node[0]);
+  const std::function<Value(const Node&)> as_tuples = [&](const Node& item) {
+    const bool is_literal =
+        item.kind == Syntax::list && std::ranges::count(item.children, Syntax::starred, &Node::kind) == 0;
+    return is_literal ? tuple(mapped(
+                            item.children, callee.text.starts_with("numpy.")
+                                               ? as_tuples
+                                               : [&](const Node& x) { return evaluate(x); }))
+                      : evaluate(item);
+  };
+  Arguments arguments;
+  for (std::size_t i = 1; i < node.children.size(); ++i) {
+    const Node& argument = node[i];
+    if (argument.kind == Syntax::keyword) {
+      arguments.keywords.emplace_back(argument.text, evaluate(argument[0]));
+    } else if (argument.kind != Syntax::starred) {
+      const bool is_only_read =
+          i == 1 && takes_literal(callee) && (node.children.size() == 2 || callee.text.starts_with("numpy."));
+      arguments.positional.push_back(is_only_read ? as_tuples(argument) : evaluate(argument));
+    } else if (const Value value = evaluate(argument[0]); argument.text == "**") {
+      if (value.kind != Kind::dict)
+        refuse("only a function's own **keywords can follow **; name the arguments");
+      const Object& entries = object(value.id);
+      for (std::size_t k = 0; k < entries.keys.size(); ++k)
+        arguments.keywords.emplace_back(entries.keys[k].text, entries.items[k]);
+    } else if (const auto items = static_items(value)) {
+      for (const Value& item : *items) arguments.positional.push_back(hold(item));
+    } else if (i + 1 == node.children.size() || node[i + 1].kind == Syntax::keyword) {
+      spread(callee, value, arguments);
+    } else {
+      refuse("values after * whose number is not a constant must come last");
+    }
+  }
+  return call(callee, arguments);
+}
+
+Value Whole::call(const Value& callee, const Arguments& arguments) {
+  const std::vector<Value>& values = arguments.positional;
+  switch (callee.kind) {
+    case Kind::choice:
+      return for_each_option(callee, [&](const Value& option) { return call(option, arguments); });
+    case Kind::function: return invoke(callee, arguments);
+    case Kind::dtype: return call_helper("convert", {callee, values.at(0)});
+    case Kind::stored: return call(attribute(callee, "__call__"), arguments);
+    case Kind::builtin: break;
+    default: return Interpreter::call(callee, arguments);
+  }
+  const std::string& name = callee.text;
+  if (name.starts_with(primitive_prefix))
+    return call_primitive(*this, std::string_view(name).substr(primitive_prefix.size()), values);
+  if (name.starts_with(unary_prefix)) return unary(name.substr(unary_prefix.size()), values[0]);
+  if (name == "<<" || name == ">>" || name.find_first_of("+-*/%&|^") == 0)
+    return operate(name, values[0], values[1]);
+  if (name.find_first_of("<>=!") == 0) return compare_values(name, values[0], values[1]);
+  if ((name == "min" || name == "max") && values.size() == 2 && arguments.keywords.empty() &&
+      is_numeric(values[0]) && is_numeric(values[1])) {
+    const Scalar is_better = relate(name == "min" ? "<" : ">", values[1], values[0]);
+    if (values[0].is_number() && values[1].is_number() && are_alike(values[0], values[1]))
+      return prefer(is_better, values[1], values[0]);
+    return branch(
+        is_better, [&] { return values[1]; }, [&] { return values[0]; });
+  }
+  if (const auto function = helper(name)) return call(*function, arguments);
+  static const std::set<std::string> shared{"super", "object.__init__", "types.MethodType", ".get",
+                                            ".keys", ".items",          ".values"};
+  if (shared.contains(name)) return call_builtin(*this, name, arguments);
+  if (const auto dtype = as_dtype(callee); dtype && values.size() == 1) return call(*dtype, arguments);
+  refuse("'" + name +
+         "' is not a function that hotloop can compile; write it out, or call it outside the function");
+}
+
+Value Whole::invoke(const Value& function, Arguments arguments) {
+  const Node& node = *function.node;
+  const bool is_users = node.line != 0;
+  const Holding scope(*this);
+  for (std::size_t i = 0; i < arguments.positional.size() + arguments.keywords.size(); ++i) {
+    const std::size_t given = arguments.positional.size();
+    Value& argument = i < given ? arguments.positional[i] : arguments.keywords[i - given].second;
+    if (is_users) argument = keep(argument);
+    // The library tells kinds apart by tests that must be constants.
+    if (is_users || argument.kind != Kind::choice || is_numeric(argument)) continue;
+    return for_each_option(Value(argument), [&](const Value& option) {
+      argument = option;
+      return invoke(function, arguments);
+    });
+  }
+  const int frame = make_frame(node[1], function.id, function.scope);
+  bind(frame, function, arguments);
+  for (Value& local : edit(frame).items) {
+    if (local.kind != Kind::tuple || local.items().empty() || local.items().back().text != "rest") continue;
+    if (local.items().size() > 1)
+      refuse("values after * whose number is not a constant must be all of *args");
+    local = Value(local[0][0]);
+  }
+  if (findings.recursive.contains(&node)) return call_routine(function, frame);
+  if (is_users && node.text != "yield" && std::ranges::count(running_, &node) > most_inlined_reentries) {
+    findings.recursive.insert(&node);
+    throw StartOver{};
+  }
+  if (running_.size() > deepest_call)
+    fail(ErrorKind::unsupported,
+         describe(place, "a generator that calls itself is not supported; return a list"));
+  return run_frame(function, frame);
+}
+
+Value Whole::run_frame(const Value& function, int frame) {
+  const Step running(running_, *function.node);
+  const Scoped outside_loops(loop_depth_at_call_, loop_depth_);
+  Value result = block([&](Label& end) {
+    const Scoped inside(context_, {frame, function.scope, &end});
+    execute((*function.node)[2]);
+    return none();
+  });
+  const auto is_lazy = [](const Value& x) { return x.kind == Kind::generator || x.kind == Kind::iterator; };
+  if (std::ranges::any_of(alternatives(result), is_lazy)) frames_with_closures_.insert(frame);
+  release_frame(frame);
+  return result;
+}
+
+Value Whole::call_routine(const Value& function, int frame) {
+  std::vector<Value> fixed{function};
+  std::vector<Value> passed;
+  for (const Value& local : object(frame).items) {
+    fixed.push_back(is_fixed(local) ? local : Value());
+    passed.push_back(is_fixed(local) ? Value() : local);
+  }
+  release(frame);
+  const auto open = std::ranges::find(routines_, function.node, &Routine::function);
+  const bool is_new = open == routines_.end();
+  const Routine routine = is_new ? Routine{function.node, code.labels++, site_here("routine"), fixed} : *open;
+  if (!same(tuple(fixed), tuple(routine.fixed)))
+    refuse("a function that is an argument of a recursive one must stay the same throughout");
+  findings.sites.cover_key(routine.site, layout_of(tuple(passed)));
+  if (is_new) define_routine(function, routine);
+  give(pack(jit::Layout(findings.sites[routine.site].key), tuple(passed)));
+  pass_on_unless(order("routine", Type::boolean, {}, routine.number));
+  return take_result(jit::Layout(findings.sites[routine.site].item));
+}
+
+void Whole::define_routine(const Value& function, const Routine& routine) {
+  std::vector<Routine> open = routines_;
+  open.push_back(routine);
+  const Scoped opened(routines_, std::move(open));
+  const Scoped unhandled(handler_, static_cast<Label*>(nullptr));
+  const State outside = state_;
+  const Scoped unchanged(state_, state_);
+  const Scoped inside(body_, &append({.action = Action::routine, .number = routine.number}).body);
+  try {
+    raise_unless(query("has_room", Type::boolean, {}), "RecursionError", "maximum recursion depth exceeded");
+    const Value passed = take_result(jit::Layout(findings.sites[routine.site].key));
+    const int frame = make_frame((*function.node)[1], function.id, function.scope);
+    for (std::size_t i = 0; i < passed.items().size(); ++i)
+      edit(frame).items[i] = routine.fixed[i + 1].kind == Kind::unbound ? passed[i] : routine.fixed[i + 1];
+    const Value result = keep(run_frame(function, frame));
+    for (const auto& [id, before] : outside) {
+      if (!state_.contains(id) || same(tuple(before->items), tuple(state_.at(id)->items))) continue;
+      if (before->scope != nullptr)
+        refuse("a recursive function cannot assign a nonlocal variable; keep it in a list of one item");
+      refuse("a recursive function cannot change an object that it was not given; pass it as an argument");
+    }
+    findings.sites.cover_item(routine.site, layout_of(result));
+    give(pack(jit::Layout(findings.sites[routine.site].item), result));
+  } catch (const PathEnded&) {  // NOLINT(bugprone-empty-catch): it can only raise
+  }
+}
+
+}  // namespace hotloop::formula::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+
+#include "hotloop/formula/jit/lowering.hpp"
+
+namespace hotloop::formula::jit {
+
+/// A whole function for arguments of one layout. Its C++ is compiled when it first runs.
+class Kernel {
+ public:
+  Kernel(const Program& program, Sites sites, const Layout& arguments);
+
+  [[nodiscard]] bool serves(const Sites& sites, const Layout& arguments) const {
+    return arguments == manifest_.arguments && sites == given_sites_;
+  }
+  [[nodiscard]] const Manifest& manifest() const { return manifest_; }
+  [[nodiscard]] const std::string& source() const { return source_; }
+  [[nodiscard]] const std::vector<LoopReport>& loops() const { return loops_; }
+
+  /// Takes the arguments from run.words and leaves the result there, or else returns false. Ctrl-C does that
+  /// too.
+  bool operator()(Run& run);
+
+ private:
+  Sites given_sites_;
+  Manifest manifest_;
+  std::string source_;
+  std::vector<LoopReport> loops_;
+  std::atomic<Entry*> entry_ = nullptr;
+};
+
+/// A program whose last definition is the library, with its kernels so far. It is safe to share between
+/// threads.
+class Function {
+ public:
+  explicit Function(Program program) : program_(std::move(program)) {}
+
+  /// Throws if the program cannot be compiled for these arguments.
+  Kernel& kernel_for(const Sites& sites, const Layout& arguments);
+
+ private:
+  Program program_;
+  std::mutex mutex_;
+  std::list<Kernel> kernels_;
+};
+
+}  // namespace hotloop::formula::jit

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+
+#include "hotloop/formula/detail/code.hpp"
+#include "hotloop/formula/jit/session.hpp"
+#include "hotloop/formula/tree.hpp"
+
+// The steps from a program to the C++ of a whole function.
+namespace hotloop::formula::jit {
+
+/// What is known of a loop before its body is looked at.
+enum class Promise : std::uint8_t {
+  none,
+  by_user,      // prange: passes are independent wherever that cannot be checked
+  independent,  // an operation on whole arrays
+  rare,         // not worth the time to compile it twice
+};
+
+struct LoopNote {
+  Place place;
+  Promise promise = Promise::none;
+  bool is_users = false;
+};
+
+struct Lowered {
+  detail::Code code;
+  Manifest manifest;
+  std::vector<LoopNote> loops;       // by the number of a loop statement
+  std::map<int, std::string> names;  // what the user calls some variables
+  int argument_variables = 0;        // those below this hold the arguments
+};
+
+/// How one loop runs.
+struct LoopReport {
+  std::string file;
+  int line = 0;
+  bool is_users = false;  // or else it is part of an operation on arrays or containers
+  bool on_threads = false;
+  bool on_lanes = false;
+  std::string reason;  // for what it is not
+  bool operator==(const LoopReport&) const = default;
+};
+
+/// `sites` are those of the arguments, which are a tuple with an item for each of the program's parameters.
+Lowered lower(const Program& program, const Sites& sites, const Layout& arguments);
+
+/// Gives each loop a faster form where it can, ahead of the loop itself, which does whatever passes are left.
+std::vector<LoopReport> optimise(Lowered& function);
+
+/// A translation unit that defines `entry_symbol` as an Entry (run.hpp).
+std::string translation_unit(const Lowered& function);
+
+}  // namespace hotloop::formula::jit

@@ -1,0 +1,220 @@
+#pragma once
+
+// What a compiled function calls while it runs: memory, containers, strings, threads and the way to Python.
+#include <atomic>
+#include <csignal>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "hotloop/core/random.hpp"
+
+namespace hotloop::formula::jit {
+
+using Word = std::int64_t;
+class Session;
+
+/// The memory of an array, or a container. Generated code reads the first three members itself.
+struct Block {
+  Word* data = nullptr;
+  Word size = 0;    // bytes of an array, items of a list, or entries of a table with the removed ones
+  Word living = 0;  // entries of a table
+  Word capacity = 0;
+  int site = -1;  // none for an array
+  int width = 0;  // words in an item or entry
+  bool is_reached = false;
+  bool overlaps_itself = false;
+  void* original = nullptr;           // the caller's object, if this came from outside
+  std::shared_ptr<void> owner{};      // of an array's data, unless this block frees it; or of `original`
+  std::vector<std::int32_t> index{};  // a table's open addressing: positions of entries, or -1
+
+  [[nodiscard]] Word* item(Word position) const { return data + position * width; }
+};
+
+inline constexpr Word data_offset = 0;
+inline constexpr Word size_offset = 8;
+inline constexpr Word living_offset = 16;
+
+// NOLINTBEGIN(performance-no-int-to-ptr): addresses are words in generated code
+inline Block& block_at(Word address) { return *reinterpret_cast<Block*>(address); }
+template <class T>
+T* memory_at(Word address) {
+  return reinterpret_cast<T*>(address);
+}
+// NOLINTEND(performance-no-int-to-ptr)
+inline Word word_of(const void* address) { return reinterpret_cast<Word>(address); }
+
+/// The most words that a call may take or give.
+inline constexpr int most_words = 1024;
+/// The number of a fault that only passes on the one that is noted already.
+inline constexpr int passed_on = 0;
+
+/// The state of one call, or of one chunk of a loop that threads share. It owns the blocks that it makes.
+class Run {
+ public:
+  using Chunk = bool(const void* body, Run& run, Word begin, Word end);
+
+  Run(Session& session, std::uint64_t seed, std::uint64_t stream);
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+  ~Run();
+
+  Word words[most_words];  // arguments and results on their way
+  int fault = passed_on;
+  std::shared_ptr<void> exception;  // Python's, if that is the fault
+
+  // heap.cpp
+  Word new_array(Word items, Word item_size, Word zeroed);
+  Word new_container(Word site);
+  Block& new_block();
+  void note_bytes(Word bytes) { fresh_bytes_ += bytes; }
+  /// A loop frees the blocks that it made, once enough have gathered, but for those that it still holds.
+  [[nodiscard]] Word blocks_so_far() const { return static_cast<Word>(blocks_.size()); }
+  template <class... Words>
+  void collect(Word first, Words... held) {
+    if (fresh_bytes_ > bytes_before_collecting_) [[unlikely]]
+      free_unreachable(first, {held...});
+  }
+  static bool overlap(Word a, Word b) {
+    if (a == 0 || b == 0) return false;
+    const Word a_start = word_of(block_at(a).data);
+    const Word b_start = word_of(block_at(b).data);
+    return a_start < b_start + block_at(b).size && b_start < a_start + block_at(a).size;
+  }
+  static bool overlaps_itself(Word block) { return block != 0 && block_at(block).overlaps_itself; }
+
+  // tables.cpp
+  void reserve(Block& container, Word items);
+  template <class... Words>
+  void append(Word address, Words... item) {
+    Block& list = block_at(address);
+    if (list.size == list.capacity) [[unlikely]]
+      reserve(list, list.size + 1);
+    [[maybe_unused]] Word* next = list.data + list.size++ * Word{sizeof...(item)};
+    ((*next++ = item), ...);
+  }
+  /// Replaces `removed` items at a position by `added` ones that have no value yet.
+  void splice(Word list, Word position, Word removed, Word added);
+  /// The position of the entry whose key equals these words of `layout`, or -1.
+  template <class... Words>
+  Word find(Word table, Word layout, Words... key) {
+    const Word all[] = {key..., 0};
+    return find_key(block_at(table), layout, all);
+  }
+  /// The same for a key in the table's own layout, which gets an entry if it has none.
+  template <class... Words>
+  Word insert(Word table, Words... key) {
+    const Word all[] = {key..., 0};
+    return insert_key(block_at(table), all);
+  }
+  Word insert_key(Block& table, const Word* key);
+  static void remove(Word table, Word position);
+  static void clear(Word table);
+
+  // run.cpp
+  bool fail(int number) {
+    if (number != passed_on) fault = number;
+    return false;
+  }
+  [[nodiscard]] bool is_stopped() const { return *stopped_ != 0; }
+  /// For a loop that may never end in a pass that Python would not have reached.
+  [[nodiscard]] bool is_needless() const {
+    return is_stopped() ||
+           (first_failed_ != nullptr && first_failed_->load(std::memory_order_relaxed) < chunk_);
+  }
+  [[nodiscard]] bool has_room() const;
+  template <class Routine>
+  bool descend(const Routine& routine) {
+    ++depth_;
+    const bool succeeded = routine(routine, *this);
+    --depth_;
+    return succeeded;
+  }
+  [[nodiscard]] Word take(Word position) const { return words[position]; }
+  void give(Word position, Word word) { words[position] = word; }
+  template <class... Words>
+  bool call_host(Word call, Words... arguments) {
+    const Word all[] = {arguments..., 0};
+    return call_host_with(call, all);
+  }
+  Word read_text(Word address, Word bytes, Word block);
+  void write_text(Word address, Word bytes, Word text, Word block);
+  Word text_length(Word text);
+  Word compare_texts(Word a, Word b);
+  double uniform() { return random_.uniform(); }
+  Word random_bits() { return static_cast<Word>(random_.bits()); }
+  void reseed(Word seed) { random_ = Random(seed); }
+
+  // sharing.cpp
+  struct Loop {
+    Word passes;
+    double nanoseconds;  // for each
+    int partials;        // the words that each chunk gives
+    bool may_fail;
+    Word private_bytes;                   // of the arrays of which each chunk needs its own
+    std::initializer_list<Word> written;  // blocks
+  };
+  /// Runs body(run, begin, end) over the passes, in chunks that do not depend on the number of threads.
+  /// If one fails, the caller's arrays are left as by a loop that stopped there.
+  template <class Body>
+  bool share(const Loop& loop, const Body& body) {
+    return share(loop, &body, [](const void* erased, Run& run, Word begin, Word end) {
+      const Body copy = *static_cast<const Body*>(erased);  // so that no store can seem to change it
+      return copy(run, begin, end);
+    });
+  }
+  [[nodiscard]] Word chunks() const { return chunks_; }
+  [[nodiscard]] Word partial(Word position) const { return partials_[position]; }
+  /// In a chunk: a list whose items go to the end of this one after those of the chunks before.
+  Word appendix_to(Word list);
+  /// In a chunk: how far from an array is the copy to use in its place. Each pass fills a scratch array anew.
+  Word scratch_shift(Word array);
+  /// The same for an array of ints to which passes only add.
+  Word counts_shift(Word array, Word item_size);
+  static Word bytes_of_array(Word array) { return array == 0 ? 0 : block_at(array).size; }
+
+  [[nodiscard]] Session& session() const { return session_; }
+  [[nodiscard]] const std::vector<Block*>& blocks() const { return blocks_; }
+
+ private:
+  struct Outcome;
+  static constexpr Word fewest_bytes_to_collect = 1 << 17;  // so few temporaries stay in the cache
+
+  void free_unreachable(Word first, std::initializer_list<Word> held);
+  void release(Block* block);
+  Word find_key(const Block& table, Word layout, const Word* key) const;
+  bool call_host_with(Word call, const Word* arguments);
+  bool share(const Loop& loop, const void* body, Chunk* chunk);
+  bool adopt(Outcome& outcome);
+  void add_counts() const;
+
+  Session& session_;
+  const volatile std::sig_atomic_t* stopped_;
+  const std::atomic<Word>* first_failed_ = nullptr;
+  Word chunk_ = 0;
+  Word depth_ = 0;
+  const char* stack_start_;
+  Random random_;
+  std::vector<Block*> blocks_;
+  std::vector<Block*> spares_;
+  Word fresh_bytes_ = 0;
+  Word bytes_before_collecting_ = fewest_bytes_to_collect;
+  std::vector<std::pair<Word, Word>> appendices_;
+  struct Counts {
+    Word array;
+    Word copy;
+    Word item_size;
+  };
+  std::vector<Counts> counts_;
+  bool is_last_chunk_ = false;
+  Word chunks_ = 0;
+  std::vector<Word> partials_;
+};
+
+using Entry = bool(Run&);
+inline constexpr const char* entry_symbol = "hotloop_jit_entry";
+
+}  // namespace hotloop::formula::jit

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <deque>
+#include <string>
+#include <unordered_map>
+
+#include "hotloop/formula/jit/layout.hpp"
+#include "hotloop/formula/jit/run.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
+
+namespace hotloop::formula::jit {
+
+/// Work that compiled code leaves to Python, such as formatting, or to NumPy's own compiled routines.
+struct HostCall {
+  std::string function;
+  Layout arguments;  // a tuple
+  Layout result;
+  bool operator==(const HostCall&) const = default;
+};
+
+/// An exception that compiled code may raise.
+struct Failure {
+  std::string type;  // a built-in class of Python's
+  std::string message;
+  bool operator==(const Failure&) const = default;
+};
+
+/// All that a compiled function refers to by number.
+struct Manifest {
+  Sites sites;
+  Layout arguments;  // a tuple
+  Layout result;
+  std::vector<Layout> keys;  // by which tables are searched
+  std::vector<HostCall> calls;
+  std::vector<std::string> texts;  // in UTF-8; they are the first strings of each call
+  std::vector<Failure> failures;
+  bool draws_numbers = false;
+  bool catches = false;  // whether the function may go on after a fault
+};
+
+/// The surroundings of one call, which all its chunks share.
+class Session {
+ public:
+  Session(const Manifest& of_function, Executor on) : manifest(of_function), executor(std::move(on)) {}
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  virtual ~Session() = default;
+
+  /// Puts the result into run.words, or else returns false with the exception in `run`. Any thread may call.
+  virtual bool call_host(Run& run, const HostCall& call, const Word* arguments) = 0;
+
+  /// Equal strings have the same number.
+  Word number_of(std::u32string_view text);
+  [[nodiscard]] std::u32string_view text(Word number) const { return texts_[number]; }
+
+  const Manifest& manifest;
+  Executor executor;
+  Word deepest_recursion = 1000;
+
+ private:
+  std::deque<std::u32string> texts_;
+  std::unordered_map<std::u32string_view, Word> numbers_;
+};
+
+/// Makes the data of an array outlive its block.
+const std::shared_ptr<void>& shared_data(Block& array);
+
+}  // namespace hotloop::formula::jit

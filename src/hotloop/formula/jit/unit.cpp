@@ -1,0 +1,266 @@
+// The C++ of a whole function. It is scalar but for its packs, which the emitter writes as it does a functor.
+#include <set>
+
+#include "hotloop/formula/detail/emitter.hpp"
+#include "hotloop/formula/jit/lowering.hpp"
+
+namespace hotloop::formula {
+namespace detail {
+namespace {
+
+std::string stored_type(std::string_view dtype) {
+  if (dtype == "float64" || dtype == "float32") return dtype == "float64" ? "double" : "float";
+  return concat("std::", dtype == "bool" ? "uint8" : dtype == "header" ? "int64" : dtype, "_t");
+}
+
+/// Whether operations.hpp has it for plain numbers of this type.
+bool has_plain_form(std::string_view name, Type type) {
+  static const std::set<std::string_view> names{"wrapping_add",
+                                                "wrapping_subtract",
+                                                "wrapping_multiply",
+                                                "sum_fits",
+                                                "difference_fits",
+                                                "product_fits",
+                                                "is_below",
+                                                "from_end",
+                                                "offset",
+                                                "bits_of",
+                                                "from_bits",
+                                                "unsigned_shift",
+                                                "lesser",
+                                                "greater"};
+  return names.contains(name) || (type == Type::integer && (name == "floor_divide" || name == "modulo")) ||
+         (type == Type::real && name == "difference");
+}
+
+bool has_only_plain_form(std::string_view name) {
+  static const std::set<std::string_view> names{"same_extent",     "rebased",         "data_of",
+                                                "unsigned_divide", "unsigned_modulo", "unsigned_to_real",
+                                                "truncated",       "to_unsigned",     "ceiling"};
+  return names.contains(name);
+}
+
+class WholeEmitter final : public Emitter {
+ public:
+  using Emitter::Emitter;
+
+  std::string unit() {
+    depth_ = 1;
+    statements(code_.body, {});
+    std::string tables;
+    for (const std::int64_t word : words_.bits)
+      tables += concat("Integer(", static_cast<std::uint64_t>(word), "U), ");
+    return concat(
+        "#include \"hotloop/formula/detail/on_host.hpp\"\n#include "
+        "\"hotloop/formula/jit/operations.hpp\"\n\n",
+        "using namespace hotloop;\nnamespace op = formula::op;\nnamespace one = formula::one;\n",
+        "using formula::jit::memory_at;\nusing formula::jit::Run;\nusing op::Integer;\nusing Real = "
+        "double;\n\n",
+        tables.empty() ? "" : "static const Integer tables[] = {" + tables + "};\n\n", "extern \"C\" bool ",
+        jit::entry_symbol, "(Run& run) {\n", text_, "  return true;\n}\n");
+  }
+
+ private:
+  std::string listed(std::span<const Scalar> operands, std::string_view suffix = "") {
+    std::string list;
+    for (const Scalar& x : operands)
+      list += concat(list.empty() ? "" : ", ", name(x), varies(x) ? suffix : "");
+    return list;
+  }
+
+  std::string run_call(const Statement& statement) {
+    if (statement.operation == "routine")
+      return concat("run.descend(routine", renumbered(routines_, statement.number), ")");
+    return concat("run.", statement.operation, "(", listed(statement.operands), ")");
+  }
+
+  std::string value_of(const Statement& statement, const Scalar& target) override {
+    if (statement.action == Action::query || statement.action == Action::order) return run_call(statement);
+    if (statement.action != Action::compute) return Emitter::value_of(statement, target);
+    const std::string_view operation = statement.operation;
+    const std::vector<Scalar>& x = statement.operands;
+    if (operation == "lane_count") return "N";
+    if (operation == "lane_of") return concat(name(x[0]), "[", name(x[1]), "]");
+    if (operation == "ramp") return concat("op::ramp<N>(", listed(x), ")");
+    if (varies(target) && has_only_plain_form(operation))
+      return concat(type_of(target), "::generate([&](int lane) { return one::", operation, "(",
+                    listed(x, "[lane]"), "); })");
+    if (varies(target)) return Emitter::value_of(statement, target);
+    if (has_plain_form(operation, target.type) || has_only_plain_form(operation))
+      return concat("one::", operation, "(", listed(x), ")");
+    if (operation == "convert" && target.type == Type::integer)
+      return concat("one::truncated(", name(x[0]), ")");
+    if (operation == "convert")
+      return concat("static_cast<", element_type(target.type), ">(", name(x[0]), ")");
+    if (is_float(target.type) && operation != "log_to_base" && !math_function(operation, x.size()).empty())
+      return concat("std::", operation, "(", listed(x), ")");
+    return Emitter::value_of(statement, target);
+  }
+
+  bool is_whole_pack(const Region& region) const { return region.mask.empty() || region.mask == "m"; }
+  /// Whether lanes that are switched off may touch the elements of their own passes.
+  bool may_ignore_mask() const { return are_in_range_ && loop_depth_ == pack_depth_; }
+
+  void read(const Statement& statement, const Region& region) {
+    const Scalar target = target_of(statement);
+    const std::vector<Scalar>& x = statement.operands;
+    const std::string type = stored_type(statement.operation);
+    std::string value;
+    if (x.size() == 2 && !varies(x[1])) {
+      value = concat("*memory_at<", type, ">(", name(x[1]), ")");
+      if (!is_whole_pack(region)) value = concat("(any(", region.mask, ") ? ", value, " : 0)");
+      if (target.type == Type::integer) value = "Integer(" + value + ")";
+    } else {
+      const bool needs_mask = x.size() == 2 || !(is_whole_pack(region) || may_ignore_mask());
+      value = concat("op::Elements<", type, ", N>::load(", needs_mask ? region.mask + ", " : "",
+                     listed(std::span(x).subspan(1)), ")");
+      if (target.type == Type::integer) value = "cast<Integer>(" + value + ")";
+    }
+    line("const ", type_of(target), " ", name(target), " = ", value,
+         target.type == Type::boolean ? " != 0;" : ";");
+  }
+
+  void store(const Statement& statement, const Region& region) {
+    const std::vector<Scalar>& x = statement.operands;
+    const std::string type = stored_type(statement.operation);
+    if (region.mask.empty())
+      return line("*memory_at<", type, ">(", name(x[1]), ") = static_cast<", type, ">(", name(x[2]), ");");
+    const std::string elements = concat("op::Elements<", type, ", N>::");
+    const std::string value =
+        x[2].type == Type::boolean ? concat("select(", lanes(x[2]), ", I(1), I(0))") : lanes(x[2]);
+    const std::string stored = concat("cast<", type, ">(", value, ")");
+    if (x.size() == 3) return line(elements, "store(", region.mask, ", ", lanes(x[1]), ", ", stored, ");");
+    const std::string place = concat(name(x[1]), ", ", name(x[3]));
+    if (is_whole_pack(region)) return line(elements, "store(", place, ", ", stored, ");");
+    if (!may_ignore_mask()) return line(elements, "store(", region.mask, ", ", place, ", ", stored, ");");
+    line(elements, "store(", place, ", select(", region.mask, ", ", stored, ", ", elements, "load(", place,
+         ")));");
+  }
+
+  void test(const Statement& statement, const Region& region) {
+    const Scalar& holds = statement.operands[0];
+    if (region.mask.empty())
+      return line("if (!", name(holds), ") [[unlikely]] return run.fail(", statement.number, ");");
+    line("if (any(", region.mask, " & !", lanes(holds), ")) [[unlikely]] goto ", after_packs_, ";");
+  }
+
+  /// One that goes through memory ends soon enough by itself.
+  void look_for_interrupt(const Statement& loop) {
+    const auto is_access = [](const Statement& x) {
+      return x.action == Action::read || x.action == Action::write;
+    };
+    if (loop.operation == "brief" ||
+        (loop.action == Action::counted && std::ranges::any_of(loop.body, is_access)))
+      return;
+    const bool may_never_end = loop.action == Action::loop && loop.operation.empty();
+    const bool is_innermost = !has_action(loop.body, Action::loop) &&
+                              !has_action(loop.body, Action::counted) &&
+                              !has_action(loop.body, Action::order);
+    line("if (", is_innermost ? "++passes == 0 && " : "", "run.",
+         may_never_end ? "is_needless" : "is_stopped", "()) [[unlikely]] return false;");
+  }
+
+  void count(const Statement& loop) {
+    const std::string pass = name(loop.operands[0]);
+    const std::string end = name(loop.operands[1]);
+    if (!loop.operation.starts_with("packs")) {
+      return nested(concat("for (std::uint8_t passes = 0; ", pass, " < ", end, "; ++", pass, ") "), [&] {
+        look_for_interrupt(loop);
+        statements(loop.body, {});
+      });
+    }
+    after_packs_ = concat("after", regions_++);
+    are_in_range_ = loop.operation == "packs in range";
+    pack_depth_ = loop_depth_;
+    nested(concat("for (std::uint8_t passes = 0; ", pass, " + N <= ", end, "; ", pass, " += N) "), [&] {
+      look_for_interrupt(loop);
+      line("M m = true;");
+      statements(loop.body, {"m", "continue;"});
+    });
+    line(after_packs_, ":;");
+  }
+
+  void open_lanes(const Statement& scope) {
+    bool has_wide = false;
+    for_each_statement(scope.body, [&](const Statement& statement) {
+      const Variable* const variable = statement.target >= 0 ? &code_.variables[statement.target] : nullptr;
+      has_wide = has_wide || (variable != nullptr && variable->varying &&
+                              (variable->type == Type::real || variable->type == Type::integer));
+    });
+    const char* const widest = has_wide ? "Real" : "float";
+    nested("", [&] {
+      line("constexpr int N = std::min(64, ", scope.number, " * register_lanes<", widest, ">);");
+      line("using R = Lanes<Real, N>;");
+      line("using F = Lanes<float, N>;");
+      line("using I = Lanes<Integer, N>;");
+      line("using M = Mask<", widest, ", N>;");
+      statements(scope.body, {});
+    });
+  }
+
+  void share(const Statement& statement) {
+    const std::span<const Scalar> x = statement.operands;
+    const std::string body = concat("chunk", regions_++);
+    nested(concat("const auto ", body, " = [=](Run& run, Integer ", name(x[0]), ", Integer ", name(x[1]),
+                  ") -> bool "),
+           [&] {
+             statements(statement.body, {});
+             line("return true;");
+           });
+    text_.insert(text_.size() - 1, ";");
+    line("if (!run.share({", listed(x.subspan(2, 5)), ", {", listed(x.subspan(7)), "}}, ", body,
+         ")) return false;");
+  }
+
+  void define(const Statement& routine) {
+    const std::string own = concat("routine", renumbered(routines_, routine.number));
+    nested(concat("const auto ", own, " = [&](const auto& ", own, ", Run& run) -> bool "), [&] {
+      statements(routine.body, {});
+      line("return true;");
+    });
+    text_.insert(text_.size() - 1, ";");
+  }
+
+  bool write(const Statement& statement, const Region& region) override {
+    switch (statement.action) {
+      case Action::read: read(statement, region); break;
+      case Action::write: store(statement, region); break;
+      case Action::check: test(statement, region); break;
+      case Action::counted: count(statement); break;
+      case Action::lanes: open_lanes(statement); break;
+      case Action::chunks: share(statement); break;
+      case Action::routine: define(statement); break;
+      case Action::provided:
+        nested(concat("if (", name(statement.operands[0]), ") [[likely]] "),
+               [&] { statements(statement.body, region); });
+        break;
+      case Action::loop:
+        nested("for (std::uint8_t passes = 0;;) ", [&] {
+          const Scoped inside(loop_depth_, loop_depth_ + 1);
+          if (!is_whole_pack(region)) line("if (none(", region.mask, ")) ", region.finish);
+          look_for_interrupt(statement);
+          statements(statement.body, region);
+        });
+        break;
+      default:
+        if (statement.action != Action::order || statement.target >= 0)
+          return Emitter::write(statement, region);
+        line(run_call(statement), ";");
+    }
+    return false;
+  }
+
+  std::map<int, int> routines_;
+  std::string after_packs_;
+  bool are_in_range_ = false;
+  int pack_depth_ = 0;
+};
+
+}  // namespace
+}  // namespace detail
+
+std::string jit::translation_unit(const Lowered& function) {
+  return detail::WholeEmitter(function.code).unit();
+}
+
+}  // namespace hotloop::formula

@@ -1,0 +1,369 @@
+"""Functions for test_jit.py, each with the calls to compare with CPython. Each tests many things."""
+
+import bisect
+import dataclasses
+import functools
+import heapq
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+CASES = []
+RANDOM = np.random.default_rng(19)
+VECTOR, MATRIX, CUBE = RANDOM.normal(size=40), RANDOM.normal(size=(7, 9)), RANDOM.normal(size=(3, 4, 5))
+
+
+def case(*calls):
+    def register(function):
+        CASES.append((function, calls))
+        return function
+
+    return register
+
+
+@case((7, 2, 2.5), (-7, 3, -0.5), (7, 0, 1.0), (1, 2, 0.0))
+def python_numbers(n, m, x):
+    ints = n + m, n // m, n % m, n / m, n**2, m**-1, -n, abs(n), n << 3, n & m, divmod(n, m), pow(n, 5, 7)
+    floats = n / x, n // x, n % x, x**2, round(x), round(x / 3, 2), int(x), max(n, x), min(n, x, m)
+    return ints, floats, n < x, True + True, math.floor(x), math.hypot(n, x), math.gcd(n, m), bool(x)
+
+
+@case((np.array([200, 100], np.uint8), np.array([-128, 7], np.int8), np.array([0.1, 3], np.float32), 3))
+def numpy_numbers(u, i, f, n):
+    wrapped = (
+        u[0] + u[1],
+        u[1] - u[0],
+        -i[0],
+        abs(i[0]),
+        u[0] * n,
+        u[0] + i[0],
+        i[0] // i[1],
+        u[0] // u[0].dtype.type(0),
+    )
+    floats = f[0] * 3.3, f[0] * np.float64(2), f[0] + u[0], f[1] / 0, u[0] / n, np.sqrt(f[1]), math.sqrt(f[1])
+    wide = np.uint64(2**63 + 5) * np.uint64(n), np.uint64(2**63 + 5) // np.uint64(n), np.uint64(2**63) > i[0]
+    return wrapped, floats, wide, (u[0] > 1) + (u[1] > 1), ~(u[0] > 1), np.int32(f[1]), f[0] == 0.1
+
+
+@case((VECTOR.astype(np.float32), 0), (VECTOR.astype(np.float32), 40))
+def types_follow_the_path(values, count):
+    total, best, last = 0, -1.0, None
+    for i in range(count):
+        total += values[i]
+        best = max(best, values[i])
+        last = i, values[i]
+    return total, best, last
+
+
+@case(*((k, -1.0) for k in range(9)), (0, 1.0))
+def errors(which, x):
+    values, table = np.zeros(3, np.uint8), {"a": 1}
+    if which > 100:
+        late = 1
+    if which == 0:
+        return math.sqrt(x)
+    if which == 1:
+        return values[-4]
+    if which == 2:
+        values[0] = 254 + which
+    if which == 3:
+        return table["b"]
+    if which == 4:
+        return late
+    if which == 5:
+        return values + np.ones(which)
+    if which == 6:
+        values += x
+    assert which != 7, "seven"
+    return math.exp(1000 * -x)
+
+
+class TooLargeError(ValueError):
+    pass
+
+
+@case(([4, 0, -1, 50, 3],), ([7, 200],))
+def handlers(numbers):
+    log = []
+
+    def inverse(n):
+        if n > 10:
+            raise TooLargeError(f"{n} is too large", n)
+        return [1 / n][n < 0]
+
+    for n in numbers:
+        try:
+            log.append(inverse(n))
+        except (ZeroDivisionError, KeyError):
+            log.append("zero")
+            continue
+        except LookupError:
+            log.append("negative")
+        except ValueError as error:
+            if n > 100:
+                raise
+            log.append(str(error))
+        else:
+            log.append("fine")
+        finally:
+            numbers[0] += 1
+    return log
+
+
+@case((MATRIX, 2), (np.asfortranarray(MATRIX)[::-1], -3))
+def views(a, k):
+    b = a.copy()
+    b[1:, ::2] = b[:-1, ::2]
+    b[k] *= 2
+    b[:, k] += b[:, 0]
+    b.T[0, :3] = 1, 2, 3
+    row = b[3, k:]
+    row[::-1] = row
+    return b, a[k, ::-2], a[..., None].shape, b.reshape(3, -1), b.ravel()[k], a[5:1:-1, 100:], a.T[1], a.size
+
+
+@case((MATRIX, np.array([6, 0, -1, 0])), (MATRIX, np.array([7, 0])))
+def masks_and_picks(a, picks):
+    b = a.copy()
+    b[b < 0] = 0
+    b[picks, 2] = 5
+    b[picks] += 1
+    return b, a[a > 1], a[:, picks], a[a[:, 0] > 0], np.where(a > 1), np.where(a > 0, a, 0), a[picks, picks]
+
+
+@case((CUBE,), (np.where(CUBE > 1.5, np.nan, CUBE),))
+def reductions(a):
+    whole = a.sum(), a.max(), a.argmin(), np.std(a[0]), (a > 0).sum(), np.nanmean(a), (a > 9).any()
+    return whole, a.mean(axis=0), a.min(axis=(0, 2), keepdims=True), a.argmax(-1), np.cumsum(a[0], axis=1)
+
+
+@case((MATRIX, VECTOR[:9]), (MATRIX, VECTOR))
+def products_and_sorting(a, v):
+    square = a @ a.T
+    ordered = v.copy()
+    ordered.sort()
+    return (
+        a @ v,
+        np.dot(v, v),
+        square,
+        np.linalg.solve(square, a[:, 0]),
+        ordered,
+        np.argsort(v),
+        np.median(a, axis=0),
+    )
+
+
+@case((5, 2.5))
+def making_arrays(n, x):
+    rows = [[i * x, 1] for i in range(n)]
+    made = (
+        np.arange(n),
+        np.arange(0, x, 0.3),
+        np.linspace(0, x, n),
+        np.eye(3),
+        np.full((2, n), 7),
+        np.array(rows),
+    )
+    joined = np.concatenate((made[0], made[1])), np.vstack([made[2], made[2]]), np.roll(made[0], 2)
+    return (
+        made,
+        joined,
+        np.zeros_like(made[0], dtype="f4"),
+        np.clip(np.diff(made[1]), 0, 0.1),
+        made[5].tolist(),
+    )
+
+
+@case(([3, 1, 4, 1, 5, 9, 2, 6], []), ([], [0.5]))
+def lists(items, log):
+    alias = items
+    alias.append(7)
+    items.insert(-1, 8)
+    log.append(items.pop(0))
+    log += items[::2]
+    del items[1:3]
+    grid = [[0] * 3 for _ in range(2)]
+    grid[1][-1] = 2.5
+    first, *rest = items
+    heap = []
+    for item in log:
+        heapq.heappush(heap, (-item, "x"))
+    ordered = sorted(log, key=lambda x: x % 3, reverse=True)
+    return items, grid, first, rest, ordered, heapq.heappop(heap), heap, 5 in items, bisect.bisect([1, 3], 2)
+
+
+@case((["to", "be", "or", "not", "to", "be"], {(1, 2): 0.5}, {1, 2, 3}))
+def dicts_and_sets(words, weights, seen):
+    counts = {}
+    for word in words:
+        counts[word] = counts.get(word, 0) + 1
+    del counts["or"]
+    for n in range(100):
+        weights[n % 7, n % 3] = weights.setdefault((1.0, 2), 0) + n
+        seen.discard(n - 1)
+        seen.add(n * n % 11)
+    longest = max(counts, key=len)
+    return (
+        counts,
+        {v: k for k, v in counts.items()},
+        seen & {1, 4, 5},
+        seen <= set(range(11)),
+        longest.upper() + "!",
+    )
+
+
+@case((5, 3))
+def iterators(n, r):
+    def squares(limit):
+        for k in range(limit):
+            if k != 2:
+                yield k * k
+
+    pairs = [(i, a * b) for i, (a, b) in enumerate(zip(squares(n), reversed(range(9)), strict=False), 1)]
+    chosen = list(itertools.combinations(range(n), r)), list(itertools.permutations("abc", 2))
+    grid = sum(a * b for a, b in itertools.product(range(n), (1, 2)))
+    return (
+        pairs,
+        chosen,
+        grid,
+        functools.reduce(lambda a, b: a * 2 + b, squares(n)),
+        any(k > 9 for k in squares(n)),
+    )
+
+
+@dataclasses.dataclass
+class Node:
+    key: int
+    left: "Node | None" = None
+    right: "Node | None" = None
+
+
+class Span(NamedTuple):
+    low: int
+    high: int
+
+
+@case(([5, 2, 8, 1, 9, 3], 15))
+def recursion(keys, n):
+    def insert(node, key):
+        if node is None:
+            return Node(key)
+        if key < node.key:
+            node.left = insert(node.left, key)
+        else:
+            node.right = insert(node.right, key)
+        return node
+
+    def fibonacci(k):
+        return k if k < 2 else fibonacci(k - 1) + fibonacci(k - 2)
+
+    root = None
+    for key in keys:
+        root = insert(root, key)
+    return root, Span(min(keys), fibonacci(n))
+
+
+class Plate:
+    def __init__(self, size):
+        self.heat, self.steps, self.history = RANDOM.random((size, size)), 0, []
+
+    def relax(self, rounds):
+        for _ in range(rounds):
+            old = self.heat
+            self.heat = old.copy()
+            self.heat[1:-1, 1:-1] = (old[2:, 1:-1] + old[:-2, 1:-1] + old[1:-1, 2:] + old[1:-1, :-2]) / 4
+            self.steps += 1
+            self.history.append(self.heat[5, 5])
+        return self.steps
+
+
+case((Plate(200), 30))(Plate.relax)
+
+
+@case((VECTOR,))
+def an_operand_changes_before_its_use(a):
+    def spoil():
+        a[:] = 1
+        return a
+
+    return a * 2 + spoil()
+
+
+@case((0.3 + 0.5j, 30))
+def complex_numbers(c, rounds):
+    z = 0j
+    for _ in range(rounds):
+        z = z * z + c
+    return z, abs(z)
+
+
+LONG = RANDOM.normal(size=300_000)
+
+
+@case((LONG,), (np.round(LONG),), (LONG[:37],), (np.where(LONG > 4, np.nan, LONG),))
+def reductions_in_a_loop(values):
+    total, count, best, where, lowest, has_large, last = 0, 0, -math.inf, -1, 0.0, False, 0.0
+    for i in range(len(values)):
+        total += values[i] ** 2
+        if values[i] < 0:
+            count += 1
+        if values[i] > best:
+            best, where = values[i], i
+        lowest = min(lowest, values[i])
+        if values[i] > 3:
+            has_large = True
+        last = values[i]
+    return total, count, best, where, lowest, has_large, last
+
+
+@case(
+    (np.abs(LONG), np.zeros(len(LONG)), []), (np.where(LONG > 4, -1, np.abs(LONG)), np.zeros(len(LONG)), [])
+)
+def the_earliest_pass_fails(values, out, log):
+    for i in range(len(values)):
+        out[i] += math.log(values[i]) ** 2 + math.sin(i) * math.cos(i) * math.tanh(i)
+        if i % 1000 == 0:
+            log.append(i)
+
+
+@case((RANDOM.random(400 * 300), 400, 300, 300), (RANDOM.random(400 * 300), 400, 300, 299), (VECTOR, 5, 9, 9))
+def flat_indices(a, rows, columns, pitch):
+    for i in range(rows):
+        for j in range(columns):
+            a[i * pitch + j] = a[i * pitch + j] * 0.5 + i
+
+
+@case((120, 90))
+def escape_times(width, height):
+    image = np.zeros((height, width), np.int32)
+    for row in range(height):
+        for column in range(width):
+            x = y = 0.0
+            count = 0
+            while x * x + y * y <= 4 and count < 100:
+                x, y = x * x - y * y + column / 40 - 2, 2 * x * y + row / 45 - 1
+                count += 1
+            image[row, column] = count
+    return image
+
+
+@case((RANDOM.normal(size=(500, 30)),))
+def scratch_in_each_pass(table):
+    result, scratch = np.empty(len(table)), np.empty(table.shape[1])
+    for i in range(len(table)):
+        for j in range(table.shape[1]):
+            scratch[j] = math.exp(table[i, j])
+        centred = scratch - scratch.mean()
+        result[i] = centred @ centred
+    return result, scratch
+
+
+@case((LONG, np.zeros(20, np.int32)), (LONG, np.ones(18, np.int32)))
+def histograms(values, counts):
+    signs = np.zeros(2, np.uint8)
+    for x in values:
+        counts[int(abs(x) * 4)] += 1
+        signs[int(x > 0)] -= 3
+    return signs

@@ -24,4 +24,4 @@ function(hotloop_add_tests module)
                        ENVIRONMENT "ASAN_OPTIONS=allocator_may_return_null=1;OMP_NUM_THREADS=3;OMP_WAIT_POLICY=passive;${HOTLOOP_MPI_TEST_ENVIRONMENT}")
 endfunction()
 
-hotloop_add_folders(core simd kokkos_ext array crop neat factorize slope formula table io plot weather mpi command manual install fuzz)
+hotloop_add_folders(core simd kokkos_ext array crop neat factorize slope formula table io plot weather mpi tools command manual install fuzz)

@@ -2,6 +2,7 @@
 // one instance after another.
 #include <map>
 
+#include "hotloop/core/error.hpp"
 #include "hotloop/kokkos_ext/block_cache.hpp"
 #include "hotloop/kokkos_ext/device.hpp"
 #include "hotloop/kokkos_ext/executor.hpp"

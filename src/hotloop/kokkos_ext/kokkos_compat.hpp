@@ -48,13 +48,23 @@ inline void adopt_calling_thread() {
 #endif
 }
 
+// In 4.x with deprecated code, concurrency() is static, and describes the default instance unless given one.
+template <class Exec>
+int threads_of(const Exec& exec) {
+  if constexpr (requires { Exec::concurrency(exec); }) {
+    return Exec::concurrency(exec);
+  } else {
+    return exec.concurrency();
+  }
+}
+
 inline constexpr bool can_choose_threads = KOKKOS_VERSION < 30500 || KOKKOS_VERSION >= 40000;
 
 // Calls launch(an instance of `threads` threads), under the library lock. Kokkos wakes all the threads of an
 // instance however short the range, and they then spin. From 3.5 to 3.7 there is only the whole instance.
 template <class Exec, class Launch>
 void with_threads(const Exec& exec, int threads, const Launch& launch) {
-  if (threads == exec.concurrency()) return launch(exec);
+  if (threads == threads_of(exec)) return launch(exec);
 #if defined(KOKKOS_ENABLE_OPENMP) && KOKKOS_VERSION >= 40000
   static auto& instances = *new std::map<int, Exec>;
   if (instances.empty()) Kokkos::push_finalize_hook([] { instances.clear(); });

@@ -157,7 +157,7 @@ std::unique_lock<std::recursive_mutex> lock_kokkos() {
 }
 
 int detail::pool_threads(const HostExec& exec) {
-  return within_quota(runtime().deferred_threads > 0 ? runtime().deferred_threads : exec.concurrency());
+  return within_quota(runtime().deferred_threads > 0 ? runtime().deferred_threads : threads_of(exec));
 }
 
 int detail::threads_for_load(int usable) {

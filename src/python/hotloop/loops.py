@@ -107,7 +107,7 @@ class Jitted:
     def __reduce__(self) -> Any:
         """By its name if it has taken that of its function, as a decorator does."""
         name = getattr(self, "__qualname__", "")
-        module = sys.modules.get(self.__module__)
+        module: Any = sys.modules.get(self.__module__)
         found = functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)
         return name if found is self else (jit, (self.__wrapped__,))
 

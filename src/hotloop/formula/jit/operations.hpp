@@ -143,7 +143,10 @@ struct Elements {
   }
 
   HOTLOOP_INLINE static void store(Integer address, Integer step, const Stored& values) {
-    step == size ? values.store(&at(address)) : values.store_strided(&at(address), step / size);
+    if (step == size) return values.store(&at(address));
+    T each[N];
+    values.store(each);
+    for (int lane = 0; lane < N; ++lane) at(address + lane * step) = each[lane];
   }
   template <class M>
   HOTLOOP_INLINE static void store(const M& active, Integer address, Integer step, const Stored& values) {

@@ -110,7 +110,7 @@ class WholeCapture(Capture):
             return self._passed(value)
         return super()._outer(value, chains)
 
-    def _synthetic(self, *arguments: Any) -> Node:  # type: ignore[override]
+    def _synthetic(self, *arguments: Any) -> Node:
         """Its numbers were not observed, so they stay constants."""
         style, self._style = self._style, self._style._replace(passes_numbers=False)
         made = super()._synthetic(*arguments)

@@ -86,14 +86,18 @@ def _of_matrices(name: str, fewer_axes: int) -> Any:
     return lambda a: _by_numpy(name, _float_type(asarray(a)), asarray(a).ndim - fewer_axes, a)
 
 
-def _keeping_type(name: str, rank: Any) -> Any:
-    """`rank` takes that of the array, and the other arguments."""
-
-    def apply(source: Any, *others: Any) -> Any:
+def _of_diagonals(name: str) -> Any:
+    def apply(source: Any, k: Any = 0) -> Any:
         a = asarray(source)
-        return _by_numpy(name, a.dtype, rank(a.ndim, *others), a, *others)
+        return _by_numpy(name, a.dtype, 3 - a.ndim if name == "numpy.diag" else max(a.ndim, 2), a, k)
 
     return apply
+
+
+@defines("numpy.tile")
+def _tile(source: Any, reps: Any) -> Any:
+    a = asarray(source)
+    return _by_numpy("numpy.tile", a.dtype, max(a.ndim, len(as_shape(reps))), a, reps)
 
 
 def _quantile(name: str) -> Any:
@@ -151,10 +155,7 @@ FUNCTIONS |= {f"{owner}.argsort": _along_axis("numpy.argsort", np.int64) for own
 FUNCTIONS |= {
     f"numpy.linalg.{name}": _of_matrices(f"numpy.linalg.{name}", 0) for name in ("inv", "pinv", "cholesky")
 }
-FUNCTIONS |= {
-    f"numpy.{name}": _keeping_type(f"numpy.{name}", lambda rank, k=0: max(rank, 2))
-    for name in ("triu", "tril")
-}
+FUNCTIONS |= {f"numpy.{name}": _of_diagonals(f"numpy.{name}") for name in ("triu", "tril", "diag")}
 FUNCTIONS |= {f"numpy.{name}": _quantile(f"numpy.{name}") for name in ("percentile", "quantile")}
 FUNCTIONS |= {
     "numpy.convolve": _sliding("numpy.convolve", "full"),
@@ -162,7 +163,6 @@ FUNCTIONS |= {
     "numpy.cov": lambda m, y=None: _by_numpy(
         "numpy.cov", float, 0 if y is None and np.ndim(m) == 1 else 2, m, y
     ),
-    "numpy.diag": _keeping_type("numpy.diag", lambda rank, k=0: 3 - rank),
     "numpy.digitize": lambda x, bins, right=False: _by_numpy(
         "numpy.digitize", np.int64, np.ndim(x), x, bins, right
     ),
@@ -177,6 +177,5 @@ FUNCTIONS |= {
         "numpy.repeat", asarray(a).dtype, 1 if axis is None else np.ndim(a), a, repeats, axis
     ),
     "numpy.sort": _along_axis("numpy.sort", None),
-    "numpy.tile": _keeping_type("numpy.tile", lambda rank, reps: max(rank, len(as_shape(reps)))),
     "numpy.trace": lambda a: total(np.diag(a)),
 }

@@ -59,6 +59,18 @@ class WorkScope {
   int exceptions_;
 };
 
+// Takes the GIL from inside such work. A daemon thread that outlives Python waits here for the exit.
+class HoldingGil {
+ public:
+  HoldingGil();
+  HoldingGil(const HoldingGil&) = delete;
+  HoldingGil& operator=(const HoldingGil&) = delete;
+  ~HoldingGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_;
+};
+
 // Runs a whole bound function in a WorkScope. Its parameters and result must not be Python objects.
 using Work = nb::call_guard<WorkScope>;
 

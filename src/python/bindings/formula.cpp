@@ -26,7 +26,7 @@ formula::Node formula_node(nb::handle tuple) {
 namespace {
 
 void report_in_python(const formula::FloatError& error) {
-  const nb::gil_scoped_acquire gil;
+  const HoldingGil gil;
   nb::module_::import_("hotloop._formula.float_errors")
       .attr("report")(error.kind, error.mode, error.message());
 }

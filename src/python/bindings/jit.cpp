@@ -34,7 +34,7 @@ class PythonSession final : public jit::Session {
   }
 
   bool call_host(jit::Run& run, const jit::HostCall& call, const jit::Word* arguments) override {
-    const nb::gil_scoped_acquire gil;
+    const HoldingGil gil;
     try {
       const nb::object result =
           call.function == "caught"

@@ -26,17 +26,6 @@ auto acquire_gil_or_wait_for_exit(const Acquire& acquire) noexcept {
   }
 }
 
-class HoldingGil {
- public:
-  HoldingGil() : state_(acquire_gil_or_wait_for_exit(PyGILState_Ensure)) {}
-  HoldingGil(const HoldingGil&) = delete;
-  HoldingGil& operator=(const HoldingGil&) = delete;
-  ~HoldingGil() { PyGILState_Release(state_); }
-
- private:
-  PyGILState_STATE state_;
-};
-
 void tell_python(const Progress& progress) {
   // Only the main thread handles signals, so others need not queue for the GIL.
   if (progress_listener == nullptr && syscall(SYS_gettid) != getpid()) return;
@@ -86,6 +75,13 @@ const Bindings runtime_bindings("runtime", [](nb::module_& module) {
 });
 
 }  // namespace
+
+HoldingGil::HoldingGil()
+    : state_(acquire_gil_or_wait_for_exit([] {
+        // Once Python has ended it would crash here. Until then a thread still has its state.
+        while (PyGILState_GetThisThreadState() == nullptr && Py_IsInitialized() == 0) pause();
+        return PyGILState_Ensure();
+      })) {}
 
 WorkScope::WorkScope()
     : progress_(tell_python), thread_(PyEval_SaveThread()), exceptions_(std::uncaught_exceptions()) {}

@@ -216,5 +216,9 @@ def jit(function: Any = None, /, **options: Any) -> Any:
 
 
 def prange(*bounds: int) -> range:
-    """`range`, with a promise to `jit` that no pass touches an element that another writes."""
+    """`range`, with a promise to `jit` that no pass touches an element that another writes.
+
+    >>> list(prange(3))
+    [0, 1, 2]
+    """
     return range(*bounds)

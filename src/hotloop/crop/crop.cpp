@@ -109,6 +109,7 @@ bool run_model(const Exec& exec, const Array& temperature, int axis, const Outpu
   if (options.model == Model::logistic) return run(detail::Logistic<T>{});
   if (options.model == Model::degree_days) return run(detail::DegreeDays<T>{});
   std::vector<Sun<T>> suns;
+  suns.reserve(temperature.extent(axis));
   for (Index step = 0; step < temperature.extent(axis); ++step)
     suns.push_back(Sun<T>::on(options.day + step));
   Workspace<Exec> memory(exec);

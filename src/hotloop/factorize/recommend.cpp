@@ -40,7 +40,7 @@ void recommend_in(const Exec& exec, const Model& model, const Array& item_panels
   const Index padded_items = round_up(model.items.ids.size(), score_padding);
   const Index places = items.extent(1);
   score_in_batches(
-      exec, "recommend", users, positions, item_panels, [&](Index first, Index end, auto all_scores) {
+      exec, "recommend", users, positions, item_panels, [&](Index first, Index end, const auto& all_scores) {
         const Array best_items = Array::empty(DType::int32, Shape{end - first, places}, memory_of<Exec>);
         const Array best_scores = Array::empty(DType::float64, best_items.shape(), memory_of<Exec>);
         const PickBest<Exec, T> pick{

@@ -1,8 +1,9 @@
 #include "jit_objects.hpp"
 
 #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
-#include <numpy/arrayscalars.h>
 #include <numpy/ndarrayobject.h>
+// This one needs the types of the other.
+#include <numpy/arrayscalars.h>
 
 #include <algorithm>
 #include <bit>

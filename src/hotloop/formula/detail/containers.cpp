@@ -351,8 +351,8 @@ Value get_slice(Interpreter& machine, const Value& container, const std::vector<
   };
   const Scalar start = clamped(given(0), step.constant > 0 ? first : last);
   const Scalar stop = clamped(given(1), step.constant > 0 ? last : first);
-  const Value view(Kind::view,
-                   {container, range_count(machine, Value(Kind::range, {start, stop, step})), start, step});
+  Value view(Kind::view,
+             {container, range_count(machine, Value(Kind::range, {start, stop, step})), start, step});
   if (is_array(container) && container.kind != Kind::tuple) return view;
   if (is_set(container) || !is_sequence(container))
     machine.refuse(type_name(container) + " has no slices; wrap it in list()");

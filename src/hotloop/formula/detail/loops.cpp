@@ -1,5 +1,6 @@
 #include "hotloop/formula/detail/containers.hpp"
 #include "hotloop/formula/detail/interpreter.hpp"
+#include "hotloop/formula/detail/numbers.hpp"
 
 namespace hotloop::formula::detail {
 namespace {

@@ -76,7 +76,7 @@ void Whole::spread(const Value& callee, const Value& items, Arguments& arguments
                                     std::ssize(arguments.positional) - (is_method ? 1 : 0));
   const bool takes_rest = std::ranges::any_of(formals, has_style("*"));
   const Value all = hold(call_helper("tuple_of_any_length", {items}));
-  const Scalar length = as_index(*this, *call_method(all, "__len__"));
+  const Scalar length = as_index(*this, call_method(all, "__len__").value());
   const bool has_defaults = !(function.id < 0 ? (*function.scope)[2] : (*function.node)[3]).children.empty();
   raise_unless(compare(takes_rest ? ">=" : "==", length, integer(wanted)),
                has_defaults ? "NotImplementedError" : "TypeError",

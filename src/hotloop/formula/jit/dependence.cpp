@@ -182,8 +182,8 @@ class Dependence {
     const auto along = [](const Access& access, const OperandKey& axis) {
       return access.positions.contains(axis) ? access.positions.at(axis) : Linear{};
     };
-    std::vector<std::pair<Linear, Linear>> pairs;
-    for (const OperandKey& axis : axes) pairs.emplace_back(along(write, axis), along(other, axis));
+    const auto pairs = mapped(
+        axes, [&](const OperandKey& axis) { return std::pair(along(write, axis), along(other, axis)); });
     if (std::ranges::any_of(pairs,
                             [&](const auto& pair) { return differ_for_sure(pair.first, pair.second); }))
       return true;

@@ -32,6 +32,7 @@ std::optional<Value> part_of_tuple(Whole& machine, const Value& items, const Val
   const auto [start, count, step] = bounds_of(machine, index, length);
   if (!start.is_constant() || !count.is_constant() || !step.is_constant()) return std::nullopt;
   std::vector<Value> part;
+  part.reserve(bits_of(count));
   for (std::int64_t i = 0; i < bits_of(count); ++i) part.push_back(items[bits_of(start) + i * bits_of(step)]);
   return tuple(std::move(part));
 }

@@ -31,7 +31,8 @@ Linear Linear::plus(const Linear& other, std::int64_t factor) const {
   Linear sum = *this;
   sum.constant += other.constant * factor;
   for (const auto& [variable, coefficient] : other.terms) {
-    if ((sum.terms[variable] += coefficient * factor) == 0) sum.terms.erase(variable);
+    sum.terms[variable] += coefficient * factor;
+    if (sum.terms[variable] == 0) sum.terms.erase(variable);
   }
   return sum;
 }
@@ -75,7 +76,7 @@ std::optional<Linear> Guard::bound_of_product(const Statement& product, bool is_
     const auto low = bound(factor, false);
     const auto high = bound(factor, true);
     if (!high || !require_nonnegative(low)) return std::nullopt;
-    extremes[i] = value_of(is_upper ? *high : *low);
+    extremes[i] = value_of(is_upper ? *high : low.value());
   }
   const Scalar result = times(editor_, extremes[0], extremes[1]);
   if (result.is_constant())
@@ -109,8 +110,8 @@ std::optional<Linear> Guard::bound_of_variable(int variable, bool is_upper) {
     return std::nullopt;
   const Linear left = form_of(statement->operands[0]);
   if (!is_bounded(left)) return std::nullopt;
-  return form_of(
-      editor_.compute(operation, Type::integer, {value_of(*bound(left, is_upper)), statement->operands[1]}));
+  return form_of(editor_.compute(operation, Type::integer,
+                                 {value_of(bound(left, is_upper).value()), statement->operands[1]}));
 }
 
 std::optional<Linear> Guard::bound(Linear form, bool is_upper) {
@@ -210,8 +211,9 @@ bool Guard::assume(const Scalar& condition) {
   if (has_product(a) || has_product(b) || !is_bounded(a) || !is_bounded(b)) return false;
   for (const bool a_is_upper : {false, true}) {
     for (const bool b_is_upper : {false, true})
-      require(editor_.compute("product_fits", Type::boolean,
-                              {value_of(*bound(a, a_is_upper)), value_of(*bound(b, b_is_upper))}));
+      require(
+          editor_.compute("product_fits", Type::boolean,
+                          {value_of(bound(a, a_is_upper).value()), value_of(bound(b, b_is_upper).value())}));
   }
   return true;
 }

@@ -179,6 +179,7 @@ Value Whole::take_result(const Layout& layout) {
   if (layout.words() > jit::most_words)
     refuse("there are too many values here; put them into an array or a list");
   std::vector<Scalar> words;
+  words.reserve(layout.words());
   for (int i = 0; i < layout.words(); ++i) words.push_back(query("take", Type::integer, {integer(i)}));
   return unpack_words(layout, words);
 }

@@ -11,7 +11,8 @@ constexpr long double largest_step = 1 << 20;
 
 std::optional<Scalar> first_value(const Body& parent, Body::const_iterator loop, int variable) {
   while (loop != parent.begin()) {
-    if ((--loop)->action == Action::move && loop->target == variable) return loop->operands[0];
+    --loop;
+    if (loop->action == Action::move && loop->target == variable) return loop->operands[0];
   }
   return std::nullopt;
 }

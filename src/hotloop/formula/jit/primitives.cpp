@@ -12,7 +12,16 @@ namespace {
 using jit::Layout;
 using Form = Layout::Form;
 using Values = std::vector<Value>;
-using Primitive = Value (*)(Whole&, const Values&);
+struct Named {
+  std::string_view name;
+  Value (*apply)(Whole&, const Values&);
+};
+
+template <std::size_t N>
+const Named* find_primitive(const std::array<Named, N>& primitives, std::string_view name) {
+  const auto found = std::ranges::find(primitives, name, &Named::name);
+  return found == primitives.end() ? nullptr : &*found;
+}
 
 constexpr int deepest_nesting = 32;
 
@@ -180,7 +189,7 @@ Value draw(Whole& machine, std::string_view function, Type type) {
 
 // These take a choice as it is.
 // clang-format off
-const std::map<std::string_view, Primitive> general{
+constexpr auto general = std::to_array<Named>({
     {"kind", [](Whole&, const Values& x) { return string(type_word(x[0])); }},
     {"unbound", [](Whole&, const Values&) { return Value(); }},
     {"require", [](Whole& m, const Values& x) { return m.raise_unless(m.truth(x[0]), x[1].text, x[2].text), none(); }},
@@ -244,10 +253,10 @@ const std::map<std::string_view, Primitive> general{
     {"reshaped", [](Whole& m, const Values& x) { return reshaped(m, View::of(x[0]), indices_in(m, x[1])).value(); }},
     {"is_contiguous", [](Whole& m, const Values& x) -> Value { return is_contiguous(m, View::of(x[0])); }},
     {"read_only", [](Whole&, const Values& x) { View view = View::of(x[0]); view.is_read_only = true; return view.value(); }},
-};
+});
 
 // These see one alternative at a time.
-const std::map<std::string_view, Primitive> particular{
+constexpr auto particular = std::to_array<Named>({
     {"type_of", [](Whole& m, const Values& x) { return type_of_value(m, x[0]); }},
     {"is_instance", is_instance},
     {"is_numpy", [](Whole&, const Values& x) -> Value { return boolean(x[0].is_number() && is_numpy(x[0].scalar)); }},
@@ -259,15 +268,17 @@ const std::map<std::string_view, Primitive> particular{
        const Scalar& number = x[0].scalar;
        const Value result = round_to_digits(m, number.with({}), as_index(m, x[1]), is_numpy(number));
        return result.scalar.with(number.origin); }},
-};
+});
 // clang-format on
 
 }  // namespace
 
 Value call_primitive(Whole& machine, std::string_view name, const Values& arguments) {
-  if (const auto found = general.find(name); found != general.end()) return found->second(machine, arguments);
+  if (const Named* found = find_primitive(general, name)) return found->apply(machine, arguments);
+  const Named* const primitive = find_primitive(particular, name);
+  require(primitive != nullptr, name, " is not a primitive");
   const auto choice = std::ranges::find(arguments, Kind::choice, &Value::kind);
-  if (choice == arguments.end()) return particular.at(name)(machine, arguments);
+  if (choice == arguments.end()) return primitive->apply(machine, arguments);
   return machine.for_each_option(*choice, [&](const Value& option) {
     Values settled = arguments;
     settled[choice - arguments.begin()] = option;

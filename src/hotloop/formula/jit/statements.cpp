@@ -109,7 +109,7 @@ void Whole::assign_parts(const Node& targets, const Value& value) {
   const std::string type = type_word(value);
   const bool has_positions = type == "ndarray" || type == "list" || type == "tuple";
   const Value all = hold(items ? tuple(*items) : has_positions ? keep(value) : call_helper("list", {value}));
-  const Scalar length = as_index(*this, *call_method(all, "__len__"));
+  const Scalar length = as_index(*this, call_method(all, "__len__").value());
   raise_unless(compare(has_rest ? ">=" : "==", length, integer(needed)), "ValueError",
                concat("expected ", needed, " values to unpack"));
   std::vector<Value> parts;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import math
 import os
@@ -15,7 +16,7 @@ import numpy as np
 
 import hotloop as hl
 
-from .crop import expect_last_day, numba_kernels, workload
+from .crop import expect_last_day, jax_scan, numba_kernels, workload
 from .harness import Race, close_to, row
 
 FUNCTIONS = (
@@ -103,12 +104,16 @@ def escape_steps(race: Race) -> None:
 
 
 def rate_race(race: Race, cells: int) -> None:
+    import jax
+
     t, a, th, g = arrays = workload(cells)
     out = np.zeros_like(t)
     rate = hl.vectorize(examples().rate)
     expect_last_day(race, *arrays)
     race.ours(lambda: rate.accumulate(*arrays, out=out))
     race.peer("Numba, blocked by hand", lambda: numba_kernels()[0](*arrays, out))
+    race.peer("JAX scan", functools.partial(jax_scan(), *jax.device_put(arrays, jax.devices("cpu")[0])))
+    race.target(3)
     race.limit("built-in model", lambda: hl.crop.develop(t, a=a, th=th, g=g, out=out))
     race.target(1 / 1.2, "built-in model")
 

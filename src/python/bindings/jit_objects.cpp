@@ -46,6 +46,7 @@ bool describe_array(PyArrayObject* array, Layout& layout) {
 bool may_overlap_itself(PyArrayObject* array) {
   if (PyArray_ISONESEGMENT(array)) return false;
   std::vector<std::pair<Word, Word>> axes;
+  axes.reserve(PyArray_NDIM(array));
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis)
     axes.emplace_back(std::abs(PyArray_STRIDE(array, axis)), PyArray_DIM(array, axis));
   std::ranges::sort(axes);

@@ -15,6 +15,8 @@ import traceback
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import hotloop as hl
 
 from .harness import OURS, ROWS, Race, Row
@@ -131,6 +133,8 @@ def main() -> int:
     # Otherwise JAX takes most of the GPU's memory from the other peers, or runs the CPU rows there.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     os.environ.setdefault("JAX_PLATFORMS", "cuda" if arguments.gpu else "cpu")
+    if arguments.gpu:
+        vars(np).setdefault("row_stack", np.vstack)  # numba-cuda needs it, and NumPy 2.5 dropped it.
     rows = chosen_rows(arguments)
     if not rows:
         sys.exit("no row matches")

@@ -112,11 +112,9 @@ def time_to_rmse(race: Race) -> None:
     race.ours(lambda: fit(epochs), check=lambda model: model.rmse(test) <= goal)
     race.note(f"{epochs} epochs to {goal:.4f}")
     for name, peer in (("PyTorch", torch_epochs), ("numba-cuda Hogwild", numba_epochs)):
-        try:
+        with race.unless_broken(name):
             enter_peer(race, name, peer)
-        except ModuleNotFoundError as error:
-            race.note(f"{name} skipped: {error}")
-    race.target(2)
+    race.target(5)
 
 
 @row("factorize, Netflix shape, rank 128, one epoch", gpu=True)

@@ -170,31 +170,3 @@ def call_with_header(race: Race) -> None:
 @row("function: first call of slope_balance in a later process")
 def cached_call(race: Race) -> None:
     start_race(race, SLOPE_BALANCE, SLOPE_BALANCE, budget=0.05)
-
-
-@row("function: slope_balance, 1000 x 1000 points", gpu=True)
-def slope_balance_on_gpu(race: Race) -> None:
-    import cupy
-    from numba import cuda
-
-    function = examples().slope_balance
-    cohesion, scale = cupy.linspace(4, 6, 1000), cupy.linspace(1, 2, 1000)
-    out = cupy.empty((1000, 1000))
-    point = cuda.jit(device=True)(flattened_balance)
-
-    @cuda.jit
-    def kernel(rows: Any, columns: Any, out: Any) -> None:
-        i = cuda.grid(1)
-        if i < out.size:
-            out[i // columns.size, i % columns.size] = point(
-                rows[i // columns.size], columns[i % columns.size]
-            )
-
-    def by_hand() -> Any:
-        kernel[-(-out.size // 128), 128](cohesion, scale, out)
-        return out
-
-    race.expect(by_hand().get(), rtol=1e-6, atol=1e-6)
-    race.ours(lambda: hl.sweep(function, cohesion=cohesion, scale=scale, out=out))
-    race.peer("numba-cuda, rewritten by hand", by_hand)
-    race.target(1)

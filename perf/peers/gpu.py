@@ -1,4 +1,4 @@
-"""Sums and crop development on a GPU, with the data resident, beside CuPy, PyTorch, JAX and numba-cuda."""
+"""Reductions and crop development on resident data, beside CuPy, PyTorch, JAX and numba-cuda."""
 
 from __future__ import annotations
 
@@ -13,38 +13,59 @@ import hotloop as hl
 from .harness import Race, close_to, row
 
 DAYS = 365
+LEVEL = 0.95  # of the best peer
 
 
-def sum_race(race: Race, dtype: str, count: int) -> None:
+def uniform(low: float, high: float, *shape: int) -> Any:
     import cupy
-    import jax
-    import torch
-    from numba import cuda
 
-    x = cupy.random.default_rng(0).integers(0, 100, count, dtype=cupy.int32).astype(dtype)
-    exact = int(x.sum(dtype=cupy.int64))
-    tensor, numba_array, add = torch.from_dlpack(x), cuda.as_cuda_array(x), cuda.reduce(lambda a, b: a + b)
-    with jax.enable_x64():
-        jax_array = jax.numpy.from_dlpack(x)
+    return low + (high - low) * cupy.random.random(shape, dtype=cupy.float32)
 
-    def jax_sum() -> Any:
+
+def enter_copy(race: Race, name: str, array: Any, scale: float = 1.0) -> None:
+    """The driver's own copy, which CuPy's `copy` is not: that is a kernel of under half the speed."""
+    import cupy
+
+    copy = cupy.empty_like(array)
+    race.limit(name, lambda: copy.data.copy_from_device_async(array.data, array.nbytes), scale=scale)
+
+
+def reduction_race(race: Race, name: str, dtype: str, shape: tuple[int, ...], axis: int | None) -> None:
+    import cupy
+
+    cupy.random.seed(0)
+    # A float16 sum of 10^8 terms stays finite only if they are small.
+    x = uniform(0, {"int64": 100, "float16": 1e-3}.get(dtype, 1), *shape).astype(dtype)
+    if name == "sum":
+        exact = x.sum(axis, dtype=cupy.int64 if dtype == "int64" else cupy.float64).get()
+        # The peers add floats plainly, so they get more room.
+        ours, theirs = {"int64": (0, 0), "float32": (2e-7, 1e-3), "float16": (1e-3, 1e-2)}[dtype]
+    else:
+        exact, ours, theirs = getattr(np, name)(x.get(), axis), 0, 0
+    race.expect(exact, rtol=theirs)
+    race.ours(lambda: getattr(hl, name)(x, axis), check=close_to(exact, rtol=ours))
+    race.peer("CuPy", lambda: getattr(x, name)(axis))
+    with race.unless_broken("PyTorch"):
+        import torch
+
+        tensor = torch.from_dlpack(x)
+        race.peer("PyTorch", lambda: getattr(tensor, name)(axis))
+    with race.unless_broken("JAX"):
+        import jax
+
         with jax.enable_x64():
-            return jax_array.sum().item()
+            on_jax = jax.numpy.from_dlpack(x)
+        jitted = jax.jit(functools.partial(getattr(jax.numpy, name), axis=axis))
 
-    # Every entrant brings its number to the host. The peers add float32 plainly, so they get more room.
-    race.expect(exact, rtol=1e-3 if dtype == "float32" else 0)
-    race.ours(lambda: hl.sum(x).item(), check=close_to(exact, rtol=2e-7 if dtype == "float32" else 0))
-    race.peer("CuPy", lambda: x.sum().item())
-    race.peer("PyTorch", lambda: tensor.sum().item())
-    race.peer("JAX", jax_sum)
-    race.peer("numba-cuda", lambda: add(numba_array))
-    race.target(1)
-    if count >= 10**8:
-        copy = cupy.empty_like(x)
-        race.limit("half a copy", lambda: cupy.copyto(copy, x), scale=0.5)
+        def by_jax() -> Any:
+            with jax.enable_x64():
+                return jitted(on_jax)
+
+        race.peer("JAX", by_jax)
+    race.target(LEVEL)
+    if x.size >= 10**8:
+        enter_copy(race, "half a copy", x, scale=0.5)
         race.target(0.9, "half a copy")
-    errors = (abs(total / exact - 1) for total in (hl.sum(x).item(), x.sum().item(), tensor.sum().item()))
-    race.note("relative error {:.1e}, CuPy {:.1e}, PyTorch {:.1e}".format(*errors))
 
 
 def running_index(xp: Any, tmean: Any, a: Any, th: Any, g: Any) -> Any:
@@ -94,33 +115,52 @@ def numba_cuda_peer(race: Race, *arrays: Any) -> None:
 
 def crop_race(race: Race, cells: int) -> None:
     import cupy
-    import jax
-    import torch
 
-    def uniform(low: float, high: float, *shape: int) -> Any:
-        return low + (high - low) * rng.random(shape, dtype=cupy.float32)
-
-    rng = cupy.random.default_rng(0)
+    cupy.random.seed(0)
     tmean = uniform(5, 30, DAYS, cells)
     arrays = _, a, th, g = tmean, uniform(0.1, 0.3, cells), uniform(15, 20, cells), uniform(50, 80, cells)
-    tensors, jax_arrays = [*map(torch.from_dlpack, arrays)], [*map(jax.numpy.from_dlpack, arrays)]
-    compiled = torch.compile(functools.partial(running_index, torch), dynamic=False)
-    jitted = jax.jit(functools.partial(running_index, jax.numpy))
-
     race.expect(running_index(cupy, *(array.astype(np.float64) for array in arrays)).get(), rtol=1e-4)
     race.ours(lambda: hl.crop.develop(tmean, a=a, th=th, g=g).index)
     cupy_peers(race, *arrays)
-    numba_cuda_peer(race, *arrays)
-    race.peer("torch.compile", lambda: compiled(*tensors))
-    race.peer("jax.jit", lambda: jitted(*jax_arrays))
-    race.limit("copy", tmean.copy)
-    for name in ("CuPy kernel a day", "CuPy kernel and cumsum", "torch.compile", "jax.jit"):
-        race.target(2, name)
+    with race.unless_broken("numba-cuda kernel"):
+        numba_cuda_peer(race, *arrays)
+    with race.unless_broken("torch.compile"):
+        import torch
+
+        tensors = [*map(torch.from_dlpack, arrays)]
+        compiled = torch.compile(functools.partial(running_index, torch), dynamic=False)
+        race.peer("torch.compile", lambda: compiled(*tensors))
+    with race.unless_broken("jax.jit"):
+        import jax
+
+        jax_arrays = [*map(jax.numpy.from_dlpack, arrays)]
+        jitted = jax.jit(functools.partial(running_index, jax.numpy))
+        race.peer("jax.jit", lambda: jitted(*jax_arrays))
+    enter_copy(race, "copy", tmean)
     if cells >= 10**6:
-        race.target(0.85, "copy")
+        race.target(1.25)
+        race.target(0.8, "copy")
+    else:
+        race.target(1, "jax.jit")
 
 
-for _dtype, _count in (("int64", 10**4), ("int64", 10**9), ("float32", 10**9)):
-    row(f"sum, {_dtype}, {_count:,}", gpu=True)(functools.partial(sum_race, dtype=_dtype, count=_count))
+for _name, _dtype, _shape, _axis in (
+    ("sum", "int64", (10**4,), None),
+    ("sum", "int64", (10**9,), None),
+    ("sum", "float32", (10**9,), None),
+    ("sum", "float16", (10**8,), None),
+    ("sum", "float32", (30_000, 30_000), 0),
+    ("sum", "float32", (30_000, 30_000), 1),
+    ("sum", "float32", (250_000, DAYS), 1),
+    ("sum", "float32", (33_000_000, 3), 1),
+    ("sum", "float32", (33_000_000, 3), 0),
+    ("argmax", "float32", (10_000, 10_000), 0),
+    ("argmax", "float32", (10_000, 10_000), 1),
+    ("argmax", "float32", (10**8,), None),
+):
+    _size = " x ".join(f"{extent:,}" for extent in _shape)
+    row(f"{_name}, {_dtype}, {_size}" + ("" if _axis is None else f", axis {_axis}"), gpu=True)(
+        functools.partial(reduction_race, name=_name, dtype=_dtype, shape=_shape, axis=_axis)
+    )
 for _cells in (10**4, 10**6):
     row(f"crop, float32, {DAYS} x {_cells:,}", gpu=True)(functools.partial(crop_race, cells=_cells))

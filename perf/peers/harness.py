@@ -13,15 +13,18 @@ Each other module of this folder registers rows:
         race.limit("read", lambda: read_all(x))     # a hardware bound: unchecked, and not a peer
         race.target(2)                              # twice the best peer
         race.target(0.9, "read")                    # 90% of a named peer or limit
+
+A peer that raises, or whose result is wrong, leaves the race with a note. If hotloop does, the row fails.
 """
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -115,13 +118,23 @@ class Race:
         """Add a remark to the table, such as an accuracy or a rate."""
         self.notes.append(text)
 
+    @contextlib.contextmanager
+    def unless_broken(self, name: str) -> Iterator[None]:
+        """Around the work of the peer `name`, its imports and set-up included."""
+        try:
+            yield
+        except Exception as error:
+            self.entrants.pop(name, None)
+            self.note(f"{name} LEFT OUT: {' '.join(repr(error).split())[:200]}")
+
     def run(self, seconds_each: float) -> None:
-        timed = [entrant for entrant in self.entrants.values() if entrant.function is not None]
-        for entrant in sorted(timed, key=lambda entrant: entrant.role != "ours"):
-            self._warm_up_and_check(entrant)
+        for entrant in sorted(self.entrants.values(), key=lambda entrant: entrant.role != "ours"):
+            if entrant.function is not None:
+                with contextlib.nullcontext() if entrant.role == "ours" else self.unless_broken(entrant.name):
+                    self._warm_up_and_check(entrant)
         for _ in range(ROUNDS):
-            for entrant in timed:
-                if not entrant.once:
+            for entrant in self.entrants.values():
+                if entrant.function is not None and not entrant.once:
                     _sample(entrant, seconds_each / ROUNDS)
 
     def verdicts(self) -> list[Verdict]:
@@ -135,7 +148,7 @@ class Race:
         return [
             Verdict(name, self.entrants[name].seconds, self.entrants[name].seconds / ours, ratio)
             for ratio, name in targets
-            if name is not None
+            if name in self.entrants
         ]
 
     def _enter(self, entrant: Entrant) -> None:

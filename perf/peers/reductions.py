@@ -108,25 +108,9 @@ def along_axis(name: str, dtype: str, shape: tuple[int, int], axis: int, race: R
     race.target(1)
 
 
-def gpu_along_axis(axis: int, race: Race) -> None:
-    import cupy
-    import jax
-    import torch
-
-    x = cupy.asarray(whole_numbers((30_000, 30_000), "float32"))
-    on_torch, on_jax = torch.from_dlpack(x), jax.numpy.from_dlpack(x)
-    jitted = jax.jit(partial(jax.numpy.sum, axis=axis))
-    race.ours(lambda: hl.sum(x, axis))
-    race.peer("CuPy", lambda: x.sum(axis))
-    race.peer("PyTorch", lambda: on_torch.sum(axis))
-    race.peer("JAX", lambda: jitted(on_jax))
-    race.target(1)
-
-
 for dtype in ("float32", "int64"):
     row(f"sum, {dtype}, 2e8")(partial(large_sum, dtype))
 for axis in (0, 1):
-    row(f"sum, float32, 30000 x 30000, axis {axis}", gpu=True)(partial(gpu_along_axis, axis))
     for name, dtype, shape in (
         ("sum", "float32", (10_000, 10_000)),
         ("sum", "float64", (365, 100_000)),

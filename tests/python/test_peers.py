@@ -16,12 +16,18 @@ def harness(monkeypatch):
     return importlib.import_module("perf.peers.harness")
 
 
-def test_a_peer_that_disagrees_is_refused(harness):
+def test_a_peer_that_disagrees_or_breaks_is_left_out_with_a_note(harness):
     race = harness.Race()
-    race.peer("rival", lambda: [1.0, 2.1])
+    race.peer("wrong", lambda: [1.0, 2.1])
+    race.peer("raises", lambda: 1 / 0)
+    race.peer("right", lambda: [1.0, 2.0])
+    with race.unless_broken("absent"):
+        race.peer("absent", importlib.import_module("no_such_peer").run)
     race.ours(lambda: [1.0, 2.0])
-    with pytest.raises(harness.WrongResultError, match="rival"):
-        race.run(0)
+    race.target(2, "wrong")
+    race.run(0)
+    assert [verdict.against for verdict in race.verdicts()] == ["right"]
+    assert [note.split()[0] for note in race.notes] == ["absent", "wrong", "raises"]
 
 
 def test_our_own_result_is_checked_too(harness):

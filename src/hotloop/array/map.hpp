@@ -82,7 +82,7 @@ void map(const Exec& exec, const Functor& functor, const Arrays& inputs, const A
   const detail::Arguments read{inputs, Functor::Inputs::dtypes};
   const detail::Arguments written{outputs, Functor::Outputs::dtypes};
   const auto plan_from = [&](Index start) { return detail::plan_map(traits, read, written, start); };
-  detail::run_plans<Kernel>(exec, label, plan_from, functor);
+  detail::run_kernel<Kernel>(exec, label, plan_from, functor);
 }
 
 // The functor at every point of a grid. Each parameter of rank 1 is an axis of the outputs, in order, and

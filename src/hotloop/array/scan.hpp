@@ -218,7 +218,7 @@ void scan(const Exec& exec, const Functor& functor, const ScanArrays& arrays,
   const auto plan_from = [&](Index start) {
     return detail::plan_scan<Functor>(traits, arrays, options.axis, start);
   };
-  detail::run_plans<Kernel>(exec, options.label, plan_from, functor, options.first_step);
+  detail::run_kernel<Kernel>(exec, options.label, plan_from, functor, options.first_step);
 }
 
 }  // namespace hotloop

@@ -10,6 +10,15 @@
 // After the parameters of a lambda that works on many registers, which GCC would pass through memory.
 #define HOTLOOP_INLINE_LAMBDA __attribute__((always_inline))
 
+// Inlined on a GPU only. The library compiles such a function for the CPU, so that a user's code need not.
+#if defined(__CUDA_ARCH__)
+#define HOTLOOP_INLINE_ON_GPU HOTLOOP_INLINE
+#elif defined(__CUDACC__)
+#define HOTLOOP_INLINE_ON_GPU __host__ __device__
+#else
+#define HOTLOOP_INLINE_ON_GPU
+#endif
+
 // Unrolls the next loop in full, so that the small arrays that it indexes live in registers.
 #if defined(__CUDA_ARCH__) || defined(__clang__)
 #define HOTLOOP_UNROLL _Pragma("unroll")

@@ -153,4 +153,6 @@ class Array {
   bool has_value_ = false;
 };
 
+using Arrays = std::vector<Array>;
+
 }  // namespace hotloop

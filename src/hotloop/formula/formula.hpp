@@ -21,7 +21,7 @@
 
 namespace hotloop::formula {
 
-using Arrays = std::vector<Array>;
+using hotloop::Arrays;
 
 struct Options {
   /// float32 for all arithmetic and results, however much that loses; or float64 for all inputs and results.

@@ -11,10 +11,20 @@
 
 #include "hotloop/simd/registers.hpp"
 
+// Evaluates an expression for each i below `count`. With a loop, GCC keeps the registers in memory until its
+// late passes unroll it, and a kernel takes twice as long to compile.
+#ifdef __CUDACC__
+#define HOTLOOP_EACH(count, ...) HOTLOOP_UNROLL for (int i = 0; i < (count); ++i) __VA_ARGS__
+#else
+#define HOTLOOP_EACH(count, ...)                                                                           \
+  [&]<int... i>(std::integer_sequence<int, i...> /*each*/) HOTLOOP_INLINE_LAMBDA { ((__VA_ARGS__), ...); } \
+  (std::make_integer_sequence<int, (count)>())
+#endif
+
 // The body of a function whose result is `expression` for each register i.
-#define HOTLOOP_RETURN_EACH(Result, expression)                                             \
-  Result result;                                                                            \
-  HOTLOOP_UNROLL for (int i = 0; i < Result::registers; ++i) result.part[i] = (expression); \
+#define HOTLOOP_RETURN_EACH(Result, expression)                   \
+  Result result;                                                  \
+  HOTLOOP_EACH(Result::registers, result.part[i] = (expression)); \
   return result
 
 namespace hotloop {
@@ -33,14 +43,14 @@ struct Mask {
   // NOLINTBEGIN(google-explicit-constructor)
   template <class Bool, std::enable_if_t<std::is_same_v<Bool, bool>, int> = 0>
   HOTLOOP_INLINE Mask(Bool value) {
-    HOTLOOP_UNROLL for (int i = 0; i < registers; ++i) part[i] =
-        Register::from_bits(value ? ~std::uint64_t{0} : 0);
+    const auto each = Register::from_bits(value ? ~std::uint64_t{0} : 0);
+    HOTLOOP_EACH(registers, part[i] = each);
   }
   template <class U>
   HOTLOOP_INLINE Mask(const Mask<U, N>& other) {
     if constexpr (std::is_same_v<typename Register::Mask, typename Mask<U, N>::Register::Mask> &&
                   width == Mask<U, N>::width) {
-      HOTLOOP_UNROLL for (int i = 0; i < registers; ++i) part[i] = other.part[i];
+      HOTLOOP_EACH(registers, part[i] = other.part[i]);
     } else {
       *this = from_bits(other.bits());
     }
@@ -55,7 +65,7 @@ struct Mask {
   [[nodiscard]] HOTLOOP_INLINE std::uint64_t bits() const {
     static_assert(N <= 64);
     std::uint64_t result = 0;
-    HOTLOOP_UNROLL for (int i = 0; i < registers; ++i) result |= Register::to_bits(part[i]) << (i * width);
+    HOTLOOP_EACH(registers, result |= Register::to_bits(part[i]) << (i * width));
     return result;
   }
 
@@ -88,7 +98,7 @@ struct Mask {
 
   HOTLOOP_INLINE friend bool any(const Mask& mask) {
     typename Register::Mask merged = mask.part[0];
-    HOTLOOP_UNROLL for (int i = 1; i < registers; ++i) merged |= mask.part[i];
+    HOTLOOP_EACH(registers - 1, merged |= mask.part[i + 1]);
     return Register::to_bits(merged) != 0;
   }
   HOTLOOP_INLINE friend bool none(const Mask& mask) { return !any(mask); }
@@ -121,7 +131,8 @@ struct Lanes {
                                           (std::is_floating_point_v<U> && std::is_floating_point_v<T>),
                                       int> = 0>
   HOTLOOP_INLINE Lanes(U value) {  // NOLINT(google-explicit-constructor)
-    HOTLOOP_UNROLL for (int i = 0; i < registers; ++i) part[i] = Register::broadcast(static_cast<T>(value));
+    const Vector each = Register::broadcast(static_cast<T>(value));
+    HOTLOOP_EACH(registers, part[i] = each);
   }
 
   // The lanes lane_value(0), lane_value(1) and so on, one at a time.
@@ -188,12 +199,11 @@ struct Lanes {
   }
 
   HOTLOOP_INLINE void store(T* to) const {
-    HOTLOOP_UNROLL for (int i = 0; i < registers; ++i) Register::store(to + i * width, part[i]);
+    HOTLOOP_EACH(registers, Register::store(to + i * width, part[i]));
   }
   HOTLOOP_INLINE void store(T* to, std::int64_t count) const {
     if (count >= N) return store(to);
-    HOTLOOP_UNROLL for (int i = 0; i < registers; ++i)
-        Register::store_first(to + i * width, part[i], share_of(count, i));
+    HOTLOOP_EACH(registers, Register::store_first(to + i * width, part[i], share_of(count, i)));
   }
   // To a multiple of 16 bytes, as for load_aligned.
   HOTLOOP_INLINE void store_aligned(T* to) const {
@@ -209,7 +219,7 @@ struct Lanes {
   }
   // Past the caches, to a multiple of register_bytes. Call finish_streaming() before the work item ends.
   HOTLOOP_INLINE void store_streaming(T* to) const {
-    HOTLOOP_UNROLL for (int i = 0; i < registers; ++i) Register::store_streaming(to + i * width, part[i]);
+    HOTLOOP_EACH(registers, Register::store_streaming(to + i * width, part[i]));
   }
 
 #define HOTLOOP_LANE_OPERATOR(op)                                            \

@@ -31,4 +31,19 @@ class Piece {
   Index begin_ = 0, end_ = 0;
 };
 
+// Runs the plans that plan_from(start) gives for each piece of the work. Most work is one piece.
+template <class Planner, class Launch, class Collect>
+void run_pieces(const Executor& executor, const Planner& plan_from, const Launch& launch,
+                const Collect& collect) {
+  const auto prepare = [&, start = Index{0}, more = true]() mutable -> std::optional<decltype(plan_from(0))> {
+    if (!more) return {};
+    auto plan = plan_from(start);
+    start = plan.next_piece;
+    more = start != 0;
+    if (plan.items == 0) return {};
+    return plan;
+  };
+  run_pipeline(executor, prepare, launch, collect);
+}
+
 }  // namespace hotloop::detail

@@ -69,6 +69,12 @@ Shape common_shape(std::span<const Array> arrays, Shape shape) {
   return shape;
 }
 
+void run_plans(const Executor& executor, const char* label, FunctionRef<Plan(Index)> plan_from,
+               FunctionRef<void(const Plan&)> launch) {
+  const CallScope call(executor, label);
+  run_pieces(executor, plan_from, launch, [](const Plan& /*plan*/) {});
+}
+
 Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Arguments& outputs,
               Index piece_start) {
   Plan plan;

@@ -5,14 +5,11 @@
 #include <vector>
 
 #include "hotloop/array/detail/tile.hpp"
+#include "hotloop/core/function_ref.hpp"
 #include "hotloop/kokkos_ext/staging.hpp"
 #include "hotloop/kokkos_ext/tuning.hpp"
 
-namespace hotloop {
-
-using Arrays = std::vector<Array>;
-
-namespace detail {
+namespace hotloop::detail {
 
 // What the planner must know of a kernel.
 struct KernelTraits {
@@ -52,20 +49,9 @@ struct Plan {
   ~Plan();
 };
 
-// Runs the plans that plan_from(start) gives for each piece of the work. Most work is one piece.
-template <class Planner, class Launch, class Collect>
-void run_pieces(const Executor& executor, const Planner& plan_from, const Launch& launch,
-                const Collect& collect) {
-  const auto prepare = [&, start = Index{0}, more = true]() mutable -> std::optional<decltype(plan_from(0))> {
-    if (!more) return {};
-    auto plan = plan_from(start);
-    start = plan.next_piece;
-    more = start != 0;
-    if (plan.items == 0) return {};
-    return plan;
-  };
-  run_pipeline(executor, prepare, launch, collect);
-}
+// Launches what plan_from(start) gives for each piece of the work, within the profiling region `label`.
+void run_plans(const Executor& executor, const char* label, FunctionRef<Plan(Index)> plan_from,
+               FunctionRef<void(const Plan&)> launch);
 
 Plan plan_map(const KernelTraits& kernel, const Arguments& inputs, const Arguments& outputs,
               Index piece_start);
@@ -83,5 +69,4 @@ Shape common_shape(std::span<const Array> arrays, Shape shape = {});
 // Each array of rank 1 on an axis of its own.
 Arrays spread_over_grid(std::span<const Array> parameters);
 
-}  // namespace detail
-}  // namespace hotloop
+}  // namespace hotloop::detail

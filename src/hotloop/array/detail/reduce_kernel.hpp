@@ -5,15 +5,6 @@
 #include "hotloop/array/detail/reducers.hpp"
 #include "hotloop/array/detail/window.hpp"
 
-// Inlined on a GPU only. The library compiles such a function for the CPU, so that a user's code need not.
-#if defined(__CUDA_ARCH__)
-#define HOTLOOP_INLINE_ON_GPU HOTLOOP_INLINE
-#elif defined(__CUDACC__)
-#define HOTLOOP_INLINE_ON_GPU __host__ __device__
-#else
-#define HOTLOOP_INLINE_ON_GPU
-#endif
-
 namespace hotloop::detail {
 
 // Some terms of one chunk.

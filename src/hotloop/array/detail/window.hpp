@@ -77,8 +77,8 @@ HOTLOOP_INLINE void copy_tile(const Group& group, const Table& table, const Oper
   if (operand.data == nullptr || !operand.is_staged(tile)) return;
   if (operand.buffer_pitch == 0) tile.rows = 1;
   void* const buffer = group.template scratch<std::byte>() + operand.buffer_offset;
-  if constexpr (std::is_same_v<Group,
-                               HostGroup>) {  // one thread needs vector registers for it: tile_copy.cpp
+  // A lone thread transposes in its vector registers (tile_copy.cpp).
+  if constexpr (std::is_same_v<Group, HostGroup>) {
     operand.copy_on_host(table, operand, tile, buffer);
   } else {
     copy_together<Out>(group, table, operand, tile, static_cast<T*>(buffer));
@@ -302,13 +302,10 @@ void launch_plan(const Exec& exec, const char* label, const Plan& plan, const Ke
 }
 
 template <class Kernel, class Exec, class Planner, class... Members>
-void run_plans(const Exec& exec, const char* label, const Planner& plan_from, const Members&... members) {
-  const Executor& executor = exec;
-  const CallScope call(executor, label);
-  const auto launch = [&](const Plan& plan) {
+void run_kernel(const Exec& exec, const char* label, const Planner& plan_from, const Members&... members) {
+  run_plans(exec, label, plan_from, [&](const Plan& plan) {
     launch_plan<Kernel::gpu_blocks>(exec, label, plan, Kernel{decltype(Kernel::layout)(plan), members...});
-  };
-  run_pieces(executor, plan_from, launch, [](const Plan& /*plan*/) {});
+  });
 }
 
 }  // namespace hotloop::detail

@@ -5,6 +5,7 @@
 #include "hotloop/formula/detail/emit.hpp"
 #include "hotloop/formula/detail/launch.hpp"
 #include "hotloop/formula/detail/signature.hpp"
+#include "hotloop/formula/formula.hpp"
 
 namespace hotloop::formula::detail {
 

@@ -2,7 +2,8 @@
 
 #include <csignal>
 
-#include "hotloop/formula/formula.hpp"
+#include "hotloop/core/array.hpp"
+#include "hotloop/kokkos_ext/executor.hpp"
 
 namespace hotloop::formula::detail {
 

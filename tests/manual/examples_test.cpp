@@ -19,6 +19,9 @@ namespace readme {
 namespace architecture {
 #include "architecture_1_types.inc"
 }
+namespace plate {
+#include "kokkos_1_types.inc"
+}
 namespace models {
 #include "crop_2_types.inc"
 #include "factorization_2_types.inc"
@@ -65,6 +68,14 @@ TEST_F(Manual, Architecture) {
   hotloop::map(exec, architecture::Respiration{},
                {std::vector{-1.0, 10.0, 30.0}, hotloop::Array::scalar(0.5)}, {respired});
   EXPECT_THAT(respired, ElementsAre(0, 0.5, 2));
+}
+
+TEST_F(Manual, InsideAKokkosApplication) {
+  using plate::Diffuse, plate::Radiate;
+#include "kokkos_1.inc"
+  // The middle keeps 1/4, 1/4, 9/64, 9/64 and then 25/256 of its 400 degrees.
+  EXPECT_EQ(hottest, 300 + 400.0 * 25 / 256);
+  EXPECT_NEAR(values_of<double>(radiated)[0], n * 459.3, 0.1);
 }
 
 TEST_F(Manual, PatternsGiveWhatTheLoopGives) {

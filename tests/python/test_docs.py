@@ -13,6 +13,7 @@ import hotloop as hl
 
 ROOT = Path(__file__).parents[2]
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+OUTPUT_BLOCK = re.compile(r"^```output\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 def examples_of(page):
@@ -31,7 +32,11 @@ MODULES = [module.name for module in pkgutil.walk_packages(hl.__path__, "hotloop
 def test_manual_page(page, tmp_path, tmp_path_factory, fresh_python):
     script = tmp_path_factory.mktemp("example") / f"{page.stem}_page.py"
     script.write_text(examples_of(page), "utf-8")
-    fresh_python(f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')", cwd=tmp_path)
+    program = f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')"
+    printed = fresh_python(program, cwd=tmp_path).stdout
+    for shown in OUTPUT_BLOCK.findall(page.read_text("utf-8")):
+        assert shown in printed
+        printed = printed.partition(shown)[2]
 
 
 @pytest.mark.parametrize("name", ["hotloop", *MODULES])

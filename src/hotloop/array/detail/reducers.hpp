@@ -160,11 +160,13 @@ struct Extreme {
     Lanes<Place, N> place;
   };
   Key flip, nan_key;
+  T sign;  // -1 for a minimum of floats
   std::uint8_t highest_byte;
 
   HOTLOOP_INLINE explicit Extreme(const Operation& operation)
       : flip(static_cast<Key>(operation.flip)),
         nan_key(static_cast<Key>(operation.nan_key)),
+        sign(flip < 0 ? -1 : 1),
         highest_byte(operation.highest_byte) {}
   HOTLOOP_INLINE static Terms neutral() { return std::numeric_limits<Key>::min(); }
   [[nodiscard]] HOTLOOP_INLINE Terms terms(const Lanes<T, N>& elements) const {
@@ -174,7 +176,7 @@ struct Extreme {
       // The same without a 64-bit arithmetic shift, which AVX2 lacks.
       if constexpr (sizeof(T) == 8) keys = bits ^ select(bits < 0, flip ^ INT64_MAX, flip);
       // For an index, one operation turns the order round and makes -0.0 tie with 0.0.
-      if constexpr (WithIndex) keys = ordered_bits(reinterpret_as<Key>(fma(elements, flip < 0 ? -1 : 1, 0)));
+      if constexpr (WithIndex) keys = ordered_bits(reinterpret_as<Key>(fma(elements, sign, 0)));
       return select(Mask<Key, N>(isnan(elements)), nan_key, keys);
     } else {
       return as_numbers(elements, highest_byte) ^ flip;

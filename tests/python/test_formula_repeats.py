@@ -322,3 +322,14 @@ def test_a_script_still_closes_its_files(fresh_python, tmp_path):
     """
     fresh_python(script, cwd=tmp_path)
     assert (tmp_path / "log").read_text() == "[2.]"
+
+
+def test_arrays_of_other_libraries_repeat_too():
+    jnp = pytest.importorskip("jax.numpy")
+    product = hl.vectorize(lambda x, by: x * by)
+    x = jnp.asarray([1.0, 2.0])
+    for given in (x, x.astype(jnp.float16)):
+        result = repeated(functools.partial(product, given, by=3.0))
+        assert type(result) is type(x) and result.tolist() == [3, 6]
+    assert repeated(lambda: product(x[1], 3.0)) == 6
+    assert type(product(np.asarray(x), by=3.0)) is np.ndarray

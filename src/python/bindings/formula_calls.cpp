@@ -94,6 +94,12 @@ bool is_pythons_number(nb::handle value) {
   return PyFloat_CheckExact(value.ptr()) || PyLong_CheckExact(value.ptr());
 }
 
+// A GPU's arrays come as Python's `Call` has imported them.
+bool borrow_data(nb::handle source, const Executor& executor, Array& array) {
+  return borrow_plain(source, array) ||
+         (executor.is_device() && convert(source, array) && array.memory() == Memory::device);
+}
+
 // What Python settled for one call, and all that its decisions rested on.
 struct Precedent {
   struct Argument {
@@ -111,8 +117,8 @@ struct Precedent {
   std::vector<nb::object> keywords;
   std::vector<Argument> arguments;
 
-  bool applies(nb::handle function, nb::handle given_options, const Arguments& given, Arrays& data,
-               Captures& captures) const {
+  bool applies(nb::handle function, nb::handle given_options, const Arguments& given,
+               const Executor& executor, Arrays& data, Captures& captures) const {
     const auto are_equal = [](nb::handle a, nb::handle b) { return a.is(b) || a.equal(b); };
     if (given.values.size() != arguments.size() || given.carried != wiring.carried ||
         !given.state_type.is(state_type) || !std::ranges::equal(given.keywords, keywords, are_equal) ||
@@ -129,7 +135,7 @@ struct Precedent {
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       if (!arguments[i].is_data) continue;
       Array& array = data.emplace_back();
-      if (!borrow_plain(given.values[i], array) || array.dtype() != arguments[i].dtype ||
+      if (!borrow_data(given.values[i], executor, array) || array.dtype() != arguments[i].dtype ||
           (array.rank() > 0) != arguments[i].is_array ||
           is_pythons_number(given.values[i]) != arguments[i].is_pythons) {
         return false;
@@ -151,16 +157,16 @@ bool borrow_outputs(nb::handle out, Arrays& outputs) {
 // The latest first. Checking one can run Python code, and so let another thread change the list.
 class Precedents {
  public:
-  // Does nothing unless all the data is plain.
+  // `data` has the arguments that `is_data` marks, as they were run over.
   void add(const Wiring& wiring, bool returns_tuple, const Observations& observations, nb::handle options,
-           const std::vector<bool>& is_data, nb::handle state, const nb::tuple& args,
+           const std::vector<bool>& is_data, const Arrays& data, nb::handle state, const nb::tuple& args,
            const nb::dict& kwargs) {
     const Arguments given(state, args, kwargs);
     std::vector<Precedent::Argument> arguments;
+    std::size_t taken = 0;
     for (const nb::handle value : given.values) {
-      Array array;
       const bool runs_over_it = is_data.at(arguments.size());
-      if (runs_over_it && !borrow_plain(value, array)) return;
+      const Array array = runs_over_it ? data.at(taken++) : Array();
       arguments.push_back({runs_over_it, array.dtype(), array.rank() > 0, is_pythons_number(value)});
     }
     auto precedent = std::make_shared<Precedent>(Precedent{wiring,
@@ -180,17 +186,20 @@ class Precedents {
 
   // The result, or None if the call has no precedent.
   nb::object follow(int pattern, nb::handle function, nb::handle options, nb::handle state,
-                    const nb::tuple& args, const nb::dict& kwargs, nb::handle axis, nb::handle out) {
+                    const nb::tuple& args, const nb::dict& kwargs, nb::handle axis, nb::handle out,
+                    const std::optional<Executor>& device) {
+    const Executor executor = device ? *device : host_executor();
     const Arguments given(state, args, kwargs);
     Arrays data;
     Captures captures;
     Arrays outputs;
     if (!borrow_outputs(out, outputs)) return nb::none();
-    const auto precedent =
-        find([&](const Precedent& known) { return known.applies(function, options, given, data, captures); });
+    const auto precedent = find([&](const Precedent& known) {
+      return known.applies(function, options, given, executor, data, captures);
+    });
     if (!precedent) return nb::none();
-    const Arrays results = precedent->wiring.run(static_cast<Pattern>(pattern), host_executor(),
-                                                 std::move(data), outputs, axis, std::move(captures));
+    const Arrays results = precedent->wiring.run(static_cast<Pattern>(pattern), executor, std::move(data),
+                                                 outputs, axis, std::move(captures));
     const auto result = [&](std::size_t i) -> nb::object {
       if (outputs.empty()) return to_array_or_scalar(results[i]);
       return nb::borrow(PyTuple_CheckExact(out.ptr()) ? PyTuple_GET_ITEM(out.ptr(), i) : out);
@@ -260,9 +269,9 @@ const Bindings formula_call_bindings("formula_calls", [](nb::module_& module) {
   nb::class_<Precedents>(module, "Precedents")
       .def(nb::init<>())
       .def("add", &Precedents::add, "wiring"_a, "returns_tuple"_a, "observations"_a, "options"_a.none(),
-           "is_data"_a, "state"_a.none(), "args"_a, "kwargs"_a)
+           "is_data"_a, "data"_a, "state"_a.none(), "args"_a, "kwargs"_a)
       .def("follow", &Precedents::follow, "pattern"_a, "function"_a, "options"_a.none(), "state"_a.none(),
-           "args"_a, "kwargs"_a, "axis"_a.none(), "out"_a.none())
+           "args"_a, "kwargs"_a, "axis"_a.none(), "out"_a.none(), "device"_a.none())
       .def("clear", &Precedents::clear);
 });
 

@@ -14,6 +14,7 @@ from ._formula import Snapshot, stored_form
 from ._formula.application import (
     PATTERNS,
     Application,
+    follow_with_imports,
     formula_of_text,
     is_data,
     like_initial,
@@ -21,6 +22,7 @@ from ._formula.application import (
     precedents,
 )
 from ._formula.options import NAMES, Options, parameter_names, split_keywords
+from ._kinds import NUMPY, kind_of
 from ._lazy import any_lazy_or_labelled, is_xarray
 from ._pickles import Versioned
 from ._reductions import reduce
@@ -234,13 +236,17 @@ def _run(
     if kwargs and not NAMES.isdisjoint(kwargs):
         options, kwargs = split_keywords(function, options or Options(), kwargs)
     if device is None or device == "cpu":
-        result = _follow_precedent(pattern, function, options, initial, args, kwargs, axis, out)
+        result = _follow_precedent(pattern, function, options, initial, args, kwargs, axis, out, None)
         if result is not None:
             return result
     parts = parts_of(initial)
     if pattern == _SCAN and not (parts and all(map(is_data, parts))):
         raise TypeError(_BAD_INITIAL)
     given = (*parts, *args, *kwargs.values())
+    if out is None and any(kind_of(value) is not NUMPY for value in given):
+        result = follow_with_imports(pattern, function, options, initial, args, kwargs, axis, device)
+        if result is not None:
+            return result
     if pattern == _SWEEP or not any_lazy_or_labelled(given):
         return Application(function, options, args, kwargs, out, device, initial).run(pattern, axis)
 

@@ -15,6 +15,7 @@ from hotloop._arrays import AnyArray, Call, Device, Operand, check_labels, to_nu
 from hotloop._formula import Slot, gaps, native_function
 from hotloop._formula.capture import Observations
 from hotloop._formula.options import Options, parameter_names
+from hotloop._kinds import NUMPY, kind_of
 from hotloop._native import native
 from hotloop._reductions import reduce
 
@@ -25,6 +26,34 @@ PATTERNS: tuple[str, ...] = native.formula_calls.patterns
 # those to their modules' open files, where the garbage collector cannot see.
 precedents = native.formula_calls.Precedents()
 atexit.register(precedents.clear)
+
+
+def follow_with_imports(
+    pattern: int,
+    function: Any,
+    options: Options | None,
+    state: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    axis: Any,
+    device: Device,
+) -> AnyArray:
+    """Follows a precedent with arrays of CuPy, PyTorch or JAX. None if there is no precedent."""
+    call = Call(*parts_of(state), *args, *kwargs.values(), device=device)
+
+    def imported(value: Any, name: str) -> Any:
+        return value if kind_of(value) is NUMPY else call.input(value, name)
+
+    def wrapped(result: Operand) -> AnyArray:
+        return call.result(np.asarray(result) if isinstance(result, np.generic) else result)
+
+    state = like_initial(state, [imported(part, "the initial state") for part in parts_of(state)])
+    args = tuple(imported(value, f"argument {i}") for i, value in enumerate(args, 1))
+    kwargs = {name: imported(value, name) for name, value in kwargs.items()}
+    result = precedents.follow(pattern, function, options, state, args, kwargs, axis, None, call.device)
+    if result is None:
+        return None
+    return tuple(map(wrapped, result)) if isinstance(result, tuple) else wrapped(result)
 
 
 def _is_rectangular(values: Sequence[Any]) -> bool:
@@ -138,8 +167,8 @@ class Application:
         )
         self.totals = [self._call.result(total) for total in final_totals]
         if not self.runs_over_labels():
-            given = self._state, self._arguments, self._keywords
-            precedents.add(wiring, self._gives_tuple, self._seen, self._options, self._is_data, *given)
+            given = self._is_data, self._inputs, self._state, self._arguments, self._keywords
+            precedents.add(wiring, self._gives_tuple, self._seen, self._options, *given)
         return list(arrays)
 
     def _results_with_gaps(

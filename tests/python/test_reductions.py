@@ -217,3 +217,29 @@ def test_the_index_in_a_long_row_is_the_first_of_ties_zeros_infinities_and_nans(
 def test_the_middle_axis_of_points_in_space(name, width):
     x = np.random.default_rng(width).integers(0, 1000, (9, 301, width)).astype(np.float32)
     np.testing.assert_array_equal(getattr(hl, name)(x, 1), getattr(np, name)(x, 1))
+
+
+@pytest.fixture(params=["float16", "bfloat16"])
+def half(request):
+    return np.dtype(pytest.importorskip("ml_dtypes").bfloat16 if request.param == "bfloat16" else np.float16)
+
+
+def test_every_half_has_its_value(half):
+    every = np.arange(2**16, dtype=np.uint16).view(half)
+    with np.errstate(invalid="ignore"):
+        expected = every.astype(np.float32)
+    result = hl.max(np.stack([every, every]), axis=0)
+    np.testing.assert_array_equal(result, expected, strict=True)
+    assert (np.signbit(result) == np.signbit(expected))[~np.isnan(expected)].all()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", NAMES)
+def test_halves_give_what_float32_gives(half, name):
+    rng = np.random.default_rng(NAMES.index(name))
+    whole = rng.integers(-100, 100, (70, 6, 300)).astype(half)
+    whole[3, 2, 5] = np.nan
+    for x in (whole, whole.T, whole[::-1, :, ::7], whole[0, 0, :3]):
+        for axis in (None, *range(x.ndim)):
+            expected = getattr(np, name)(x.astype(np.float32), axis=axis)
+            np.testing.assert_allclose(getattr(hl, name)(x, axis=axis), expected, rtol=1e-6, strict=True)

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "bindings.hpp"
+#include "hotloop/array/half_reductions.hpp"
 #include "hotloop/array/running_reduction.hpp"
 
 namespace hotloop::python {
@@ -71,8 +72,10 @@ const Bindings reduction_bindings("reductions", [](nb::module_& module) {
   module.def(
       "reduce",
       [](const Executor& executor, std::string_view name, const Array& input, const Axes& axes,
-         bool keep_dims) {
-        return reduce(executor, reduction_named(name), input, {axes, keep_dims});
+         bool keep_dims, std::string_view half_format) {
+        if (half_format.empty()) return reduce(executor, reduction_named(name), input, {axes, keep_dims});
+        const HalfFormat format = half_format == "float16" ? HalfFormat::float16 : HalfFormat::bfloat16;
+        return reduce(executor, reduction_named(name), format, input, {axes, keep_dims});
       },
       Work());
 

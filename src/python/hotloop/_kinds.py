@@ -134,6 +134,21 @@ def is_pandas(value: object) -> bool:
     return is_a(value, "pandas", "Series", "DataFrame")
 
 
+def as_half_bits(array: Any) -> tuple[str, Any]:
+    """The name "float16" or "bfloat16" and an int16 view of such an array; or else "" and the array."""
+    name = str(getattr(array, "dtype", "")).removeprefix("torch.")
+    if name in ("float16", "bfloat16"):
+        if is_a(array, "torch", "Tensor"):
+            return name, array.detach().resolve_neg().view(sys.modules["torch"].int16)
+        if (
+            type(array) in (np.ndarray, np.memmap)
+            or is_a(array, "cupy", "ndarray")
+            or is_a(array, "jax", "Array")
+        ):
+            return name, array.view(np.int16)
+    return "", array
+
+
 def kind_of(value: object) -> Kind:
     if type(value) in PLAIN:
         return NUMPY

@@ -12,7 +12,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.typing import NDArray
 
 from ._arrays import AnyArray, Call, Device, Operand, to_numpy
-from ._kinds import is_a
+from ._kinds import as_half_bits, is_a
 from ._lazy import is_dask, is_xarray
 from ._native import native
 
@@ -45,16 +45,18 @@ def reduce(name: str, x: AnyArray, axis: Any, keepdims: bool, device: Device) ->
     if is_dask(x):
         return _reduce_lazily(name, x, axis, keepdims, device)
     call = Call(x, device=device)
+    half_format, x = as_half_bits(x)
     values, mask = call.input_and_mask(x, "x")
     axes = None if axis is None else normalize_axis_tuple(axis, values.ndim)
     if mask is not None:
 
         def run(reduction: str, array: Operand) -> NDArray[Any]:
-            return to_numpy(_reductions.reduce(call.device, reduction, call.input(array, "x"), axes, True))
+            operand = call.input(array, "x")
+            return to_numpy(_reductions.reduce(call.device, reduction, operand, axes, True, ""))
 
         masked = np.ma.MaskedArray(*_reduce_present(run, name, values, mask))
         return (masked if keepdims else masked.squeeze(axes))[()]
-    result = _reductions.reduce(call.device, name, values, axes, bool(keepdims))
+    result = _reductions.reduce(call.device, name, values, axes, bool(keepdims), half_format)
     may_warn = isinstance(result, np.ndarray) and (values.size == 0 or name in _NAN_IF_NO_NUMBERS)
     if may_warn and np.isnan(result).any():
         _warn_of_nan(name, stacklevel=4)

@@ -100,7 +100,8 @@ HOTLOOP_INLINE_ON_GPU void add_along(const Group& group, const ReductionLayout& 
     if (to.partials != nullptr) {
       store_partial(to, partial, tile.chunk * layout.table.rows + tile.row + row, 1);
     } else {
-      store_results<Reducer::family, sizeof(Element)>(to.operation, partial, to.result(tile.row + row), 1);
+      store_results<Reducer::family, sizeof(typename Reducer::Number)>(to.operation, partial,
+                                                                       to.result(tile.row + row), 1);
     }
   }
 }
@@ -161,8 +162,8 @@ HOTLOOP_INLINE_ON_GPU void add_across(const Group& group, const ReductionLayout&
     } else if constexpr (requires { requires !Reducer::with_index; }) {
       store_keys(to.operation, adder.state.best, to.result(result), count);
     } else {
-      store_results<Reducer::family, size>(to.operation, Reducer::partial(adder.state), to.result(result),
-                                           count);
+      store_results<Reducer::family, sizeof(typename Reducer::Number)>(
+          to.operation, Reducer::partial(adder.state), to.result(result), count);
     }
   }
 }

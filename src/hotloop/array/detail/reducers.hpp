@@ -3,6 +3,7 @@
 // The innermost step of each reduction. A reducer turns packs of elements into terms, and adds those to a
 // State in registers for at most one chunk; `place` counts the packs. partial() gives the State up lane by
 // lane, and joined() as one for all the lanes of a group. copy() moves only the members in use.
+// An Element is what lies in memory, and a Number what it stands for.
 #include "hotloop/array/compensated_sum.hpp"
 #include "hotloop/array/detail/partials.hpp"
 #include "hotloop/simd/lane_shuffles.hpp"
@@ -42,6 +43,7 @@ struct FloatSum {
   static constexpr int lanes = N;
   static constexpr Family family = Family::float_sum;
   using Element = T;
+  using Number = T;
   using Terms = Lanes<T, N>;
   using Count = std::make_signed_t<Unsigned<sizeof(T)>>;
   struct State {
@@ -92,6 +94,7 @@ struct IntegerSum {
   static constexpr int lanes = N;
   static constexpr Family family = Family::integer_sum;
   using Element = T;
+  using Number = T;
   using Wide = std::conditional_t<sizeof(T) <= 2, std::int32_t, std::int64_t>;
   using Terms = Lanes<Wide, N>;
   struct State {
@@ -152,6 +155,7 @@ struct Extreme {
   static constexpr Family family = Family::extreme;
   static constexpr bool with_index = WithIndex;
   using Element = T;
+  using Number = T;
   using Key = std::make_signed_t<Unsigned<sizeof(T)>>;
   using Place = std::conditional_t<sizeof(T) == 1, std::int16_t, Key>;
   using Terms = Lanes<Key, N>;

@@ -1,5 +1,7 @@
 #include "hotloop/array/detail/reduce_kernel.hpp"
+#include "hotloop/array/half_reductions.hpp"
 #include "hotloop/kokkos_ext/workspace.hpp"
+#include "hotloop/simd/lane_half.hpp"
 
 namespace hotloop::detail {
 
@@ -27,14 +29,40 @@ auto visit_element(bool is_floating, Index bytes, const Body& body) {
   return bytes == 4 ? body(std::int32_t{}) : body(std::int64_t{});
 }
 
-template <class Exec>
-void launch_stored(const Exec& exec, const ReductionJob& job) {
+template <class Reducer, class Exec>
+void launch_reducer(const Exec& exec, const ReductionJob& job) {
+  const ReduceKernel<StoredTerms<typename Reducer::Element>, Reducer> kernel(job,
+                                                                             {job.table, job.operands[0]});
+  for_each_group<3>(exec, "hotloop::array::reduce", job.items, kernel,
+                    {job.item_nanoseconds, job.scratch_bytes, job.threads});
+}
+
+void launch_stored(const Executor& executor, const ReductionJob& job, const void* /*functor*/) {
   const Operation& operation = job.destinations[0].operation;
-  visit_element(operation.is_floating, operation.input_bytes, [&]<class T>(T) {
-    with_reducer_of<Exec, T>(operation, [&]<class Reducer>(const Reducer&) {
-      const ReduceKernel<StoredTerms<T>, Reducer> kernel(job, {job.table, job.operands[0]});
-      for_each_group<3>(exec, "hotloop::array::reduce", job.items, kernel,
-                        {job.item_nanoseconds, job.scratch_bytes, job.threads});
+  visit(executor, [&]<class Exec>(const Exec& exec) {
+    visit_element(operation.is_floating, operation.input_bytes, [&]<class T>(T) {
+      with_reducer_of<Exec, T>(operation,
+                               [&]<class Reducer>(const Reducer&) { launch_reducer<Reducer>(exec, job); });
+    });
+  });
+}
+
+// A reducer of floats that widens its elements as it loads them.
+template <class Reducer, HalfFormat Format>
+struct FromHalves : Reducer {
+  using Element = std::int16_t;
+
+  HOTLOOP_INLINE explicit FromHalves(const Operation& operation) : Reducer(operation) {}
+  [[nodiscard]] HOTLOOP_INLINE auto terms(const Lanes<Element, Reducer::lanes>& bits) const {
+    return Reducer::terms(Format == HalfFormat::float16 ? from_float16(bits) : from_bfloat16(bits));
+  }
+};
+
+template <HalfFormat Format>
+void launch_halves(const Executor& executor, const ReductionJob& job, const void* /*functor*/) {
+  visit(executor, [&]<class Exec>(const Exec& exec) {
+    with_reducer_of<Exec, float>(job.destinations[0].operation, [&]<class Reducer>(const Reducer&) {
+      launch_reducer<FromHalves<Reducer, Format>>(exec, job);
     });
   });
 }
@@ -109,14 +137,11 @@ void merge(const Exec& exec, const Destination& to, const Array& partials, const
 }  // namespace
 
 Terms elements_of(const Executor& executor, const Array& input, const DType& dtype) {
-  const auto launch = [](const Executor& where, const ReductionJob& job, const void* /*functor*/) {
-    visit(where, [&](const auto& exec) { launch_stored(exec, job); });
-  };
   const KernelTraits traits = visit(executor, [&]<class Exec>(const Exec&) {
     const int lanes = visit_element(false, size_of(dtype), []<class T>(T) { return reducer_lanes<Exec, T>; });
     return traits_of<Exec>(lanes, 0.02 * static_cast<double>(size_of(dtype)));
   });
-  return {traits, {{&input, 1}, {&dtype, 1}}, {&dtype, 1}, nullptr, launch};
+  return {traits, {{&input, 1}, {&dtype, 1}}, {&dtype, 1}, nullptr, launch_stored};
 }
 
 void merge_partials(const Executor& executor, const Destination& destination, const Array& partials,
@@ -128,3 +153,19 @@ void merge_partials(const Executor& executor, const Destination& destination, co
 }
 
 }  // namespace hotloop::detail
+
+hotloop::Array hotloop::reduce(const Executor& executor, Reduction reduction, HalfFormat format,
+                               const Array& bits, const ReductionOptions& options) {
+  static constexpr DType stored = DType::int16;
+  static constexpr DType widened = DType::float32;
+  require(bits.dtype() == stored, "the bits of 16-bit floats are ", bits.dtype(), "; expected ", stored);
+  const CallScope call(executor);
+  detail::Terms terms = detail::elements_of(executor, bits, widened);
+  terms.inputs.dtypes = {&stored, 1};
+  terms.launch = format == HalfFormat::float16 ? detail::launch_halves<HalfFormat::float16>
+                                               : detail::launch_halves<HalfFormat::bfloat16>;
+  Array output =
+      Array::empty(result_dtype(reduction, widened), reduced_shape(bits.shape(), options), executor.memory());
+  detail::run_reduction(executor, reduction, terms, {&output, 1}, options);
+  return output;
+}

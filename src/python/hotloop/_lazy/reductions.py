@@ -85,7 +85,7 @@ def _plainly(
     call = Call(block, device=device)
     with share_of_cores(blocks):
         return call.result(
-            native.reductions.reduce(call.device, name, _values_of(call, block), axis, keepdims)
+            native.reductions.reduce(call.device, name, _values_of(call, block), axis, keepdims, "")
         )
 
 

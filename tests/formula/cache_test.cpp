@@ -26,11 +26,11 @@ class Cache : public ::testing::Test {
     return toolchain().compiler.find("nvcc") == std::string::npos ? toolchain().compiler : "g++";
   }
 
-  // A compiler that notes each run, and runs a line of shell afterwards.
+  // A compiler that notes each compilation, and runs a line of shell afterwards.
   std::string noting_compiler(const std::string& afterwards = "") const {
-    const std::string path =
-        folder.write("compiler", concat("#!/bin/sh\necho >> '", folder.path("runs"), "'\n", real_compiler(),
-                                        " \"$@\" || exit\n", afterwards));
+    const std::string path = folder.write(
+        "compiler", concat("#!/bin/sh\ncase $1 in -print-*) exec ", real_compiler(), " $1;; esac\necho >> '",
+                           folder.path("runs"), "'\n", real_compiler(), " \"$@\" || exit\n", afterwards));
     fs::permissions(path, fs::perms::owner_all);
     return path;
   }

@@ -83,9 +83,17 @@ const std::string& identity_of_headers() {
   return identity;
 }
 
-/// That of the library that is loaded, even if its file is replaced later.
+/// The libstdc++ of this process.
+fs::path loaded_standard_library() {
+  Dl_info found{};
+  dladdr(reinterpret_cast<void*>(&std::terminate), &found);
+  return found.dli_fname;
+}
+
+/// That of the libraries that are loaded, even if their files are replaced later.
 const std::string& identity_of_library() {
-  static const std::string identity = identity_of(toolchain().libraries.front());
+  static const std::string identity =
+      identity_of(toolchain().libraries.front()) + identity_of(loaded_standard_library());
   return identity;
 }
 
@@ -174,6 +182,7 @@ class Compiler {
       arguments.push_back("-L" + needed.parent_path().string());
       arguments.push_back("-l:" + needed.filename().string());
     }
+    if (!nvcc_) add_standard_library(arguments, folder);
     arguments.emplace_back("-lm");
 
     // Clang refuses a precompiled header once the system's headers are updated, so it gets a second try.
@@ -190,6 +199,19 @@ class Compiler {
   std::vector<std::string> with_options(std::vector<std::string> arguments) const {
     arguments.insert(arguments.begin(), options_.begin(), options_.end());
     return arguments;
+  }
+
+  /// The compiler may be newer than the libstdc++ of this process, as on a cluster or under conda. So the
+  /// function is linked with that one, and takes what it lacks from the compiler's static library.
+  void add_standard_library(std::vector<std::string>& arguments, const fs::path& folder) const {
+    arguments.push_back(loaded_standard_library());
+    errors_of({"-print-file-name=libstdc++.a"}, folder);
+    std::string archive;
+    std::getline(std::ifstream(folder / "log"), archive);
+    if (!fs::path(archive).is_absolute()) return;  // It is a package of its own on some systems.
+    // From GCC 13, <iostream> asks for a library that sets up the streams. hotloop has seen to that.
+    arguments.insert(arguments.end(), {archive, "-Wl,--exclude-libs,libstdc++.a",
+                                       "-Wl,--defsym,_ZSt21ios_base_library_initv=0"});
   }
 
   /// Runs the compiler, and returns what it printed if it failed.

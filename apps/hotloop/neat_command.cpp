@@ -60,8 +60,7 @@ void score_networks(const Context& context, const neat::Population& population, 
   std::optional<io::OutputFile> file;
   if (mpi::is_root()) file.emplace(context.output);
   using neat::LossSum;
-  const auto kind =
-      static_cast<neat::Loss>(std::ranges::find(neat::loss_names, loss) - neat::loss_names.begin());
+  const neat::Loss kind = loss_named(loss);
   const NeatShare share(population, io::Box::whole(data.shape()),
                         data.is_batch() ? LossSum::share_sequences : LossSum::share_rows);
   std::vector<double> sums;
@@ -184,17 +183,12 @@ class NeatOutputs {
 
 void run_neat(const NeatArguments& arguments, const Context& context) {
   const NeatFiles& files = arguments.files;
-  const bool has_targets = !files.targets.empty() || !files.target_columns.empty();
-  require(has_targets || (arguments.loss.empty() && files.weights.empty() && files.weight_columns.empty()),
+  require(files.has_targets() || (arguments.loss.empty() && files.weights.empty() && files.weight_columns.empty()),
           "a loss needs --targets FILE or --target COLUMN");
   const neat::Population population = load_population(arguments.networks);
   NeatData data(files, population);
-  if (const Index missing = data.missing_inputs(); missing > 0) {
-    context.note(concat(
-        files.data, ": ", missing,
-        " inputs are missing and count as NaN, which tanh and sigmoid turn into 1, as in neat-python"));
-  }
-  if (has_targets)
+  data.note_missing_inputs(context);
+  if (files.has_targets())
     return score_networks(context, population, data, arguments.loss.empty() ? "mse" : arguments.loss);
   NeatOutputs outputs(context, population, data);
   if (io::has_extension(context.output, ".npy")) return outputs.write_npy();
@@ -205,31 +199,7 @@ Action define_neat(Command& command) {
   const auto arguments = std::make_shared<NeatArguments>();
   command.argument("NETWORKS", arguments->networks,
                    "neat-python's JSON export: one network, a list, or one a line");
-  command.argument("DATA", arguments->files.data,
-                   "A table or .npy file of rows; for recurrent networks, one sequence or a .npy batch");
-  command
-      .option("--inputs", arguments->files.input_columns,
-              "The input columns, by name or number from 1 (default: all others)")
-      .split_at(',')
-      .value_name("COLUMNS");
-  const Option target =
-      command.option("--target", arguments->files.target_columns, "Score against these columns of DATA")
-          .split_at(',')
-          .value_name("COLUMNS");
-  command.option("--targets", arguments->files.targets, "Score against this file")
-      .value_name("FILE")
-      .excludes(target);
-  const Option weight =
-      command.option("--weight", arguments->files.weight_columns, "Weigh rows by this column of DATA")
-          .value_name("COLUMN");
-  command.option("--weights", arguments->files.weights, "Weigh rows by this file")
-      .value_name("FILE")
-      .excludes(weight);
-  command.option("--loss", arguments->loss, "The score (default: mse)")
-      .choices({neat::loss_names.begin(), neat::loss_names.end()});
-  command.option("--precision", arguments->files.precision, "Compute in this (default: that of DATA)")
-      .choices({"float32", "float64"});
-  command.table_options(arguments->files.table);
+  define_neat_files(command, arguments->files, arguments->loss);
   command.output("Write the losses, or without targets the outputs, to this .npy, .csv or .json file",
                  {".npy"});
   command.example("hotloop neat networks.jsonl inputs.csv --targets targets.csv");

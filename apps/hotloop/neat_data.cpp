@@ -44,6 +44,38 @@ double largest_share(Index count, Index grain) {
 
 }  // namespace
 
+void define_neat_files(Command& command, NeatFiles& files, std::string& loss) {
+  command.argument("DATA", files.data,
+                   "A table or .npy file of rows; for recurrent networks, one sequence or a .npy batch");
+  command
+      .option("--inputs", files.input_columns,
+              "The input columns, by name or number from 1 (default: all others)")
+      .split_at(',')
+      .value_name("COLUMNS");
+  const Option target =
+      command.option("--target", files.target_columns, "Score against these columns of DATA")
+          .split_at(',')
+          .value_name("COLUMNS");
+  command.option("--targets", files.targets, "Score against this file")
+      .value_name("FILE")
+      .excludes(target);
+  const Option weight =
+      command.option("--weight", files.weight_columns, "Weigh rows by this column of DATA")
+          .value_name("COLUMN");
+  command.option("--weights", files.weights, "Weigh rows by this file")
+      .value_name("FILE")
+      .excludes(weight);
+  command.option("--loss", loss, "The score (default: mse)")
+      .choices({neat::loss_names.begin(), neat::loss_names.end()});
+  command.option("--precision", files.precision, "Compute in this (default: that of DATA)")
+      .choices({"float32", "float64"});
+  command.table_options(files.table);
+}
+
+neat::Loss loss_named(const std::string& name) {
+  return static_cast<neat::Loss>(std::ranges::find(neat::loss_names, name) - neat::loss_names.begin());
+}
+
 NeatData::NeatData(NeatFiles files, const neat::Population& population) {
   files.table.is_paired = !files.targets.empty() || !files.weights.empty();
   open_data(files, population.inputs());
@@ -63,10 +95,22 @@ NeatData::NeatData(NeatFiles files, const neat::Population& population) {
   for (io::ArrayFile& file : files_) file.expect_one_pass();
 }
 
-Index NeatData::missing_inputs() {
-  if (!files_.front().is_loaded()) return 0;
+std::vector<std::string> NeatData::input_names() const {
+  const std::vector<std::string>& all = files_.front().column_names();
+  if (inputs_.empty() || all.empty()) return all;
+  std::vector<std::string> names(inputs_.size());
+  std::ranges::transform(inputs_, names.begin(), [&](Index column) { return all.at(column); });
+  return names;
+}
+
+void NeatData::note_missing_inputs(const Context& context) {
+  if (!files_.front().is_loaded()) return;
   const Array all = files_.front().read();
-  return count_missing(inputs_.empty() ? all : pick(all, inputs_));
+  if (const Index missing = count_missing(inputs_.empty() ? all : pick(all, inputs_)); missing > 0) {
+    context.note(concat(
+        files_.front().name(), ": ", missing,
+        " inputs are missing and count as NaN, which tanh and sigmoid turn into 1, as in neat-python"));
+  }
 }
 
 std::vector<io::Box> NeatData::cut(const io::Box& region, Index results, Index sequences, Index steps) const {

@@ -1,8 +1,10 @@
-// The rows that `hotloop neat` works on, and how they fall to ranks and blocks.
+// The rows that `hotloop neat` and `hotloop evolve` work on, and how they fall to ranks and blocks.
 #pragma once
 
+#include "command.hpp"
 #include "hotloop/io/blocks.hpp"
 #include "hotloop/mpi/world.hpp"
+#include "hotloop/neat/options.hpp"
 #include "hotloop/neat/population.hpp"
 
 namespace hotloop::app {
@@ -16,7 +18,13 @@ struct NeatFiles {
   std::string weights;
   std::string precision;
   io::TableOptions table;
+
+  [[nodiscard]] bool has_targets() const { return !targets.empty() || !target_columns.empty(); }
 };
+
+/// Declares DATA, the options that choose its columns, and --loss.
+void define_neat_files(Command& command, NeatFiles& files, std::string& loss);
+neat::Loss loss_named(const std::string& name);
 
 struct NeatBlock {
   Array inputs{};
@@ -33,8 +41,10 @@ class NeatData {
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] bool is_batch() const { return shape_.size() == 2; }
   [[nodiscard]] DType dtype() const { return dtype_; }
-  /// How many inputs of a table are NaN, as its empty cells are.
-  [[nodiscard]] Index missing_inputs();
+  /// Empty if the columns have no names.
+  [[nodiscard]] std::vector<std::string> input_names() const;
+  /// Says how many inputs of a table are NaN, as its empty cells are.
+  void note_missing_inputs(const Context& context);
 
   /// Cuts a region into boxes of about one block of memory, given `results` more numbers for each row. They
   /// hold multiples of `sequences` and of `steps`, and the steps of a sequence follow each other.

@@ -13,6 +13,7 @@
 #include "hotloop/factorize/sgd_step.hpp"
 #include "hotloop/formula/formula.hpp"
 #include "hotloop/kokkos_ext/launch.hpp"
+#include "hotloop/neat/control.hpp"
 #include "hotloop/neat/neat.hpp"
 #include "hotloop/neat/node.hpp"
 #include "hotloop/slope/slope.hpp"

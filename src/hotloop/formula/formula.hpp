@@ -113,6 +113,9 @@ Arrays sum(const Executor& executor, const Function& function, const Arrays& inp
 /// C++ text that defines `struct name`, for use in a kernel that compiler.hpp then compiles. Its call
 /// operator takes Lanes<T, N> for each parameter and returns Lanes<T, N>, where T is `precision` and N is up
 /// to 64. The function must return one number. An element that would raise an error gives NaN.
-std::string functor_source(const Program& program, const std::string& name, DType precision);
+/// With `results` it must return a tuple of that many, and the operator takes two pointers to lanes: the
+/// arguments and the results.
+std::string functor_source(const Program& program, const std::string& name, DType precision,
+                           std::optional<std::size_t> results = {});
 
 }  // namespace hotloop::formula

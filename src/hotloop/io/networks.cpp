@@ -7,6 +7,7 @@
 #include "hotloop/core/input_file.hpp"
 #include "hotloop/core/text.hpp"
 #include "hotloop/io/detail/json_field.hpp"
+#include "hotloop/io/detail/lines.hpp"
 
 namespace hotloop::io {
 namespace {
@@ -114,13 +115,10 @@ std::vector<neat::Network> parse_networks(std::string_view text, std::string_vie
   };
   text = without_byte_order_mark(text);
   if (has_a_document_a_line(text)) {
-    for (std::int64_t number = 1; !text.empty(); ++number) {
-      const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-      text.remove_prefix(line.size());
-      text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(1, text.size()));
+    detail::for_each_line(text, [&](std::string_view line, std::int64_t number) {
       if (!trimmed(line).empty())
         add(parse_json(line, concat(source, ": network ", networks.size()), number));
-    }
+    });
   } else if (const Json all = parse_json(text, source); all.is_array()) {
     std::ranges::for_each(all, add);
   } else {
@@ -135,6 +133,41 @@ std::vector<neat::Network> read_networks(const std::string& path,
   constexpr std::int64_t max_bytes = std::int64_t{4} << 30;
   InputFile file(path);
   return parse_networks(file.contents(max_bytes, max_json_bytes).text(), file.name(), custom_activations);
+}
+
+std::string network_text(const neat::Network& network, std::span<const std::string> custom_activations) {
+  const neat::Network built = neat::pruned(network);
+  const auto node_json = [&](const neat::Node& node, const char* type, std::string_view aggregation) -> OrderedJson {
+    const auto number = static_cast<std::size_t>(node.activation);
+    const std::size_t known = neat::activation_names.size();
+    require(number < known + custom_activations.size(), "custom activation ", number - known, " has no name");
+    const std::string_view name = number < known ? neat::activation_names[number] : custom_activations[number - known];
+    return {{"id", node.key},
+            {"type", type},
+            {"activation", {{"name", name}, {"custom", number >= known}}},
+            {"aggregation", {{"name", aggregation}, {"custom", false}}},
+            {"bias", node.bias},
+            {"response", node.response}};
+  };
+  OrderedJson::array_t nodes, links;
+  for (const neat::Node& node : built.nodes) {
+    nodes.push_back(node_json(node, std::ranges::count(built.output_keys, node.key) > 0 ? "output" : "hidden",
+                              neat::aggregation_names.at(static_cast<std::size_t>(node.aggregation))));
+  }
+  for (const std::int64_t key : built.input_keys)
+    nodes.push_back(node_json({.key = key, .activation = neat::Activation::identity}, "input", "none"));
+  for (const neat::Connection& link : built.connections)
+    links.push_back({{"from", link.from}, {"to", link.to}, {"weight", link.weight}, {"enabled", true}});
+  return json_text({{"format_version", "1.0"},
+          {"network_type", built.recurrent ? "recurrent" : "feedforward"},
+          {"metadata", {{"name", built.name}}},
+          {"topology",
+           {{"num_inputs", built.input_keys.size()},
+            {"num_outputs", built.output_keys.size()},
+            {"input_keys", built.input_keys},
+            {"output_keys", built.output_keys}}},
+          {"nodes", nodes},
+          {"connections", links}}) + "\n";
 }
 
 }  // namespace hotloop::io

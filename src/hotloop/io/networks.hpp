@@ -19,4 +19,7 @@ std::vector<neat::Network> read_networks(const std::string& path,
 std::vector<neat::Network> parse_networks(std::string_view text, std::string_view source,
                                           std::span<const std::string> custom_activations = {});
 
+/// The export of a genome or a network, pruned, on one line.
+std::string network_text(const neat::Network& network, std::span<const std::string> custom_activations = {});
+
 }  // namespace hotloop::io

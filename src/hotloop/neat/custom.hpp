@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hotloop/neat/detail/kernel.hpp"
+#include "hotloop/neat/detail/step.hpp"
 
 namespace hotloop::neat {
 
@@ -23,7 +24,7 @@ CustomKernel custom_kernel() {
   static_assert(sizeof...(Precisions) > 0, "name float, double or both");
   CustomKernel kernel{.activations = Functions::activations, .has_loss = Functions::has_loss};
   (((std::is_same_v<Precisions, float> ? kernel.in_float : kernel.in_double) =
-        detail::launch<Precisions, Functions>),
+        {detail::launch<Precisions, Functions>, detail::launch_step<Precisions, Functions>}),
    ...);
   return kernel;
 }

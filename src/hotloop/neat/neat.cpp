@@ -10,7 +10,7 @@
 namespace hotloop::neat {
 namespace {
 
-using detail::is_for_classes, detail::Rows, detail::span_rows;
+using detail::check_result, detail::is_for_classes, detail::Rows, detail::span_rows;
 
 static_assert(LossSum::part_rows == span_rows);
 
@@ -80,11 +80,6 @@ std::vector<Rows> split(const Rows& rows, Index length) {
   return parts;
 }
 
-void check_result(const Array& result, const Shape& shape, const char* name) {
-  require(result.shape() == shape, name, " have the shape ", result.shape(), "; expected ", shape);
-  require(result.writable() && is_floating(result.dtype()), name, " must be a writable array of floats");
-}
-
 std::vector<Rows> parts_for_loss(const Executor& executor, const Population& population, const Rows& rows) {
   if (!rows.recurrent) return split(rows, rows_per_piece(rows, executor.memory(), population.outputs() + 1));
   return split(rows, LossSum::part_steps(population, rows.first_sequence + rows.inputs.extent(0)));
@@ -105,35 +100,24 @@ struct detail::Evaluation {
   Population population;
   Options options;
   Job job{};
-  CustomKernel::Launch launch = nullptr;
+  void (*launch)(const Executor&, const Job&) = nullptr;
   DType precision_of_rows = DType::float64;
 
   Evaluation(Executor where, Population networks, Options given)
       : executor(std::move(where)), population(std::move(networks)), options(std::move(given)) {
-    const int needed = population.program().custom_activations;
-    require(needed <= options.custom.activations, "the networks use custom activation ", needed - 1,
-            ", but the options bring ", options.custom.activations);
-    require(options.loss != Loss::custom || options.custom.has_loss, "the options bring no custom loss");
-    require(!options.state || population.recurrent(), "feed-forward networks have no state");
-    require(!options.state || (options.state.writable() && is_floating(options.state.dtype())),
-            "the state must be a writable array of floats");
+    check_options(population.program(), options);
   }
 
   /// The first rows decide the precision and the number of sequences.
   void prepare(DType precision, Index lanes) {
     const Program& program = population.program();
-    const bool custom = program.custom_activations > 0 || options.loss == Loss::custom;
-    const CustomKernel kernel = custom ? options.custom : built_in_kernel();
-    launch = precision == DType::float32 ? kernel.in_float : kernel.in_double;
-    require(launch != nullptr, "the custom functions were not compiled for ", precision);
-    const Binary& binary = precision == DType::float32 ? program.in_float : program.in_double;
-    const Array bytes(binary.lines[0].bytes, {std::ssize(binary.lines) * Index{sizeof(Binary::CacheLine)}});
-    job = {&program, &binary, bytes.to(executor.memory()), options.loss};
+    launch = kernels_for(program, options, precision).evaluate;
+    const Binary& binary = program.binary(precision);
+    job = {&program, &binary, binary_in(binary, executor.memory()), options.loss};
     precision_of_rows = precision;
     if (program.recurrent) job.state = Array::zeros(precision, {program.nodes, lanes}, executor.memory());
     if (!options.state) return;
-    require(options.state.shape() == job.state.shape(), "the state has the shape ", options.state.shape(),
-            "; expected ", job.state.shape(), ", which is (nodes, sequences)");
+    check_state(options.state, job.state.shape());
     job.state.assign(options.state);
   }
 

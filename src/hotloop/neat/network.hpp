@@ -80,6 +80,10 @@ struct Network {
   std::vector<Connection> connections{};
 };
 
+/// What the outputs depend on, as a built network with the same results. Feed-forward nodes follow their
+/// sources.
+Network pruned(const Network& network);
+
 /// "network 3 (genome_17)": how messages name the network at a position in a population.
 std::string network_label(std::size_t position, std::string_view name);
 

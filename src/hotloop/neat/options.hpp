@@ -9,7 +9,8 @@
 namespace hotloop::neat {
 namespace detail {
 struct Job;
-}
+struct StepJob;
+}  // namespace detail
 
 /// Each is a mean over rows. `cross_entropy` and `accuracy` read a single output as the probability of
 /// class 1. They read several as scores for a softmax, and targets are then class numbers or one column for
@@ -20,9 +21,11 @@ inline constexpr std::array<std::string_view, 4> loss_names{"mse", "mae", "cross
 
 /// The kernel compiled with a user's own activations and loss. custom.hpp makes one.
 struct CustomKernel {
-  using Launch = void (*)(const Executor&, const detail::Job&);
-  Launch in_float = nullptr;
-  Launch in_double = nullptr;
+  struct Launches {
+    void (*evaluate)(const Executor&, const detail::Job&) = nullptr;
+    void (*step)(const Executor&, const detail::StepJob&) = nullptr;
+  };
+  Launches in_float{}, in_double{};
   int activations = 0;
   bool has_loss = false;
 };

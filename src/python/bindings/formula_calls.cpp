@@ -247,6 +247,12 @@ const Bindings formula_call_bindings("formula_calls", [](nb::module_& module) {
       .def("entry", &Observations::entry, "owner"_a, "key"_a.none())
       .def("items", &Observations::items, "iterable"_a, "may_change"_a = true)
       .def("contents", &Observations::contents)
+      .def("finish", &Observations::finish)
+      .def("hold_for",
+           [](const Observations& seen, const std::vector<nb::handle>& roots) {
+             formula::Captures unused;
+             return seen.hold_for(roots, unused);
+           })
       .def("pass_on", &Observations::pass_on)
       .def("lend", &Observations::lend);
   nb::class_<Wiring>(module, "Wiring")

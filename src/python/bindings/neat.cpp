@@ -7,6 +7,8 @@
 #include "bindings.hpp"
 #include "hotloop/formula/compiler.hpp"
 #include "hotloop/io/networks.hpp"
+#include "hotloop/neat/control.hpp"
+#include "hotloop/neat/detail/program.hpp"
 
 namespace hotloop::python {
 namespace {
@@ -137,6 +139,56 @@ neat::CustomKernel compile_neat_kernel(const std::string& source) {
   return kernel;
 }
 
+// The symbol plays the episodes of a job. Its source comes from hotloop/neat/_custom.py too.
+neat::Environment compile_environment(const std::string& source, bool on_gpu, Index state_size, Index observations,
+                                      Index actions, int custom_activations) {
+  void* const launch = formula::compile_symbol(source, "hotloop_neat_episodes",
+                                               on_gpu ? formula::Uses::kokkos : formula::Uses::host_only);
+  return {state_size, observations, actions, custom_activations,
+          reinterpret_cast<void (*)(const Executor&, const neat::detail::EpisodeJob&)>(launch)};
+}
+
+// A list or tuple of Python's own numbers.
+bool read_row(nb::handle source, std::vector<double>& row) {
+  if (!PyList_CheckExact(source.ptr()) && !PyTuple_CheckExact(source.ptr())) return false;
+  row.resize(PySequence_Fast_GET_SIZE(source.ptr()));
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    PyObject* const number = PySequence_Fast_GET_ITEM(source.ptr(), i);
+    if (!(PyFloat_Check(number) || PyLong_Check(number)) || !nb::try_cast(nb::handle(number), row[i])) return false;
+  }
+  return true;
+}
+
+// A step on the CPU without `Call`, which would take longer than a small network does. It gives None unless
+// the observations are plain and nothing is left to prepare. With `is_one_row`, they must not be a table.
+nb::object step_if_plain(const Population& population, nb::handle source, bool is_one_row, nb::handle state) {
+  std::vector<double> row;
+  Array observations;
+  if (read_row(source, row)) {
+    observations = row;
+  } else if (!borrow_plain(source, observations) || (is_one_row && population.inputs() == 1)) {
+    return nb::none();
+  }
+  if (population.program().custom_activations > 0 || (is_one_row && observations.shape() != Shape{population.inputs()}))
+    return nb::none();
+  const DType precision = observations.dtype() == DType::float32 ? DType::float32 : DType::float64;
+  const Index rows = observations.rank() == 3 ? observations.extent(1) : 1;
+  neat::Options options;
+  if (population.recurrent() && !(borrow_output(state, options.state) && options.state.dtype() == precision &&
+                                  options.state.extent(1) == rows))
+    return nb::none();
+  const Array actions = Array::empty(precision, neat::action_shape(population, observations));
+  on_host(static_cast<double>(rows) * cost_of(population.program()) < 20'000,
+          [&](const Executor& executor) { neat::step(executor, population, observations, actions, options); });
+  return to_python(actions);
+}
+
+std::vector<Index> node_counts(const Population& population) {
+  std::vector<Index> counts(population.size());
+  for (const neat::detail::Routine& routine : population.program().routines) counts[routine.network] = routine.nodes;
+  return counts;
+}
+
 template <std::size_t N>
 std::vector<std::string_view> as_list(const std::array<std::string_view, N>& names) {
   return {names.begin(), names.end()};
@@ -153,7 +205,10 @@ void bind_population(nb::module_& module) {
       .def("name",
            [](const Population& population, std::size_t i) { return population.networks().at(i).name; })
       .def("as_tuple", network_as_tuple)
-      .def("output_shape", neat::output_shape);
+      .def("node_counts", node_counts)
+      .def("output_shape", neat::output_shape)
+      .def("action_shape", neat::action_shape)
+      .def("step_if_plain", step_if_plain, "observations"_a.none(), "is_one_row"_a, "state"_a.none());
   module.def("from_tuples", population_from_tuples);
   module.def("from_genomes", population_from_genomes);
   module.def("read", [](const nb::bytes& path, const std::vector<std::string>& custom) {
@@ -180,6 +235,15 @@ const Bindings neat_bindings("neat", [](nb::module_& module) {
       .def(nb::init<const Executor&, const Population&, const Array&, const Array&, const neat::Options&>(),
            Work());
   module.def("compile_kernel", compile_neat_kernel, Work());
+  const nb::class_<neat::Environment> environment(module, "Environment");
+  module.def("compile_environment", compile_environment, Work());
+  module.def("step", neat::step, Work());
+  module.def(
+      "play",
+      [](const Executor& executor, const Population& population, const neat::Environment& rules,
+         const Array& starts, const Array& rewards,
+         Index steps) { neat::play(executor, population, rules, starts, rewards, {steps}); },
+      Work());
   module.def("activate", neat::activate, Work());
   module.def("loss",
              nb::overload_cast<const Executor&, const Population&, const Array&, const Array&, const Array&,

@@ -236,13 +236,17 @@ std::string translation_unit(const Code& code, const Emitted& emitted, const Sig
 
 }  // namespace detail
 
-std::string functor_source(const Program& program, const std::string& name, DType precision) {
+std::string functor_source(const Program& program, const std::string& name, DType precision,
+                           std::optional<std::size_t> results) {
   using detail::each;
   const std::size_t arity = program.parameters.size();
   require(arity > 0 && is_floating(precision), "a functor takes one or more lanes of float32 or float64");
   const detail::Code code =
       detail::lower(program, {.inputs = {arity, {precision}}, .stored_floats = precision});
-  if (code.returns_tuple) fail(ErrorKind::unsupported, "the function returns a tuple; expected one number");
+  const std::size_t count = code.results.size();
+  if (code.returns_tuple && !results)
+    fail(ErrorKind::unsupported, "the function returns a tuple; expected one number");
+  require(count == results.value_or(1), "the function returns ", count, " numbers; expected ", results.value_or(1));
 
   const detail::Emitted emitted = detail::emit(code);
   const std::vector<std::int64_t>& words = emitted.words.bits;
@@ -258,14 +262,20 @@ std::string functor_source(const Program& program, const std::string& name, DTyp
           "    using hotloop::Mask, hotloop::cast, hotloop::any, hotloop::none;\n" +
               (words.empty() ? "" : "    static const Integer tables[] = {" + tables + "};\n") +
               emitted.text),
-      "  template <int N>\n  HOTLOOP_INLINE Lanes<T, N> operator()(",
-      detail::without_first_comma(each(0, arity, [](auto i) { return concat(", const Lanes<T, N>& a", i); })),
-      ") const {\n    Lanes<", detail::result_type(code.results[0]), ", N> result;\n",
+      "  template <int N>\n  HOTLOOP_INLINE void operator()(const Lanes<T, N>* in, Lanes<T, N>* out) const {\n",
+      each(0, count, [&](auto i) { return concat("    Lanes<", detail::result_type(code.results[i]), ", N> r", i, ";\n"); }),
       "    hotloop::Mask<T, N> failed = false;\n",
       "    const hotloop::formula::op::Failures<T, N> watch{failed};\n    evaluate<N>(watch",
-      each(0, arity, [](auto i) { return concat(", a", i); }), ", result);\n",
-      "    return select(failed, hotloop::formula::op::not_a_number<T>, "
-      "hotloop::cast<T>(result));\n  }\n};\n");
+      each(0, arity, [](auto i) { return concat(", in[", i, "]"); }), each(0, count, [](auto i) { return concat(", r", i); }), ");\n",
+      each(0, count, [](auto i) {
+        return concat("    out[", i, "] = select(failed, hotloop::formula::op::not_a_number<T>, hotloop::cast<T>(r", i, "));\n");
+      }),
+      "  }\n",
+      results ? "" : "  template <int N, class... More>\n"
+                     "  HOTLOOP_INLINE Lanes<T, N> operator()(const Lanes<T, N>& first, const More&... more) const {\n"
+                     "    const Lanes<T, N> in[] = {first, more...};\n    Lanes<T, N> out;\n"
+                     "    (*this)(in, &out);\n    return out;\n  }\n",
+      "};\n");
 }
 
 }  // namespace hotloop::formula

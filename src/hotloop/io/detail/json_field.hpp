@@ -23,6 +23,10 @@ class JsonField {
     return {*member, this, key, 0};
   }
 
+  [[nodiscard]] JsonField item(std::size_t i) const {
+    return {expect(value_.is_array() && i < value_.size(), "a longer list")[i], this, {}, i};
+  }
+
   template <class Visit>
   void each(const Visit& visit) const {
     expect(value_.is_array(), "a list");

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hotloop/kokkos_ext/target.hpp"
+#include "hotloop/kokkos_ext/tuning.hpp"
 #include "hotloop/neat/detail/program.hpp"
 #include "hotloop/neat/node.hpp"
 #include "hotloop/simd/lane_squash.hpp"

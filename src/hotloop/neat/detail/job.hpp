@@ -15,6 +15,10 @@ HOTLOOP_INLINE bool is_for_classes(Loss loss) {
   return loss == Loss::cross_entropy || loss == Loss::accuracy;
 }
 
+inline DType precision_for(const Array& inputs) {
+  return inputs.dtype() == DType::float32 ? DType::float32 : DType::float64;
+}
+
 /// The caller's rows, as (lanes, steps, columns) in any memory. Targets and weights may be absent.
 struct Rows {
   Array inputs{}, targets{}, weights{};
@@ -23,9 +27,7 @@ struct Rows {
 
   [[nodiscard]] int axis() const { return recurrent ? 1 : 0; }
   [[nodiscard]] Index count() const { return inputs.extent(axis()); }
-  [[nodiscard]] DType precision() const {
-    return inputs.dtype() == DType::float32 ? DType::float32 : DType::float64;
-  }
+  [[nodiscard]] DType precision() const { return precision_for(inputs); }
 };
 
 /// Packed rows have a *record* for each step of each minibatch. It holds a column of lanes for each input,
@@ -67,6 +69,27 @@ struct Job {
   Array outputs{}, sums{};
 };
 
+/// One step of networks that each have their own rows. All but the observations are contiguous.
+struct StepJob {
+  const Program& program;
+  Array binary_bytes, observations, actions, state;
+};
+
+/// Whole episodes, in float64.
+struct EpisodeJob {
+  const Program& program;
+  Array binary_bytes, starts, rewards;
+  Index steps;
+};
+
+Array binary_in(const Binary& binary, Memory memory);
+
+void check_result(const Array& result, const Shape& shape, const char* name);
+void check_options(const Program& program, const Options& options);
+void check_state(const Array& state, const Shape& shape);
+
 CustomKernel built_in_kernel();
+/// The built-in ones, unless the networks or the loss need those of the options.
+CustomKernel::Launches kernels_for(const Program& program, const Options& options, DType precision);
 
 }  // namespace hotloop::neat::detail

@@ -12,9 +12,7 @@ namespace hotloop::neat::detail {
 
 template <class Element, class Exec>
 ViewOf<Exec, const Element> table_of(const Exec& /*exec*/, const Job& job, Binary::Table table) {
-  const void* first =
-      static_cast<const Binary::CacheLine*>(job.binary_bytes.raw()) + job.binary->first_line[table];
-  return ViewOf<Exec, const Element>(static_cast<const Element*>(first), job.binary->length[table]);
+  return ViewOf<Exec, const Element>(job.binary->table<Element>(job.binary_bytes.raw(), table), job.binary->length[table]);
 }
 
 template <class Exec, class T>
@@ -59,10 +57,5 @@ struct JobViews {
     if (group.rank() == 0) sums(span, sums.extent(1) - 1) = weight;
   }
 };
-
-/// The work of all networks on one row, counted in links. An activation takes as long as eight of them.
-inline double cost_of(const Program& program) {
-  return static_cast<double>(program.links + 8 * program.nodes);
-}
 
 }  // namespace hotloop::neat::detail

@@ -5,6 +5,7 @@
 #include <array>
 #include <vector>
 
+#include "hotloop/core/dtype.hpp"
 #include "hotloop/core/index.hpp"
 #include "hotloop/neat/network.hpp"
 #include "hotloop/simd/registers.hpp"
@@ -85,6 +86,12 @@ struct Binary {
 
   std::vector<CacheLine> lines;
   std::array<Index, 7> first_line{}, length{};  ///< By table. Lengths count its elements.
+
+  /// Where a table starts in a copy of the lines.
+  template <class Element>
+  [[nodiscard]] const Element* table(const void* copy, Table which) const {
+    return reinterpret_cast<const Element*>(static_cast<const CacheLine*>(copy) + first_line[which]);
+  }
 };
 
 struct Program {
@@ -97,6 +104,15 @@ struct Program {
 
   /// Throws unless the networks are sound and alike.
   explicit Program(const std::vector<Network>& networks);
+
+  [[nodiscard]] const Binary& binary(DType precision) const {
+    return precision == DType::float32 ? in_float : in_double;
+  }
 };
+
+/// The work of all networks on one row, counted in links. An activation takes as long as eight of them.
+inline double cost_of(const Program& program) {
+  return static_cast<double>(program.links + 8 * program.nodes);
+}
 
 }  // namespace hotloop::neat::detail

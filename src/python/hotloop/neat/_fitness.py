@@ -6,14 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arrays import AnyArray, Call, Device
+from .._arrays import AnyArray, Call, Device, Operand
 from .._native import native
 from .._pickles import Versioned
 from ._population import Population, inputs_of, loss_number, precision_of, targets_and_weights
 from ._sources import Function
-
-# neat-python's reporters square fitnesses, and Python raises on overflow.
-_LARGEST = 1e150
 
 Transform = Callable[[NDArray[np.float64]], Any]
 
@@ -48,24 +45,30 @@ class Fitness(Versioned):
         genomes = [genome for _, genome in genomes]
         if not genomes:
             return
-        population = Population.from_genomes(genomes, config)
-        self._resident = self._resident or self._move_in(population)
+        losses = self._losses_of(Population.from_genomes(genomes, config))
+        for genome, score in zip(genomes, self._scores(losses, direction_of(config)).tolist(), strict=True):
+            genome.fitness = score
+
+    def _losses_of(self, population: Population) -> NDArray[np.float64]:
+        if self._resident is None:
+            device, dtype, *data = self._arguments_for(population)
+            self._resident = device, dtype, native.neat.Dataset(device, population._flat, *data)
         device, dtype, dataset = self._resident
         losses = np.empty(len(population))
         options = population._options(dtype, self._loss, None, None)
         native.neat.dataset_loss(device, population._flat, dataset, losses, options)
         self.losses = losses
-        for genome, score in zip(genomes, self._scores(losses, _direction(config)).tolist(), strict=True):
-            genome.fitness = score
+        return losses
 
-    def _move_in(self, like: Population) -> tuple[str, np.dtype[Any], Any]:
+    def _arguments_for(self, like: Population) -> tuple[str, np.dtype[Any], Operand, Operand, Any]:
+        """The device, the precision, the inputs, the targets and the options."""
         X, Y, weights = self._arrays
         call = Call(X, Y, weights, device=self._device)
         inputs = inputs_of(call, X)
         dtype = precision_of(inputs)
         targets, row_weights = targets_and_weights(call, inputs, X, Y, weights)
         options = like._options(dtype, self._loss, row_weights, None)
-        return call.device, dtype, native.neat.Dataset(call.device, like._flat, inputs, targets, options)
+        return call.device, dtype, inputs, targets, options
 
     def _scores(self, losses: NDArray[np.float64], direction: int) -> NDArray[np.float64]:
         failed = ~np.isfinite(losses)
@@ -80,15 +83,12 @@ class Fitness(Versioned):
                 raise ValueError(
                     f"transform gave the shape {merits.shape}; expected {losses.shape}, one a genome"
                 )
-            failed |= ~(merits > -np.inf)
-        merits = np.clip(merits, -_LARGEST, _LARGEST)
-        # Just below the rest: neat-python shares offspring out over the range of fitnesses, which a huge
-        # penalty would flatten.
-        worst = -_LARGEST if failed.all() else merits[~failed].min()
-        return direction * np.where(failed, worst - max(1, abs(worst)), merits)
+        merits = np.where(failed, np.nan, merits)
+        native.evolution.rank_failures_last(merits)
+        return direction * merits
 
 
-def _direction(config: Any) -> int:
+def direction_of(config: Any) -> int:
     """-1 where a lower fitness is better: from neat-python 2.1, with ``fitness_criterion = min``."""
     return -1 if hasattr(config, "is_better_fitness") and config.is_better_fitness(0, 1) else 1
 

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import copy
 import json
 import os
 from collections.abc import Mapping
@@ -8,21 +9,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._arrays import AnyArray, Call, Device, Operand
+from .._arrays import AnyArray, Call, Device, Operand, to_numpy
 from .._labels import axes_of, check_axes
 from .._native import native
 from .._pickles import Versioned
-from ._custom import custom_kernel, restored_activations, stored_activations
+from ._custom import compiled_environment, custom_kernel, restored_activations, stored_activations
+from ._environment import Environment
 from ._sources import Custom, Function, flatten_genomes, flatten_networks
 
 LOSSES: list[str] = native.neat.loss_names
 
 
-def inputs_of(call: Call, X: AnyArray) -> Operand:
+def inputs_of(call: Call, X: AnyArray, name: str = "X") -> Operand:
     """NaN cannot stand for a missing input, since tanh and sigmoid turn it into 1."""
-    inputs, mask = call.input_and_mask(X, "X")
+    inputs, mask = call.input_and_mask(X, name)
     if mask is not None:
-        raise ValueError(f"X has {mask.sum()} missing values; fill them in, or drop their rows")
+        raise ValueError(f"{name} has {mask.sum()} missing values; fill them in, or drop their rows")
     return inputs
 
 
@@ -78,6 +80,7 @@ class Population(Versioned):
     def __init__(self, flat: Any, activations: Custom) -> None:
         self._flat = flat
         self._activations = activations
+        self._values: NDArray[Any] | None = None  # The recurrent state of `step`.
 
     @classmethod
     def from_genomes(cls, genomes: Any, config: Any) -> Population:
@@ -132,11 +135,13 @@ class Population(Versioned):
         return Population(native.neat.from_tuples(self._tuples(positions)), self._activations)
 
     def _stored(self) -> dict[str, Any]:
-        return {"networks": self._tuples(), "activations": stored_activations(self._activations)}
+        activations = stored_activations(self._activations)
+        return {"networks": self._tuples(), "activations": activations, "values": copy.copy(self._values)}
 
     def _restore(self, stored: dict[str, Any]) -> None:
         self._flat = native.neat.from_tuples(stored["networks"])
         self._activations = restored_activations(stored["activations"])
+        self._values = stored.get("values")
 
     def __repr__(self) -> str:
         kind = "recurrent" if self.recurrent else "feed-forward"
@@ -146,9 +151,15 @@ class Population(Versioned):
         """The outputs, as (networks, rows, outputs), or for a batch (networks, sequences, steps, outputs).
 
         Recurrent networks start from zero, or from `state`, which they update.
+        A single row, as neat-python takes it, is a `step` in which all networks see that row.
         """
+        is_plain = state is None and device is None
+        if is_plain and (outputs := self._flat.step_if_plain(X, True, self._values)) is not None:
+            return outputs
         call = Call(X, device=device)
         inputs = inputs_of(call, X)
+        if inputs.ndim == 1 and (self.inputs > 1 or (inputs.size == 1 and isinstance(X, (list, tuple)))):
+            return self._step(call, inputs, state)
         outputs = call.empty(self._flat.output_shape(inputs), precision_of(inputs))
         self._run(native.neat.activate, call, (inputs, outputs), state)
         return call.result(outputs)
@@ -173,6 +184,67 @@ class Population(Versioned):
         targets, row_weights = targets_and_weights(call, inputs, X, Y, weights)
         self._run(native.neat.loss, call, (inputs, targets, losses), state, loss, row_weights)
         return call.result(losses)
+
+    def step(self, observations: AnyArray, *, device: Device = None) -> AnyArray:
+        """Give each network its own row: (networks, inputs) becomes (networks, outputs).
+
+        Or its own batch, (networks, rows, inputs); or one row, (inputs,), to all. Recurrent networks keep their
+        values for the next step, until `reset`.
+        """
+        if device is None and (actions := self._flat.step_if_plain(observations, False, self._values)) is not None:
+            return actions
+        call = Call(observations, device=device)
+        return self._step(call, inputs_of(call, observations, "observations"), None)
+
+    def reset(self, where: AnyArray = None) -> None:
+        """Return the values that `step` keeps to zero: all, or where a mask is true.
+
+        The mask has the observations' shape without the inputs, or is one for each network.
+        """
+        if where is None:
+            self._values = None
+        elif self._values is not None:
+            mask = to_numpy(Call(where).input(where, "where"))
+            shapes = (len(self),), (len(self), self._values.shape[1])
+            if mask.dtype != bool or mask.shape not in shapes:
+                raise ValueError(f"where is {mask.dtype} of shape {mask.shape}; expected bools of {shapes[0]} or {shapes[1]}")
+            if mask.any():
+                self._values[np.repeat(mask, self._flat.node_counts(), axis=0)] = 0
+
+    def play(self, environment: Environment, *, seed: Any = 0, device: Device = None) -> AnyArray:
+        """The total reward of each network in each of the environment's episodes: (networks, episodes).
+
+        If the environment draws its starts, it does so from ``numpy.random.default_rng(seed)``.
+        """
+        given = environment._starts(seed)
+        call = Call(given, device=device)
+        starts = inputs_of(call, given, "start")
+        episodes, size = starts.shape
+        if environment.observe is None and size != self.inputs:
+            raise ValueError(
+                f"the state has {size} numbers, but the networks have {self.inputs} inputs; "
+                "give the Environment a function to observe with"
+            )
+        sizes = size, self.inputs, self.outputs
+        rules = compiled_environment(environment.step, environment.observe, self._activations, sizes, call.device)
+        rewards = call.empty((len(self), episodes), np.float64)
+        native.neat.play(call.device, self._flat, rules, starts, rewards, environment.steps)
+        return call.result(rewards)
+
+    def _step(self, call: Call, observations: Operand, state: State | None) -> AnyArray:
+        dtype = precision_of(observations)
+        actions = call.empty(self._flat.action_shape(observations), dtype)
+        if state is not None:
+            self._run(native.neat.step, call, (observations, actions), state)
+            return call.result(actions)
+        rows = observations.shape[1] if observations.ndim == 3 else 1
+        if self.recurrent:
+            kept = np.zeros((self.nodes, rows)) if self._values is None else self._values
+            if kept.shape[1] != rows:
+                raise ValueError(f"each network was stepping {kept.shape[1]} rows, not {rows}; reset them first")
+            self._values = kept.astype(dtype, copy=False)
+        native.neat.step(call.device, self._flat, observations, actions, self._options(dtype, "mse", None, self._values))
+        return call.result(actions)
 
     def _run(
         self,

@@ -35,7 +35,7 @@ def installed_pruning() -> Pruning:
     return Pruning.DROP_ORPHANS if 0 in evaluated else Pruning.SPREAD_ORPHANS
 
 
-def _built_in(function: Function, kind: str, names: list[str]) -> int | None:
+def built_in_number(function: Function, kind: str, names: list[str]) -> int | None:
     """Goes by where the code was written, since names can be reused and ``functools.wraps`` copies them."""
     if getattr(function, "__globals__", {}).get("__name__") != f"neat.{kind}s":
         return None
@@ -52,7 +52,7 @@ class Numbering(dict[Any, int | str]):
         self._names = ACTIVATIONS if kind == "activation" else AGGREGATIONS
         self._registered = registered
         # Numbers in the config's order stay the same between generations, and so does the compiled kernel.
-        self._customs = [f for f in (registered or {}).values() if _built_in(f, kind, self._names) is None]
+        self._customs = [f for f in (registered or {}).values() if built_in_number(f, kind, self._names) is None]
 
     def __missing__(self, key: Any) -> int | str:
         self[key] = self._number(key)
@@ -65,7 +65,7 @@ class Numbering(dict[Any, int | str]):
             name, function = key, self._registered[key]
         else:
             return f"unknown {self._kind} {key!r}; the config has {', '.join(self._registered)}"
-        if (number := _built_in(function, self._kind, self._names)) is not None:
+        if (number := built_in_number(function, self._kind, self._names)) is not None:
             return number
         if self._names is AGGREGATIONS:
             return f"{name!r} is a custom aggregation; only the built-in ones are supported"

@@ -23,7 +23,7 @@ from .harness import OURS, ROWS, Race, Row
 
 PEER_PACKAGES = (
     "numpy numba numba-cuda jax torch cupy-cuda12x cupy-cuda13x numexpr bottleneck "
-    "neat-python scikit-surprise libmf pyslope xslope"
+    "neat-python tensorneat scikit-surprise libmf pyslope xslope"
 ).split()
 # Holds each side to the instructions of a CPU without AVX-512.
 AVX2_ONLY = {

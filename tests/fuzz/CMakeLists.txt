@@ -28,6 +28,8 @@ set(parsers
     table/date.cpp table/decoding.cpp table/table.cpp ${table_parts}
     io/json.cpp io/npy.cpp io/npy_header.cpp io/ratings_file.cpp
     io/model_format.cpp io/networks.cpp neat/network.cpp neat/detail/graph.cpp
+    io/checkpoint_format.cpp io/neat_config.cpp neat/config.cpp neat/genome.cpp neat/population.cpp
+    neat/detail/program.cpp neat/detail/selection.cpp neat/detail/variation.cpp
     io/section_file.cpp slope/section.cpp)
 list(TRANSFORM parsers PREPEND ../../src/hotloop/)
 add_library(parsers STATIC ${parsers} serial_core.cpp)

@@ -1,5 +1,6 @@
 #include "hotloop/neat/custom.hpp"
 
+#include "hotloop/neat/control.hpp"
 #include "support.hpp"
 
 namespace hotloop::neat {
@@ -28,6 +29,9 @@ TEST(NeatCustom, OwnActivationsAndLoss) {
   const Array targets = Array(std::vector{0.25, -4.0}).with_new_axis(0);
   EXPECT_EQ(outputs_of(population, inputs, options), (std::vector{0.75, -2.0}));
   EXPECT_EQ(losses_of(population, inputs, targets, options)[0], (0.125 + 8) / 2);
+  const Array actions = Array::empty(DType::float64, {1, 2});
+  step(Executor::fastest(), population, inputs, actions, options);
+  EXPECT_EQ(actions.to_vector<double>(), (std::vector{0.75, -2.0}));
   EXPECT_THAT([&] { outputs_of(population, inputs.as(DType::float32), options); },
               fails_with("not compiled for float32"));
 }

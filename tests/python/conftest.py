@@ -25,7 +25,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 # Outside CI a test that lacks one of these skips. In CI that fails, as does a lack of data or of a program.
-OPTIONAL = "cftime|dask|distributed|IPython|jax|matplotlib|neat|netCDF4|numba|pandas|scipy|xarray"
+OPTIONAL = "cftime|dask|distributed|gymnasium|IPython|jax|matplotlib|neat|netCDF4|numba|pandas|scipy|xarray"
 LACKS_A_PACKAGE = re.compile(rf"No module named '({OPTIONAL})[.']")
 LACKS_WHAT_CI_HAS = re.compile(
     rf"could not import '(?!cupy|torch)|needs ({OPTIONAL}|MPI|qemu-user)\b|HOTLOOP_REFERENCE_DIR"

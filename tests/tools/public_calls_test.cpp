@@ -1,6 +1,7 @@
 // What Kokkos Tools sees of every public call, on the default instances and on others.
 #include "factorize/synthetic.hpp"
 #include "hotloop/hotloop.hpp"
+#include "neat/homing.hpp"
 #include "neat/synthetic.hpp"
 #include "slope/sections.hpp"
 #include "support/executors.hpp"
@@ -56,6 +57,7 @@ struct Data {
   Array inputs = Array(neat::synthetic::normal_values<float>(rows * 3, 1)).reshape({rows, 3});
   Array targets = Array(neat::synthetic::normal_values<float>(rows, 2)).reshape({rows, 1});
   neat::Population population{neat::synthetic::population(20, 3, 10, 30)};
+  neat::Config config{.num_inputs = 3, .num_outputs = 2, .pop_size = 60, .no_fitness_termination = true};
   testing::Triples triples = testing::Planted{}.draw(50'000);
   factorize::Model model = factorize::fit(Executor::host(), triples.ratings(), {.epochs = 2}).model;
   factorize::Ratings ratings = triples.ratings();
@@ -140,6 +142,24 @@ std::vector<PublicCall<Exec>> model_calls(const Data& d) {
          neat::LossSum sum(e, d.population);
          sum.add(d.inputs, d.targets);
          store(r, {sum.finish()[0]});
+       }},
+      {"hotloop::neat::step",
+       {20, Data::rows, 1},
+       [&](E e, R r) { neat::step(e, d.population, d.inputs.broadcast_to({20, Data::rows, 3}), r); }},
+      {"hotloop::neat::play",
+       {1, Data::rows},
+       [&](E e, R r) {
+         neat::play(e, neat::population_like(d.config), neat::environment_of(neat::Homing()), d.inputs.slice(1, 0, 2), r, {5});
+       }},
+      {"hotloop::neat::",
+       {2},
+       [&](E e, R r) {
+         const Array pairs = d.inputs.slice(1, 0, 2);
+         neat::Run on_data, in_play;
+         neat::evolve(e, d.config, neat::loss_fitness(e, d.config, d.inputs, pairs), on_data, {2});
+         const neat::Environment homing = neat::environment_of(neat::Homing());
+         neat::evolve(e, d.config, neat::reward_fitness(e, d.config, homing, pairs.slice(0, 0, 4), {5}), in_play, {2});
+         store(r, {on_data.best.fitness, in_play.best.fitness});
        }},
       {"hotloop::factorize::fit",
        {},

@@ -287,7 +287,9 @@ Config config_of(const std::vector<Setting>& settings, std::vector<std::string> 
     if (!unread.try_emplace({setting.section, setting.name}, &setting).second)
       refuse_setting(source, setting, io::quoted_text(setting.name), " is set twice");
   }
+  // neat-python's default for single_structural_mutation is the text "false", which Python takes for true.
   Config config{.initial_connection = {InitialConnection::unconnected},
+                .single_structural_mutation = true,
                 .custom_activations = std::move(custom_activations)};
   config.activation.initial.reset();
   config.aggregation.initial.reset();

@@ -51,7 +51,7 @@ void draw_fitness(svg::Document& document, const neat::Run& run) {
   const double low = std::min(std::ranges::min(best), sorted[sorted.size() / 10]);
   const double high = std::ranges::max(best);
   const double margin = high > low ? (high - low) / 20 : std::max(std::abs(high), 1.0) / 20;
-  const svg::Frame frame{fitness_area, generation_axis(run), {low - margin, high + margin, "fitness"}};
+  const svg::Frame frame{fitness_area, generation_axis(run), {low - margin, high + margin, "fitness", svg::round_ticks(low - margin, high + margin, 5)}};
   svg::draw_axes(document, frame, "Fitness", true);
 
   const std::array<svg::LegendEntry, 2> curves{{{"best", {.stroke = svg::series_colour(0), .width = 2}},
@@ -150,7 +150,7 @@ class NetworkDrawing {
         document.text({at.x + 13, at.y + 4}, label(output_names, node.key, node.key));
     }
     legend.resize(std::min(legend.size(), static_cast<std::size_t>(height_ / 18)));
-    svg::draw_legend(document, {evolution_width - 140, network_top}, legend);
+    svg::draw_legend(document, {evolution_width - 160, network_top}, legend);
   }
 
  private:
@@ -185,7 +185,7 @@ class NetworkDrawing {
       return sum / std::max(count, 1.0);
     };
     if (is_hidden) std::ranges::stable_sort(column, {}, mean_height_of_targets);
-    const double x = std::lerp(evolution_width - 230, 130.0,
+    const double x = std::lerp(evolution_width - 250, 130.0,
                                static_cast<double>(depth) / static_cast<double>(columns_.size() - 1));
     // Hidden columns are shifted in turn, or a link that skips one would run through its nodes.
     const double shift = is_hidden ? std::array{0.25, 0.75, 0.4, 0.6}[depth % 4] : 0.5;

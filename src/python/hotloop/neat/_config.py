@@ -53,8 +53,10 @@ def _settings_as_text(config: Any) -> Iterator[tuple[str, str, str]]:
         section = getattr(config, f"{role}_config")
         sections[kind.__name__] = section, section._params
     for title, (section, parameters) in sections.items():
-        for name in (parameter.name for parameter in parameters):
-            value = getattr(section, name)
+        for parameter in parameters:
+            name, value = parameter.name, getattr(section, parameter.name)
+            if parameter.value_type is bool:
+                value = bool(value)  # One default is the text "false", which neat-python takes for true.
             if name == "initial_connection" and value in ("partial", "partial_direct", "partial_nodirect"):
                 value = [value, section.connection_fraction]
             yield title, name, " ".join(map(str, value)) if isinstance(value, (list, tuple)) else str(value)

@@ -32,8 +32,9 @@ neat::Fitness shared_among_ranks(neat::Fitness fitness) {
       for (const neat::Connection& link : genome.connections) checksum += link.weight;
     }
     const std::vector<double> checksums = mpi::all_gather<double>({&checksum, 1});
-    require(std::ranges::count(checksums, checksum) == mpi::size(),
-            "the ranks have different genomes; all must see the checkpoint, and have the same kind of processor");
+    require(
+        std::ranges::count(checksums, checksum) == mpi::size(),
+        "the ranks have different genomes; all must see the checkpoint, and have the same kind of processor");
     const mpi::Range own = mpi::share_of(std::ssize(genomes));
     return mpi::all_gather<double>(own.size() > 0 ? fitness(genomes.subspan(own.begin, own.size()))
                                                   : std::vector<double>());
@@ -74,10 +75,10 @@ void report_evolution(const Context& context, const neat::Config& config, const 
   file.commit();
 
   const double best = loss == "accuracy" ? run.best.fitness : -run.best.fitness;
-  const std::array reasons{"", ", which reached the fitness_threshold", ", after which all species were stagnant"};
-  const std::string text = concat(loss, " ", best, " with ", winner.nodes.size(), " nodes and ",
-                                  winner.connections.size(), " links, in ", run.history.size(), " generations",
-                                  reasons.at(static_cast<std::size_t>(ending)));
+  const std::array reasons{"", " (the fitness_threshold is reached)", " (all species are stagnant)"};
+  const std::string text =
+      concat(loss, ": ", best, ", nodes: ", winner.nodes.size(), ", links: ", winner.connections.size(),
+             ", generations: ", run.history.size(), reasons.at(static_cast<std::size_t>(ending)));
   if (!context.json && file.is_stream()) return context.note(text);
   context.summarize(io::json_text({{"generations", run.history.size()},
                                    {"ending", neat::ending_names.at(static_cast<std::size_t>(ending))},
@@ -102,8 +103,9 @@ void run_evolve(const EvolveArguments& arguments, const Context& context) {
   NeatData data(arguments.files, neat::population_like(config));
   data.note_missing_inputs(context);
   if (!config.no_fitness_termination && config.fitness_threshold > (loss == "accuracy" ? 1 : 0)) {
-    context.note(concat("the fitness_threshold of ", config.fitness_threshold, " is out of reach: the fitness is ",
-                        loss == "accuracy" ? "the " : "minus the ", loss));
+    context.note(concat("the fitness_threshold of ", config.fitness_threshold,
+                        " is out of reach: the fitness is ", loss == "accuracy" ? "the " : "minus the ",
+                        loss));
   }
   const neat::Ending ending =
       io::evolve_and_save(context.executor(), config, fitness_on(data, config, loss, context), run,
@@ -121,8 +123,10 @@ Action define_evolve(Command& command) {
   define_neat_files(command, arguments->files, arguments->loss);
   command.option("--generations", arguments->generations, "The most in all, with those of a checkpoint");
   command.option("--seed", arguments->seed, "Of the random numbers (default: the config's, or 0)");
-  command.option("--plot", arguments->plot, "Draw the fitness, the species and the winner").value_name("FILE.svg");
-  command.option("--checkpoint", arguments->checkpoint.path, "Save the run here as it goes").value_name("PATH");
+  command.option("--plot", arguments->plot, "Draw the fitness, the species and the winner")
+      .value_name("FILE.svg");
+  command.option("--checkpoint", arguments->checkpoint.path, "Save the run here as it goes")
+      .value_name("PATH");
   command.option("--checkpoint-seconds", arguments->checkpoint.seconds, "The least time between two saves");
   command.flag("--resume", arguments->checkpoint.resume, "Go on from the checkpoint, if it exists");
   command.output("Write the winner to this file, as neat-python's JSON export", {".json"});

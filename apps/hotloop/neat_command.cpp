@@ -183,7 +183,8 @@ class NeatOutputs {
 
 void run_neat(const NeatArguments& arguments, const Context& context) {
   const NeatFiles& files = arguments.files;
-  require(files.has_targets() || (arguments.loss.empty() && files.weights.empty() && files.weight_columns.empty()),
+  require(files.has_targets() ||
+              (arguments.loss.empty() && files.weights.empty() && files.weight_columns.empty()),
           "a loss needs --targets FILE or --target COLUMN");
   const neat::Population population = load_population(arguments.networks);
   NeatData data(files, population);

@@ -56,15 +56,10 @@ void define_neat_files(Command& command, NeatFiles& files, std::string& loss) {
       command.option("--target", files.target_columns, "Score against these columns of DATA")
           .split_at(',')
           .value_name("COLUMNS");
-  command.option("--targets", files.targets, "Score against this file")
-      .value_name("FILE")
-      .excludes(target);
-  const Option weight =
-      command.option("--weight", files.weight_columns, "Weigh rows by this column of DATA")
-          .value_name("COLUMN");
-  command.option("--weights", files.weights, "Weigh rows by this file")
-      .value_name("FILE")
-      .excludes(weight);
+  command.option("--targets", files.targets, "Score against this file").value_name("FILE").excludes(target);
+  const Option weight = command.option("--weight", files.weight_columns, "Weigh rows by this column of DATA")
+                            .value_name("COLUMN");
+  command.option("--weights", files.weights, "Weigh rows by this file").value_name("FILE").excludes(weight);
   command.option("--loss", loss, "The score (default: mse)")
       .choices({neat::loss_names.begin(), neat::loss_names.end()});
   command.option("--precision", files.precision, "Compute in this (default: that of DATA)")

@@ -38,7 +38,13 @@ class Measures(neat.reporting.BaseReporter):
     def values(self) -> dict[str, float]:
         genomes, species, fitness = self.last
         nodes, links = np.mean([genome.size() for genome in genomes], axis=0)
-        return {"generations": self.generations, "mse": -fitness, "species": species, "nodes": nodes, "links": links}
+        return {
+            "generations": self.generations,
+            "mse": -fitness,
+            "species": species,
+            "nodes": nodes,
+            "links": links,
+        }
 
 
 def config_of(file: str, **genome_settings: Any) -> Any:
@@ -91,7 +97,9 @@ def compare(title: str, make_config: Callable[[], Any], data: Any, generations: 
         if np.ptp(np.concatenate(samples)) > 0:
             quartiles = [" / ".join(f"{q:.3g}" for q in np.percentile(s, [25, 50, 75])) for s in samples]
             p = stats.ks_2samp(*samples, method="asymp").pvalue
-            print(f"| {title}, {seeds} seeds | {name} | {quartiles[0]} | {quartiles[1]} | {p:.2f} |", flush=True)
+            print(
+                f"| {title} | {name} | {quartiles[0]} | {quartiles[1]} | {p:.2f} |", flush=True
+            )
 
 
 def main() -> None:

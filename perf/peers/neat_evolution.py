@@ -141,7 +141,9 @@ def cart_poles(race: Race, episodes: int, only_survivors: bool) -> None:
     population = hl.neat.Population.from_genomes(genomes, config)
     networks = [neat.nn.FeedForwardNetwork.create(genome, config) for genome in genomes]
     expected = population.play(task)
-    race.note(f"{expected.mean():.0f} steps, {population.nodes / 150:.1f} nodes, {population.links / 150:.1f} links")
+    race.note(
+        f"{expected.mean():.0f} steps, {population.nodes / 150:.1f} nodes, {population.links / 150:.1f} links"
+    )
     race.check(lambda totals: np.mean(totals == expected) > 0.95)  # A last bit can tip a pole sooner.
     race.ours(lambda: population.play(task))
     race.peer("Numba", numba_episodes(networks, starts, False))
@@ -164,7 +166,9 @@ def one_row(race: Race, generations: int, feed_forward: bool) -> None:
     config.genome_config.feed_forward = feed_forward
     result = hl.neat.evolve(config, *XOR, generations=generations)
     ours = result.network
-    theirs = (neat.nn.FeedForwardNetwork if feed_forward else neat.nn.RecurrentNetwork).create(result.best, config)
+    theirs = (neat.nn.FeedForwardNetwork if feed_forward else neat.nn.RecurrentNetwork).create(
+        result.best, config
+    )
     race.note(f"{ours.nodes} nodes, {ours.links} links")
     race.expect(ours.activate([[0.0, 1.0]]).item())
     race.ours(lambda: ours.activate([0.0, 1.0]))
@@ -172,6 +176,10 @@ def one_row(race: Race, generations: int, feed_forward: bool) -> None:
     race.target(1)
 
 
-for _kind, _generations, _feed_forward in (("the smallest", 1, True), ("an XOR", 80, True), ("a recurrent", 80, False)):
+for _kind, _generations, _feed_forward in (
+    ("the smallest", 1, True),
+    ("an XOR", 80, True),
+    ("a recurrent", 80, False),
+):
     _title = f"NEAT, one row through {_kind} network"
     row(_title)(functools.partial(one_row, generations=_generations, feed_forward=_feed_forward))

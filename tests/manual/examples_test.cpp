@@ -23,6 +23,7 @@ namespace plate {
 #include "kokkos_1_types.inc"
 }
 namespace models {
+#include "control_1_types.inc"
 #include "crop_2_types.inc"
 #include "factorization_2_types.inc"
 #include "neat_2_types.inc"
@@ -158,6 +159,26 @@ TEST_F(Manual, Neat) {
 #include "neat_1.inc"
   EXPECT_THAT(values_of<double>(outputs), ElementsAre(0, 7));
   EXPECT_THAT(losses, ElementsAre(2));
+}
+
+TEST_F(Manual, Evolution) {
+  std::filesystem::copy_file(repository / "apps/examples/neat_xor.ini", "neat_xor.ini");
+  const auto inputs = hotloop::Array(std::vector{0.0, 0.0, 0.0, 1.0, 1.0, 0.0, 1.0, 1.0}).reshape({4, 2});
+  const std::vector targets{0.0, 1.0, 1.0, 0.0};
+#include "evolution_1.inc"
+  EXPECT_GT(run.best.fitness, -0.025);
+  EXPECT_GT(winner.nodes(), 1);
+}
+
+TEST_F(Manual, Control) {
+  using models::Parking;
+  // Its output is a half, which is no push.
+  const hotloop::neat::Population population({{.input_keys = {-1, -2}, .output_keys = {0}, .nodes = {{}}}});
+  const auto starts = hotloop::Array(std::vector{2.0, 0.0}).reshape({1, 2});
+  const auto rewards = filled(0.0, 1, 1);
+#include "control_1.inc"
+  exec.fence();
+  EXPECT_THAT(values_of<double>(rewards), ElementsAre(-800));
 }
 
 TEST_F(Manual, Factorization) {

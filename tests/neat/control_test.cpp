@@ -13,10 +13,12 @@ TEST(NeatControl, StepsHaveTheBitsOfActivate) {
         const Array seen = normal_array({networks, rows, steps, 3}).as(dtype);
         const Array actions = Array::empty(dtype, {networks, rows, steps, 2});
         const Array state = recurrent ? Array::zeros(DType::float64, {population.nodes(), rows}) : Array();
-        for (Index i = 0; i < steps; ++i) step(executor, population, seen.at(2, i), actions.at(2, i), {.state = state});
+        for (Index i = 0; i < steps; ++i)
+          step(executor, population, seen.at(2, i), actions.at(2, i), {.state = state});
         for (Index n = 0; n < networks; ++n) {
           const Array own = recurrent ? seen.at(0, n) : seen.at(0, n).reshape({rows * steps, 3});
-          EXPECT_TRUE(agree(actions.at(0, n).to_vector<double>(), outputs_of(Population({genomes[n]}), own, {}, executor), 0));
+          EXPECT_TRUE(agree(actions.at(0, n).to_vector<double>(),
+                            outputs_of(Population({genomes[n]}), own, {}, executor), 0));
         }
       }
     }
@@ -46,7 +48,8 @@ TEST(NeatControl, EpisodesAreThoseOfAPlainLoop) {
         const std::vector<double> first = starts.to_vector<double>();
         std::vector<double> expected;
         for (const Network& genome : genomes) {
-          for (Index i = 0; i < episodes; ++i) expected.push_back(homing_reward(genome, {first[2 * i], first[2 * i + 1]}, 6));
+          for (Index i = 0; i < episodes; ++i)
+            expected.push_back(homing_reward(genome, {first[2 * i], first[2 * i + 1]}, 6));
         }
         const Array rewards = Array::empty(DType::float64, {13, episodes});
         play(executor, Population(genomes), environment, starts, rewards, {.steps = 6});
@@ -57,16 +60,22 @@ TEST(NeatControl, EpisodesAreThoseOfAPlainLoop) {
 }
 
 TEST(NeatControl, EvolutionTakesAnEnvironment) {
-  const Config config{.num_inputs = 3, .num_outputs = 2, .pop_size = 40, .fitness_threshold = 15,
+  const Config config{.num_inputs = 3,
+                      .num_outputs = 2,
+                      .pop_size = 40,
+                      .fitness_threshold = 15,
                       .activation = {Activation::tanh, {Activation::tanh}}};
   const Array starts = Array(std::vector{0.9, 0.0, -0.9, 0.1}).reshape({2, 2});
   const Executor executor = Executor::fastest();
   neat::Run run;
   const Environment environment = environment_of(Homing());
-  EXPECT_EQ(evolve(executor, config, reward_fitness(executor, config, environment, starts, {20}), run), Ending::solved);
+  EXPECT_EQ(evolve(executor, config, reward_fitness(executor, config, environment, starts, {20}), run),
+            Ending::solved);
   const Network best = network_of(config, run.best);
-  EXPECT_NEAR(run.best.fitness, (homing_reward(best, {0.9, 0}, 20) + homing_reward(best, {-0.9, 0.1}, 20)) / 2, 1e-6);
-  EXPECT_THAT([&] { play(executor, Population({pass_through(3)}), environment, starts, starts); }, fails_with("3 observations and 2 actions"));
+  EXPECT_NEAR(run.best.fitness,
+              (homing_reward(best, {0.9, 0}, 20) + homing_reward(best, {-0.9, 0.1}, 20)) / 2, 1e-6);
+  EXPECT_THAT([&] { play(executor, Population({pass_through(3)}), environment, starts, starts); },
+              fails_with("3 observations and 2 actions"));
 }
 
 }  // namespace hotloop::neat

@@ -27,7 +27,8 @@ Config lively_config(bool feed_forward) {
 }
 
 Run evolved(const Config& config, const Executor& executor, const EvolveOptions& options, Run run = {}) {
-  evolve(executor, config, loss_fitness(executor, config, normal_array({9, 3}), normal_array({9, 2}, 2)), run, options);
+  evolve(executor, config, loss_fitness(executor, config, normal_array({9, 3}), normal_array({9, 2}, 2)), run,
+         options);
   return run;
 }
 
@@ -35,7 +36,8 @@ bool has_cycle(std::vector<ConnectionGene> links) {
   const auto leads_nowhere = [](const Connection& link, const std::vector<ConnectionGene>& all) {
     return std::ranges::count(all, link.to, &Connection::from) == 0;
   };
-  while (std::erase_if(links, [&, all = links](const Connection& link) { return leads_nowhere(link, all); }) > 0) {
+  while (std::erase_if(links, [&, all = links](const Connection& link) { return leads_nowhere(link, all); }) >
+         0) {
   }
   return !links.empty();
 }
@@ -70,7 +72,8 @@ TEST(NeatEvolve, ThreadsAndStopsChangeNothing) {
   const std::string expected = io::checkpoint_text(config, evolved(config, Executor::host(1), {8}));
   neat::Run run;
   int calls = 0;
-  const Fitness on_data = loss_fitness(Executor::host(), config, normal_array({9, 3}), normal_array({9, 2}, 2));
+  const Fitness on_data =
+      loss_fitness(Executor::host(), config, normal_array({9, 3}), normal_array({9, 2}, 2));
   const Fitness failing = [&](std::span<const Genome> genomes) {
     require(++calls != 4, "stop");
     return on_data(genomes);
@@ -94,7 +97,8 @@ TEST(NeatEvolve, AnExportKeepsTheBits) {
 
 TEST(NeatEvolve, DistanceByHand) {
   const Genome a{.nodes = {{{0, 0.5}}, {{3}}}, .connections = {{{-1, 0, 1.0}}, {{3, 0, 1.0}}}};
-  const Genome b{.nodes = {{{0, -0.5, 1, Activation::relu}}}, .connections = {{{-2, 0}}, {{-1, 0, 3.0, false}}}};
+  const Genome b{.nodes = {{{0, -0.5, 1, Activation::relu}}},
+                 .connections = {{{-2, 0}}, {{-1, 0, 3.0, false}}}};
   EXPECT_EQ(distance({}, a, b), (0.5 * (1 + 1) + 1) / 2 + (0.5 * (2 + 1) + 2) / 2);
 }
 
@@ -111,7 +115,8 @@ TEST(NeatConfig, TakesAFileAsPeopleWriteIt) {
       {"tanh hat", "\n  tanh,\n  hat"},
       {"feed_forward = True", "feed_forward = yes"},
       {"init_type = gaussian", "init_type = Normal"},
-      {"[DefaultReproduction]\n", "[DefaultReproduction]\nspawn_method = smoothed\ninterspecies_crossover_prob=0\n"}};
+      {"[DefaultReproduction]\n",
+       "[DefaultReproduction]\nspawn_method = smoothed\ninterspecies_crossover_prob=0\n"}};
   for (const auto& [old, replacement] : changes)
     EXPECT_EQ(io::neat_config_text(io::parse_neat_config(config_with(old, replacement), "text")), clean);
 }
@@ -132,7 +137,8 @@ TEST(NeatConfig, NamesWhatItRefuses) {
       {"[NEAT]", "[DEFAULT]\nelitism = 3\n[NEAT]", "no setting of [DEFAULT]"},
       {"survival_threshold", "spawn_method = proportional\nsurvival_threshold", "spawn_method is"}};
   for (const auto& [old, replacement, message] : cases) {
-    EXPECT_THAT([text = config_with(old, replacement)] { io::parse_neat_config(text, "text"); }, fails_with(message));
+    EXPECT_THAT([text = config_with(old, replacement)] { io::parse_neat_config(text, "text"); },
+                fails_with(message));
   }
   Config config;
   config.activation.options.clear();

@@ -32,6 +32,7 @@ MODULES = [module.name for module in pkgutil.walk_packages(hl.__path__, "hotloop
 def test_manual_page(page, tmp_path, tmp_path_factory, fresh_python):
     script = tmp_path_factory.mktemp("example") / f"{page.stem}_page.py"
     script.write_text(examples_of(page), "utf-8")
+    (tmp_path / "apps").symlink_to(ROOT / "apps")
     program = f"import runpy; runpy.run_path({str(script)!r}, run_name='__main__')"
     printed = fresh_python(program, cwd=tmp_path).stdout
     for shown in OUTPUT_BLOCK.findall(page.read_text("utf-8")):

@@ -102,6 +102,7 @@ JSON_ROWS = {
     "`slope`": "slope apps/examples/levee.json",
     "`slope --sweep`": "slope apps/examples/levee.json --sweep seismic_kh=0,0.1",
     "`slope --random`": "slope apps/examples/levee.json --random seismic_kh=uniform:0:0.1 --samples 3",
+    "`evolve`": "evolve apps/examples/neat_xor.ini table.csv --target mass --generations 2",
 }
 
 

@@ -45,7 +45,9 @@ def test_each_network_steps_through_its_own_rows_and_resets_where_told(evolved):
     twins = list(zip(*(networks() for _ in range(5)), strict=True))
     for _ in range(4):
         rows = RNG.normal(size=(len(population), 5, 4))
-        expected = [[n.activate(row) for n, row in zip(*pair, strict=True)] for pair in zip(twins, rows, strict=True)]
+        expected = [
+            [n.activate(row) for n, row in zip(*pair, strict=True)] for pair in zip(twins, rows, strict=True)
+        ]
         np.testing.assert_allclose(population.step(rows), expected, atol=1e-12)
         population.reset(over := RNG.random(rows.shape[:2]) < 0.3)
         for network, row in np.argwhere(over) if population.recurrent else ():
@@ -71,11 +73,20 @@ def test_activate_takes_one_row_as_neat_python_does(evolved):
     table = RNG.standard_normal((3, 4), np.float32)
     assert (np.stack([population.step(row) for row in table], axis=1) == population.activate(table)).all()
     state = hl.neat.State() if population.recurrent else None
-    assert (np.stack([population.activate(row, state=state) for row in table], 1) == population.activate(table)).all()
+    assert (
+        np.stack([population.activate(row, state=state) for row in table], 1) == population.activate(table)
+    ).all()
 
 
 def test_with_one_input_a_list_of_one_number_is_a_row_and_a_vector_is_a_table():
-    node = 0, neat.activations.identity_activation, neat.aggregations.sum_aggregation, 0.0, 1.0, [(-1, 1.0), (0, 1.0)]
+    node = (
+        0,
+        neat.activations.identity_activation,
+        neat.aggregations.sum_aggregation,
+        0.0,
+        1.0,
+        [(-1, 1.0), (0, 1.0)],
+    )
     adder = hl.neat.Population.from_networks(neat.nn.RecurrentNetwork([-1], [0], [node]))
     assert [adder.activate([2]).tolist(), adder.activate([3.0]).tolist()] == [[[2]], [[5]]]
     assert adder.activate([1.0, 2.0]).tolist() == [[[1], [3]]]
@@ -142,7 +153,7 @@ def test_evolution_balances_the_pole_in_gymnasium_too():
     [
         ((lambda state, action: (state[:3], 1, False), STARTS), "state as long as"),
         ((lambda state, action: (state, action[1], False), STARTS), "action of 1.*cannot be compiled"),
-        ((lambda state, action: (state, open("file"), False), STARTS), "cannot be compiled"),
+        ((lambda state, action: (state, input(), False), STARTS), "cannot be compiled"),
         ((EXAMPLE["cart_pole"], STARTS, 9, lambda state: state[:2]), "returns 2 numbers; expected 4"),
         ((EXAMPLE["cart_pole"], STARTS[:, :3]), "state has 3 numbers, but the networks have 4 inputs"),
         ((EXAMPLE["cart_pole"], 0.0), r"start has the shape \(\)"),

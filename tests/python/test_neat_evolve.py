@@ -1,4 +1,4 @@
-"""Evolution follows neat-python's rules: exactly where they draw no random number, and else in distribution."""
+"""Evolution follows neat-python's rules: exactly where they draw no random number, else in distribution."""
 
 import collections
 import copy
@@ -120,7 +120,11 @@ class Referee(neat.reporting.BaseReporter):
         {"species_fitness_func": "mean", "elitism": 0, "min_species_size": 1, "feed_forward": False},
         {"species_fitness_func": "median", "elitism": 1, "min_species_size": 3, "survival_threshold": 0.7},
         {"species_fitness_func": "median2", "time_constant_init_stdev": 0.5, "response_mutate_rate": 0.5},
-        {"species_fitness_func": "min", "activation_options": ["sigmoid", "relu"], "activation_mutate_rate": 0.2},
+        {
+            "species_fitness_func": "min",
+            "activation_options": ["sigmoid", "relu"],
+            "activation_mutate_rate": 0.2,
+        },
     ],
 )
 def test_stagnation_offspring_and_species_are_exactly_neat_pythons(settings):
@@ -144,7 +148,10 @@ def assert_same_distribution(ours, theirs):
 def traits(genome):
     links, nodes = genome.connections.values(), genome.nodes.values()
     sums = [sum(getattr(gene, name) for gene in nodes) for name in ("bias", "response", "time_constant")]
-    ends = [sum(test(*key) for key in genome.connections) for test in (lambda a, b: a == b, lambda a, b: a < 0 == b)]
+    ends = [
+        sum(test(*key) for key in genome.connections)
+        for test in (lambda a, b: a == b, lambda a, b: a < 0 == b)
+    ]
     functions = [sum(n.activation == "relu" for n in nodes), sum(n.aggregation == "max" for n in nodes)]
     return [*genome.size(), len(links), sum(link.weight for link in links), *sums, *ends, *functions]
 
@@ -189,13 +196,25 @@ def test_children_differ_from_their_parents_as_neat_pythons_do(settings):
     parents, children = evolve(4, config).population, evolve(5, config).population
     random.seed(0)
     genes = config.genome_config
-    genes.innovation_tracker, genes.node_indexer = neat.InnovationTracker(10**9), iter(range(10**9, 2 * 10**9))
+    genes.innovation_tracker, genes.node_indexer = (
+        neat.InnovationTracker(10**9),
+        iter(range(10**9, 2 * 10**9)),
+    )
 
     def changes(child, mother, father):
         fitter = mother if mother.fitness > father.fitness else father
-        shared = [(link, fitter.connections[k]) for k, link in child.connections.items() if k in fitter.connections]
-        moves = [sum(a.weight == b.weight for a, b in shared), sum(abs(a.weight - b.weight) for a, b in shared)]
-        return [*np.subtract(traits(child), traits(fitter)), *moves, sum(a.enabled > b.enabled for a, b in shared)]
+        shared = [
+            (link, fitter.connections[k]) for k, link in child.connections.items() if k in fitter.connections
+        ]
+        moves = [
+            sum(a.weight == b.weight for a, b in shared),
+            sum(abs(a.weight - b.weight) for a, b in shared),
+        ]
+        return [
+            *np.subtract(traits(child), traits(fitter)),
+            *moves,
+            sum(a.enabled > b.enabled for a, b in shared),
+        ]
 
     ours, theirs = [], []
     for child in children.values():
@@ -245,10 +264,19 @@ def test_a_failed_genome_ranks_last_with_a_finite_fitness():
 @pytest.mark.parametrize(("criterion", "generations"), [("max", 1), ("mean", 2), ("min", 3)])
 def test_the_criterion_is_held_against_the_threshold(criterion, generations):
     scores = iter([[0, 0, 1], [0, 2, 2], [1, 1, 1]])
-    config = make_config(pop_size=3, fitness_criterion=criterion, fitness_threshold=1, no_fitness_termination=False)
+    config = make_config(
+        pop_size=3, fitness_criterion=criterion, fitness_threshold=1, no_fitness_termination=False
+    )
     config.species_set_config.compatibility_threshold = 1e9
     result = hl.neat.evolve(config, lambda _: next(scores), generations=None)
     assert (result.solved, result.generations) == (True, generations)
+
+
+def test_species_that_outgrow_the_population_give_way():
+    config = make_config(compatibility_threshold=0.3, weight_init_stdev=0, bias_init_stdev=0)
+    result = evolve(6, config)
+    assert result.history["species"][:-1].max() > config.pop_size / 2
+    assert len(result.population) == config.pop_size
 
 
 def test_extinction_raises_with_the_result_or_starts_anew():
@@ -312,7 +340,10 @@ def test_a_checkpoint_of_format_1_opens_whole(tmp_path):
     ("damage", "message"),
     [
         (lambda text: text.replace('"version":1', '"version":2'), "format 2.*upgrade hotloop"),
-        (lambda text: text.replace('"num_inputs":2', '"num_inputs":3'), "num_inputs = .3., but the config has 2"),
+        (
+            lambda text: text.replace('"num_inputs":2', '"num_inputs":3'),
+            "num_inputs = .3., but the config has 2",
+        ),
         (lambda text: text[: text.rindex("{")], "damaged"),
         (lambda text: text[: len(text) // 2], "line"),
         (lambda text: text.replace("sigmoid", "swish"), "line 2.*no activation .swish."),
@@ -337,6 +368,7 @@ def test_what_cannot_be_honoured_is_refused_by_name():
     for config, message in {
         make_config(stagnation_type=Mine): "stagnation_type is Mine",
         make_config(genome_type=neat.iznn.IZGenome): "genome_type is IZGenome",
+        make_config(num_inputs=3): "input_keys and output_keys",
         summing: "'sum' is a custom aggregation",
         make_config(activation_options=["sigmoid", "swish"]): "activation_options is .sigmoid swish.",
         make_config(weight_max_value=-40): "weight_max_value is .-40.; expected -30 or more",
@@ -379,7 +411,11 @@ def test_the_command_gives_the_run_of_python(table, command):
     assert json.loads(command(*table, *saving, "--generations", 5).stdout)["network_type"] == "feedforward"
     done = command(*table, *saving, "--generations", 12, "-o", "winner.json", "--plot", "run.svg", "--json")
     summary = json.loads(done.stdout)
-    assert (summary["generations"], summary["ending"], summary["best"]) == (12, "generations", -expected.best.fitness)
+    assert (summary["generations"], summary["ending"], summary["best"]) == (
+        12,
+        "generations",
+        -expected.best.fitness,
+    )
     assert summary["winner"] == json.loads(Path("winner.json").read_text())
     assert Path("winner.json").read_text() == Path("expected.json").read_text()
     assert Path("run.svg").read_text() == expected.svg(["a", "b"], ["y"])

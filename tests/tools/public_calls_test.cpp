@@ -145,11 +145,14 @@ std::vector<PublicCall<Exec>> model_calls(const Data& d) {
        }},
       {"hotloop::neat::step",
        {20, Data::rows, 1},
-       [&](E e, R r) { neat::step(e, d.population, d.inputs.broadcast_to({20, Data::rows, 3}), r); }},
+       [&](E e, R r) {
+         neat::step(e, d.population, d.inputs.broadcast_to({20, Data::rows, 3}), r);
+       }},
       {"hotloop::neat::play",
        {1, Data::rows},
        [&](E e, R r) {
-         neat::play(e, neat::population_like(d.config), neat::environment_of(neat::Homing()), d.inputs.slice(1, 0, 2), r, {5});
+         neat::play(e, neat::population_like(d.config), neat::environment_of(neat::Homing()),
+                    d.inputs.slice(1, 0, 2), r, {5});
        }},
       {"hotloop::neat::",
        {2},
@@ -158,7 +161,8 @@ std::vector<PublicCall<Exec>> model_calls(const Data& d) {
          neat::Run on_data, in_play;
          neat::evolve(e, d.config, neat::loss_fitness(e, d.config, d.inputs, pairs), on_data, {2});
          const neat::Environment homing = neat::environment_of(neat::Homing());
-         neat::evolve(e, d.config, neat::reward_fitness(e, d.config, homing, pairs.slice(0, 0, 4), {5}), in_play, {2});
+         neat::evolve(e, d.config, neat::reward_fitness(e, d.config, homing, pairs.slice(0, 0, 4), {5}),
+                      in_play, {2});
          store(r, {on_data.best.fitness, in_play.best.fitness});
        }},
       {"hotloop::factorize::fit",

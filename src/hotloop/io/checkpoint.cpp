@@ -21,9 +21,9 @@ neat::Run open_run(const neat::Config& config, std::optional<std::uint64_t> seed
   return run;
 }
 
-neat::Ending evolve_and_save(const Executor& executor, const neat::Config& config, const neat::Fitness& fitness,
-                             neat::Run& run, const CheckpointOptions& checkpoint,
-                             const neat::EvolveOptions& options) {
+neat::Ending evolve_and_save(const Executor& executor, const neat::Config& config,
+                             const neat::Fitness& fitness, neat::Run& run,
+                             const CheckpointOptions& checkpoint, const neat::EvolveOptions& options) {
   if (checkpoint.path.empty()) return neat::evolve(executor, config, fitness, run, options);
   std::size_t saved = run.history.size();
   double due = 0;

@@ -54,8 +54,8 @@ class CheckpointReader {
     const Index expected = 2 + genomes_ + species_ + generations_;
     require(lines_ == expected, source, " is damaged: it has ", lines_, " lines of ", expected);
     std::ranges::sort(members_);
-    require(std::ssize(members_) == genomes_ && std::ranges::adjacent_find(members_) == members_.end(), source,
-            " is damaged: a genome is in no species, or in two");
+    require(std::ssize(members_) == genomes_ && std::ranges::adjacent_find(members_) == members_.end(),
+            source, " is damaged: a genome is in no species, or in two");
     return std::move(run_);
   }
 
@@ -71,7 +71,8 @@ class CheckpointReader {
   }
 
   void read_header(const Field& header) {
-    require(header.has("format") && header["format"].text() == checkpoint_name, "this is no ", checkpoint_name);
+    require(header.has("format") && header["format"].text() == checkpoint_name, "this is no ",
+            checkpoint_name);
     const Index version = integer_in(header["version"], 1);
     require(version <= checkpoint_version, "the checkpoint has format ", version,
             ", and this hotloop reads formats up to ", checkpoint_version, "; upgrade hotloop");
@@ -82,7 +83,8 @@ class CheckpointReader {
     same("num_inputs", config_.num_inputs);
     same("num_outputs", config_.num_outputs);
     same("feed_forward", config_.feed_forward);
-    run_.seed = header["seed"].expect(header["seed"].value().is_number_unsigned(), "a seed").get<std::uint64_t>();
+    run_.seed =
+        header["seed"].expect(header["seed"].value().is_number_unsigned(), "a seed").get<std::uint64_t>();
     run_.last.next = {integer_in(header["next_genome"], 1), integer_in(header["next_species"], 1),
                       integer_in(header["next_node"], config_.num_outputs),
                       integer_in(header["next_innovation"], 1)};
@@ -98,8 +100,9 @@ class CheckpointReader {
                         .fitness = number_in(line["fitness"])};
     line["nodes"].each([&](const Field& node) {
       const Index count = std::ssize(genome.nodes);
-      const Index key = count < config_.num_outputs ? integer_in(node.item(0), count, count + 1)
-                                                    : integer_in(node.item(0), genome.nodes.back().key + 1, next.node);
+      const Index key = count < config_.num_outputs
+                            ? integer_in(node.item(0), count, count + 1)
+                            : integer_in(node.item(0), genome.nodes.back().key + 1, next.node);
       const auto activation = config_.activation_named(node.item(4).text());
       if (!activation) node.refuse("the config has no activation ", quoted_text(node.item(4).text()));
       const auto* const aggregation = std::ranges::find(neat::aggregation_names, node.item(5).text());
@@ -110,9 +113,10 @@ class CheckpointReader {
     });
     if (std::ssize(genome.nodes) < config_.num_outputs) line["nodes"].refuse("an output is missing");
     line["connections"].each([&](const Field& link) {
-      const neat::ConnectionGene gene{{integer_in(link.item(0), -config_.num_inputs), integer_in(link.item(1), 0),
-                                       number_in(link.item(2)), link.item(3).flag()},
-                                      integer_in(link.item(4), 1, next.innovation)};
+      const neat::ConnectionGene gene{
+          {integer_in(link.item(0), -config_.num_inputs), integer_in(link.item(1), 0),
+           number_in(link.item(2)), link.item(3).flag()},
+          integer_in(link.item(4), 1, next.innovation)};
       for (const Index key : {gene.from, gene.to}) {
         if (key >= 0 && !std::ranges::binary_search(genome.nodes, key, {}, &neat::Node::key))
           link.refuse("there is no node ", key);
@@ -126,13 +130,15 @@ class CheckpointReader {
 
   void read_species(const Field& line) {
     std::vector<neat::Species>& all = run_.last.species;
-    neat::Species species{integer_in(line["key"], all.empty() ? 1 : all.back().key + 1, run_.last.next.species),
-                          integer_in(line["created"], 0), integer_in(line["last_improved"], 0)};
+    neat::Species species{
+        integer_in(line["key"], all.empty() ? 1 : all.back().key + 1, run_.last.next.species),
+        integer_in(line["created"], 0), integer_in(line["last_improved"], 0)};
     line["members"].each([&](const Field& member) {
       members_.push_back(species.members.emplace_back(integer_in(member, 0, genomes_)));
     });
     line["members"].expect(!species.members.empty(), "one genome or more");
-    line["fitness_history"].each([&](const Field& value) { species.fitness_history.push_back(number_in(value)); });
+    line["fitness_history"].each(
+        [&](const Field& value) { species.fitness_history.push_back(number_in(value)); });
     species.adjusted_fitness = number_in(line["adjusted_fitness"]);
     all.push_back(std::move(species));
   }
@@ -141,7 +147,8 @@ class CheckpointReader {
     neat::Summary summary{number_in(line["best"]),  number_in(line["median"]), number_in(line["mean"]),
                           number_in(line["stdev"]), number_in(line["nodes"]),  number_in(line["links"])};
     line["species"].each([&](const Field& entry) {
-      summary.species.emplace_back(integer_in(entry.item(0), 1), integer_in(entry.item(1), 1, Index{1} << 31));
+      summary.species.emplace_back(integer_in(entry.item(0), 1),
+                                   integer_in(entry.item(1), 1, Index{1} << 31));
     });
     run_.history.push_back(std::move(summary));
   }
@@ -195,8 +202,8 @@ std::string checkpoint_text(const neat::Config& config, const neat::Run& run) {
 }
 
 neat::Run parse_checkpoint(std::string_view text, std::string_view source, const neat::Config& config) {
-  require(!text.starts_with("\x1F\x8B"), source, " is compressed, as neat-python's checkpoints are; expected a ",
-          checkpoint_name);
+  require(!text.starts_with("\x1F\x8B"), source,
+          " is compressed, as neat-python's checkpoints are; expected a ", checkpoint_name);
   CheckpointReader reader(config);
   detail::for_each_line(text, [&](std::string_view line, std::int64_t number) {
     if (trimmed(line).empty()) return;

@@ -18,8 +18,8 @@ class IniReader {
   void read(std::string_view raw, std::int64_t number) {
     const std::string_view line = trimmed(raw.substr(0, raw.find_first_of("#;")));
     const auto refuse = [&](const char* expected) {
-      fail(ErrorKind::invalid_argument, source_, ", line ", number, ": found ", quoted_text(line), "; expected ",
-           expected);
+      fail(ErrorKind::invalid_argument, source_, ", line ", number, ": found ", quoted_text(line),
+           "; expected ", expected);
     };
     if (line.empty()) return;
     if (line.starts_with('[') && line.ends_with(']')) return open(trimmed(line.substr(1, line.size() - 2)));
@@ -28,7 +28,8 @@ class IniReader {
     if (const std::size_t sign = line.find_first_of("=:"); sign != std::string_view::npos) {
       settings_.push_back({section_, ascii_lower(trimmed(line.substr(0, sign))),
                            std::string(trimmed(line.substr(sign + 1))), number});
-    } else if ((raw[0] == ' ' || raw[0] == '\t') && !settings_.empty() && settings_.back().section == section_) {
+    } else if ((raw[0] == ' ' || raw[0] == '\t') && !settings_.empty() &&
+               settings_.back().section == section_) {
       std::string& value = settings_.back().value;
       value.append(value.empty() ? "" : " ").append(line);
     } else {
@@ -39,8 +40,8 @@ class IniReader {
   [[nodiscard]] const std::vector<neat::Setting>& finish() const {
     // A section bears the name of its class, so one that is missing stands for a class of the user's own.
     for (const std::string_view section : neat::config_sections) {
-      require(std::ranges::count(headings_, ascii_lower(section), ascii_lower) > 0, source_, " has no section [",
-              section, "], and evolution supports no other class in its place; it has ",
+      require(std::ranges::count(headings_, ascii_lower(section), ascii_lower) > 0, source_,
+              " has no section [", section, "], and evolution supports no other class in its place; it has ",
               headings_.empty() ? "none" : comma_separated(headings_, quoted_text));
     }
     return settings_;
@@ -65,7 +66,7 @@ class IniReader {
 neat::Config parse_neat_config(std::string_view text, std::string_view source) {
   IniReader reader(source);
   detail::for_each_line(without_byte_order_mark(text),
-                [&](std::string_view line, std::int64_t number) { reader.read(line, number); });
+                        [&](std::string_view line, std::int64_t number) { reader.read(line, number); });
   return neat::config_of(reader.finish(), {}, source);
 }
 
@@ -79,7 +80,8 @@ std::string neat_config_text(const neat::Config& config) {
   std::string section;
   for (const neat::Setting& setting : neat::settings_of(config)) {
     if (setting.name == "seed" && !config.seed) continue;
-    if (setting.section != section) text += concat(text.empty() ? "[" : "\n[", section = setting.section, "]\n");
+    if (setting.section != section)
+      text += concat(text.empty() ? "[" : "\n[", section = setting.section, "]\n");
     text += concat(setting.name, " = ", setting.value, "\n");
   }
   return text;

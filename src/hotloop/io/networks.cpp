@@ -137,11 +137,13 @@ std::vector<neat::Network> read_networks(const std::string& path,
 
 std::string network_text(const neat::Network& network, std::span<const std::string> custom_activations) {
   const neat::Network built = neat::pruned(network);
-  const auto node_json = [&](const neat::Node& node, const char* type, std::string_view aggregation) -> OrderedJson {
+  const auto node_json = [&](const neat::Node& node, const char* type,
+                             std::string_view aggregation) -> OrderedJson {
     const auto number = static_cast<std::size_t>(node.activation);
     const std::size_t known = neat::activation_names.size();
     require(number < known + custom_activations.size(), "custom activation ", number - known, " has no name");
-    const std::string_view name = number < known ? neat::activation_names[number] : custom_activations[number - known];
+    const std::string_view name =
+        number < known ? neat::activation_names[number] : custom_activations[number - known];
     return {{"id", node.key},
             {"type", type},
             {"activation", {{"name", name}, {"custom", number >= known}}},
@@ -159,15 +161,16 @@ std::string network_text(const neat::Network& network, std::span<const std::stri
   for (const neat::Connection& link : built.connections)
     links.push_back({{"from", link.from}, {"to", link.to}, {"weight", link.weight}, {"enabled", true}});
   return json_text({{"format_version", "1.0"},
-          {"network_type", built.recurrent ? "recurrent" : "feedforward"},
-          {"metadata", {{"name", built.name}}},
-          {"topology",
-           {{"num_inputs", built.input_keys.size()},
-            {"num_outputs", built.output_keys.size()},
-            {"input_keys", built.input_keys},
-            {"output_keys", built.output_keys}}},
-          {"nodes", nodes},
-          {"connections", links}}) + "\n";
+                    {"network_type", built.recurrent ? "recurrent" : "feedforward"},
+                    {"metadata", {{"name", built.name}}},
+                    {"topology",
+                     {{"num_inputs", built.input_keys.size()},
+                      {"num_outputs", built.output_keys.size()},
+                      {"input_keys", built.input_keys},
+                      {"output_keys", built.output_keys}}},
+                    {"nodes", nodes},
+                    {"connections", links}}) +
+         "\n";
 }
 
 }  // namespace hotloop::io

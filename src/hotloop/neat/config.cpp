@@ -157,10 +157,13 @@ struct ValueText {
   }
   static void read(std::string_view text, Distribution& value) {
     const std::string name = io::ascii_lower(text);
-    const bool is_normal = name.find("gauss") != std::string::npos || name.find("normal") != std::string::npos;
+    const bool is_normal =
+        name.find("gauss") != std::string::npos || name.find("normal") != std::string::npos;
     value = is_normal ? Distribution::gaussian : named<Distribution>(distribution_names, name);
   }
-  static void read(std::string_view text, Statistic& value) { value = named<Statistic>(statistic_names, text); }
+  static void read(std::string_view text, Statistic& value) {
+    value = named<Statistic>(statistic_names, text);
+  }
   static void read(std::string_view text, Aggregation& value) {
     value = named<Aggregation>(aggregation_names, text);
   }
@@ -235,7 +238,8 @@ void refuse_unless_harmless(std::string_view source, const Setting& setting) {
   const auto* const later = std::ranges::find_if(
       later_settings, [&](const auto& name_and_value) { return name_and_value.first == setting.name; });
   if (later == later_settings.end())
-    refuse_setting(source, setting, io::quoted_text(setting.name), " is no setting of [", setting.section, "]");
+    refuse_setting(source, setting, io::quoted_text(setting.name), " is no setting of [", setting.section,
+                   "]");
   const auto number = number_in<double>(setting.value);
   if (later->second.empty() || later->second == io::ascii_lower(setting.value) ||
       (number && number == number_in<double>(later->second)))
@@ -251,12 +255,14 @@ void check_together(const Config& config, std::string_view source) {
   };
   check_default(config.activation, "activation");
   check_default(config.aggregation, "aggregation");
-  require(config.fitness_criterion <= Statistic::mean, source, ": fitness_criterion must be max, min or mean");
+  require(config.fitness_criterion <= Statistic::mean, source,
+          ": fitness_criterion must be max, min or mean");
   require(std::max(config.min_species_size, config.elitism) <= config.pop_size, source, ": pop_size is ",
           config.pop_size, ", which is less than elitism or min_species_size");
   constexpr double most_genes = 2e8;
   const std::int64_t nodes = config.num_outputs + config.num_hidden;
-  const std::int64_t sources = config.initial_connection.kind < InitialConnection::full_nodirect ? 1 : config.num_inputs;
+  const std::int64_t sources =
+      config.initial_connection.kind < InitialConnection::full_nodirect ? 1 : config.num_inputs;
   const double genes = static_cast<double>(config.pop_size) *
                        static_cast<double>(nodes + sources * nodes + config.num_hidden * config.num_outputs);
   require(genes <= most_genes, source, ": pop_size, num_inputs, num_hidden and num_outputs make ", genes,
@@ -294,21 +300,21 @@ Config config_of(const std::vector<Setting>& settings, std::vector<std::string> 
   config.activation.initial.reset();
   config.aggregation.initial.reset();
   std::string missing;
-  for_each_setting(config, [&](std::string_view section, const std::string& name, auto& member,
-                               const Demands& demands) {
-    const auto found = unread.extract({std::string(section), name});
-    if (!found) {
-      if (demands.is_required && missing.empty()) missing = concat("[", section, "] lacks ", name);
-      return;
-    }
-    const Setting& setting = *found.mapped();
-    try {
-      ValueText{config, demands}.read(setting.value, member);
-    } catch (const Error& expected) {
-      refuse_setting(source, setting, name, " is ", io::quoted_text(setting.value), "; expected ",
-                     expected.what());
-    }
-  });
+  for_each_setting(
+      config, [&](std::string_view section, const std::string& name, auto& member, const Demands& demands) {
+        const auto found = unread.extract({std::string(section), name});
+        if (!found) {
+          if (demands.is_required && missing.empty()) missing = concat("[", section, "] lacks ", name);
+          return;
+        }
+        const Setting& setting = *found.mapped();
+        try {
+          ValueText{config, demands}.read(setting.value, member);
+        } catch (const Error& expected) {
+          refuse_setting(source, setting, name, " is ", io::quoted_text(setting.value), "; expected ",
+                         expected.what());
+        }
+      });
   // A misspelt setting is also a missing one, and its line says more.
   for (const auto& entry : unread) refuse_unless_harmless(source, *entry.second);
   require(missing.empty(), source, ": ", missing);

@@ -106,8 +106,8 @@ struct Setting {
   std::int64_t line = 0;  ///< For messages; 0 if it is not from a file.
 };
 
-inline constexpr std::array<std::string_view, 5> config_sections{
-    "NEAT", "DefaultGenome", "DefaultSpeciesSet", "DefaultStagnation", "DefaultReproduction"};
+inline constexpr std::array<std::string_view, 5> config_sections{"NEAT", "DefaultGenome", "DefaultSpeciesSet",
+                                                                 "DefaultStagnation", "DefaultReproduction"};
 
 /// Refuses, by name, a setting that is missing, unknown, out of range or not supported. Messages start with
 /// `source`.

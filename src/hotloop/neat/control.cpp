@@ -40,13 +40,15 @@ void step(const Executor& executor, const Population& population, const Array& o
   const auto launch = detail::kernels_for(program, options, precision).step;
 
   const bool keeps_state = options.state && is_ready_for_kernel(options.state, precision, memory);
-  const bool writes_actions = is_ready_for_kernel(actions, precision, memory) && !actions.may_overlap(observations);
+  const bool writes_actions =
+      is_ready_for_kernel(actions, precision, memory) && !actions.may_overlap(observations);
   const detail::StepJob job{
       .program = program,
       .binary_bytes = detail::binary_in(program.binary(precision), memory),
       .observations = observations.to(memory).as(precision),
       .actions = writes_actions ? actions : Array::empty(precision, actions.shape(), memory),
-      .state = keeps_state || !program.recurrent ? options.state : Array::zeros(precision, state_shape, memory)};
+      .state =
+          keeps_state || !program.recurrent ? options.state : Array::zeros(precision, state_shape, memory)};
   if (options.state && !keeps_state) job.state.assign(options.state);
   const ProgressScope whole_or_not_at_all(nullptr);
   launch(executor, job);
@@ -64,7 +66,8 @@ void play(const Executor& executor, const Population& population, const Environm
   require(program.custom_activations <= environment.custom_activations, "the networks use custom activation ",
           program.custom_activations - 1, ", but the environment brings ", environment.custom_activations);
   require(starts.rank() == 2 && starts.extent(0) > 0 && starts.extent(1) == environment.state_size,
-          "the starts have the shape ", starts.shape(), "; expected (episodes, ", environment.state_size, ")");
+          "the starts have the shape ", starts.shape(), "; expected (episodes, ", environment.state_size,
+          ")");
   require(options.steps >= 0, "steps is ", options.steps, "; expected 0 or more");
   detail::check_result(rewards, {population.size(), starts.extent(0)}, "rewards");
 

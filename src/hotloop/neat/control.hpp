@@ -12,8 +12,8 @@ struct EpisodeJob;
 Shape action_shape(const Population& population, const Array& observations);
 
 /// One step of every network. Observations are (networks, inputs), or a batch for each network,
-/// (networks, rows, inputs), or (inputs) for all alike. Recurrent networks update the options' state, which is
-/// (Population::nodes(), rows). The bits are those of activate().
+/// (networks, rows, inputs), or (inputs) for all alike. Recurrent networks update the options' state, which
+/// is (Population::nodes(), rows). The bits are those of activate().
 void step(const Executor& executor, const Population& population, const Array& observations,
           const Array& actions, const Options& options = {});
 

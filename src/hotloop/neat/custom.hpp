@@ -23,8 +23,9 @@ template <class Functions, class... Precisions>
 CustomKernel custom_kernel() {
   static_assert(sizeof...(Precisions) > 0, "name float, double or both");
   CustomKernel kernel{.activations = Functions::activations, .has_loss = Functions::has_loss};
-  (((std::is_same_v<Precisions, float> ? kernel.in_float : kernel.in_double) =
-        {detail::launch<Precisions, Functions>, detail::launch_step<Precisions, Functions>}),
+  (((std::is_same_v<Precisions, float> ? kernel.in_float
+                                       : kernel.in_double) = {detail::launch<Precisions, Functions>,
+                                                              detail::launch_step<Precisions, Functions>}),
    ...);
   return kernel;
 }

@@ -69,10 +69,11 @@ Generation offspring_of(const Config& config, const Run& run, const Reporter& re
 
 }  // namespace
 
-Fitness loss_fitness(const Executor& executor, const Config& config, const Array& inputs, const Array& targets,
-                     const Options& options) {
+Fitness loss_fitness(const Executor& executor, const Config& config, const Array& inputs,
+                     const Array& targets, const Options& options) {
   return [executor, config, data = Dataset(executor, population_like(config), inputs, targets, options),
-          sign = options.loss == Loss::accuracy ? 1 : -1, custom = options.custom](std::span<const Genome> genomes) {
+          sign = options.loss == Loss::accuracy ? 1 : -1,
+          custom = options.custom](std::span<const Genome> genomes) {
     std::vector<double> losses(genomes.size());
     loss(executor, population_of(config, genomes), data, losses, {.custom = custom});
     for (double& value : losses) value = std::isfinite(value) ? sign * value : NAN;
@@ -90,7 +91,8 @@ void rank_failures_last(std::span<double> fitnesses) {
   if (worst == infinity) worst = -largest;
   // Offspring are shared out over the range of fitnesses, which a huge penalty would flatten.
   std::ranges::replace_if(
-      fitnesses, [](double fitness) { return !std::isfinite(fitness); }, worst - std::max(1.0, std::abs(worst)));
+      fitnesses, [](double fitness) { return !std::isfinite(fitness); },
+      worst - std::max(1.0, std::abs(worst)));
 }
 
 Ending evolve(const Executor& executor, const Config& config, const Fitness& fitness, Run& run,

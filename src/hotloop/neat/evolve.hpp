@@ -14,8 +14,8 @@ namespace hotloop::neat {
 using Fitness = std::function<std::vector<double>(std::span<const Genome>)>;
 
 /// Minus the loss of `options`, or the accuracy. The data is checked and copied to the executor's memory now.
-Fitness loss_fitness(const Executor& executor, const Config& config, const Array& inputs, const Array& targets,
-                     const Options& options = {});
+Fitness loss_fitness(const Executor& executor, const Config& config, const Array& inputs,
+                     const Array& targets, const Options& options = {});
 
 /// Limits fitnesses to 1e150 either way, and puts those that are NaN or minus infinity just behind the rest.
 void rank_failures_last(std::span<double> fitnesses);

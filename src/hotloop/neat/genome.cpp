@@ -40,7 +40,8 @@ std::int64_t Genome::enabled_connections() const {
 }
 
 double distance(const Config& config, const Genome& a, const Genome& b) {
-  return distance_of_genes(config, a.nodes, b.nodes) + distance_of_genes(config, a.connections, b.connections);
+  return distance_of_genes(config, a.nodes, b.nodes) +
+         distance_of_genes(config, a.connections, b.connections);
 }
 
 Network network_of(const Config& config, const Genome& genome) {

@@ -51,7 +51,10 @@ void draw_fitness(svg::Document& document, const neat::Run& run) {
   const double low = std::min(std::ranges::min(best), sorted[sorted.size() / 10]);
   const double high = std::ranges::max(best);
   const double margin = high > low ? (high - low) / 20 : std::max(std::abs(high), 1.0) / 20;
-  const svg::Frame frame{fitness_area, generation_axis(run), {low - margin, high + margin, "fitness", svg::round_ticks(low - margin, high + margin, 5)}};
+  const svg::Frame frame{
+      fitness_area,
+      generation_axis(run),
+      {low - margin, high + margin, "fitness", svg::round_ticks(low - margin, high + margin, 5)}};
   svg::draw_axes(document, frame, "Fitness", true);
 
   const std::array<svg::LegendEntry, 2> curves{{{"best", {.stroke = svg::series_colour(0), .width = 2}},
@@ -66,7 +69,8 @@ void draw_fitness(svg::Document& document, const neat::Run& run) {
     draw(median, curves[1].style);
     draw(best, curves[0].style);
   });
-  const svg::Point corner{fitness_area.x + fitness_area.width - 84, fitness_area.y + fitness_area.height - 44};
+  const svg::Point corner{fitness_area.x + fitness_area.width - 84,
+                          fitness_area.y + fitness_area.height - 44};
   document.rect({corner.x - 5, corner.y - 3, 84, 41}, {.fill = "white", .opacity = 0.85});
   svg::draw_legend(document, corner, curves);
 }
@@ -84,7 +88,8 @@ void draw_species(svg::Document& document, const neat::Run& run) {
   double most = 0;
   for (std::size_t n = 0; n < numbers.size(); ++n) {
     for (const auto& entry : run.history[numbers[n]].species)
-      lives.try_emplace(entry.first, n > 0 ? n - 1 : 0, n).first->second.second = std::min(n + 1, numbers.size() - 1);
+      lives.try_emplace(entry.first, n > 0 ? n - 1 : 0, n).first->second.second =
+          std::min(n + 1, numbers.size() - 1);
     most = std::max(most, genomes_before(n, run.last.next.species));
   }
   const svg::Frame frame{species_area, generation_axis(run), {0, most, "genomes"}};
@@ -123,7 +128,8 @@ class NetworkDrawing {
     std::vector<svg::LegendEntry> legend{{"weight > 0", {.stroke = svg::series_colour(0), .width = 2}},
                                          {"weight < 0", {.stroke = svg::series_colour(1), .width = 2}}};
     double heaviest = 1e-300;
-    for (const neat::Connection& link : network_.connections) heaviest = std::max(heaviest, std::abs(link.weight));
+    for (const neat::Connection& link : network_.connections)
+      heaviest = std::max(heaviest, std::abs(link.weight));
     for (const neat::Connection& link : network_.connections) {
       draw_link(document, link,
                 {.stroke = legend[link.weight < 0 ? 1 : 0].style.stroke,
@@ -143,7 +149,8 @@ class NetworkDrawing {
       if (node.aggregation != neat::Aggregation::sum)
         kind.append(" of ").append(neat::aggregation_names.at(static_cast<std::size_t>(node.aggregation)));
       const std::size_t entry = std::ranges::find(legend, kind, &svg::LegendEntry::label) - legend.begin();
-      if (entry == legend.size()) legend.push_back({kind, {.stroke = "#222", .fill = svg::series_colour(entry)}});
+      if (entry == legend.size())
+        legend.push_back({kind, {.stroke = "#222", .fill = svg::series_colour(entry)}});
       const svg::Point at = places_.at(node.key);
       document.circle(at, node_radius, legend[entry].style);
       if (node.key < config.num_outputs)
@@ -199,7 +206,8 @@ class NetworkDrawing {
   void draw_link(svg::Document& document, const neat::Connection& link, svg::Style style) const {
     const svg::Point from = places_.at(link.from);
     const svg::Point to = places_.at(link.to);
-    if (link.from == link.to) return document.circle({from.x, from.y - 1.5 * node_radius}, node_radius, style);
+    if (link.from == link.to)
+      return document.circle({from.x, from.y - 1.5 * node_radius}, node_radius, style);
     if (to.x <= from.x) style.dash = "5 3";
     const double reach = to.x > from.x ? (to.x - from.x) / 3 : 70;
     const auto pair = [](double x, double y) { return concat(std::lround(x), " ", std::lround(y), " "); };
@@ -217,7 +225,8 @@ class NetworkDrawing {
 }  // namespace
 
 std::string evolution_svg(const neat::Config& config, const neat::Run& run,
-                          std::span<const std::string> input_names, std::span<const std::string> output_names) {
+                          std::span<const std::string> input_names,
+                          std::span<const std::string> output_names) {
   require(!run.history.empty(), "a run that has not started has no picture");
   const neat::Network winner = neat::pruned(neat::network_of(config, run.best));
   const NetworkDrawing network(winner);
@@ -225,8 +234,8 @@ std::string evolution_svg(const neat::Config& config, const neat::Run& run,
   draw_fitness(document, run);
   draw_species(document, run);
   document.text({evolution_width / 2, network_top - 18},
-                concat("Best network: fitness ", run.best.fitness, ", ", winner.nodes.size(), " nodes, ",
-                       winner.connections.size(), " links"),
+                concat("Best network (fitness: ", run.best.fitness, ", nodes: ", winner.nodes.size(),
+                       ", links: ", winner.connections.size(), ")"),
                 {.anchor = "middle", .size = 15, .bold = true});
   network.draw(document, config, input_names, output_names);
   return document.str();

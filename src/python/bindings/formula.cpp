@@ -71,7 +71,8 @@ const Bindings formula_bindings("formula", [](nb::module_& module) {
            })
       .def(
           "functor_source",
-          [](const Function& function, const std::string& name, DType precision, std::optional<std::size_t> results) {
+          [](const Function& function, const std::string& name, DType precision,
+             std::optional<std::size_t> results) {
             return formula::functor_source(function.program(), name, precision, results);
           },
           "name"_a, "precision"_a, "results"_a = nb::none());

@@ -140,8 +140,8 @@ neat::CustomKernel compile_neat_kernel(const std::string& source) {
 }
 
 // The symbol plays the episodes of a job. Its source comes from hotloop/neat/_custom.py too.
-neat::Environment compile_environment(const std::string& source, bool on_gpu, Index state_size, Index observations,
-                                      Index actions, int custom_activations) {
+neat::Environment compile_environment(const std::string& source, bool on_gpu, Index state_size,
+                                      Index observations, Index actions, int custom_activations) {
   void* const launch = formula::compile_symbol(source, "hotloop_neat_episodes",
                                                on_gpu ? formula::Uses::kokkos : formula::Uses::host_only);
   return {state_size, observations, actions, custom_activations,
@@ -154,7 +154,8 @@ bool read_row(nb::handle source, std::vector<double>& row) {
   row.resize(PySequence_Fast_GET_SIZE(source.ptr()));
   for (std::size_t i = 0; i < row.size(); ++i) {
     PyObject* const number = PySequence_Fast_GET_ITEM(source.ptr(), i);
-    if (!(PyFloat_Check(number) || PyLong_Check(number)) || !nb::try_cast(nb::handle(number), row[i])) return false;
+    if (!(PyFloat_Check(number) || PyLong_Check(number)) || !nb::try_cast(nb::handle(number), row[i]))
+      return false;
   }
   return true;
 }
@@ -169,7 +170,8 @@ nb::object step_if_plain(const Population& population, nb::handle source, bool i
   } else if (!borrow_plain(source, observations) || (is_one_row && population.inputs() == 1)) {
     return nb::none();
   }
-  if (population.program().custom_activations > 0 || (is_one_row && observations.shape() != Shape{population.inputs()}))
+  if (population.program().custom_activations > 0 ||
+      (is_one_row && observations.shape() != Shape{population.inputs()}))
     return nb::none();
   const DType precision = observations.dtype() == DType::float32 ? DType::float32 : DType::float64;
   const Index rows = observations.rank() == 3 ? observations.extent(1) : 1;
@@ -178,14 +180,16 @@ nb::object step_if_plain(const Population& population, nb::handle source, bool i
                                   options.state.extent(1) == rows))
     return nb::none();
   const Array actions = Array::empty(precision, neat::action_shape(population, observations));
-  on_host(static_cast<double>(rows) * cost_of(population.program()) < 20'000,
-          [&](const Executor& executor) { neat::step(executor, population, observations, actions, options); });
+  on_host(static_cast<double>(rows) * cost_of(population.program()) < 20'000, [&](const Executor& executor) {
+    neat::step(executor, population, observations, actions, options);
+  });
   return to_python(actions);
 }
 
 std::vector<Index> node_counts(const Population& population) {
   std::vector<Index> counts(population.size());
-  for (const neat::detail::Routine& routine : population.program().routines) counts[routine.network] = routine.nodes;
+  for (const neat::detail::Routine& routine : population.program().routines)
+    counts[routine.network] = routine.nodes;
   return counts;
 }
 

@@ -47,16 +47,17 @@ neat::Reporter reporter_in_python(nb::handle reporter) {
     const HoldingGil gil;
     reporter.attr(event)(std::move(news)...);
   };
-  return {[tell](Index number, const neat::Generation& next) { tell("before_scoring", number, next); },
-          [tell](const neat::Run& run) { tell("after_scoring", run.last); },
-          [tell](const neat::Generation& next, bool is_extinct) { tell("after_breeding", next, is_extinct); }};
+  return {
+      [tell](Index number, const neat::Generation& next) { tell("before_scoring", number, next); },
+      [tell](const neat::Run& run) { tell("after_scoring", run.last); },
+      [tell](const neat::Generation& next, bool is_extinct) { tell("after_breeding", next, is_extinct); }};
 }
 
 std::string_view evolve_from_python(const neat::Config& config, nb::handle fitness, neat::Run& run,
                                     const io::CheckpointOptions& checkpoint, std::optional<Index> generations,
                                     nb::handle reporter) {
-  const neat::Fitness score =
-      nb::isinstance<LossFitness>(fitness) ? nb::cast<LossFitness&>(fitness).function : fitness_in_python(fitness);
+  const neat::Fitness score = nb::isinstance<LossFitness>(fitness) ? nb::cast<LossFitness&>(fitness).function
+                                                                   : fitness_in_python(fitness);
   const neat::EvolveOptions options{generations.value_or(neat::EvolveOptions::unlimited),
                                     reporter_in_python(reporter)};
   const WorkScope work;
@@ -69,7 +70,8 @@ void bind_config(nb::module_& module) {
   using Settings = std::vector<std::tuple<std::string, std::string, std::string>>;
   nb::class_<Config>(module, "Config")
       .def("__init__",
-           [](Config* self, const Settings& given, const std::vector<std::string>& custom, std::uint8_t pruning) {
+           [](Config* self, const Settings& given, const std::vector<std::string>& custom,
+              std::uint8_t pruning) {
              std::vector<neat::Setting> settings;
              for (const auto& [section, name, value] : given) settings.push_back({section, name, value});
              new (self) Config(neat::config_of(settings, custom));
@@ -79,8 +81,9 @@ void bind_config(nb::module_& module) {
       .def("population_of", [](const Config& config, const std::vector<neat::Genome>& genomes) {
         return neat::population_of(config, genomes);
       });
-  module.def("tidied_config",
-             [](const nb::bytes& path) { return io::neat_config_text(io::read_neat_config(text_of_bytes(path))); });
+  module.def("tidied_config", [](const nb::bytes& path) {
+    return io::neat_config_text(io::read_neat_config(text_of_bytes(path)));
+  });
 }
 
 void bind_generations(nb::module_& module) {
@@ -88,7 +91,8 @@ void bind_generations(nb::module_& module) {
   nb::class_<Genome>(module, "Genome")
       .def_ro("key", &Genome::key)
       .def_ro("fitness", &Genome::fitness)
-      .def_prop_ro("parents", [](const Genome& genome) { return std::pair(genome.parents[0], genome.parents[1]); })
+      .def_prop_ro("parents",
+                   [](const Genome& genome) { return std::pair(genome.parents[0], genome.parents[1]); })
       .def("genes", genes_of)
       .def("exported", [](const Genome& genome, const neat::Config& config) {
         return io::network_text(neat::network_of(config, genome), config.custom_activations);
@@ -134,14 +138,15 @@ const Bindings evolution_bindings("evolution", [](nb::module_& module) {
         return LossFitness{neat::loss_fitness(executor, config, inputs, targets, options)};
       },
       Work());
-  module.def("rank_failures_last", [](const Array& values) { neat::rank_failures_last(values.span<double>()); });
+  module.def("rank_failures_last",
+             [](const Array& values) { neat::rank_failures_last(values.span<double>()); });
   module.def("open_run", io::open_run, "config"_a, "seed"_a.none(), "checkpoint"_a, Work());
   module.def("evolve", evolve_from_python, "config"_a, "fitness"_a, "run"_a, "checkpoint"_a,
              "generations"_a.none(), "reporter"_a.none());
   module.def("checkpoint_text", io::checkpoint_text);
   module.def("parse_checkpoint", io::parse_checkpoint);
-  module.def("svg", [](const neat::Config& config, const neat::Run& run, const std::vector<std::string>& inputs,
-                       const std::vector<std::string>& outputs) {
+  module.def("svg", [](const neat::Config& config, const neat::Run& run,
+                       const std::vector<std::string>& inputs, const std::vector<std::string>& outputs) {
     return io::evolution_svg(config, run, inputs, outputs);
   });
   module.def("write_file",

@@ -246,7 +246,8 @@ std::string functor_source(const Program& program, const std::string& name, DTyp
   const std::size_t count = code.results.size();
   if (code.returns_tuple && !results)
     fail(ErrorKind::unsupported, "the function returns a tuple; expected one number");
-  require(count == results.value_or(1), "the function returns ", count, " numbers; expected ", results.value_or(1));
+  require(count == results.value_or(1), "the function returns ", count, " numbers; expected ",
+          results.value_or(1));
 
   const detail::Emitted emitted = detail::emit(code);
   const std::vector<std::int64_t>& words = emitted.words.bits;
@@ -262,19 +263,29 @@ std::string functor_source(const Program& program, const std::string& name, DTyp
           "    using hotloop::Mask, hotloop::cast, hotloop::any, hotloop::none;\n" +
               (words.empty() ? "" : "    static const Integer tables[] = {" + tables + "};\n") +
               emitted.text),
-      "  template <int N>\n  HOTLOOP_INLINE void operator()(const Lanes<T, N>* in, Lanes<T, N>* out) const {\n",
-      each(0, count, [&](auto i) { return concat("    Lanes<", detail::result_type(code.results[i]), ", N> r", i, ";\n"); }),
+      "  template <int N>\n  HOTLOOP_INLINE void operator()(const Lanes<T, N>* in, Lanes<T, N>* out) const "
+      "{\n",
+      each(0, count,
+           [&](auto i) {
+             return concat("    Lanes<", detail::result_type(code.results[i]), ", N> r", i, ";\n");
+           }),
       "    hotloop::Mask<T, N> failed = false;\n",
       "    const hotloop::formula::op::Failures<T, N> watch{failed};\n    evaluate<N>(watch",
-      each(0, arity, [](auto i) { return concat(", in[", i, "]"); }), each(0, count, [](auto i) { return concat(", r", i); }), ");\n",
-      each(0, count, [](auto i) {
-        return concat("    out[", i, "] = select(failed, hotloop::formula::op::not_a_number<T>, hotloop::cast<T>(r", i, "));\n");
-      }),
+      each(0, arity, [](auto i) { return concat(", in[", i, "]"); }),
+      each(0, count, [](auto i) { return concat(", r", i); }), ");\n",
+      each(0, count,
+           [](auto i) {
+             return concat("    out[", i,
+                           "] = select(failed, hotloop::formula::op::not_a_number<T>, hotloop::cast<T>(r", i,
+                           "));\n");
+           }),
       "  }\n",
-      results ? "" : "  template <int N, class... More>\n"
-                     "  HOTLOOP_INLINE Lanes<T, N> operator()(const Lanes<T, N>& first, const More&... more) const {\n"
-                     "    const Lanes<T, N> in[] = {first, more...};\n    Lanes<T, N> out;\n"
-                     "    (*this)(in, &out);\n    return out;\n  }\n",
+      results
+          ? ""
+          : "  template <int N, class... More>\n"
+            "  HOTLOOP_INLINE Lanes<T, N> operator()(const Lanes<T, N>& first, const More&... more) const {\n"
+            "    const Lanes<T, N> in[] = {first, more...};\n    Lanes<T, N> out;\n"
+            "    (*this)(in, &out);\n    return out;\n  }\n",
       "};\n");
 }
 

@@ -33,7 +33,8 @@ struct Routines {
       : routines(program.binary(dtype_of<T>).template table<Routine>(bytes.raw(), Binary::routines)),
         nodes(program.binary(dtype_of<T>).template table<Instruction<T>>(bytes.raw(), Binary::instructions)),
         links(program.binary(dtype_of<T>).template table<Link<T>>(bytes.raw(), Binary::links)),
-        output_slots(program.binary(dtype_of<T>).template table<std::int32_t>(bytes.raw(), Binary::output_slots)),
+        output_slots(
+            program.binary(dtype_of<T>).template table<std::int32_t>(bytes.raw(), Binary::output_slots)),
         count(std::ssize(program.routines)),
         inputs(program.inputs),
         outputs(program.outputs),
@@ -66,7 +67,8 @@ class Actor {
   [[nodiscard]] HOTLOOP_INLINE const T* output(int k) const { return value(output_slots_[k]); }
 
   HOTLOOP_INLINE void act() {
-    const Interpreter<Tune, Custom> thread{inputs_, latest_, next_, spare_, stride, stride, Vec::size, T(NAN)};
+    const Interpreter<Tune, Custom> thread{inputs_, latest_, next_,     spare_,
+                                           stride,  stride,  Vec::size, T(NAN)};
     thread.evaluate(nodes_, count_, links_);
     next_ = latest_;
     latest_ = thread.values;

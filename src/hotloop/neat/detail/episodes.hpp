@@ -42,7 +42,8 @@ struct PlayEpisodes {
           lane - players[count - 1].first_lane == Vec::size) {
         const Routine routine = program.routines[game(lane) / episodes];
         double* const slots = group.template scratch<double>() + group.rank() * Vec::size;
-        players[count] = {Agent(program, routine, slots + Index{count} * program.slots * Agent::stride), lane, 0};
+        players[count] = {Agent(program, routine, slots + Index{count} * program.slots * Agent::stride), lane,
+                          0};
         for (int node = 0; program.recurrent && node < routine.nodes; ++node)
           Vec(0).store(players[count].actor.value(node));
         ++count;
@@ -55,7 +56,8 @@ struct PlayEpisodes {
       state[k] = L::generate([&](int lane) { return starts[game(lane) % episodes * Rules::state_size + k]; });
     const L total = play(players, count, state);
     for (int lane = 0; lane < lanes && first + lane <= last; ++lane)
-      rewards[program.routines[game(lane) / episodes].network * episodes + game(lane) % episodes] = total[lane];
+      rewards[program.routines[game(lane) / episodes].network * episodes + game(lane) % episodes] =
+          total[lane];
   }
 
  private:
@@ -79,7 +81,8 @@ struct PlayEpisodes {
         for (int k = 0; k < Rules::actions; ++k)
           Vec::load(player->actor.output(k)).store(chosen[k] + player->first_lane);
       }
-      // A lane whose episode is over repeats its last step, so the rules meet nothing that they would not alone.
+      // A lane whose episode is over repeats its last step, so the rules meet nothing that they would not
+      // alone.
       for (int k = 0; k < Rules::actions; ++k) action[k] = select(playing, L::load(chosen[k]), action[k]);
       L next[Rules::state_size];
       for (int k = 0; k < Rules::state_size; ++k) next[k] = state[k];

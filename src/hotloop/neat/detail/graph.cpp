@@ -222,7 +222,8 @@ Graph express(const Network& network, std::size_t position) { return Expression(
 
 hotloop::neat::Network hotloop::neat::pruned(const Network& network) {
   const detail::Graph graph = detail::express(network, 0);
-  Network built{network.name, network.recurrent, Pruning::built, network.input_keys, network.output_keys, graph.nodes};
+  Network built{network.name,       network.recurrent,   Pruning::built,
+                network.input_keys, network.output_keys, graph.nodes};
   for (std::size_t i = 0; i < graph.nodes.size(); ++i) {
     for (const auto& [source, weight] : graph.terms_of(i)) {
       const std::int64_t from = source < 0 ? network.input_keys[~source] : graph.nodes[source].key;

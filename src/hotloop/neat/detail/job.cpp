@@ -3,7 +3,8 @@
 namespace hotloop::neat::detail {
 
 Array binary_in(const Binary& binary, Memory memory) {
-  return Array(binary.lines[0].bytes, {std::ssize(binary.lines) * Index{sizeof(Binary::CacheLine)}}).to(memory);
+  return Array(binary.lines[0].bytes, {std::ssize(binary.lines) * Index{sizeof(Binary::CacheLine)}})
+      .to(memory);
 }
 
 void check_result(const Array& result, const Shape& shape, const char* name) {

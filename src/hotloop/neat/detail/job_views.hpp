@@ -12,7 +12,8 @@ namespace hotloop::neat::detail {
 
 template <class Element, class Exec>
 ViewOf<Exec, const Element> table_of(const Exec& /*exec*/, const Job& job, Binary::Table table) {
-  return ViewOf<Exec, const Element>(job.binary->table<Element>(job.binary_bytes.raw(), table), job.binary->length[table]);
+  return ViewOf<Exec, const Element>(job.binary->table<Element>(job.binary_bytes.raw(), table),
+                                     job.binary->length[table]);
 }
 
 template <class Exec, class T>

@@ -133,6 +133,8 @@ std::vector<double> fitnesses_of(const Species& species, const Generation& gener
   return fitnesses;
 }
 
+Index least_size(const Config& config) { return std::max(config.min_species_size, config.elitism); }
+
 /// Those that are not stagnant, with their records brought up to date, from the least fit to the fittest.
 std::vector<Species> surviving_species(const Config& config, Index number, const Generation& parents) {
   std::vector<Species> all = parents.species;
@@ -148,6 +150,13 @@ std::vector<Species> surviving_species(const Config& config, Index number, const
     return number - species.last_improved >= config.max_stagnation;
   };
   all.erase(std::remove_if(all.begin(), unprotected, is_stagnant), unprotected);
+
+  // neat-python stops where the species outgrow the population. Once there is work to lose, the least fit go.
+  const Index room = config.pop_size / least_size(config);
+  require(number > 0 || std::ssize(all) <= room, "the first generation has ", all.size(),
+          " species, and pop_size ", config.pop_size, " has no room for ", least_size(config),
+          " of each; raise compatibility_threshold or pop_size, or lower elitism and min_species_size");
+  all.erase(all.begin(), all.end() - std::min(room, std::ssize(all)));
   return all;
 }
 
@@ -181,11 +190,8 @@ void make_sum_exact(std::vector<Index>& sizes, Index total, Index least) {
 }
 
 /// Each species moves halfway from its size to its share of the adjusted fitness. Halves round to even.
-std::vector<Index> next_sizes(const Config& config, Index number, const std::vector<Species>& all) {
-  const Index least = std::max(config.min_species_size, config.elitism);
-  require(std::ssize(all) * least <= config.pop_size, "generation ", number, " has ", all.size(),
-          " species, and pop_size ", config.pop_size, " has no room for ", least,
-          " of each; raise compatibility_threshold or pop_size, or lower elitism and min_species_size");
+std::vector<Index> next_sizes(const Config& config, const std::vector<Species>& all) {
+  const Index least = least_size(config);
   const auto population = static_cast<double>(config.pop_size);
   double total = 0;
   for (const Species& species : all) total += species.adjusted_fitness;
@@ -195,7 +201,9 @@ std::vector<Index> next_sizes(const Config& config, Index number, const std::vec
     const double change =
         (std::max(static_cast<double>(least), share) - static_cast<double>(species.members.size())) / 2;
     const Index rounded = std::llrint(change);
-    sizes.push_back(std::ssize(species.members) + (rounded != 0 || change == 0 ? rounded : change > 0 ? 1 : -1));
+    sizes.push_back(std::ssize(species.members) + (rounded != 0 || change == 0 ? rounded
+                                                   : change > 0                ? 1
+                                                                               : -1));
   }
   const double scale = population / static_cast<double>(std::reduce(sizes.begin(), sizes.end()));
   for (Index& size : sizes) size = std::max<Index>(least, std::llrint(static_cast<double>(size) * scale));
@@ -212,10 +220,12 @@ double statistic_of(Statistic statistic, std::vector<double> values) {
   if (statistic == Statistic::min) return std::ranges::min(values);
   if (statistic == Statistic::max) return std::ranges::max(values);
   std::ranges::sort(values);
-  return statistic == Statistic::median ? values[count / 2] : (values[(count - 1) / 2] + values[count / 2]) / 2;
+  return statistic == Statistic::median ? values[count / 2]
+                                        : (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
-Generation found_generation(const Config& config, std::uint64_t seed, Index number, const Counters& counters) {
+Generation found_generation(const Config& config, std::uint64_t seed, Index number,
+                            const Counters& counters) {
   Generation generation{.next = counters};
   const Index first_new_node = generation.next.node = std::max(counters.node, config.num_outputs);
   const auto genes = static_cast<double>((config.num_inputs + 1) * (config.num_hidden + config.num_outputs));
@@ -230,26 +240,29 @@ Generation breed(const Config& config, std::uint64_t seed, Index number, const G
   std::vector<Species>& all = offspring.species;
   if (all.empty()) return offspring;
   adjust_fitness(all, parents);
-  const std::vector<Index> sizes = next_sizes(config, number, all);
+  const std::vector<Index> sizes = next_sizes(config, all);
 
   std::vector<std::vector<Index>> ranked(all.size());
   std::vector<std::span<const Index>> pools;  // For each child, the genomes that may be its parents.
   for (std::size_t i = 0; i < all.size(); ++i) {
     std::vector<Index>& members = ranked[i] = all[i].members;
-    std::ranges::sort(members, std::greater(), [&](Index m) { return std::pair(parents.genomes[m].fitness, m); });
+    std::ranges::sort(members, std::greater(),
+                      [&](Index m) { return std::pair(parents.genomes[m].fitness, m); });
     const Index count = std::ssize(members);
     const Index elites = std::min(config.elitism, count);
-    for (const Index elite : std::span(members).first(elites)) offspring.genomes.push_back(parents.genomes[elite]);
+    for (const Index elite : std::span(members).first(elites))
+      offspring.genomes.push_back(parents.genomes[elite]);
     const double survivors = std::ceil(std::min(config.survival_threshold, 1.0) * static_cast<double>(count));
     const auto pool = std::span(members).first(std::min(std::max<Index>(std::llrint(survivors), 2), count));
     pools.insert(pools.end(), sizes[i] - elites, pool);
   }
   std::ranges::sort(offspring.genomes, {}, &Genome::key);
-  add_genomes(offspring, seed, std::ssize(pools), genes_of(parents.genomes.back()), [&](Index i, Random& random) {
-    const Genome& mother = parents.genomes[pools[i][random.below(std::ssize(pools[i]))]];
-    const Genome& father = parents.genomes[pools[i][random.below(std::ssize(pools[i]))]];
-    return child_of(config, mother, father, parents.next.node, random);
-  });
+  add_genomes(offspring, seed, std::ssize(pools), genes_of(parents.genomes.back()),
+              [&](Index i, Random& random) {
+                const Genome& mother = parents.genomes[pools[i][random.below(std::ssize(pools[i]))]];
+                const Genome& father = parents.genomes[pools[i][random.below(std::ssize(pools[i]))]];
+                return child_of(config, mother, father, parents.next.node, random);
+              });
 
   std::ranges::sort(all, {}, &Species::key);
   std::vector<const Genome*> representatives;

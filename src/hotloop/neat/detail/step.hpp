@@ -57,11 +57,12 @@ void launch_step_in(const Exec& exec, const StepJob& job) {
                                       .state = view_of<T>(exec, job.state)};
   constexpr int threads = Agent::Tune::threads;
   const Index networks = functor.program.count;
-  for_each_group<1, true>(exec, "hotloop::neat::step",
-                          divide_up(networks * divide_up(functor.rows, Agent::Vec::size), threads), functor,
-                          {.nanoseconds = threads * (20 + cost_of(job.program) / static_cast<double>(networks)),
-                           .scratch_bytes = Index{functor.program.slots} * Agent::stride * Index{sizeof(T)},
-                           .gpu_threads = threads});
+  for_each_group<1, true>(
+      exec, "hotloop::neat::step", divide_up(networks * divide_up(functor.rows, Agent::Vec::size), threads),
+      functor,
+      {.nanoseconds = threads * (20 + cost_of(job.program) / static_cast<double>(networks)),
+       .scratch_bytes = Index{functor.program.slots} * Agent::stride * Index{sizeof(T)},
+       .gpu_threads = threads});
 }
 
 template <class T, class Custom>

@@ -114,7 +114,9 @@ class Breeder {
   ConnectionGene new_link(const Ends& ends) {
     return {{ends.first, ends.second, initial(config_.weight), initial(config_.enabled)}};
   }
-  auto place_of(const Ends& ends) { return std::ranges::lower_bound(links_, ends, {}, &ConnectionGene::ends); }
+  auto place_of(const Ends& ends) {
+    return std::ranges::lower_bound(links_, ends, {}, &ConnectionGene::ends);
+  }
   void insert(const ConnectionGene& link) { links_.insert(place_of(link.ends()), link); }
 
   std::vector<Ends> first_links() {
@@ -139,7 +141,8 @@ class Breeder {
     }
     if (kind < partial_nodirect) return all;
 
-    const std::int64_t kept = std::llrint(static_cast<double>(all.size()) * config_.initial_connection.fraction);
+    const std::int64_t kept =
+        std::llrint(static_cast<double>(all.size()) * config_.initial_connection.fraction);
     for (std::int64_t i = 0; i < kept; ++i) std::swap(all[i], all[i + random_.below(std::ssize(all) - i)]);
     all.resize(kept);
     return all;
@@ -186,7 +189,8 @@ class Breeder {
     const std::int64_t hidden = std::ssize(nodes_) - config_.num_outputs;
     if (hidden == 0) return;
     const auto node = nodes_.begin() + config_.num_outputs + random_.below(hidden);
-    std::erase_if(links_, [&](const Connection& link) { return link.from == node->key || link.to == node->key; });
+    std::erase_if(links_,
+                  [&](const Connection& link) { return link.from == node->key || link.to == node->key; });
     nodes_.erase(node);
   }
 

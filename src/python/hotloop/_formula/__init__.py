@@ -35,4 +35,6 @@ def native_function(
 
 def of_numbers(function: Any, count: int, seen: Any = None) -> Any:
     """The same for a plain call with `count` numbers, such as an activation or a loss."""
-    return native_function(function, [f"argument {i + 1}" for i in range(count)], map(Slot, range(count)), {}, seen)
+    return native_function(
+        function, [f"argument {i + 1}" for i in range(count)], map(Slot, range(count)), {}, seen
+    )

@@ -77,19 +77,30 @@ def settings_of(config: Any) -> Settings:
     if isinstance(config, (str, bytes, os.PathLike)):
         config = _read(os.fsdecode(config))
     if not hasattr(config, "genome_config"):
-        raise TypeError(f"config is a {type(config).__name__}; expected a neat.Config or the path of its file")
+        raise TypeError(
+            f"config is a {type(config).__name__}; expected a neat.Config or the path of its file"
+        )
     genome = config.genome_config
     _refuse_other_classes(config, _CLASSES)
     _refuse_other_classes(genome, _GENES)
+    keys = [-1 - i for i in range(genome.num_inputs)], list(range(genome.num_outputs))
+    if (list(genome.input_keys), list(genome.output_keys)) != keys:
+        raise ValueError(
+            "the config's input_keys and output_keys are not those of its num_inputs and num_outputs"
+        )
     if direction_of(config) < 0:
         raise ValueError(
             "fitness_criterion = min makes this neat-python minimise, and evolve only maximises; "
             "use max, and change the sign of the fitness"
         )
     registered = genome.aggregation_function_defs
-    for name, _ in _custom_functions("aggregation", genome.aggregation_options, registered, AGGREGATIONS).values():
+    for name, _ in _custom_functions(
+        "aggregation", genome.aggregation_options, registered, AGGREGATIONS
+    ).values():
         raise ValueError(f"{name!r} is a custom aggregation; only the built-in ones are supported")
-    activations = _custom_functions("activation", genome.activation_options, genome.activation_defs, ACTIVATIONS)
+    activations = _custom_functions(
+        "activation", genome.activation_options, genome.activation_defs, ACTIVATIONS
+    )
     names = [name for name, _ in activations.values()]
     checked = native.evolution.Config(list(_settings_as_text(config)), names, installed_pruning().value)
     return Settings(config, checked, activations)

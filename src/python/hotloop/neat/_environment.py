@@ -35,5 +35,7 @@ class Environment:
     def _starts(self, seed: Any) -> AnyArray:
         starts = self.start(np.random.default_rng(seed)) if callable(self.start) else self.start
         if np.ndim(starts) not in (1, 2) or 0 in np.shape(starts):
-            raise ValueError(f"start has the shape {np.shape(starts)}; expected (state,) or (episodes, state)")
+            raise ValueError(
+                f"start has the shape {np.shape(starts)}; expected (state,) or (episodes, state)"
+            )
         return starts if np.ndim(starts) == 2 else np.asarray(starts)[None]

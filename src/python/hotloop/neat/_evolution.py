@@ -24,7 +24,9 @@ if TYPE_CHECKING:  # These import neat-python, which the rest of hotloop.neat do
 
 Path = str | os.PathLike[str]
 
-_HISTORY = np.dtype([*((name, float) for name in "best median mean stdev nodes links".split()), ("species", int)])
+_HISTORY = np.dtype(
+    [*((name, float) for name in "best median mean stdev nodes links".split()), ("species", int)]
+)
 
 
 class Evolution(Versioned):
@@ -78,8 +80,8 @@ class Evolution(Versioned):
     def history(self) -> NDArray[np.void]:
         """A row for each generation, which ``pandas.DataFrame`` takes.
 
-        Its fields are the "best", "median", "mean" and "stdev" of the fitness, the mean numbers of "nodes" and
-        enabled "links", and the number of "species".
+        Its fields are the "best", "median", "mean" and "stdev" of the fitness, the mean numbers of "nodes"
+        and enabled "links", and the number of "species".
         """
         return np.array(self._run.history(), _HISTORY)
 
@@ -107,7 +109,9 @@ class Evolution(Versioned):
         from ._config import settings_of
 
         self._settings, self.solved = settings_of(stored["config"]), stored["solved"]
-        self._run = native.evolution.parse_checkpoint(stored["checkpoint"], "the pickle", self._settings.checked)
+        self._run = native.evolution.parse_checkpoint(
+            stored["checkpoint"], "the pickle", self._settings.checked
+        )
 
 
 def _networks_of(settings: Settings, genomes: list[Any]) -> Population:
@@ -189,11 +193,11 @@ def evolve(
     """Run NEAT by neat-python's rules and its `config`, an object or a file, with all the work in C++.
 
     The fitness is what `fitness` makes of `X`, `Y`, `loss`, `weights` and `transform`. In place of the data,
-    `X` may be an `Environment`, whose mean reward is the fitness; or ``function(population)``, which returns a
-    number for each network of a `Population`; or neat-python's ``function(genomes, config)``.
+    `X` may be an `Environment`, whose mean reward is the fitness; or ``function(population)``, which returns
+    a number for each network of a `Population`; or neat-python's ``function(genomes, config)``.
 
     The run ends at the config's ``fitness_threshold``, or when it has `generations` in all. The `seed` is by
-    default the config's, or 0, and gives the same run at any number of threads. `reporters` are neat-python's.
+    default the config's, or 0, and gives one run at any number of threads. `reporters` are neat-python's.
 
     The run is saved in the file `checkpoint` as it goes, at most every `checkpoint_seconds`, and however it
     ends. With `resume` it goes on from that file, if it exists. An exception that ends a run after its first
@@ -206,7 +210,9 @@ def evolve(
 
     if not isinstance(X, Environment) and not callable(X):
         if Y is None:
-            raise TypeError("Y is missing; expected targets for X, or an Environment or a function in its place")
+            raise TypeError(
+                "Y is missing; expected targets for X, or an Environment or a function in its place"
+            )
         X = Fitness(X, Y, loss, weights, transform, device)
     elif Y is not None or weights is not None or transform is not None or loss != "mse":
         raise TypeError("Y, loss, weights and transform go with data, not with an Environment or a function")
@@ -215,7 +221,9 @@ def evolve(
     limit = None if generations is None else operator.index(generations)
 
     settings = settings_of(config)
-    saving = native.evolution.CheckpointOptions(os.fsencode(checkpoint or ""), bool(resume), checkpoint_seconds)
+    saving = native.evolution.CheckpointOptions(
+        os.fsencode(checkpoint or ""), bool(resume), checkpoint_seconds
+    )
     run = native.evolution.open_run(settings.checked, seed, saving)
     mirror = Mirror(settings, reporters)
     scorer = _scorer(X, settings, run, mirror, device)

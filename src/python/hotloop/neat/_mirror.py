@@ -16,22 +16,22 @@ _CONNECTION = "key", "innovation", "weight", "enabled"
 
 
 def _genes(kind: type, names: tuple[str, ...], rows: list[tuple[Any, ...]]) -> dict[Any, Any]:
-    genes = {}
+    genes: dict[Any, Any] = {}
     for row in rows:
-        gene = genes[row[0]] = object.__new__(kind)  # The constructors differ between releases.
-        gene.__dict__ = dict(zip(names, row, strict=True))
+        genes[row[0]] = object.__new__(kind)  # The constructors differ between releases.
+        genes[row[0]].__dict__ = dict(zip(names, row, strict=True))
     return genes
 
 
 class _PendingGenome(neat.DefaultGenome):  # type: ignore[misc]
-    """Becomes a plain DefaultGenome when its genes are wanted. Reporters read few, and they are slow to make."""
+    """Becomes a plain DefaultGenome when its genes are wanted: they are slow to make, and seldom read."""
 
     def __init__(self, source: Any, settings: Settings) -> None:
         self.key, self.parents, self.fitness = source.key, source.parents, None
         self._source = source, settings.checked
 
     def complete(self) -> Any:
-        source, config = vars(self).pop("_source")
+        source, config = self.__dict__.pop("_source")
         nodes, connections = source.genes(config)
         self.nodes = _genes(neat.genes.DefaultNodeGene, _NODE, nodes)
         self.connections = _genes(neat.genes.DefaultConnectionGene, _CONNECTION, connections)
@@ -39,7 +39,11 @@ class _PendingGenome(neat.DefaultGenome):  # type: ignore[misc]
         return self
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.complete(), name) if name in ("nodes", "connections") else super().__getattribute__(name)
+        return (
+            getattr(self.complete(), name)
+            if name in ("nodes", "connections")
+            else super().__getattribute__(name)
+        )
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return self.complete().__reduce_ex__(protocol)
@@ -52,7 +56,7 @@ def scored_genome(source: Any, settings: Settings) -> Any:
 
 
 class Mirror:
-    """The current generation, for reporters and fitness functions. Elites and species stay the same objects."""
+    """The current generation, for reporters and fitness functions. Elites and species keep their objects."""
 
     def __init__(self, settings: Settings, reporters: Iterable[Any] = ()) -> None:
         self._settings = settings
@@ -62,7 +66,9 @@ class Mirror:
         for reporter in reporters:
             self.reporters.add(reporter)
         self.population: dict[int, Any] = {}
-        self.species_set = neat.DefaultSpeciesSet(self.config.species_set_config, neat.reporting.ReporterSet())
+        self.species_set = neat.DefaultSpeciesSet(
+            self.config.species_set_config, neat.reporting.ReporterSet()
+        )
 
     def show_genomes(self, sources: list[Any]) -> None:
         known = self.population
@@ -78,7 +84,10 @@ class Mirror:
             species.update(members[0], {genome.key: genome for genome in members})
             species.last_improved, species.fitness_history = source.last_improved, source.fitness_history
             if species.fitness_history:
-                species.fitness, species.adjusted_fitness = species.fitness_history[-1], source.adjusted_fitness
+                species.fitness, species.adjusted_fitness = (
+                    species.fitness_history[-1],
+                    source.adjusted_fitness,
+                )
             self.species_set.species[source.key] = species
         self.species_set.genome_to_species = {
             key: species.key for species in self.species_set.species.values() for key in species.members
@@ -88,7 +97,9 @@ class Mirror:
         self.species_set.indexer = itertools.count(next_species)
         self.config.genome_config.node_indexer = itertools.count(next_node)
         if hasattr(neat, "innovation"):
-            self.config.genome_config.innovation_tracker = neat.innovation.InnovationTracker(next_innovation - 1)
+            self.config.genome_config.innovation_tracker = neat.innovation.InnovationTracker(
+                next_innovation - 1
+            )
 
     # The library calls these three.
     def before_scoring(self, number: int, generation: Any) -> None:
@@ -103,7 +114,9 @@ class Mirror:
         self.reporters.post_evaluate(self.config, self.population, self.species_set, best)
 
     def after_breeding(self, offspring: Any, all_were_stagnant: bool) -> None:
-        survivors = {source.key: source.adjusted_fitness for source in offspring.species if source.fitness_history}
+        survivors = {
+            source.key: source.adjusted_fitness for source in offspring.species if source.fitness_history
+        }
         for key, species in self.species_set.species.items():
             if key not in survivors:
                 self.reporters.species_stagnant(key, species)

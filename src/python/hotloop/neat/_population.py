@@ -188,10 +188,13 @@ class Population(Versioned):
     def step(self, observations: AnyArray, *, device: Device = None) -> AnyArray:
         """Give each network its own row: (networks, inputs) becomes (networks, outputs).
 
-        Or its own batch, (networks, rows, inputs); or one row, (inputs,), to all. Recurrent networks keep their
-        values for the next step, until `reset`.
+        Or its own batch, (networks, rows, inputs); or one row, (inputs,), to all. Recurrent networks keep
+        their values for the next step, until `reset`.
         """
-        if device is None and (actions := self._flat.step_if_plain(observations, False, self._values)) is not None:
+        if (
+            device is None
+            and (actions := self._flat.step_if_plain(observations, False, self._values)) is not None
+        ):
             return actions
         call = Call(observations, device=device)
         return self._step(call, inputs_of(call, observations, "observations"), None)
@@ -207,7 +210,10 @@ class Population(Versioned):
             mask = to_numpy(Call(where).input(where, "where"))
             shapes = (len(self),), (len(self), self._values.shape[1])
             if mask.dtype != bool or mask.shape not in shapes:
-                raise ValueError(f"where is {mask.dtype} of shape {mask.shape}; expected bools of {shapes[0]} or {shapes[1]}")
+                raise ValueError(
+                    f"where is {mask.dtype} of shape {mask.shape}; "
+                    f"expected bools of {shapes[0]} or {shapes[1]}"
+                )
             if mask.any():
                 self._values[np.repeat(mask, self._flat.node_counts(), axis=0)] = 0
 
@@ -226,7 +232,9 @@ class Population(Versioned):
                 "give the Environment a function to observe with"
             )
         sizes = size, self.inputs, self.outputs
-        rules = compiled_environment(environment.step, environment.observe, self._activations, sizes, call.device)
+        rules = compiled_environment(
+            environment.step, environment.observe, self._activations, sizes, call.device
+        )
         rewards = call.empty((len(self), episodes), np.float64)
         native.neat.play(call.device, self._flat, rules, starts, rewards, environment.steps)
         return call.result(rewards)
@@ -241,9 +249,13 @@ class Population(Versioned):
         if self.recurrent:
             kept = np.zeros((self.nodes, rows)) if self._values is None else self._values
             if kept.shape[1] != rows:
-                raise ValueError(f"each network was stepping {kept.shape[1]} rows, not {rows}; reset them first")
+                raise ValueError(
+                    f"each network was stepping {kept.shape[1]} rows, not {rows}; reset them first"
+                )
             self._values = kept.astype(dtype, copy=False)
-        native.neat.step(call.device, self._flat, observations, actions, self._options(dtype, "mse", None, self._values))
+        native.neat.step(
+            call.device, self._flat, observations, actions, self._options(dtype, "mse", None, self._values)
+        )
         return call.result(actions)
 
     def _run(

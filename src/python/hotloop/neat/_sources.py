@@ -52,7 +52,9 @@ class Numbering(dict[Any, int | str]):
         self._names = ACTIVATIONS if kind == "activation" else AGGREGATIONS
         self._registered = registered
         # Numbers in the config's order stay the same between generations, and so does the compiled kernel.
-        self._customs = [f for f in (registered or {}).values() if built_in_number(f, kind, self._names) is None]
+        self._customs = [
+            f for f in (registered or {}).values() if built_in_number(f, kind, self._names) is None
+        ]
 
     def __missing__(self, key: Any) -> int | str:
         self[key] = self._number(key)

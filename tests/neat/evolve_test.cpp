@@ -113,7 +113,7 @@ TEST(NeatConfig, TakesAFileAsPeopleWriteIt) {
       {"[NEAT]\n", "\xEF\xBB\xBF; A comment\r\n[Mine]\rwhatever\n\n  [ neat ] \nseed = None\n"},
       {"pop_size = 60", "\tPop_Size:+60   # a comment"},
       {"tanh hat", "\n  tanh,\n  hat"},
-      {"feed_forward = True", "feed_forward = yes"},
+      {"feed_forward = True", "feed_forward =\xC2\xA0yes"},
       {"init_type = gaussian", "init_type = Normal"},
       {"[DefaultReproduction]\n",
        "[DefaultReproduction]\nspawn_method = smoothed\ninterspecies_crossover_prob=0\n"}};

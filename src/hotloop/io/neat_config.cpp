@@ -41,7 +41,7 @@ class IniReader {
     // A section bears the name of its class, so one that is missing stands for a class of the user's own.
     for (const std::string_view section : neat::config_sections) {
       require(std::ranges::count(headings_, ascii_lower(section), ascii_lower) > 0, source_,
-              " has no section [", section, "], and evolution supports no other class in its place; it has ",
+              " has no section [", section, "], and no other class can take its place; it has ",
               headings_.empty() ? "none" : comma_separated(headings_, quoted_text));
     }
     return settings_;
@@ -64,8 +64,12 @@ class IniReader {
 }  // namespace
 
 neat::Config parse_neat_config(std::string_view text, std::string_view source) {
+  // Text that is copied from a web page has no-break spaces, which Python takes for spaces too.
+  std::string plain(without_byte_order_mark(text));
+  for (std::size_t at = 0; (at = plain.find("\xC2\xA0", at)) != std::string::npos;)
+    plain.replace(at, 2, "  ");
   IniReader reader(source);
-  detail::for_each_line(without_byte_order_mark(text),
+  detail::for_each_line(plain,
                         [&](std::string_view line, std::int64_t number) { reader.read(line, number); });
   return neat::config_of(reader.finish(), {}, source);
 }

@@ -12,6 +12,7 @@ Row = dict[str, Any]
 # The modules of perf/peers in each table. The chart shows the first.
 TABLES = {
     "The main workloads": ("crop", "factorize", "files", "formula", "neat", "reductions", "slope"),
+    "Ranking": ("ranking",),
     "Everyday functions": ("everyday",),
     "Other layouts": ("layouts",),
     "Tiny calls": ("tiny",),

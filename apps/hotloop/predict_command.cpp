@@ -38,7 +38,8 @@ void run_predict(const Context& context, const PredictArguments& arguments) {
   factorize::predict(context.executor(), model, pairs.users, pairs.items, predictions,
                      {.clip = !arguments.no_clip});
 
-  const std::optional<double> rmse = rmse_where_rated(file, predictions);
+  const bool are_ratings = std::isfinite(model.highest) && !file.are_weights;
+  const std::optional<double> rmse = are_ratings ? rmse_where_rated(file, predictions) : std::nullopt;
   if (context.json) {
     output.write(io::json_text({{"predictions", predictions}, {"rmse", io::json_of(rmse)}}));
     output.write("\n");

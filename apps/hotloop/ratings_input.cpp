@@ -28,6 +28,12 @@ void declare_ratings_options(Command& command, io::RatingsOptions& options) {
   command.table_options(options.table);
 }
 
+io::RatingsOptions for_feedback(io::RatingsOptions options, bool is_implicit) {
+  options.need_ratings = !is_implicit;
+  options.allow_pairs = true;
+  return options;
+}
+
 io::RatingsFile only_rated(const Context& context, io::RatingsFile file) {
   const auto is_missing = [](float rating) { return std::isnan(rating); };
   if (const Index missing = std::ranges::count_if(file.ratings, is_missing); missing > 0) {
@@ -63,21 +69,23 @@ factorize::IdColumn column_of(const io::Labels& labels, const std::string& sourc
 factorize::Ratings ratings_of(const io::RatingsFile& file, const factorize::Model* known) {
   return {column_of(file.users, file.name, known != nullptr ? &known->users.ids : nullptr),
           column_of(file.items, file.name, known != nullptr ? &known->items.ids : nullptr),
-          std::span(file.ratings)};
+          file.are_pairs ? Array() : Array(std::span(file.ratings)), file.are_weights};
 }
 
-void note_unseen(const Context& context, const factorize::IdColumn& column, const factorize::Ids& known,
-                 const std::string& what) {
+std::vector<std::int32_t> note_unseen(const Context& context, const factorize::IdColumn& column,
+                                      const factorize::Ids& known, const std::string& what,
+                                      std::string_view remark) {
   const factorize::Ids ids = column.labels.value_or(factorize::Ids());
   std::vector<std::int32_t> positions(ids.size());
   known.find(ids.integers(), positions);
   std::ranges::transform(ids.texts(), positions.begin(),
                          [&](const std::string& id) { return known.find(id); });
   const auto first = std::ranges::find(positions, factorize::Ids::absent);
-  if (first == positions.end()) return;
+  if (first == positions.end()) return positions;
   context.note(concat(std::ranges::count(positions, factorize::Ids::absent), " of ", ids.size(), " ", what,
                       " are not in the training ratings, such as ",
-                      io::quoted_text(ids.spell(first - positions.begin()))));
+                      io::quoted_text(ids.spell(first - positions.begin())), remark));
+  return positions;
 }
 
 factorize::Ratings ratings_among(const Context& context, const io::RatingsFile& file,
@@ -88,16 +96,42 @@ factorize::Ratings ratings_among(const Context& context, const io::RatingsFile& 
   return ratings;
 }
 
+void declare_liked(Command& command, factorize::EvaluateOptions& options) {
+  command.option("--liked", options.liked,
+                 "The least rating that --test counts as a hit; by default the mean");
+}
+
+io::OrderedJson json_of(const factorize::Evaluation& evaluation, Index n) {
+  return {{"n", n},
+          {"precision", evaluation.precision},
+          {"recall", evaluation.recall},
+          {"ndcg", evaluation.ndcg},
+          {"users", evaluation.users}};
+}
+
+std::string text_of(const factorize::Evaluation& evaluation, Index n) {
+  return concat("top ", n, " for ", evaluation.users, " test users: precision ", evaluation.precision,
+                ", recall ", evaluation.recall, ", NDCG ", evaluation.ndcg, "\n");
+}
+
 void ModelInput::declare(Command& command) {
   command.argument("MODEL", path, "A model that factorize wrote");
   command.option("--fold-in", fold_in, "Ratings by new users, to add for this run").value_name("FILE");
+  command.option("--update", update, "Further ratings by any users of any items, to learn for this run")
+      .value_name("FILE");
 }
 
 factorize::Model ModelInput::load(const Context& context, const io::RatingsOptions& options) const {
   factorize::Model model = io::load_model(path);
-  if (fold_in.empty()) return model;
-  const io::RatingsFile file = only_rated(context, io::read_ratings(fold_in, options));
-  return factorize::fold_in(context.executor(), model, ratings_of(file, &model));
+  const auto read = [&](const std::string& name) {
+    return only_rated(context, io::read_ratings(name, for_feedback(options, model.is_implicit())));
+  };
+  if (!fold_in.empty())
+    model = factorize::fold_in(context.executor(), model, ratings_of(read(fold_in), &model));
+  if (update.empty()) return model;
+  factorize::Recommender updated(context.executor(), model);
+  updated.partial_fit(ratings_of(read(update), &model));
+  return updated.model();
 }
 
 }  // namespace hotloop::app

@@ -13,13 +13,18 @@ struct RecommendArguments {
   ModelInput model;
   std::vector<std::string> users;
   std::string users_file;
-  Index count = 10;
-  factorize::RecommendOptions options;
+  std::vector<std::string> like_items;
+  std::string test;
+  std::string by = "ranking";
+  bool include_rated = false;
+  factorize::EvaluateOptions lists;
   io::RatingsOptions file;
 };
 
-// A column with labels, which owns its values.
-factorize::IdColumn users_to_serve(const RecommendArguments& arguments, const factorize::Ids& known) {
+// The users or items that get lists, in a column with labels that owns its values.
+factorize::IdColumn ids_to_serve(const RecommendArguments& arguments, const factorize::Ids& known) {
+  const std::vector<std::string>& named_ids =
+      arguments.like_items.empty() ? arguments.users : arguments.like_items;
   io::Labels labels;
   if (!arguments.users_file.empty()) {
     io::TableOptions options = arguments.file.table;
@@ -27,18 +32,20 @@ factorize::IdColumn users_to_serve(const RecommendArguments& arguments, const fa
     io::Table table(arguments.users_file, options);
     const std::string& named = arguments.file.user_column;
     labels = table.labels(named.empty() ? table.find(options.known_names).value_or(0) : table.column(named));
-  } else if (!arguments.users.empty()) {
-    const factorize::IdColumn given(arguments.users);
+  } else if (!named_ids.empty()) {
+    const factorize::IdColumn given(named_ids);
     labels.names = given.labels.value_or(known).texts();
-    labels.codes.resize(arguments.users.size());
+    labels.codes.resize(named_ids.size());
     Array(std::span(labels.codes)).assign(given.values);
   } else {
     std::vector<std::int32_t> everyone(known.size());
     std::iota(everyone.begin(), everyone.end(), 0);
     return {std::move(everyone), known};
   }
-  factorize::IdColumn column =
-      column_of(labels, arguments.users.empty() ? arguments.users_file : "--user", &known);
+  factorize::IdColumn column = column_of(
+      labels,
+      named_ids.empty() ? arguments.users_file : (arguments.users.empty() ? "--similar-to" : "--user"),
+      &known);
   column.values = column.values.copy();
   return column;
 }
@@ -49,16 +56,19 @@ io::OrderedJson json_of_id(const factorize::Ids& ids, Index position) {
 
 class RecommendationWriter {
  public:
-  RecommendationWriter(const Context& context, factorize::Ids users, factorize::Ids items)
+  // `owner` is what each list belongs to.
+  RecommendationWriter(const Context& context, const char* owner, factorize::Ids users, factorize::Ids items)
       : output_(context.output),
         csv_(output_),
         json_(context.json),
+        owner_(owner),
         users_(std::move(users)),
         items_(std::move(items)) {
-    json_ ? output_.write("{\"recommendations\": [") : csv_.row("user", "place", "item", "score");
+    json_ ? output_.write("{\"recommendations\": [") : csv_.row(owner, "place", "item", "score");
   }
 
-  void write(std::int32_t user, std::span<const std::int32_t> items, std::span<const double> scores) {
+  void write(std::int32_t user, std::span<const std::int32_t> items, std::span<const double> scores,
+             bool by_popularity) {
     const auto filled = static_cast<std::size_t>(std::ranges::find(items, -1) - items.begin());
     if (!json_) {
       const std::string name = users_.spell(user);
@@ -68,9 +78,10 @@ class RecommendationWriter {
     auto ids = io::OrderedJson::array();
     for (const std::int32_t item : items.first(filled)) ids.push_back(json_of_id(items_, item));
     output_.write(std::exchange(separator_, ", "));
-    output_.write(io::json_text({{"user", json_of_id(users_, user)},
+    output_.write(io::json_text({{owner_, json_of_id(users_, user)},
                                  {"items", std::move(ids)},
-                                 {"scores", io::json_of(Array(scores.first(filled)))}}));
+                                 {"scores", io::json_of(Array(scores.first(filled)))},
+                                 {"by_popularity", by_popularity}}));
   }
 
   void commit() {
@@ -82,40 +93,73 @@ class RecommendationWriter {
   io::OutputFile output_;
   io::CsvWriter csv_;
   bool json_;
+  const char* owner_;
   std::string_view separator_;
   factorize::Ids users_;
   factorize::Ids items_;
 };
 
-void run_recommend(const Context& context, const RecommendArguments& arguments) {
-  require(arguments.count > 0, "-n is ", arguments.count, "; expected 1 or more");
-  if (!mpi::is_root()) return;
-  const factorize::Model model = arguments.model.load(context, arguments.file);
-  const factorize::IdColumn users = users_to_serve(arguments, model.users.ids);
-  note_unseen(context, users, model.users.ids, "users");
-  const factorize::Ids labels = users.labels.value_or(factorize::Ids());
-  RecommendationWriter writer(context, labels, model.items.ids);
+factorize::Recommender serve(const Context& context, const factorize::Model& model, factorize::Order by) {
+  // Below this, the fit is over before the note has been read.
+  constexpr Index many_ratings = 50'000;
+  if (by == factorize::Order::ranking && !model.ranking && model.rated_items.size() > many_ratings)
+    context.note("fitting the ranking first; factorize --ranking saves it with the model");
+  return {context.executor(Context::Work::heavy), model};
+}
+
+void write_lists(const Context& context, const RecommendArguments& arguments, const factorize::Model& model,
+                 factorize::Order by) {
+  const bool of_items = !arguments.like_items.empty();
+  const factorize::IdColumn owners = ids_to_serve(arguments, of_items ? model.items.ids : model.users.ids);
+  const factorize::Ids labels = owners.labels.value_or(factorize::Ids());
+  std::vector<std::int32_t> positions(labels.size());
+  if (!of_items) {
+    const bool is_ranked = by == factorize::Order::ranking;
+    std::vector<std::int32_t> found = note_unseen(context, owners, model.users.ids, "users",
+                                                  is_ranked ? "; their lists are only by popularity" : "");
+    if (is_ranked) positions = std::move(found);
+  }
+  RecommendationWriter writer(context, of_items ? "similar_to" : "user", labels, model.items.ids);
 
   constexpr Index places_per_batch = 1 << 20;
-  const Index count = std::min(arguments.count, model.items.ids.size());
+  const Index count = std::min(arguments.lists.n, model.items.ids.size());
   const Index batch = std::max<Index>(places_per_batch / count, 1);
-  const Index total = users.values.size();
-  const factorize::Recommender recommender(context.executor(Context::Work::heavy), model);
+  const Index total = owners.values.size();
+  const factorize::Recommender recommender = serve(context, model, by);
   Task task("recommend", divide_up(total, batch));
   for (Index first = 0; first < total; first += batch) {
-    const Array codes = users.values.slice(0, first, std::min(first + batch, total));
+    const Array codes = owners.values.slice(0, first, std::min(first + batch, total));
     const Array items = Array::empty(DType::int32, {codes.size(), count});
     const Array scores = Array::empty(DType::float64, {codes.size(), count});
-    recommender.recommend({codes, labels}, items, scores, arguments.options);
+    if (of_items) {
+      recommender.similar_items({codes, labels}, items, scores, by);
+    } else {
+      recommender.recommend({codes, labels}, items, scores, {arguments.include_rated, by});
+    }
     Index at = 0;
-    for (const std::int32_t user : codes.span<const std::int32_t>()) {
-      writer.write(user, items.span<const std::int32_t>().subspan(at, count),
-                   scores.span<const double>().subspan(at, count));
+    for (const std::int32_t owner : codes.span<const std::int32_t>()) {
+      writer.write(owner, items.span<const std::int32_t>().subspan(at, count),
+                   scores.span<const double>().subspan(at, count),
+                   positions[owner] == factorize::Ids::absent);
       at += count;
     }
     task.advance();
   }
   writer.commit();
+}
+
+void run_recommend(const Context& context, const RecommendArguments& arguments) {
+  require(arguments.lists.n > 0, "-n is ", arguments.lists.n, "; expected 1 or more");
+  if (!mpi::is_root()) return;
+  const factorize::Model model = arguments.model.load(context, arguments.file);
+  factorize::EvaluateOptions lists = arguments.lists;
+  lists.by = arguments.by == "rating" ? factorize::Order::rating : factorize::Order::ranking;
+  if (arguments.test.empty()) return write_lists(context, arguments, model, lists.by);
+  const io::RatingsFile file = only_rated(
+      context, io::read_ratings(arguments.test, for_feedback(arguments.file, model.is_implicit())));
+  const factorize::Ratings held_out = ratings_among(context, file, model);
+  const factorize::Evaluation evaluation = serve(context, model, lists.by).evaluate(held_out, lists);
+  context.deliver(io::json_text(json_of(evaluation, lists.n)), text_of(evaluation, lists.n));
 }
 
 Action define_recommend(Command& command) {
@@ -124,12 +168,31 @@ Action define_recommend(Command& command) {
   const Option user =
       command.option("-u,--user", arguments->users, "A user to serve; may repeat. By default all")
           .value_name("ID");
-  command.option("--users", arguments->users_file, "A table of users to serve")
-      .value_name("FILE")
-      .excludes(user);
-  command.option("-n,--top", arguments->count, "Items for each user");
-  command.flag("--include-rated", arguments->options.include_rated,
-               "Also offer items that the user has rated");
+  const Option users = command.option("--users", arguments->users_file, "A table of users to serve")
+                           .value_name("FILE")
+                           .excludes(user);
+  const Option similar = command
+                             .option("--similar-to", arguments->like_items,
+                                     "List the items most like this one instead; may repeat")
+                             .value_name("ITEM")
+                             .excludes(user)
+                             .excludes(users);
+  const Option test = command
+                          .option("--test", arguments->test,
+                                  "Give the precision, recall and NDCG on these held-out pairs instead")
+                          .value_name("FILE")
+                          .excludes(user)
+                          .excludes(users)
+                          .excludes(similar);
+  declare_liked(command, arguments->lists);
+  command.option("-n,--top", arguments->lists.n, "Items for each user");
+  command
+      .option("--by", arguments->by,
+              "What the user is likely to pick and like, or the predicted rating alone")
+      .choices({"ranking", "rating"});
+  command.flag("--include-rated", arguments->include_rated, "Also offer items that the user has rated")
+      .excludes(similar)
+      .excludes(test);
   declare_ratings_options(command, arguments->file);
   command.output("Write the lists to this .csv or .json file");
   command.example("hotloop recommend ratings.model --user 31 -n 5");

@@ -80,7 +80,10 @@ void factorize_recommend(benchmark::State& state) {
   const Array scores = Array::empty(DType::float64, {users, 10});
   measure(state,
           {.items = users, .limit = Limit::fma_float, .multiply_adds = users * model.items.factors.size()},
-          [&] { factorize::recommend(executor(), model, model.users.ids.integers(), items, scores); });
+          [&] {
+            factorize::recommend(executor(), model, model.users.ids.integers(), items, scores,
+                                 {.by = factorize::Order::rating});
+          });
   const double expected = testing::PlainModel(model).predict(users - 1, items.span<std::int32_t>().back());
   check(state, std::abs(scores.span<double>().back() - expected) < 1e-4,
         "a score differs from the reference");

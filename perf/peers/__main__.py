@@ -23,7 +23,7 @@ from .harness import OURS, ROWS, Race, Row
 
 PEER_PACKAGES = (
     "numpy numba numba-cuda jax torch cupy-cuda12x cupy-cuda13x numexpr bottleneck "
-    "neat-python tensorneat scikit-surprise libmf pyslope xslope"
+    "implicit neat-python tensorneat scikit-surprise libmf pyslope xslope"
 ).split()
 # Holds each side to the instructions of a CPU without AVX-512.
 AVX2_ONLY = {
@@ -35,7 +35,7 @@ AVX2_ONLY = {
     "OPENBLAS_CORETYPE": "Haswell",
     "ATEN_CPU_CAPABILITY": "avx2",
 }
-SLOW = ("streaming", "ranks", "shared_cores")  # These run only if named.
+SLOW = ("ranking", "streaming", "ranks", "shared_cores")  # These run only if named.
 LINE = "{:<52} {:>10}  {:<24} {:>10} {:>8}  {}"
 
 

@@ -266,7 +266,7 @@ def recommend(race: Race, count: int, top: int, target: float) -> None:
         items = np.take_along_axis(best, np.take_along_axis(scores, best, 1).argsort()[:, ::-1], 1)
         return np.take_along_axis(scores, items, 1) + user_biases + model.mean
 
-    race.ours(lambda: model.recommend(users, top, include_rated=True).scores)
+    race.ours(lambda: model.recommend(users, top, include_rated=True, by="rating").scores)
     # A long list is mostly sorting, so a peer that keeps no ids would skip the work.
     race.peer(*(("NumPy (BLAS)", with_ids) if top > 10 else ("NumPy (BLAS), no ids", with_numpy)))
     race.target(target)

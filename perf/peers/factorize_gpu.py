@@ -1,4 +1,4 @@
-"""Matrix factorization in the shape of the Netflix Prize on a GPU: the time to the CPU's RMSE."""
+"""Matrix factorization on a GPU: the time to the CPU's RMSE in the Netflix shape, and to recommend."""
 
 from __future__ import annotations
 
@@ -127,3 +127,28 @@ def one_epoch(race: Race) -> None:
     race.measured("hotloop", float(np.median(np.diff(ends))))
     race.measured("2e9 updates/s", RATINGS / 2e9, role="limit")
     race.target(1, "2e9 updates/s")
+
+
+def recommend(race: Race, count: int) -> None:
+    model = hl.MatrixFactorization(epochs=3, device="cuda").fit(planted(50_001, 20_001, 5_000_000))
+    users = model.users[:count]
+    race.ours(lambda: model.recommend(users, include_rated=True, by="rating").scores)
+    with race.unless_broken("PyTorch"):
+        import torch
+
+        arrays = model.user_factors[:count], model.item_factors, model.user_biases[:count], model.item_biases
+        p, q, user_biases, item_biases = (torch.tensor(array, device="cuda") for array in arrays)
+        mean = model.mean
+
+        def product_and_topk() -> Any:
+            scores, items = torch.addmm(item_biases, p, q.T).topk(10)
+            items.cpu()  # hotloop brings both to the host too.
+            return (scores + user_biases[:, None] + mean).cpu().numpy()
+
+        race.peer("PyTorch", product_and_topk)
+    race.target(0.95)
+
+
+for count in (50_000, 1):
+    title = f"recommend, top 10 of 20,000 for {count:,} user{'s' * (count > 1)}"
+    row(title, gpu=True)(functools.partial(recommend, count=count))

@@ -1,4 +1,4 @@
-hotloop_add_tests(factorize SOURCES fit_test.cpp model_test.cpp KERNELS schedule_test.cpp crs_matrix_test.cpp)
+hotloop_add_tests(factorize SOURCES fit_test.cpp model_test.cpp ranking_test.cpp KERNELS schedule_test.cpp crs_matrix_test.cpp)
 
 if(HOTLOOP_HAS_MPI)
   hotloop_add_program(factorize_ranks_check SOURCES ranks_check.cpp OPTIONS -O1)

@@ -11,6 +11,8 @@
 namespace hotloop::testing {
 namespace {
 
+constexpr factorize::RecommendOptions by_rating{.by = factorize::Order::rating};
+
 // Dense enough that every id occurs, so ids are positions.
 const Triples& known_ratings() {
   static const Triples data = Planted{61, 83}.draw(3000);
@@ -100,7 +102,7 @@ TEST(Recommend, EqualsAFullSortWithoutTheRatedItems) {
       const PlainModel plain(model);
       const Array items = Array::empty(DType::int64, {62, n});
       const Array scores = Array::empty(DType::float64, {62, n});
-      factorize::recommend(executor, model, users, items, scores);
+      factorize::recommend(executor, model, users, items, scores, by_rating);
       for (const int user : users) {
         const std::vector<double> expected = plain_best_scores(plain, user, n);
         for (Index place = 0; place < n; ++place) {
@@ -149,7 +151,7 @@ TEST(Recommend, LongListsAreAStableSortHoweverTheScoresAreSpread) {
         const factorize::Recommender recommender(executor, model_of_biases(biases, precision));
         for (const Index n : {24, 25, 300, 1499, 1500}) {
           const Array items = Array::empty(DType::int32, {1, n});
-          recommender.recommend(std::vector{0}, items, Array::empty(DType::float64, {1, n}));
+          recommender.recommend(std::vector{0}, items, Array::empty(DType::float64, {1, n}), by_rating);
           ASSERT_EQ(items.to_vector<int>(), std::vector(expected.begin(), expected.begin() + n)) << n;
         }
       }

@@ -20,6 +20,11 @@ int main() try {
       require(io::model_to_bytes(factorize::fit(Executor(), data.ratings(), options).model) == alone,
               "the models differ with ", blocks, " blocks");
     }
+    const testing::Triples clicks = testing::Clustered{200, 60}.draw(2000);
+    require(io::model_to_bytes(
+                factorize::fit(Executor(), clicks.weights(), {.rank = 8, .exchange = &exchange}).model) ==
+                io::model_to_bytes(factorize::fit(Executor(), clicks.weights(), {.rank = 8}).model),
+            "the models of implicit feedback differ");
     const testing::Triples two = testing::Planted{}.draw(2);
     require(io::model_to_bytes(factorize::fit(Executor(), two.ratings(), {.exchange = &exchange}).model) ==
                 io::model_to_bytes(factorize::fit(Executor(), two.ratings()).model),

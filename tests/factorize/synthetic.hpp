@@ -14,6 +14,7 @@ struct Triples {
   std::vector<float> values;
 
   [[nodiscard]] factorize::Ratings ratings() const { return {users, items, values}; }
+  [[nodiscard]] factorize::Ratings weights() const { return {users, items, values, true}; }
 };
 
 // Ratings of 3 + user bias + item bias + <p, q> + noise, where the low ids are the busy ones.
@@ -51,6 +52,24 @@ struct Planted {
                                               std::sqrt(3.0) * random.uniform(-noise, noise));
       }
     });
+    return result;
+  }
+};
+
+// Interactions with weights of 1 to 3, in which a user picks only items with the same id modulo 4.
+struct Clustered {
+  Index users, items;
+
+  [[nodiscard]] Triples draw(Index count, std::uint64_t seed = 0) const {
+    Random random(seed);
+    Triples result;
+    for (Index i = 0; i < count; ++i) {
+      const Index user = i % users;
+      result.users.push_back(static_cast<std::int32_t>(user));
+      result.items.push_back(
+          static_cast<std::int32_t>(random.below((items + 3 - user % 4) / 4) * 4 + user % 4));
+      result.values.push_back(static_cast<float>(1 + random.below(3)));
+    }
     return result;
   }
 };

@@ -10,8 +10,10 @@ void hotloop::fuzz::try_input(const std::string& bytes) {
   expect(io::testing::splits_as_the_scanner(contents.text()) >= 0);
   expect(io::testing::converts_as_from_chars(contents.text(), bytes.size() % 2 == 0 ? '.' : ',') >= 0);
   accepts([&] {
-    const io::RatingsFile file = io::read_ratings(io::InputFile::from_bytes(bytes, "fuzz"));
-    expect(std::ssize(file.items.codes) == file.size() && std::ssize(file.ratings) == file.size());
+    const io::RatingsFile file =
+        io::read_ratings(io::InputFile::from_bytes(bytes, "fuzz"), {.allow_pairs = true});
+    expect(std::ssize(file.items.codes) == file.size() &&
+           std::ssize(file.ratings) == (file.are_pairs ? 0 : file.size()));
     for (Index i = 0; i < file.size(); ++i)
       expect(!file.users.of_row(i).empty() && !file.items.of_row(i).empty());
   });

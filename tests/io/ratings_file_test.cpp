@@ -74,7 +74,26 @@ TEST(RatingsFile, ReadsPairs) {
   EXPECT_EQ(entries_of(ratings_in("5:\n1\n2\n6:\n1\n", pairs)), "1 5;2 5;1 6;");
 }
 
+TEST(RatingsFile, TellsPairsAndWeightsFromRatings) {
+  const RatingsOptions any{.allow_pairs = true};
+  for (const char* text : {"1,5\n2,6\n", "user,item,date\n1,5,2020-01-01\n2,6,2020-01-02\n", "5:\n1\n6:\n2\n",
+                           "%%MatrixMarket matrix coordinate pattern general\n2 6 2\n1 5\n2 6\n"}) {
+    EXPECT_EQ(entries_of(ratings_in(text, any)), "1 5;2 6;") << text;
+    EXPECT_TRUE(ratings_in(text, any).are_pairs) << text;
+  }
+  EXPECT_TRUE(ratings_in("plays,user,item\n9,1,5\n", any).are_weights);
+  EXPECT_FALSE(ratings_in("plays,user,item\n9,1,5\n", {.rating_column = "plays"}).are_weights);
+  EXPECT_EQ(entries_of(ratings_in("user,item,plays,rating\n1,5,9,4\n", any)), "1 5 4;");
+  EXPECT_EQ(entries_of(ratings_in("user,item,grade\n1,5,4\n", any)), "1 5 4;");
+}
+
 TEST(RatingsFile, ReadsMatrices) {
+  const std::string array = "%%MatrixMarket matrix array real ";
+  EXPECT_EQ(entries_of(ratings_in(array + "general\n%\n3 2\n5\n0\n3\n0\n2\n4\n")),
+            "1 1 5;2 2 2;3 1 3;3 2 4;");
+  EXPECT_EQ(entries_of(ratings_in(array + "symmetric\n2 2\n5\n3\n0\n")), "1 1 5;1 2 3;2 1 3;");
+  EXPECT_THAT([&] { ratings_in(array + "general\n9999999999 9999999999\n5\n"); },
+              fails_with("holds 1 lines"));
   EXPECT_EQ(entries_of(ratings_in("5 0\nnan 2\n", {.dense = true})), "0 0 5;1 1 2;");
   EXPECT_EQ(
       entries_of(ratings_in("%%MatrixMarket matrix coordinate integer symmetric\n2 2 2\n1 1 5\n2 1 3\n")),

@@ -199,6 +199,19 @@ TEST_F(Manual, Factorization) {
   EXPECT_EQ(hotloop::io::load_model("ratings.model").rank(), 64);
 }
 
+TEST_F(Manual, Recommending) {
+  namespace mf = hotloop::factorize;
+  const std::vector users{0, 0, 1, 1, 2};
+  const std::vector items{0, 1, 0, 1, 2};
+  const std::vector new_users{3}, new_items{0}, test_users{3}, test_items{1};
+  const auto best = filled(0, 1, 1);
+  const auto scores = filled(0.0, 1, 1);
+#include "recommending_1.inc"
+  EXPECT_THAT(values_of<int>(best), ElementsAre(1));
+  EXPECT_EQ(ndcg, 1);
+  EXPECT_EQ(hotloop::io::load_model("clicks.model").users.ids.size(), 4);
+}
+
 TEST_F(Manual, Slope) {
   std::filesystem::copy(repository / "apps/examples/levee.json", ".");
   const std::vector circle{22.0, 22.0, 16.0};

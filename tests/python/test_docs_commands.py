@@ -99,6 +99,7 @@ JSON_ROWS = {
     "`factorize`": "factorize train.csv -o ratings.model",
     "`predict`": "predict ratings.model test.csv",
     "`recommend`": "recommend ratings.model",
+    "`recommend --test`": "recommend ratings.model --test new_ratings.csv",
     "`slope`": "slope apps/examples/levee.json",
     "`slope --sweep`": "slope apps/examples/levee.json --sweep seismic_kh=0,0.1",
     "`slope --random`": "slope apps/examples/levee.json --random seismic_kh=uniform:0:0.1 --samples 3",

@@ -49,12 +49,17 @@ def test_the_textbook_loop_takes_q_either_way_and_leaves_its_arguments():
     assert hl.matrix_factorization(r, p, q, 2, threshold=1e9)[2] == hl.matrix_factorization(r, p, q, 2, 1)[2]
 
     p, q = rng.random((5, 4)), rng.random((4, 4))
-    loss = hl.matrix_factorization(r, p, q, 4, maxsteps=0, beta=0)[2]
+    with pytest.warns(UserWarning, match="Q is square, so it is taken as K x M; pass q_layout"):
+        loss = hl.matrix_factorization(r, p, q, 4, maxsteps=0, beta=0)[2]
     assert loss == pytest.approx(((r - p @ q)[r != 0] ** 2).sum())
+    wide = hl.matrix_factorization(r, p, q, 4, q_layout="KxM")
+    assert np.array_equal(hl.matrix_factorization(r, p, q.T, 4, q_layout="MxK")[1], wide[1].T)
+    with pytest.raises(ValueError, match=r"Q has the shape \(2, 4\); expected M x K"):
+        hl.matrix_factorization(r, p[:, :2], q[:2], 2, q_layout="MxK")
     with pytest.raises(ValueError, match=r"Q has the shape \(3, 4\); expected K x M"):
         hl.matrix_factorization(r, p, q[:3], 4)
     with pytest.raises(ValueError, match="diverged: alpha 1 "):
-        hl.matrix_factorization(r, p, q, 4, alpha=1)
+        hl.matrix_factorization(r, p, q, 4, alpha=1, q_layout="KxM")
 
 
 def test_the_defaults_on_movielens(reference_dir):
@@ -110,6 +115,9 @@ def test_every_form_of_input_gives_the_same_model():
         (np.append(u, 99), np.append(i, 3), np.append(r, np.nan)),
         ((u, i, r),),
         (list(zip(names, i, r, strict=True)),),
+        ([(*row, None) for row in zip(names, i, r, strict=True)],),
+        ([(*row, 964982703) for row in zip(u, i, r, strict=True)],),
+        (np.column_stack([u, i]), r),
         (frame,),
         (frame.astype({"User-ID": "category"}),),
         (np.repeat(names, 2)[::2], i, r),
@@ -149,7 +157,7 @@ def test_bad_ratings_are_named(arguments, message):
 def test_a_frame_is_never_taken_for_something_else():
     pd = pytest.importorskip("pandas")
     for columns, message in [
-        ({"user": [1, 2], "item": [1, 2], "timestamp": [964982703, 964982704]}, "is the rating"),
+        ({"user": [1, 2], "item": [1, 2], "made": [964982703, 964982704], "grade": 3}, "is the rating"),
         ({"a": [1, np.nan], "b": [1, 2], "c": [3, 4]}, "user id at index 1 is nan"),
         ({0: [1, 2], 1: [50, 70], 2: [3, np.nan], 3: 964982703}, "rows of user, item and rating"),
     ]:
@@ -200,12 +208,12 @@ def test_recommendations_leave_out_what_is_rated(model):
     u, i, _ = planted()
     scores = model.predict(model.users[:, None], model.items, clip=False)
     assert np.array_equal(
-        model.recommend(model.users, 3, include_rated=True).items, np.argsort(-scores)[:, :3]
+        model.recommend(model.users, 3, include_rated=True, by="rating").items, np.argsort(-scores)[:, :3]
     )
     scores[u, i] = -np.inf
-    assert np.array_equal(model.recommend(model.users, 5).items, np.argsort(-scores)[:, :5])
+    assert np.array_equal(model.recommend(model.users, 5, by="rating").items, np.argsort(-scores)[:, :5])
     assert set(model.recommend(7, 1000).items) == set(range(40)) - set(i[u == 7])
-    items, padded = hl.MatrixFactorization().fit([1, 2], ["a", "b"], [1, 5]).recommend([1, 3])
+    items, padded = hl.MatrixFactorization().fit([1, 2], ["a", "b"], [1, 5]).recommend([1, 3], by="rating")
     assert items.tolist() == [["b", None], ["b", "a"]]
     assert np.isnan(padded[0, 1])
 
@@ -245,7 +253,7 @@ def test_saving_loading_and_pickling(model, tmp_path):
     for contents, message in [
         (whole[:-9], "cut short"),
         (b"user,item\n", "not a hotloop factorization model"),
-        (whole[:8] + b"\2" + whole[9:], "format version 2"),
+        (whole[:8] + b"\3" + whole[9:], "format version 3"),
         (whole[:500] + bytes([whole[500] ^ 1]) + whole[501:], "checksum"),
     ]:
         path.write_bytes(contents)

@@ -57,7 +57,7 @@ def test_ids_that_are_not_utf8_work_from_python(command, tmp_path):
     (tmp_path / "in").write_bytes(FORMS["books"].encode("latin-1"))
     command("factorize", tmp_path / "in", "-o", tmp_path / "m")
     model = hl.MatrixFactorization.load(tmp_path / "m")
-    items, scores = model.recommend(1, 3, include_rated=True)
+    items, scores = model.recommend(1, 3, include_rated=True, by="rating")
     assert items[0].encode(errors="surrogateescape").endswith(b"\xe9")
     np.testing.assert_allclose(model.predict(1, items, clip=False), scores, atol=1e-5)
 
@@ -116,6 +116,7 @@ def test_recommend(command, trained, tmp_path):
 
     (tmp_path / "new.csv").write_text("user,item,rating\n50,1,5\n50,2,1\n")
     (tmp_path / "who.csv").write_text("user\n50\n3\n")
+    trained.save("m")
     trained.fold_in([50, 50], [1, 2], [5, 1])
     expected = [(str(u), str(item)) for u in (50, 3) for item in trained.recommend(u, 3).items]
     for who in (["--users", "who.csv"], ["-u", 50, "-u", 3]):

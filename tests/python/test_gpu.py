@@ -174,11 +174,24 @@ def test_factorization(gpu):
     predicted = gpu.fetch(gpu(score, "predict", users[18_000:], items[18_000:]))
     assert np.sqrt(np.mean((predicted - ratings[18_000:]) ** 2)) < 0.25 * ratings.std()
     assert_allclose(predicted, score("predict", users[18_000:], items[18_000:]), atol=1e-5)
+    model.fit_ranking()
     best = gpu(score, "recommend", users[:50], 5)
     assert_allclose(best.scores, score("recommend", users[:50], 5).scores, atol=1e-5)
     newcomers = users[:500] + 1000, items[:500], ratings[:500]
     folded = gpu(score, "fold_in", *newcomers)
     assert_allclose(folded.user_factors, score("fold_in", *newcomers).user_factors, atol=1e-4)
+
+
+def test_ranking(gpu):
+    users = RNG.integers(0, 300, 5000)
+    items = RNG.integers(0, 25, 5000) * 4 + users % 4
+
+    def fit(*pairs, device=None):
+        return hl.MatrixFactorization(rank=40, device=device).fit(*pairs).partial_fit([0, 1], [4, 101])
+
+    model = gpu(fit, users[:4000], items[:4000])
+    assert model.evaluate(users[4000:], items[4000:], n=20).recall > 0.8
+    assert np.mean(model.similar_items(np.arange(100), 1).items[:, 0] % 4 == np.arange(100) % 4) > 0.9
 
 
 @pytest.mark.parametrize("method", ["janbu_corrected", "bishop", "spencer"])

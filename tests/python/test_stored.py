@@ -76,6 +76,7 @@ def make_objects():
         "state": state,
         "fitness": hl.neat.fitness(X, X[:, 0], "mae", weights=[1, 2, 3]),
         "model": hl.MatrixFactorization(rank=2, epochs=2).fit(*ratings),
+        "clicks": hl.MatrixFactorization(rank=2).fit(*ratings[:2], weights=ratings[2]),
         "development": hl.crop.develop([12.0, 15.0], model="degree_days"),
         "slip": hl.slope.analyze(section),
         "sweep": hl.slope.sweep(section, cohesion=[5, 10]),
@@ -94,7 +95,8 @@ def fitness_of_a_genome(fitness):
 
 
 def answers_of(objects):
-    return {
+    since_format_2 = {"clicks": objects["clicks"].recommend("bob").scores} if "clicks" in objects else {}
+    return since_format_2 | {
         "function": objects["function"](X),
         "formula": objects["formula"](X),
         "population": objects["population"].activate(X),
@@ -124,6 +126,8 @@ def test_pickles_of_every_format_open(version):
     for name, value in answers_of(objects).items():
         np.testing.assert_allclose(value, answers[name], rtol=1e-6, err_msg=name)
     np.testing.assert_allclose(answers["function"], np.vectorize(water)(X))
+    assert objects["model"].recommend("bob").items.tolist() in ([2, 3], [3, 2])
+    assert objects["model"].get_params()["confidence"] is None
     assert all("<svg" in objects[name].svg() for name in ("slip", "sweep", "samples"))
 
 

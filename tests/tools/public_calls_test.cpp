@@ -60,6 +60,9 @@ struct Data {
   neat::Config config{.num_inputs = 3, .num_outputs = 2, .pop_size = 60, .no_fitness_termination = true};
   testing::Triples triples = testing::Planted{}.draw(50'000);
   factorize::Model model = factorize::fit(Executor::host(), triples.ratings(), {.epochs = 2}).model;
+  factorize::RankingOptions ranking{.rank = 8, .confidence = 1, .regularization = 5, .sweeps = 2};
+  factorize::Model ranked = factorize::fit_ranking(Executor::host(), model, ranking);
+  testing::Triples clicks = testing::Clustered{200, 60}.draw(2000);
   factorize::Ratings ratings = triples.ratings();
   factorize::Ratings of_new_users{std::vector{900, 900, 901}, std::vector{1, 2, 3},
                                   std::vector{4.0, 2.0, 5.0}};
@@ -176,10 +179,29 @@ std::vector<PublicCall<Exec>> model_calls(const Data& d) {
       {"hotloop::factorize::rmse", {}, [&](E e, R r) { store(r, {factorize::rmse(e, d.model, d.ratings)}); }},
       {"hotloop::factorize::recommend",
        {4, 5},
-       [&, items](E e, R r) { factorize::recommend(e, d.model, d.users, items(), r); }},
+       [&, items](E e, R r) { factorize::recommend(e, d.ranked, d.users, items(), r); }},
       {"hotloop::factorize::",
        {4, 5},
-       [&, items](E e, R r) { factorize::Recommender(e, d.model).recommend(d.users, items(), r); }},
+       [&, items](E e, R r) { factorize::Recommender(e, d.ranked).recommend(d.users, items(), r); }},
+      {"hotloop::factorize::",
+       {4, 5},
+       [&, items](E e, R r) {
+         factorize::Recommender(e, d.ranked).similar_items(std::vector{0, 1, 2, 3}, items(), r);
+       }},
+      {"hotloop::factorize::",
+       {},
+       [&](E e, R r) {
+         factorize::Recommender live(e, factorize::fit_ranking(e, d.model, d.ranking));
+         live.partial_fit(d.of_new_users);
+         live.partial_fit({std::vector{1, 2}, std::vector{900, 900}, std::vector{1.0, 5.0}});
+         store(r, {factorize::Recommender(e, live.model()).evaluate(d.clicks.weights()).ndcg});
+       }},
+      {"hotloop::factorize::fit",
+       {},
+       [&](E e, R r) {
+         const factorize::Fit fit = factorize::fit(e, d.clicks.weights(), {.rank = 4});
+         store(r, {fit.model.items.factors.data<float>()[0]});
+       }},
       {"hotloop::factorize::",
        {},
        [&](E e, R r) {

@@ -1,3 +1,5 @@
 hotloop_add_module(factorize
-  SOURCES ids.cpp ratings.cpp detail/groups.cpp detail/schedule.cpp detail/tuner.cpp
-  KERNELS fit.cpp fold_in.cpp predict.cpp recommend.cpp textbook.cpp detail/columns.cpp)
+  SOURCES ids.cpp ranking.cpp ratings.cpp recommender.cpp detail/groups.cpp detail/ranking_search.cpp
+          detail/schedule.cpp detail/sparse_rows.cpp detail/tuner.cpp detail/update.cpp
+  KERNELS fit.cpp predict.cpp textbook.cpp detail/als.cpp detail/columns.cpp detail/listing.cpp
+          detail/ridge.cpp)

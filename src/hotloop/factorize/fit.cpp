@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "hotloop/factorize/detail/ranking.hpp"
 #include "hotloop/factorize/detail/scoring.hpp"
 #include "hotloop/factorize/detail/trainer.hpp"
 
@@ -9,8 +10,8 @@ namespace {
 constexpr int max_blocks = 1024;
 
 void check_options(const Options& options) {
-  require(options.rank >= 1 && options.rank <= max_rank, "rank is ", options.rank, "; expected 1 to ",
-          max_rank);
+  const int rank = detail::rank_of(options);
+  require(rank >= 1 && rank <= max_rank, "rank is ", rank, "; expected 1 to ", max_rank);
   require(options.epochs >= 1, "epochs is ", options.epochs, "; expected 1 or more");
   require(options.learning_rate > 0 && std::isfinite(options.learning_rate), "learning_rate is ",
           options.learning_rate, "; expected a positive number");
@@ -85,6 +86,8 @@ Fit train(const Exec& exec, const Ratings& ratings, const Options& options) {
 Fit fit(const Executor& executor, const Ratings& ratings, const Options& options) {
   const CallScope call(executor, "hotloop::factorize::fit");
   check_options(options);
+  if (detail::is_implicit_feedback(ratings, options)) return detail::fit_implicit(executor, ratings, options);
+  require(!options.confidence, "confidence is for implicit feedback, but these are ratings");
   return detail::visit_typed(executor, options.precision,
                              [&]<class T>(const auto& exec, T) { return train<T>(exec, ratings, options); });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "hotloop/core/array.hpp"
@@ -28,6 +29,20 @@ struct Penalties {
   std::vector<double> weights;
 };
 
+/// Scores how likely a user is to interact with an item, as item bias + <user factors, item factors>.
+struct Ranking {
+  /// The settings that it was fitted with, as in RankingOptions.
+  double confidence = 0;
+  double regularization = 0;
+  /// An item's bias is this times the number of its users.
+  double popularity = 0;
+  /// The weight of an interaction of strength 1.
+  double typical_weight = 1;
+  /// Empty in a model of implicit feedback, whose own sides serve.
+  Side users;
+  Side items;
+};
+
 /// rating = mean + user bias + item bias + <user factors, item factors>. Copies share the arrays.
 struct Model {
   Side users;
@@ -41,8 +56,14 @@ struct Model {
   /// (int64).
   Array rated_offsets;
   Array rated_items;
+  /// Of implicit feedback: a float32 for each of `rated_items`. Unset, each has the `usual_weight`.
+  Array rated_weights{};
+  /// A model of ratings has none until `fit_ranking`.
+  std::optional<Ranking> ranking{};
 
   [[nodiscard]] Index rank() const { return users.factors.extent(1); }
+  [[nodiscard]] bool is_implicit() const { return ranking && !ranking->users.factors; }
+  [[nodiscard]] double usual_weight() const { return ranking && is_implicit() ? ranking->typical_weight : 1; }
 };
 
 }  // namespace hotloop::factorize

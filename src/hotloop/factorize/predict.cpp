@@ -12,13 +12,6 @@ template <class Exec, class T>
 struct Predictor {
   SideViews<Exec, T> users, items;
   double mean, lowest, highest;
-
-  Predictor(const Exec& exec, const Model& model, bool clip)
-      : users(exec, model.users),
-        items(exec, model.items),
-        mean(model.mean),
-        lowest(clip ? model.lowest : -HUGE_VAL),
-        highest(clip ? model.highest : HUGE_VAL) {}
 };
 
 /// A group of threads predicts a run of pairs, one after another.
@@ -80,35 +73,6 @@ struct PredictFromScores {
   }
 };
 
-/// Fills contiguous float64 `predictions` in the executor's memory, from the positions of users and items.
-/// With two axes it gets each user with each item, by a matrix product. With one it gets the pairs.
-void predict_at(const Executor& executor, const Model& original, const Array& user_positions,
-                const Array& item_positions, const Array& predictions, bool clip) {
-  const Model model = resident(original, executor.memory());
-  const Array users = user_positions.to(executor.memory());
-  const Array items = item_positions.to(executor.memory());
-  visit_typed(executor, model.users.factors.dtype(), [&]<class Exec, class T>(const Exec& exec, T) {
-    const Predictor<Exec, T> predictor(exec, model, clip);
-    if (predictions.rank() == 1) {
-      using Pairs = PredictPairs<Exec, T>;
-      const Pairs pairs{predictor, view_of<const std::int32_t>(exec, users),
-                        view_of<const std::int32_t>(exec, items), view_of<double>(exec, predictions)};
-      return for_each_group(
-          exec, "hotloop::factorize::predict_pairs", divide_up(users.size(), Pairs::run), pairs,
-          {.nanoseconds = Pairs::run * (4 + static_cast<double>(model.rank()) / 8), .gpu_threads = 8});
-    }
-    const auto finish = [&](Index first, Index end, const ViewOf<Exec, const T, 2>& scores) {
-      const PredictFromScores<Exec, T> rows{
-          predictor, view_of<const std::int32_t>(exec, users.slice(0, first, end)), scores,
-          view_of<double, 2>(exec, predictions.slice(0, first, end))};
-      for_each_group(exec, "hotloop::factorize::predict_rows", end - first, rows,
-                     {.nanoseconds = 0.3 * static_cast<double>(items.size())});
-    };
-    score_in_batches(exec, "predict", predictor.users, users, item_panels<T>(exec, model.items, items),
-                     finish);
-  });
-}
-
 /// Replaces each prediction with its squared error.
 template <class Exec>
 void square_errors(const Exec& exec, const ViewOf<Exec, double>& predictions,
@@ -140,23 +104,55 @@ Array flat_positions(const Ids& known, const IdColumn& column, std::string_view 
 
 }  // namespace
 
-Model resident(const Model& model, Memory memory) {
-  Model result = model;
-  const DType precision = model.users.factors.dtype();
-  require(model.users.factors.rank() == 2 && is_floating(precision), "the model has no factors");
-  for (Side* side : {&result.users, &result.items}) {
-    require(side->factors.shape() == Shape{side->ids.size(), model.rank()} &&
-                side->biases.shape() == Shape{side->ids.size()},
-            "a model of rank ", model.rank(), " has ", side->ids.size(), " ids with factors of shape ",
-            side->factors.shape(), " and biases of shape ", side->biases.shape());
-    side->factors = side->factors.as(precision).contiguous().to(memory);
-    side->biases = side->biases.as(precision).contiguous().to(memory);
-  }
-  return result;
+Side resident(const Side& side, const Array& like, Memory memory) {
+  require(like.rank() == 2 && is_floating(like.dtype()), "the model has no factors");
+  const Index count = side.ids.size();
+  require(side.factors.shape() == Shape{count, like.extent(1)} && side.biases.shape() == Shape{count},
+          "a model of rank ", like.extent(1), " has ", count, " ids with factors of shape ",
+          side.factors.shape(), " and biases of shape ", side.biases.shape());
+  const auto placed = [&](const Array& array) {
+    const bool is_ready = array.dtype() == like.dtype() && array.memory() == memory && array.is_contiguous();
+    return is_ready ? array : array.as(like.dtype()).contiguous().to(memory);
+  };
+  return {side.ids, placed(side.factors), placed(side.biases)};
+}
+
+void predict_at(const Executor& executor, const Model& model, const Array& user_positions,
+                const Array& item_positions, const Array& predictions, bool clip) {
+  const Side known_users = resident(model.users, model.users.factors, executor.memory());
+  const Side known_items = resident(model.items, model.users.factors, executor.memory());
+  const Array users = user_positions.to(executor.memory());
+  const Array items = item_positions.to(executor.memory());
+  visit_typed(executor, model.users.factors.dtype(), [&]<class Exec, class T>(const Exec& exec, T) {
+    const Predictor<Exec, T> predictor{{exec, known_users},
+                                       {exec, known_items},
+                                       model.mean,
+                                       clip ? model.lowest : -HUGE_VAL,
+                                       clip ? model.highest : HUGE_VAL};
+    if (predictions.rank() == 1) {
+      using Pairs = PredictPairs<Exec, T>;
+      const Pairs pairs{predictor, view_of<const std::int32_t>(exec, users),
+                        view_of<const std::int32_t>(exec, items), view_of<double>(exec, predictions)};
+      return for_each_group(
+          exec, "hotloop::factorize::predict_pairs", divide_up(users.size(), Pairs::run), pairs,
+          {.nanoseconds = Pairs::run * (4 + static_cast<double>(model.rank()) / 8), .gpu_threads = 8});
+    }
+    const auto finish = [&](Index first, Index end, const Array& scores) {
+      const PredictFromScores<Exec, T> rows{
+          predictor, view_of<const std::int32_t>(exec, users.slice(0, first, end)),
+          view_of<const T, 2>(exec, scores), view_of<double, 2>(exec, predictions.slice(0, first, end))};
+      for_each_group(exec, "hotloop::factorize::predict_rows", end - first, rows,
+                     {.nanoseconds = 0.3 * static_cast<double>(items.size())});
+    };
+    score_in_batches(exec, "predict", predictor.users, users, item_panels<T>(exec, known_items, items),
+                     finish);
+  });
 }
 
 IndexedRatings look_up(const Model& model, const Ratings& ratings) {
   check_lengths(ratings);
+  require(ratings.values && !ratings.are_weights, "expected ratings, but these are ",
+          ratings.values ? "weights of interactions" : "pairs without any");
   const Array values = ratings.values.to(Memory::host);
   checked_range(values);
   return {positions_in(model.users.ids, ratings.users, "user"),
@@ -205,6 +201,8 @@ void predict(const Executor& executor, const Model& model, const IdColumn& users
 
 double rmse(const Executor& executor, const Model& model, const Ratings& ratings) {
   const CallScope call(executor, "hotloop::factorize::rmse");
+  require(std::isfinite(model.highest),
+          "a model of implicit feedback predicts no ratings; evaluate its ranking");
   return detail::rmse_of(executor, model, detail::look_up(model, ratings));
 }
 

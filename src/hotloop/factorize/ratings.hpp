@@ -28,10 +28,14 @@ struct IdColumn {
 };
 
 /// Three columns of equal length. A pair that occurs twice counts as two ratings.
+///
+/// Without values these are implicit feedback: interactions such as clicks or purchases.
 struct Ratings {
   IdColumn users;
   IdColumn items;
-  Array values;
+  Array values{};
+  /// The values are no ratings, but weigh interactions, as numbers of plays do.
+  bool are_weights = false;
 };
 
 /// The stored entries of a matrix in compressed rows, with users as rows and items as columns.

@@ -29,6 +29,22 @@ ModelHeader::Side add_ids(const factorize::Ids& ids, std::vector<Array>& section
   return {ids.size(), sections.emplace_back(std::move(text)).size()};
 }
 
+void add_ranking(const factorize::Model& model, const factorize::Ranking& ranking,
+                 std::vector<Array>& sections) {
+  const RankingHeader header{model.is_implicit() ? 0 : ranking.users.factors.extent(1),
+                             model.rated_weights.size(),
+                             ranking.confidence,
+                             ranking.regularization,
+                             ranking.popularity,
+                             ranking.typical_weight};
+  const std::string_view bytes = bytes_of_value(header);
+  sections.emplace_back(std::vector<std::uint8_t>(bytes.begin(), bytes.end()));
+  for (const Array& numbers : {ranking.users.factors, ranking.items.biases, ranking.items.factors}) {
+    if (header.rank > 0) sections.push_back(numbers.as(model.users.factors.dtype()));
+  }
+  if (header.weights > 0) sections.push_back(model.rated_weights.as(DType::float32));
+}
+
 void encode_model(const factorize::Model& model, const std::function<void(std::string_view)>& write) {
   const DType precision = model.users.factors.dtype();
   const factorize::Penalties& penalties = model.penalties;
@@ -41,6 +57,7 @@ void encode_model(const factorize::Model& model, const std::function<void(std::s
   }
   sections.push_back(model.rated_offsets.as(DType::int64));
   sections.push_back(model.rated_items.as(DType::int32));
+  if (model.ranking) add_ranking(model, *model.ranking, sections);
   std::size_t file_bytes = model_magic.size() + sizeof(ModelHeader) + sizeof(std::uint64_t);
   for (const Array& section : sections) file_bytes += padded_to_words(section.bytes());
 
@@ -54,7 +71,7 @@ void encode_model(const factorize::Model& model, const std::function<void(std::s
     write(std::string(padded - bytes.size(), '\0'));
   };
   put(model_magic);
-  put(bytes_of_value(ModelHeader{model_version,
+  put(bytes_of_value(ModelHeader{model.ranking ? model_version : 1,
                                  static_cast<std::int64_t>(file_bytes),
                                  size_of(precision),
                                  model.rank(),
@@ -91,6 +108,21 @@ factorize::Ids decode_ids(const ModelSections::Side& side, bool are_text) {
   return factorize::Ids(std::move(texts));
 }
 
+void decode_ranking(const ModelSections& sections, factorize::Model& model) {
+  const RankingHeader& header = sections.ranking;
+  factorize::Ranking& ranking = model.ranking.emplace(factorize::Ranking{
+      header.confidence, header.regularization, header.popularity, header.typical_weight, {}, {}});
+  if (header.weights > 0) model.rated_weights = array_of_section(sections.rated_weights, DType::float32);
+  if (header.rank == 0) return;
+  const DType precision = model.users.factors.dtype();
+  const auto factors = [&](std::size_t side) {
+    return array_of_section(sections.ranked[side].factors, precision)
+        .reshape({sections.header.sides[side].count, header.rank});
+  };
+  ranking.users = {model.users.ids, factors(0), Array::zeros(precision, {model.users.ids.size()})};
+  ranking.items = {model.items.ids, factors(1), array_of_section(sections.ranked[1].biases, precision)};
+}
+
 }  // namespace
 
 void write_model(OutputFile& file, const factorize::Model& model) {
@@ -120,15 +152,17 @@ factorize::Model model_from_bytes(std::string_view bytes, std::string_view name)
         array_of_section(parts.factors, precision).reshape({header.sides[index].count, header.rank}),
         array_of_section(parts.biases, precision)};
   };
-  return {side(0),
-          side(1),
-          header.mean,
-          header.lowest,
-          header.highest,
-          {header.bias_penalty, header.factor_penalty, header.penalty_per_rating,
-           array_of_section(sections.weights, DType::float64).to_vector<double>()},
-          array_of_section(sections.rated_offsets, DType::int64),
-          array_of_section(sections.rated_items, DType::int32)};
+  factorize::Model model{side(0),
+                         side(1),
+                         header.mean,
+                         header.lowest,
+                         header.highest,
+                         {header.bias_penalty, header.factor_penalty, header.penalty_per_rating,
+                          array_of_section(sections.weights, DType::float64).to_vector<double>()},
+                         array_of_section(sections.rated_offsets, DType::int64),
+                         array_of_section(sections.rated_items, DType::int32)};
+  if (header.version > 1) decode_ranking(sections, model);
+  return model;
 }
 
 factorize::Model load_model(const std::string& path) {

@@ -1,6 +1,7 @@
 #include "hotloop/io/model_format.hpp"
 
 #include <cmath>
+#include <limits>
 
 #include "hotloop/core/error.hpp"
 #include "hotloop/core/random.hpp"
@@ -53,6 +54,15 @@ bool rises_to(std::string_view offsets, std::int64_t end) {
   return last == end;
 }
 
+std::string_view cut_numbers(SectionCutter& cutter, const ModelHeader& header, std::int64_t rows,
+                             std::int64_t columns) {
+  const std::string_view numbers = cutter.next(rows, columns * header.scalar_bytes);
+  cutter.expect(
+      header.scalar_bytes == 4 ? all_between(numbers, -1e37F, 1e37F) : all_between(numbers, -1e37, 1e37),
+      "a factor or bias is not finite");
+  return numbers;
+}
+
 ModelSections::Side cut_side(SectionCutter& cutter, const ModelHeader& header,
                              const ModelHeader::Side& sizes) {
   cutter.expect(sizes.count > 0 && sizes.count <= INT32_MAX, "it has no users or no items");
@@ -62,14 +72,28 @@ ModelSections::Side cut_side(SectionCutter& cutter, const ModelHeader& header,
     side.text = cutter.next(sizes.text_bytes, 1);
     cutter.expect(rises_to(side.ids, sizes.text_bytes), "its ids do not fit their text");
   }
-  side.biases = cutter.next(sizes.count, header.scalar_bytes);
-  side.factors = cutter.next(sizes.count, header.rank * header.scalar_bytes);
-  for (const std::string_view numbers : {side.biases, side.factors}) {
-    cutter.expect(
-        header.scalar_bytes == 4 ? all_between(numbers, -1e37F, 1e37F) : all_between(numbers, -1e37, 1e37),
-        "a factor or bias is not finite");
-  }
+  side.biases = cut_numbers(cutter, header, sizes.count, 1);
+  side.factors = cut_numbers(cutter, header, sizes.count, header.rank);
   return side;
+}
+
+void cut_ranking(SectionCutter& cutter, ModelSections& model) {
+  const ModelHeader& header = model.header;
+  const RankingHeader& ranking = model.ranking =
+      element_of<RankingHeader>(cutter.next(1, sizeof(RankingHeader)), 0);
+  cutter.expect(ranking.rank >= 0 && ranking.rank <= INT16_MAX, "the rank of its ranking is out of range");
+  constexpr double largest = std::numeric_limits<float>::max();
+  for (const double setting : {ranking.confidence, ranking.regularization, ranking.popularity})
+    cutter.expect(setting >= 0 && setting <= largest, "a setting of its ranking is not valid");
+  if (ranking.rank > 0) {
+    model.ranked[0].factors = cut_numbers(cutter, header, header.sides[0].count, ranking.rank);
+    model.ranked[1].biases = cut_numbers(cutter, header, header.sides[1].count, 1);
+    model.ranked[1].factors = cut_numbers(cutter, header, header.sides[1].count, ranking.rank);
+  }
+  model.rated_weights = cutter.next(ranking.weights, 4);
+  cutter.expect((ranking.weights == 0 || ranking.weights == header.rated) && ranking.typical_weight > 0 &&
+                    ranking.typical_weight <= largest && all_between<float>(model.rated_weights, 0, largest),
+                "its weights are not valid");
 }
 
 }  // namespace
@@ -91,8 +115,8 @@ ModelHeader parse_model_header(std::string_view start, std::string_view name) {
   require(start.starts_with(model_magic), name, " is not a hotloop factorization model");
   require(start.size() >= model_start_bytes, name, " is cut short: it ends within its header");
   const auto header = element_of<ModelHeader>(start.substr(model_magic.size()), 0);
-  require(header.version == model_version, name, " is a model of format version ", header.version,
-          "; this hotloop reads version ", model_version,
+  require(header.version >= 1 && header.version <= model_version, name, " is a model of format version ",
+          header.version, "; this hotloop reads versions 1 to ", model_version,
           header.version > model_version ? ", so upgrade it" : "");
   return header;
 }
@@ -128,6 +152,7 @@ ModelSections parse_model(std::string_view bytes, std::string_view name, bool ve
                     rises_to(model.rated_offsets, header.rated) &&
                     all_between(model.rated_items, 0, static_cast<std::int32_t>(header.sides[1].count - 1)),
                 "its lists of rated items are not valid");
+  if (header.version > 1) cut_ranking(cutter, model);
   cutter.expect(cutter.finished(), "it holds more than its header promises");
   return model;
 }

@@ -13,7 +13,8 @@ static_assert(std::endian::native == std::endian::little,
               "model files are copied to and from memory as they are");
 
 inline constexpr std::string_view model_magic{"\x89HLMF\r\n\x1a"};
-inline constexpr std::int64_t model_version = 1;
+// Version 2 adds the ranking. A model without one is written as version 1, which more releases read.
+inline constexpr std::int64_t model_version = 2;
 
 // What follows the magic bytes.
 struct ModelHeader {
@@ -33,6 +34,15 @@ struct ModelHeader {
   double bias_penalty, factor_penalty, penalty_per_rating;
 };
 
+// What follows the lists of rated items in version 2.
+struct RankingHeader {
+  // 0 for implicit feedback, where the factors before it are the ranking's.
+  std::int64_t rank;
+  // 0, or one for each rated item.
+  std::int64_t weights;
+  double confidence, regularization, popularity, typical_weight;
+};
+
 // Parts of the parsed bytes, which need not be aligned.
 struct ModelSections {
   struct Side {
@@ -48,6 +58,10 @@ struct ModelSections {
   std::array<Side, 2> sides;
   std::string_view rated_offsets;
   std::string_view rated_items;
+  RankingHeader ranking{};
+  // These have no ids, and the users no biases.
+  std::array<Side, 2> ranked;
+  std::string_view rated_weights;
 };
 
 template <class T>

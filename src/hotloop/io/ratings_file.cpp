@@ -39,12 +39,12 @@ Labels labels_from(const std::vector<std::string>& ids, const std::string& file_
       .labels(0);
 }
 
-Labels counted_labels(Index count) {
+Labels counted_labels(Index count, Index first = 0) {
   Labels labels;
   for (Index i = 0; i < count; ++i) {
     labels.codes.push_back(static_cast<std::int32_t>(i));
-    labels.names.push_back(std::to_string(i));
-    labels.integers.push_back(i);
+    labels.names.push_back(std::to_string(first + i));
+    labels.integers.push_back(first + i);
   }
   return labels;
 }
@@ -86,6 +86,17 @@ RatingsFile from_matrix(const std::string& name, std::span<const float> matrix, 
   return {name, std::move(users), std::move(items), std::move(ratings), [name](Index) { return name; }};
 }
 
+RatingsFile from_pairs(const std::string& name, const Array& pairs) {
+  const auto labels_in = [&](Index column) {
+    std::string text;
+    for (const Index id : pairs.at(1, column).to_vector<Index>()) text.append(std::to_string(id)) += '\n';
+    return Table(FileContents(std::move(text)), name, {.separator = ",", .header = false}).labels(0);
+  };
+  RatingsFile file{name, labels_in(0), labels_in(1), {}, [name](Index) { return name; }};
+  file.are_pairs = true;
+  return file;
+}
+
 RatingsFile from_npy(InputFile file, const RatingsOptions& options) {
   const std::string name = file.name();
   require(options.table.missing.empty(), "--missing is for tables, and ", name, " is a .npy file");
@@ -93,6 +104,12 @@ RatingsFile from_npy(InputFile file, const RatingsOptions& options) {
   require(matrix.rank() == 2 && matrix.size() > 0, name, " has shape ", matrix.shape(),
           ", expected a matrix of users by items");
   refuse_triples(matrix, name, options);
+  if (!expects_matrix(options) && looks_like_pairs(matrix)) {
+    require(options.allow_pairs || !options.need_ratings, name,
+            " looks like rows of user and item, without ratings: pass --dense if it is a matrix of users by "
+            "items");
+    return from_pairs(name, matrix);
+  }
   return from_matrix(name, matrix.as(DType::float32).contiguous().span<const float>(),
                      counted_labels(matrix.extent(0)), counted_labels(matrix.extent(1)));
 }
@@ -121,6 +138,7 @@ RatingsFile from_columns(const SharedTable& table, const RatingColumns& columns)
   if (item) targets.push_back({*item, &file.items});
   if (rating) targets.push_back({*rating, &file.ratings});
   table->read(targets);
+  file.are_pairs = !rating;
   const auto infinite =
       std::find_if(file.ratings.begin(), file.ratings.end(), [](float x) { return std::isinf(x); });
   if (rating && infinite != file.ratings.end())
@@ -128,7 +146,8 @@ RatingsFile from_columns(const SharedTable& table, const RatingColumns& columns)
   return file;
 }
 
-RatingsFile from_item_groups(const SharedTable& table, bool need_ratings) {
+RatingsFile from_item_groups(const SharedTable& table, const RatingsOptions& options) {
+  const bool need_ratings = options.need_ratings && (table->columns() > 1 || !options.allow_pairs);
   const bool rated = table->columns() > 1 && table->holds_numbers(1);
   RatingsFile file = from_columns(
       table, {0, std::nullopt, rated || need_ratings ? std::optional<std::size_t>(1) : std::nullopt});
@@ -150,18 +169,43 @@ RatingsFile from_item_groups(const SharedTable& table, bool need_ratings) {
   return file;
 }
 
+// MatrixMarket's array form: column after column, and of a symmetric matrix only the lower triangle.
+RatingsFile from_listed_matrix(Table& table, Index rows, Index columns, bool is_symmetric, Index size_line) {
+  const Column<float> listed = table.matrix<float>(std::vector<std::size_t>{0});
+  const Index count = std::ssize(listed);
+  const bool fits =
+      rows > 0 && columns > 0 && rows <= count && table.columns() == 1 &&
+      (is_symmetric ? rows == columns && count / rows >= rows / 2 && rows * (rows + 1) / 2 == count
+                    : count % rows == 0 && count / rows == columns);
+  require(fits, table.name(), ", line ", size_line, ": promises ", rows, " x ", columns,
+          " entries, one to a line, and the file holds ", count, " lines");
+  std::vector<float> matrix(rows * columns);
+  const float* next = listed.data();
+  for (Index column = 0; column < columns; ++column) {
+    for (Index row = is_symmetric ? column : 0; row < rows; ++row) {
+      if (is_symmetric) matrix[column * columns + row] = *next;
+      matrix[row * columns + column] = *next++;
+    }
+  }
+  return from_matrix(table.name(), matrix, counted_labels(rows, 1), counted_labels(columns, 1));
+}
+
 RatingsFile from_matrix_market(const FileContents& contents, const std::string& name,
                                const RatingsOptions& options) {
   const Table banner(
       FileContents(ascii_lower(contents.text().substr(2, contents.text().find_first_of("\r\n") - 2))), name,
       {.separator = " ", .header = true});
   const std::vector<std::string>& words = banner.names();
-  require(words.size() == 5 && words[2] == "coordinate" &&
-              (words[3] == "real" || words[3] == "integer" || words[3] == "unsigned-integer") &&
+  const bool is_array = words.size() == 5 && words[2] == "array";
+  const bool are_pairs = words.size() == 5 && words[3] == "pattern" && !is_array &&
+                         (options.allow_pairs || !options.need_ratings);
+  require(words.size() == 5 && (is_array || words[2] == "coordinate") &&
+              (words[3] == "real" || words[3] == "integer" || words[3] == "unsigned-integer" || are_pairs) &&
               (words[4] == "general" || words[4] == "symmetric"),
           name,
-          ", line 1: expected a MatrixMarket matrix that is coordinate, real or integer, and general or "
-          "symmetric");
+          ", line 1: expected a MatrixMarket matrix that is coordinate or array, real or integer, and "
+          "general or symmetric");
+  const std::size_t size_count = is_array ? 2 : 3;
   detail::RecordScanner scanner(contents.text(), {detail::Separator::blanks}, 1);
   std::array<detail::CellText, 3> sizes{};
   std::array<Index, 3> declared{};
@@ -170,14 +214,14 @@ RatingsFile from_matrix_market(const FileContents& contents, const std::string& 
     while (used == 0 && !scanner.done()) {
       *scanner.position() == '%' ? void(scanner.skip_line()) : void(used = scanner.next(sizes).used);
     }
-    for (std::size_t i = 0; i < 3; ++i)
-      declared[i] = used == 3 ? detail::parse_integer(sizes[i].text()).value_or(-1) : -1;
+    for (std::size_t i = 0; i < size_count; ++i)
+      declared[i] = used == size_count ? detail::parse_integer(sizes[i].text()).value_or(-1) : -1;
   } catch (const detail::TableFault& fault) {
     fail(ErrorKind::invalid_argument, name, ", line ", fault.line, ": ", fault.problem);
   }
   const Index size_line = scanner.line() - 1;
   require(*std::min_element(declared.begin(), declared.end()) >= 0, name, ", line ", size_line,
-          ": expected the numbers of rows, columns and entries");
+          ": expected the numbers of rows", is_array ? " and columns" : ", columns and entries");
 
   const auto table = std::make_shared<Table>(contents, name,
                                              TableOptions{.separator = " ",
@@ -185,7 +229,9 @@ RatingsFile from_matrix_market(const FileContents& contents, const std::string& 
                                                           .header = false,
                                                           .skip_lines = size_line,
                                                           .missing = options.table.missing});
-  RatingsFile file = from_columns(table, {0, 1, 2});
+  if (is_array)
+    return from_listed_matrix(*table, declared[0], declared[1], words[4] == "symmetric", size_line);
+  RatingsFile file = from_columns(table, {0, 1, are_pairs ? std::nullopt : std::optional<std::size_t>(2)});
   require(file.size() == declared[2], name, ", line ", size_line, ": promises ", declared[2],
           " entries, and the file holds ", file.size());
   for (std::size_t axis = 0; axis < 2; ++axis) {
@@ -208,12 +254,14 @@ RatingsFile from_matrix_market(const FileContents& contents, const std::string& 
       if (mirrored && file.users.of_row(entry) == file.items.of_row(entry)) continue;
       ids[mirrored ? 1 : 0].push_back(file.users.of_row(entry));
       ids[mirrored ? 0 : 1].push_back(file.items.of_row(entry));
-      if (mirrored) file.ratings.push_back(float{file.ratings[entry]});
+      if (mirrored && !are_pairs) file.ratings.push_back(float{file.ratings[entry]});
       source.push_back(entry);
     }
   }
-  return {name, labels_from(ids[0], name), labels_from(ids[1], name), std::move(file.ratings),
-          [source, place_of = file.place_of](Index entry) { return place_of(source[entry]); }};
+  file.users = labels_from(ids[0], name);
+  file.items = labels_from(ids[1], name);
+  file.place_of = [source, place_of = file.place_of](Index entry) { return place_of(source[entry]); };
+  return file;
 }
 
 RatingColumns named_rating_columns(const Table& table, const RatingsOptions& options) {
@@ -235,7 +283,7 @@ RatingColumns named_rating_columns(const Table& table, const RatingsOptions& opt
 }
 
 // Roles without a name take the unclaimed columns in order, passing over those that cannot be meant.
-void complete_rating_columns(const Table& table, bool need_ratings, RatingColumns& columns) {
+void complete_rating_columns(const Table& table, const RatingsOptions& options, RatingColumns& columns) {
   constexpr std::array roles = {"user", "item", "rating"};
   std::vector<std::size_t> spare;
   for (std::size_t column = 0; column < table.columns(); ++column) {
@@ -249,9 +297,8 @@ void complete_rating_columns(const Table& table, bool need_ratings, RatingColumn
   auto next = spare.begin();
   for (std::size_t role = 0; role < 3; ++role) {
     if (columns[role]) continue;
-    if (role == 2 && !need_ratings &&
-        (next == spare.end() || table.has_header() || !table.holds_numbers(*next)))
-      return;
+    if (role == 2 && next == spare.end() && (options.allow_pairs || !options.need_ratings)) return;
+    if (role == 2 && !options.need_ratings && (table.has_header() || !table.holds_numbers(*next))) return;
     require(next != spare.end(), table.name(), " has no column for the ", roles[role], "; its columns are ",
             table.column_list());
     require(!ambiguous, table.name(), ": cannot tell which of ", table.column_list(), " is the ", roles[role],
@@ -307,6 +354,13 @@ const std::array<std::vector<std::string>, 3>& usual_rating_names() {
   return names;
 }
 
+const std::vector<std::string>& usual_weight_names() {
+  static const std::vector<std::string> names = {"weight",    "weights",   "count",     "counts",
+                                                 "plays",     "playcount", "clicks",    "views",
+                                                 "purchases", "quantity",  "confidence"};
+  return names;
+}
+
 bool is_beside_ratings(std::string_view name) {
   constexpr std::array keys = {"", "unnamed0", "index", "timestamp", "time", "date"};
   return std::ranges::count(keys, name_key(name)) > 0;
@@ -317,6 +371,11 @@ bool looks_like_triples(const Array& matrix) {
   const std::vector<double> ids = matrix.slice(1, 0, 2).to_vector<double>();
   return std::ranges::all_of(ids, [](double id) { return id == std::floor(id); }) &&
          std::ranges::any_of(ids, [](double id) { return id > 10; });
+}
+
+bool looks_like_pairs(const Array& matrix) {
+  return matrix.rank() == 2 && matrix.extent(1) == 2 &&
+         std::ranges::all_of(matrix.to_vector<double>(), [](double id) { return id - std::floor(id) == 0; });
 }
 
 RatingsFile read_ratings(InputFile file, const RatingsOptions& options) {
@@ -341,11 +400,14 @@ RatingsFile read_ratings(InputFile file, const RatingsOptions& options) {
       table_options.header = true;
   }
   const SharedTable table = std::make_shared<Table>(contents, file.name(), table_options);
-  if (table_options.group_lines) return from_item_groups(table, options.need_ratings);
+  if (table_options.group_lines) return from_item_groups(table, options);
 
   RatingColumns columns = named_rating_columns(*table, options);
   if (options.dense.value_or(is_pivot_header(table->names(), false)))
     return from_dense_table(*table, options);
+  const std::optional<std::size_t> weights = columns[2] ? std::nullopt : table->find(usual_weight_names());
+  const bool are_weights = weights && weights != columns[0] && weights != columns[1];
+  if (are_weights) columns[2] = weights;
   const bool named =
       columns[2] || (columns[0] && columns[1]) || (!table->has_header() && (columns[0] || columns[1]));
   if (!named && !options.dense && is_unclear(*table, contents.text(), table_options)) {
@@ -355,9 +417,10 @@ RatingsFile read_ratings(InputFile file, const RatingsOptions& options) {
         "the columns");
     return from_dense_table(*table, options);
   }
-  complete_rating_columns(*table, options.need_ratings, columns);
+  complete_rating_columns(*table, options, columns);
   table->keep_part(options.part);
   RatingsFile triples = from_columns(table, columns);
+  triples.are_weights = are_weights;
   triples.is_part = options.part.count > 1;
   triples.part_decimal = table->part_decimal();
   return triples;

@@ -20,8 +20,10 @@ struct RatingsOptions {
   std::optional<bool> dense{};
   // Instead of refusing it, take it for a matrix: for the test ratings of a model that was trained on one.
   bool dense_if_unclear = false;
-  // If not, a file of pairs will do, as for predicting.
+  // If not, a third column is passed over unless it has a usual name, or has no name and holds numbers.
   bool need_ratings = true;
+  // Even with `need_ratings`, a file that has no column left for them is read as pairs.
+  bool allow_pairs = false;
   TableOptions table{};
   // Of a plain table of triples. A file of another form is read whole.
   TablePart part{};
@@ -40,12 +42,18 @@ struct RatingsFile {
   // Table.
   bool is_part = false;
   std::optional<char> part_decimal{};
+  // Whether the file has no ratings, and whether their column has one of the `usual_weight_names`.
+  bool are_pairs = false;
+  bool are_weights = false;
 
   [[nodiscard]] Index size() const { return std::ssize(users.codes); }
 };
 
 // What the user, item and rating columns are often called, in lower case and without punctuation.
 const std::array<std::vector<std::string>, 3>& usual_rating_names();
+
+// The same for a column that weighs interactions.
+const std::vector<std::string>& usual_weight_names();
 
 // Whether a column of this name holds times or row numbers, and so none of the three.
 bool is_beside_ratings(std::string_view name);
@@ -54,7 +62,10 @@ bool is_beside_ratings(std::string_view name);
 // narrow, and its first two columns are whole numbers, none missing, that go beyond any small rating scale.
 bool looks_like_triples(const Array& matrix);
 
-// Reads a table of triples with any separator, a MatrixMarket coordinate file, the Netflix Prize's "item:"
+// The same for rows of user and item: it has two columns of whole numbers, none missing.
+bool looks_like_pairs(const Array& matrix);
+
+// Reads a table of triples or pairs with any separator, a MatrixMarket file, the Netflix Prize's "item:"
 // groups, or a dense matrix in a table or .npy file. Ids are as written; a bare matrix counts from 0.
 RatingsFile read_ratings(const std::string& path, const RatingsOptions& options = {});
 RatingsFile read_ratings(InputFile file, const RatingsOptions& options = {});

@@ -44,14 +44,6 @@ void read_in_parallel(const char* label, const Array& values, const Body& body) 
                 [&](Index, Index begin, Index end) { Reader<T>(values).each(begin, end, body); });
 }
 
-/// Replaces each value v by `table[v]`. `result` may be `values`.
-void translate(const Array& values, std::span<const std::int32_t> table, const Array& result) {
-  const auto out = result.span<std::int32_t>();
-  read_in_parallel<std::int32_t>("hotloop::factorize::translate", values, [&](Index at, auto codes) {
-    for (const std::int32_t code : codes) out[at++] = table[code];
-  });
-}
-
 /// Numbers the distinct ids in ascending order, so that the model is the same as for small consecutive ids.
 Keys keys_by_hashing(const Array& values) {
   const Array keys = Array::empty(DType::int32, {values.size()});
@@ -100,6 +92,13 @@ void for_each_part(const char* label, Index count, Index parts,
                    const std::function<void(Index, Index, Index)>& body) {
   const auto start = [&](Index part) { return count / parts * part + std::min(part, count % parts); };
   parallel_tasks(label, parts, [&](Index part) { body(part, start(part), start(part + 1)); });
+}
+
+void translate(const Array& values, std::span<const std::int32_t> table, const Array& result) {
+  const auto out = result.span<std::int32_t>();
+  read_in_parallel<std::int32_t>("hotloop::factorize::translate", values, [&](Index at, auto codes) {
+    for (const std::int32_t code : codes) out[at++] = table[code];
+  });
 }
 
 Ids Keys::ids_of(std::span<const std::int32_t> keys) const {
@@ -201,9 +200,9 @@ Moments moments_of(const Array& values, const Processes& processes) {
 }
 
 void check_lengths(const Ratings& ratings, bool is_part) {
-  require(ratings.values.rank() == 1, "the ratings have the shape ", ratings.values.shape(),
-          "; expected one dimension");
-  const Index size = ratings.values.size();
+  require(!ratings.values || ratings.values.rank() == 1, "the ratings have the shape ",
+          ratings.values.shape(), "; expected one dimension");
+  const Index size = (ratings.values ? ratings.values : ratings.users.values).size();
   require(ratings.users.values.size() == size && ratings.items.values.size() == size, "there are ",
           ratings.users.values.size(), " user ids, ", ratings.items.values.size(), " item ids and ", size,
           " ratings; expected as many of each");

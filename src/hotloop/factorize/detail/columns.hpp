@@ -63,6 +63,9 @@ struct Keys {
 /// `role` is "user" or "item".
 Keys keys_of(const IdColumn& column, std::string_view role);
 
+/// Replaces each value v by `table[v]`. `result` may be `values`.
+void translate(const Array& values, std::span<const std::int32_t> table, const Array& result);
+
 /// How often each key occurs.
 std::vector<std::int64_t> count_keys(const Keys& keys);
 
@@ -79,7 +82,7 @@ struct Moments {
 /// Over the ratings of all processes, of which at least one must have some.
 Moments moments_of(const Array& values, const Processes& processes);
 
-/// With `is_part` these are one process's share of the ratings, which may be empty.
+/// With `is_part` these are one process's share of the ratings, which may be empty. Pairs pass.
 void check_lengths(const Ratings& ratings, bool is_part = false);
 
 }  // namespace hotloop::factorize::detail

@@ -111,26 +111,38 @@ void score_items(const Exec& exec, const SideViews<Exec, T>& users, const Array&
   }
 }
 
+/// The users of a full panel.
+template <class Exec>
+inline constexpr int panel_users = has_vendor_gemm<Exec> ? 256 : (Target<Exec>::registers == 2 ? 6 : 12);
+
+/// Writes a row of `scores`, which has room for whole panels, for each of the chosen users. A user's scores
+/// do not depend on the other users: our kernel adds in one order for any size of panel, and a vendor's is
+/// always given the same shapes.
+template <class Exec, class T>
+void score_batch(const Exec& exec, const SideViews<Exec, T>& users, const Array& chosen, const Array& items,
+                 const Array& scores) {
+  constexpr int many = panel_users<Exec>;
+  constexpr int few = has_vendor_gemm<Exec> ? many : 1;
+  const auto score = 3 * chosen.size() < many ? score_items<few, Exec, T> : score_items<many, Exec, T>;
+  score(exec, users, chosen, items, scores);
+}
+
 /// Scores the packed `items` for the users at `positions`, a batch at a time, and calls take(first, end,
-/// scores) with a row for each user of the batch. A user's scores do not depend on the other users: our
-/// kernel adds in one order for any size of panel, and a vendor's is always given the same shapes.
+/// scores) with a row for each user of the batch.
 template <class Exec, class T, class Take>
 void score_in_batches(const Exec& exec, const char* task_name, const SideViews<Exec, T>& users,
                       const Array& positions, const Array& items, const Take& take) {
-  constexpr int many = has_vendor_gemm<Exec> ? 256 : (Target<Exec>::registers == 2 ? 6 : 12);
-  constexpr int few = has_vendor_gemm<Exec> ? many : 1;
   // With an odd number of panels to a row, neighbouring rows do not compete for one set of the cache.
   const Index columns = (items.extent(0) | 1) * items.extent(2);
   const Index budget = tuned<Exec>(std::min<Index>(exec.concurrency(), 128) << 21, Index{1} << 30);
   const Index fitting = std::max<Index>(budget / (std::max(columns, items.extent(1)) * Index{sizeof(T)}), 1);
-  const Index batch = round_up(std::min(fitting, positions.size()), many);
+  const Index batch = round_up(std::min(fitting, positions.size()), panel_users<Exec>);
   const Array scores = Array::empty(dtype_of<T>, Shape{batch, columns}, memory_of<Exec>);
   Task task(task_name, positions.size());
   for (Index first = 0; first < positions.size(); first += batch) {
     const Index end = std::min(first + batch, positions.size());
-    const auto score = 3 * (end - first) < many ? score_items<few, Exec, T> : score_items<many, Exec, T>;
-    score(exec, users, positions.slice(0, first, end), items, scores);
-    take(first, end, view_of<T, 2>(exec, scores));
+    score_batch(exec, users, positions.slice(0, first, end), items, scores);
+    take(first, end, scores);
     task.advance(end - first);
   }
 }

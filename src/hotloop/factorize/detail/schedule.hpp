@@ -8,6 +8,8 @@
 
 namespace hotloop::factorize::detail {
 
+inline int rank_of(const Options& options) { return options.rank.value_or(32); }
+
 /// A rating in standard units, with the rows of its user and item.
 template <class T>
 struct Entry {

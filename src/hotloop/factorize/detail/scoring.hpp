@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hotloop/factorize/detail/schedule.hpp"
+#include "hotloop/factorize/detail/resident.hpp"
 #include "hotloop/kokkos_ext/launch.hpp"
 
 namespace hotloop::factorize::detail {
@@ -25,13 +25,5 @@ struct SideViews {
   /// An id that the model has not seen has no bias.
   [[nodiscard]] HOTLOOP_INLINE T bias(Index position) const { return position >= 0 ? biases(position) : 0; }
 };
-
-/// The model with its factors and biases contiguous in `memory`. Fails if its arrays do not fit together.
-Model resident(const Model& model, Memory memory);
-
-/// Checks the ratings and looks their ids up in the model.
-IndexedRatings look_up(const Model& model, const Ratings& ratings);
-
-double rmse_of(const Executor& executor, const Model& model, const IndexedRatings& ratings);
 
 }  // namespace hotloop::factorize::detail

@@ -17,6 +17,7 @@ class Trainer {
       : exec_(exec),
         schedule_(schedule),
         options_(options),
+        rank_(rank_of(options)),
         memory_(exec),
         tuner_(options, schedule),
         round_{.users = new_rows(user_side),
@@ -78,7 +79,7 @@ class Trainer {
  private:
   static constexpr std::array both_sides{user_side, item_side};
 
-  [[nodiscard]] Index width() const { return round_up(options_.rank, span_of<Exec, T>); }
+  [[nodiscard]] Index width() const { return round_up(rank_, span_of<Exec, T>); }
   [[nodiscard]] const Groups& groups(SideIndex side) const {
     return side == user_side ? schedule_.users : schedule_.items;
   }
@@ -99,8 +100,7 @@ class Trainer {
         ViewOf<Exec, T, 2>(memory_.template empty<T>(of.rows() * width()).data(), of.rows(), width()),
         memory_.template zeros<RowState<T>>(of.rows()), memory_.send(of.ratings_of_row),
         memory_.send(of.visits_of_row), memory_.send(of.first_row)};
-    randomize(exec_, rows, memory_.send(of.position_of_row), options_.rank,
-              Random::mix(options_.seed) + side + 1);
+    randomize(exec_, rows, memory_.send(of.position_of_row), rank_, Random::mix(options_.seed) + side + 1);
     return rows;
   }
 
@@ -176,7 +176,7 @@ class Trainer {
                 tuner_.hyperparameters(side).bias_penalty, view_of<double, 2>(exec_, by_group));
     const Array total = sum(current_executor(Memory::host), completed(by_group), {.axes = Shape{0}});
     const auto sums = total.span<const double>();
-    return {{sums.begin(), sums.begin() + options_.rank}, sums[width()], sums[width() + 1]};
+    return {{sums.begin(), sums.begin() + rank_}, sums[width()], sums[width() + 1]};
   }
 
   /// Puts the rows in the order of the ids, and back into the units of the ratings.
@@ -184,11 +184,9 @@ class Trainer {
     const Groups& of = groups(side);
     const Array factors = completed(tables(side)[0], of.first_row);
     const Array states = completed(tables(side)[1], of.first_row);
-    into.factors = Array::empty(dtype_of<T>, Shape{of.positions(), options_.rank});
+    into.factors = Array::empty(dtype_of<T>, Shape{of.positions(), rank_});
     into.biases = Array::empty(dtype_of<T>, Shape{of.positions()});
-    // If all ratings are equal there is nothing to fit, and the random start must not show in the model.
-    const double scale =
-        schedule_.partial_model.lowest == schedule_.partial_model.highest ? 0 : schedule_.scale;
+    const double scale = schedule_.scale;
     parallel_tasks("hotloop::factorize::collect", schedule_.groups, [&](Index group) {
       const auto root = static_cast<T>(std::sqrt(scale));
       const auto from = view_of<const T, 2>(HostExec(), factors);
@@ -198,7 +196,7 @@ class Trainer {
       for (Index row = of.first_row[group] + (group == 0 ? 0 : of.shared); row < of.first_row[group + 1];
            ++row) {
         const Index position = of.position_of_row[row];
-        for (Index k = 0; k < options_.rank; ++k) to(position, k) = from(row, k) * root;
+        for (Index k = 0; k < rank_; ++k) to(position, k) = from(row, k) * root;
         biases(position) = static_cast<T>(biases_from(row, 0) * scale);
       }
     });
@@ -207,6 +205,7 @@ class Trainer {
   Exec exec_;
   const Schedule& schedule_;
   const Options& options_;
+  Index rank_;
   Workspace<Exec> memory_;
   Tuner tuner_;
   Round<Exec, T> round_;

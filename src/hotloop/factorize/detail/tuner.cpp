@@ -34,7 +34,7 @@ Tuner::Tuner(const Options& options, const Schedule& schedule)
     : options_(options),
       ratings_(static_cast<double>(schedule.block_begin.back())),
       noise_edge_(noise_edge(schedule)),
-      weights_(options.rank, 1.0) {}
+      weights_(rank_of(options), 1.0) {}
 
 Hyperparameters Tuner::hyperparameters(SideIndex side) const {
   const double remaining = 1 - static_cast<double>(epoch_) / options_.epochs;

@@ -44,7 +44,8 @@ def id_array(ids: Any) -> NDArray[Any]:
 
 
 def id_column(call: Call, ids: AnyArray, role: str) -> Column:
-    if type(ids) is int or kind_of(ids).gpu(ids) is not None:
+    is_integers = type(ids) is int or (type(ids) is np.ndarray and ids.dtype.kind in "iu")
+    if is_integers or kind_of(ids).gpu(ids) is not None:
         return Column(call.input(ids, f"{role}s"))
     if isinstance(ids, LISTS):
         ids = with_mask(ids, f"{role}s")
@@ -100,67 +101,137 @@ def _whole_numbers(values: Any, role: str) -> Any:
     return values.astype(np.int64)
 
 
-def ratings_from(call: Call, data: AnyArray, items: AnyArray = None, ratings: AnyArray = None) -> Any:
-    """The library's Ratings from three sequences, or from one table or matrix. NaN ratings are left out."""
-    if (items is None) != (ratings is None):
-        raise TypeError("expected users, items and ratings, or one DataFrame or matrix")
-    if items is not None:
-        return _from_triples(call, data, items, ratings)
+class Table(NamedTuple):
+    """Ratings, or without `values` pairs."""
+
+    users: Column
+    items: Column
+    values: Operand = None
+    are_weights: bool = False
+
+
+def ratings_from(
+    call: Call,
+    data: AnyArray,
+    items: AnyArray = None,
+    ratings: AnyArray = None,
+    weights: AnyArray = None,
+    *,
+    implicit: bool = False,
+) -> Any:
+    """The library's Ratings from sequences, or from one table or matrix. NaN values are left out."""
+    if ratings is not None and (items is None or weights is not None):
+        raise TypeError("expected users and items with ratings or with weights, or one DataFrame or matrix")
+    if items is not None and ratings is None and weights is None and is_two_dimensional(data):
+        (data, items), ratings = columns_of_pairs(data), items  # scikit-learn's X and y
+    if items is None and weights is not None:
+        data, items = columns_of_pairs(data)
+    values = ratings if weights is None else weights
+    table = _from_one(call, data) if items is None else _from_columns(call, data, items, values)
+    return _joined(table, implicit or weights is not None or table.are_weights)
+
+
+def is_two_dimensional(data: AnyArray) -> bool:
+    if isinstance(data, (list, tuple)):
+        return bool(data) and isinstance(data[0], (list, tuple, np.ndarray))
+    return getattr(data, "ndim", 0) == 2
+
+
+def columns_of_pairs(pairs: AnyArray) -> tuple[AnyArray, AnyArray]:
+    """The users and the items of a table with a row for each pair."""
+    if is_a(pairs, "pandas", "DataFrame"):
+        users, items = _columns_of_frame(pairs, _named_columns(pairs)[:2])
+        return users, items
+    if isinstance(pairs, (list, tuple)):
+        pairs = np.array(pairs, dtype=object) if pairs else np.empty((0, 2), int)
+    if hasattr(pairs, "tocoo") or np.shape(pairs)[1:] != (2,):
+        raise ValueError(f"the pairs have the shape {np.shape(pairs)}; expected n x 2, or users and items")
+    return pairs[:, 0], pairs[:, 1]
+
+
+def _from_one(call: Call, data: AnyArray) -> Table:
     if is_a(data, "pandas", "DataFrame"):
         return _from_frame(call, data)
     if hasattr(data, "tocoo"):
         entries = data.tocoo(copy=False)
         rated = entries.data != 0 if data.format == "bsr" else slice(None)  # Its blocks are padded with 0.
-        return _from_triples(call, entries.row[rated], entries.col[rated], entries.data[rated])
-    if isinstance(data, (tuple, list)) and data and isinstance(data[0], tuple) and len(data[0]) == 3:
-        return _from_triples(call, *zip(*data, strict=True))
-    if (
-        isinstance(data, (tuple, list))
-        and len(data) == 3
-        and (type(data) is tuple or hasattr(data[0], "ndim"))
-    ):
-        return _from_triples(call, *data)
+        return _from_columns(call, entries.row[rated], entries.col[rated], entries.data[rated])
+    if isinstance(data, (tuple, list)) and data:
+        if _is_record(data[0], in_list=type(data) is list):
+            return _from_columns(call, *[*zip(*data, strict=True)][:3])
+        if len(data) in (2, 3) if type(data) is tuple else len(data) == 3 and hasattr(data[0], "ndim"):
+            return _from_columns(call, *data)
+    if isinstance(data, np.ndarray) and data.dtype.kind in "OUT" and data.shape[1:] == (2,):
+        return _from_columns(call, *data.T)
     return _from_matrix(call, data)
 
 
-def _from_triples(call: Call, users: AnyArray, items: AnyArray, ratings: AnyArray) -> Any:
+def _is_record(first: Any, in_list: bool) -> bool:
+    """Whether this is a user, an item, and perhaps a rating and a time, rather than a row or a column."""
+    if isinstance(first, tuple) and (len(first) == 3 or (in_list and len(first) == 2)):
+        return True
+    if not in_list or not isinstance(first, (tuple, list)) or len(first) not in (2, 3, 4):
+        return False
+    if any(isinstance(value, str) for value in first[:2]):
+        return True
+    return len(first) == 4 and (not isinstance(first[3], numbers.Real) or float(first[3]) > 100)
+
+
+def _from_columns(call: Call, users: AnyArray, items: AnyArray, ratings: AnyArray = None) -> Table:
     check_axes({"users": axes_of(users), "items": axes_of(items), "ratings": axes_of(ratings)})
-    return _joined(
-        id_column(call, users, "user"), id_column(call, items, "item"), call.input(ratings, "ratings")
-    )
+    values = None if ratings is None else call.input(ratings, "ratings")
+    return Table(id_column(call, users, "user"), id_column(call, items, "item"), values)
 
 
-def _joined(users: Column, items: Column, values: Operand) -> Any:
-    shapes = [tuple(array.shape) for array in (users.values, items.values, values)]
-    if len(set(shapes)) > 1 or values.ndim != 1:
-        raise ValueError(f"users, items and ratings have the shapes {shapes}; expected three of one length")
-    values = to_numpy(values)
-    if values.size and np.isnan(values.min()):
+def _joined(table: Table, are_weights: bool) -> Any:
+    users, items, values, _ = table
+    shapes = [tuple(array.shape) for array in (users.values, items.values, values) if array is not None]
+    if len(set(shapes)) > 1 or len(shapes[0]) != 1:
+        names, count = ("users and items", "two") if values is None else ("users, items and ratings", "three")
+        raise ValueError(f"{names} have the shapes {shapes}; expected {count} of one length")
+    if values is not None and (values := to_numpy(values)).size and np.isnan(values.min()):
         rated = ~np.isnan(values)
         users, items = (Column(to_numpy(ids.values)[rated], ids.labels) for ids in (users, items))
         values = values[rated]
-    return native.factorize.Ratings(users.native(), items.native(), values)
+    return native.factorize.Ratings(users.native(), items.native(), values, are_weights)
 
 
-def _from_frame(call: Call, frame: Any) -> Any:
-    plain = [re.sub(r"[\W_]", "", str(name).lower()) for name in frame.columns]
-    named = [
-        next((plain.index(name) for name in names if name in plain), None)
-        for names in native.factorize.usual_names()
-    ]
-    if None in named and _is_pivot_table(frame, named):
-        return _from_matrix(call, frame)
+def _plain_names(frame: Any) -> list[str]:
+    return [re.sub(r"[\W_]", "", str(name).lower()) for name in frame.columns]
+
+
+def _named_columns(frame: Any) -> list[int | None]:
+    """Those with a usual name for users, items, ratings and weights."""
+    plain = _plain_names(frame)
+    roles = [*native.factorize.usual_names(), native.factorize.usual_weight_names()]
+    return [next((plain.index(name) for name in names if name in plain), None) for names in roles]
+
+
+def _columns_of_frame(frame: Any, named: list[int | None]) -> list[Any]:
+    """Roles without a name take the other columns in order. With none left for ratings, it has pairs."""
     spare = [
         column
-        for column, name in enumerate(plain)
+        for column, name in enumerate(_plain_names(frame))
         if column not in named and not native.factorize.is_beside_ratings(name)
     ]
+    if named[2:] == [None] and len(spare) == named[:2].count(None):
+        named = named[:2]
     if None in named and len(spare) != named.count(None):
         raise ValueError(
             f"cannot tell which of {reprlib.repr(list(frame.columns))} is the {_ROLES[named.index(None)]}; "
-            "pass the user, item and rating columns as three arguments"
+            "pass the columns as separate arguments"
         )
-    return _from_triples(call, *(frame.iloc[:, spare.pop(0) if at is None else at] for at in named))
+    return [frame.iloc[:, spare.pop(0) if at is None else at] for at in named]
+
+
+def _from_frame(call: Call, frame: Any) -> Table:
+    *named, weights = _named_columns(frame)
+    are_weights = named[2] is None and weights is not None
+    if are_weights:
+        named[2] = weights
+    if None in named and _is_pivot_table(frame, named):
+        return _from_matrix(call, frame)
+    return _from_columns(call, *_columns_of_frame(frame, named))._replace(are_weights=are_weights)
 
 
 def _is_pivot_table(frame: Any, named: list[int | None]) -> bool:
@@ -168,13 +239,13 @@ def _is_pivot_table(frame: Any, named: list[int | None]) -> bool:
         return True  # Even with a film called "Book".
     if any(column is not None for column in named):
         return False
-    if frame.shape[1] != 3 or frame.columns.name is not None:
+    if frame.shape[1] not in (2, 3) or frame.columns.name is not None:
         return True
     labelled = frame.index.name is not None or frame.index.dtype.kind not in "iu"
     return labelled and not frame.iloc[:, :2].notna().all(axis=None)
 
 
-def _from_matrix(call: Call, data: AnyArray) -> Any:
+def _from_matrix(call: Call, data: AnyArray) -> Table:
     """The ids are the labels of the rows and columns, or without labels their numbers."""
     matrix = to_numpy(call.input(data, "the ratings"))
     if matrix.ndim != 2:
@@ -182,11 +253,17 @@ def _from_matrix(call: Call, data: AnyArray) -> Any:
             f"the ratings have the shape {matrix.shape}; expected a matrix, or users, items and ratings"
         )
     rated = ~np.isnan(matrix)
-    # Fitting either of these as a matrix would fail silently.
+    # Fitting any of these as a matrix would fail silently.
     looks_like_triples = native.factorize.looks_like_triples
     pivoted = is_a(data, "pandas", "DataFrame") and data.columns.name is not None
+    if not pivoted and native.factorize.looks_like_pairs(matrix):
+        return _from_columns(call, *matrix.T)
     if not pivoted and (looks_like_triples(matrix) or (rated.all() and looks_like_triples(matrix.T))):
         raise ValueError("the matrix looks like rows of user, item and rating; pass those as three arguments")
+    if not pivoted and native.factorize.looks_like_pairs(matrix.T) and matrix.max() > 10:
+        raise ValueError(
+            "the matrix looks like a row of users above a row of items; pass those as two arguments"
+        )
     if rated.all() and not matrix.all():
         raise ValueError(
             "the matrix holds 0 but no NaN. If 0 means not rated, pass np.where(R == 0, np.nan, R); "
@@ -194,7 +271,7 @@ def _from_matrix(call: Call, data: AnyArray) -> Any:
         )
     rows, columns = np.nonzero(rated)
     row_labels, column_labels = [axis.labels for axis in axes_of(data)] or (None, None)
-    return _joined(
+    return Table(
         Column(rows) if row_labels is None else id_column(call, row_labels, "user").pick(rows),
         Column(columns) if column_labels is None else id_column(call, column_labels, "item").pick(columns),
         matrix[rated],

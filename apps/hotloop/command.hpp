@@ -20,6 +20,7 @@
 #include <string_view>
 #include <vector>
 
+#include "faster_device.hpp"
 #include "hotloop/core/text.hpp"
 #include "hotloop/io/json.hpp"
 #include "hotloop/kokkos_ext/executor.hpp"
@@ -41,9 +42,8 @@ struct Context {
   int threads = 0;
   std::string device = "auto";
 
-  // --device auto gives a GPU only heavy work. For the rest, reading and copying take longer than computing.
-  enum class Work : std::uint8_t { light, heavy };
-  [[nodiscard]] Executor executor(Work work = Work::light) const;
+  // The device that --device names. `auto` takes the faster one, if the build has it: see faster_device.hpp.
+  [[nodiscard]] Executor executor(Faster faster = Faster::cpu) const;
   // The result, in the form that --json chooses: to -o, or else to standard output.
   void deliver(std::string_view as_json, std::string_view as_text = {}) const;
   // The same to standard output, for a summary beside the file that -o names. Unless --json is given, it

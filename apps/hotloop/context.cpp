@@ -36,9 +36,9 @@ Index parse_integer(std::string_view option, std::string_view text, Index least,
   return *value;
 }
 
-Executor Context::executor(Work work) const {
+Executor Context::executor(Faster faster) const {
   if (device == "cuda") return Executor::device();
-  return device == "auto" && work == Work::heavy ? Executor::fastest() : Executor::host();
+  return device == "auto" && faster == Faster::gpu ? Executor::fastest() : Executor::host();
 }
 
 void Context::deliver(std::string_view as_json, std::string_view as_text) const {

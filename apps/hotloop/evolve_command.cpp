@@ -44,10 +44,12 @@ neat::Fitness shared_among_ranks(neat::Fitness fitness) {
 neat::Fitness fitness_on(NeatData& data, const neat::Config& config, const std::string& loss,
                          const Context& context) {
   require(data.shape().product() > 0, "evolution needs at least one row");
+  const Executor executor =
+      context.executor(faster_for_networks(config.pop_size, data.shape().product(), !config.feed_forward));
   neat::Fitness fitness;
   const io::Box whole = io::Box::whole(data.shape());
   data.for_each({&whole, 1}, [&](const io::Box& /*box*/, const NeatBlock& all) {
-    fitness = neat::loss_fitness(context.executor(Context::Work::heavy), config, all.inputs, all.targets,
+    fitness = neat::loss_fitness(executor, config, all.inputs, all.targets,
                                  {.loss = loss_named(loss), .weights = all.weights});
   });
   return shared_among_ranks(fitness);

@@ -101,7 +101,9 @@ void run_factorize(const Context& context, const FactorizeArguments& arguments) 
   options.own_ratings = training.is_part;
   const std::optional<factorize::Ratings> test = read_if_named(arguments.test, test_file);
 
-  const Executor executor = context.executor(Context::Work::heavy);
+  std::int64_t count = ratings.users.values.size();
+  if (training.is_part) mpi::add({&count, 1});
+  const Executor executor = context.executor(faster_for_fit(count));
   factorize::Fit fit = factorize::fit(executor, ratings, options);
   if (arguments.ranking && !fit.model.ranking)
     fit.model = factorize::fit_ranking(executor, fit.model, {.exchange = &exchange});

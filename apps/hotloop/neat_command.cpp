@@ -55,6 +55,11 @@ void report_losses(const Context& context, const neat::Population& population, c
 
 bool starts_sequences(const io::Box& box) { return box.start[box.start.size() - 1] == 0; }
 
+Executor executor_for(const Context& context, const neat::Population& population, const NeatData& data) {
+  return context.executor(
+      faster_for_networks(population.size(), data.shape().product(), population.recurrent()));
+}
+
 void score_networks(const Context& context, const neat::Population& population, NeatData& data,
                     const std::string& loss) {
   std::optional<io::OutputFile> file;
@@ -63,6 +68,7 @@ void score_networks(const Context& context, const neat::Population& population, 
   const neat::Loss kind = loss_named(loss);
   const NeatShare share(population, io::Box::whole(data.shape()),
                         data.is_batch() ? LossSum::share_sequences : LossSum::share_rows);
+  const Executor executor = executor_for(context, population, data);
   std::vector<double> sums;
   std::optional<LossSum> sum;
   const auto keep_sums = [&] {
@@ -73,8 +79,8 @@ void score_networks(const Context& context, const neat::Population& population, 
                 [&](const io::Box& box, const NeatBlock& block) {
                   if (!sum || starts_sequences(box)) {
                     keep_sums();
-                    sum.emplace(context.executor(Context::Work::heavy), share.population.value_or(population),
-                                neat::Options{.loss = kind}, box.start[0]);
+                    sum.emplace(executor, share.population.value_or(population), neat::Options{.loss = kind},
+                                box.start[0]);
                   }
                   sum->add(block.inputs, block.targets, block.weights);
                 });
@@ -162,7 +168,7 @@ class NeatOutputs {
       options_.state =
           Array::zeros(data_.dtype(), {share_.population->nodes(), data_.is_batch() ? rows.extents[0] : 1});
     }
-    neat::activate(context_.executor(Context::Work::heavy), *share_.population, block.inputs, outputs,
+    neat::activate(executor_for(context_, population_, data_), *share_.population, block.inputs, outputs,
                    options_);
     return outputs;
   }

@@ -99,12 +99,15 @@ class RecommendationWriter {
   factorize::Ids items_;
 };
 
-factorize::Recommender serve(const Context& context, const factorize::Model& model, factorize::Order by) {
+factorize::Recommender serve(const Context& context, const factorize::Model& model, factorize::Order by,
+                             Index lists) {
   // Below this, the fit is over before the note has been read.
   constexpr Index many_ratings = 50'000;
-  if (by == factorize::Order::ranking && !model.ranking && model.rated_items.size() > many_ratings)
+  const Index to_fit = by == factorize::Order::ranking && !model.ranking ? model.rated_items.size() : 0;
+  if (to_fit > many_ratings)
     context.note("fitting the ranking first; factorize --ranking saves it with the model");
-  return {context.executor(Context::Work::heavy), model};
+  return {context.executor(std::max(faster_for_fit(to_fit), faster_for_lists(lists, model.items.ids.size()))),
+          model};
 }
 
 void write_lists(const Context& context, const RecommendArguments& arguments, const factorize::Model& model,
@@ -125,7 +128,7 @@ void write_lists(const Context& context, const RecommendArguments& arguments, co
   const Index count = std::min(arguments.lists.n, model.items.ids.size());
   const Index batch = std::max<Index>(places_per_batch / count, 1);
   const Index total = owners.values.size();
-  const factorize::Recommender recommender = serve(context, model, by);
+  const factorize::Recommender recommender = serve(context, model, by, total);
   Task task("recommend", divide_up(total, batch));
   for (Index first = 0; first < total; first += batch) {
     const Array codes = owners.values.slice(0, first, std::min(first + batch, total));
@@ -158,7 +161,8 @@ void run_recommend(const Context& context, const RecommendArguments& arguments) 
   const io::RatingsFile file = only_rated(
       context, io::read_ratings(arguments.test, for_feedback(arguments.file, model.is_implicit())));
   const factorize::Ratings held_out = ratings_among(context, file, model);
-  const factorize::Evaluation evaluation = serve(context, model, lists.by).evaluate(held_out, lists);
+  const factorize::Evaluation evaluation =
+      serve(context, model, lists.by, model.users.ids.size()).evaluate(held_out, lists);
   context.deliver(io::json_text(json_of(evaluation, lists.n)), text_of(evaluation, lists.n));
 }
 

@@ -137,7 +137,8 @@ class SlopeRun {
  private:
   [[nodiscard]] slope::Study study_of(const slope::Trials& trials) const {
     slope::Study study =
-        mpi::analyze_trials(context_.executor(Context::Work::heavy), section_, trials, options_);
+        mpi::analyze_trials(context_.executor(faster_for_slope_study(static_cast<Index>(trials.size()))),
+                            section_, trials, options_);
     study.warnings.insert(study.warnings.begin(), search_warnings_.begin(), search_warnings_.end());
     return study;
   }

@@ -13,7 +13,6 @@ import hotloop as hl
 from hotloop._native import variant
 
 PROGRAM = Path(variant.__path__[0], "bin", "hotloop")
-DEVICE = "cuda" if hl.info()["device"] else "cpu"  # where the command runs
 RNG = np.random.default_rng(0)
 PIPED = ("sh", "-c", 'cat x.npy | "$@"', "sh")
 
@@ -79,9 +78,7 @@ def test_columns_of_one_table(neat):
     data.to_csv("data.csv", index=False)
     data.assign(place="Oslo").to_csv("text.csv", index=False, sep=";", decimal=",")
     np.save("data.npy", data)
-    expected = population.loss(
-        data[["a", "b", "c"]], data["Mass"], "mae", weights=data["w"], device=DEVICE
-    ).tolist()
+    expected = population.loss(data[["a", "b", "c"]], data["Mass"], "mae", weights=data["w"]).tolist()
     for arguments in (
         ("data.csv", "--target", "mass", "--weight", "w"),
         ("text.csv", "--inputs", "a,b,c", "--target", "mass", "--weight", "w"),
@@ -96,7 +93,7 @@ def test_columns_of_one_table(neat):
         }
     single = json.loads(neat("data.csv", "--inputs", "c,b,a", "--precision", "float32", "--json").stdout)
     np.testing.assert_array_equal(
-        np.float32(single["outputs"]), population.activate(np.float32(data[["c", "b", "a"]]), device=DEVICE)
+        np.float32(single["outputs"]), population.activate(np.float32(data[["c", "b", "a"]]))
     )
 
 
@@ -121,9 +118,9 @@ def test_blocks_give_the_bits_of_memory(neat, kind, shape):
     population = save_networks(2, shape[-1], kind)
     x, y = save_rows(*shape)
     neat("x.npy", "-o", "outputs.npy")
-    np.testing.assert_array_equal(np.load("outputs.npy"), population.activate(x, device=DEVICE), strict=True)
+    np.testing.assert_array_equal(np.load("outputs.npy"), population.activate(x), strict=True)
     np.testing.assert_array_equal(
-        np.float32(table(neat("x.npy", "--targets", "y.npy"))["mse"]), population.loss(x, y, device=DEVICE)
+        np.float32(table(neat("x.npy", "--targets", "y.npy"))["mse"]), population.loss(x, y)
     )
     neat("-", "-o", "piped.npy", launcher=PIPED)
     assert Path("piped.npy").read_bytes() == Path("outputs.npy").read_bytes()
@@ -172,10 +169,10 @@ def test_ranks_write_the_output_of_one_process(neat, mpirun, ranks, rows, kind, 
     x, y = save_rows(*rows, 3, dtype=np.float64)
     assert (
         table(neat("x.npy", "--targets", "y.npy", launcher=mpirun(ranks)))["mse"].tolist()
-        == population.loss(x, y, device=DEVICE).tolist()
+        == population.loss(x, y).tolist()
     )
     neat("x.npy", "-o", "outputs.npy", launcher=mpirun(ranks))
-    np.testing.assert_array_equal(np.load("outputs.npy"), population.activate(x, device=DEVICE))
+    np.testing.assert_array_equal(np.load("outputs.npy"), population.activate(x))
 
 
 @pytest.mark.parametrize(("ranks", "kind"), [(2, "feedforward"), (3, "recurrent")])
@@ -184,7 +181,7 @@ def test_ranks_take_turns_at_text(neat, mpirun, ranks, kind):
     x, _ = save_rows(5000, 1000)
     np.testing.assert_array_equal(
         np.float32(table(neat("x.npy", launcher=mpirun(ranks)))),
-        population.activate(x, device=DEVICE)[..., 0].T,
+        population.activate(x)[..., 0].T,
     )
 
 

@@ -3,6 +3,7 @@
 #include "hotloop/array/accumulate.hpp"
 #include "hotloop/array/binned_sum.hpp"
 #include "hotloop/array/compensated_sum.hpp"
+#include "hotloop/array/half_reductions.hpp"
 #include "hotloop/array/map.hpp"
 #include "hotloop/array/reduce.hpp"
 #include "hotloop/array/running_reduction.hpp"

@@ -2,6 +2,7 @@
 
 #include "array/cancelling_terms.hpp"
 #include "array/random_arrays.hpp"
+#include "hotloop/array/half_reductions.hpp"
 #include "hotloop/array/running_reduction.hpp"
 #include "hotloop/core/box.hpp"
 
@@ -286,6 +287,33 @@ TEST(Reductions, FollowNumPyOnInfinitiesZerosAndNothing) {
     EXPECT_EQ(max(executor, none, {Shape{1}}).shape(), Shape{0});
     EXPECT_THAT([&] { sum(executor, none, {Shape{1, -1}}); }, fails_with("one axis twice"));
     EXPECT_THAT([&] { sum(executor, none, {Shape{2}}); }, fails_with("axis 2 is out of range"));
+  }
+}
+
+// IEEE 754's definition, for a format with that many bits of fraction.
+double value_of_half(std::uint16_t bits, int fraction_bits) {
+  const int highest = 0x7fff >> fraction_bits;
+  const int exponent = (bits & 0x7fff) >> fraction_bits;
+  const double fraction = std::ldexp(bits % (1 << fraction_bits), -fraction_bits);
+  const double sign = bits < 0x8000 ? 1 : -1;
+  if (exponent == highest) return fraction == 0 ? sign * infinity : not_a_number;
+  return sign * std::ldexp(fraction + (exponent > 0 ? 1 : 0), std::max(exponent, 1) - highest / 2);
+}
+
+TEST(Reductions, ReadEveryHalfFloat) {
+  for (const auto& [format, fraction_bits] :
+       {std::pair{HalfFormat::float16, 10}, {HalfFormat::bfloat16, 7}}) {
+    std::vector<std::int16_t> bits;
+    std::vector<double> values;
+    for (int pattern = 0; pattern < 1 << 16; ++pattern) {
+      bits.push_back(static_cast<std::int16_t>(pattern));
+      values.push_back(value_of_half(pattern, fraction_bits));
+    }
+    for (const Executor& executor : all_executors()) {
+      const Array read =
+          reduce(executor, Reduction::max, format, Array(bits).reshape({1, 1 << 16}), {Shape{0}});
+      EXPECT_THAT(read.to_vector<double>(), ::testing::Pointwise(::testing::NanSensitiveDoubleEq(), values));
+    }
   }
 }
 

@@ -49,7 +49,7 @@ struct Interpreter {
       if (Tune::run_vectors == 1 || lanes == Tune::lanes_per_thread)
         return evaluate_whole(nodes, nodes + count, links);
     }
-    if constexpr (Tune::run_vectors > 1) evaluate_in_runs(nodes, nodes + count, links);
+    if constexpr (Tune::run_vectors > 1) evaluate_in_runs(*this, nodes, nodes + count, links);
   }
 
   /// What the activation of a literal node is applied to.
@@ -125,16 +125,20 @@ struct Interpreter {
   }
 
   /// With several runs to a node, the CPU overlaps them. That gains more than keeping values in registers
-  /// would.
-  HOTLOOP_INLINE void evaluate_in_runs(const Instruction<T>* nodes, const Instruction<T>* end,
-                                       const Link<T>* links) const {
+  /// would. Inlined into a kernel, it loses registers to the loops around it.
+  __attribute__((noinline)) HOTLOOP_FUNCTION static void evaluate_in_runs(const Interpreter& given,
+                                                                          const Instruction<T>* nodes,
+                                                                          const Instruction<T>* end,
+                                                                          const Link<T>* links) {
+    const Interpreter self = given;  // No store can change these copies.
     for (; nodes != end; links += nodes->links, ++nodes) {
-      const Instruction<T> node = *nodes;  // No store can change a copy.
-      each_run<is_one_run ? 4 : Tune::run_vectors>([&]<class L>(int lane, L* /*type*/) HOTLOOP_INLINE_LAMBDA {
-        L value = 0;
-        compute<false>(node, links, lane, value);
-      });
-      if (!node.is_fused()) activate(node.activation, slot_of(node), lanes);
+      const Instruction<T> node = *nodes;
+      self.template each_run<is_one_run ? 4 : Tune::run_vectors>(
+          [&]<class L>(int lane, L* /*type*/) HOTLOOP_INLINE_LAMBDA {
+            L value = 0;
+            self.template compute<false>(node, links, lane, value);
+          });
+      if (!node.is_fused()) activate(node.activation, self.slot_of(node), self.lanes);
     }
   }
 

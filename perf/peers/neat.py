@@ -396,8 +396,8 @@ def gpu_race(race: Race, count: int, rows: int) -> None:
     race.peer("JAX vmap", jax_mse(networks, columns, y))
     race.target(10, "JAX vmap")
     if count >= 1000:
-        race.measured("2e12 links/s", population.links * rows / 2e12, "limit")
-        race.target(1, "2e12 links/s")
+        race.measured("3e12 links/s", population.links * rows / 3e12, "limit")
+        race.target(1, "3e12 links/s")
 
 
 for _count, _rows in ((150, 100_000), (1000, 1_000_000)):

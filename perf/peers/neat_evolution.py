@@ -159,6 +159,21 @@ for _title, _episodes, _survivors in (
     row(_title)(functools.partial(cart_poles, episodes=_episodes, only_survivors=_survivors))
 
 
+@row("NEAT, one step of 150 networks, each on its own row")
+def one_step(race: Race) -> None:
+    import neat
+
+    config = xor_config(150)
+    genomes = hl.neat.evolve(config, *XOR, generations=50).population.values()
+    population = hl.neat.Population.from_genomes(genomes, config)
+    networks = [neat.nn.FeedForwardNetwork.create(genome, config) for genome in genomes]
+    rows = np.random.default_rng(0).normal(size=(150, 2))
+    race.expect(population.step(rows), atol=1e-12)
+    race.ours(lambda: population.step(rows))
+    race.peer("neat-python", lambda: [n.activate(x) for n, x in zip(networks, rows.tolist(), strict=True)])
+    race.target(2)
+
+
 def one_row(race: Race, generations: int, feed_forward: bool) -> None:
     import neat
 

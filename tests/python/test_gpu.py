@@ -157,6 +157,24 @@ def test_neat(agree, recurrent, shape, dtype):
     agree(population.loss, x, y, "mse")
     agree(population.loss, x, y, "mae", weights=np.abs(y))
 
+    def second_step(observations, **options):
+        population.reset()
+        population.step(observations, **options)
+        return population.step(observations, **options)
+
+    agree(second_step, RNG.normal(size=(7, 70, 3)).astype(dtype), atol=1e-5)
+
+
+def test_neat_episodes(agree):
+    def drift(state, action):
+        return (state[1], state[2], state[0] + action[0]), state[0], abs(state[0]) > 2
+
+    def play(starts, **options):
+        return population.play(hl.neat.Environment(drift, starts, steps=9), **options)
+
+    population = hl.neat.Population.from_json([network(True) for _ in range(7)])
+    agree(play, RNG.normal(size=(70, 3)), atol=1e-9)
+
 
 def test_factorization(gpu):
     users, items = RNG.integers(0, 300, 20_000), RNG.integers(0, 200, 20_000)

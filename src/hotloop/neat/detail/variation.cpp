@@ -120,26 +120,27 @@ class Breeder {
   void insert(const ConnectionGene& link) { links_.insert(place_of(link.ends()), link); }
 
   std::vector<Ends> first_links() {
-    using enum InitialConnection::Kind;
-    const auto kind = config_.initial_connection.kind;
+    using Kind = InitialConnection::Kind;
+    const Kind kind = config_.initial_connection.kind;
     const auto outputs = std::span(nodes_).first(config_.num_outputs);
     const auto hidden = std::span(nodes_).subspan(config_.num_outputs);
     std::vector<Ends> all;
     const auto connect = [&](std::int64_t from, std::span<const NodeGene> targets) {
       for (const NodeGene& target : targets) all.emplace_back(from, target.key);
     };
-    if (kind == fs_neat_nohidden || kind == fs_neat_hidden)
-      connect(-1 - random_.below(config_.num_inputs), kind == fs_neat_hidden ? std::span(nodes_) : outputs);
-    if (kind < full_nodirect) return all;
+    if (kind == Kind::fs_neat_nohidden || kind == Kind::fs_neat_hidden)
+      connect(-1 - random_.below(config_.num_inputs),
+              kind == Kind::fs_neat_hidden ? std::span(nodes_) : outputs);
+    if (kind < Kind::full_nodirect) return all;
 
-    const bool is_direct = kind == full_direct || kind == partial_direct || hidden.empty();
+    const bool is_direct = kind == Kind::full_direct || kind == Kind::partial_direct || hidden.empty();
     for (std::int64_t input = -config_.num_inputs; input < 0; ++input)
       connect(input, is_direct ? std::span(nodes_) : hidden);
     for (const NodeGene& node : hidden) connect(node.key, outputs);
     for (const NodeGene& node : nodes_) {
       if (!config_.feed_forward) all.emplace_back(node.key, node.key);
     }
-    if (kind < partial_nodirect) return all;
+    if (kind < Kind::partial_nodirect) return all;
 
     const std::int64_t kept =
         std::llrint(static_cast<double>(all.size()) * config_.initial_connection.fraction);

@@ -38,4 +38,4 @@ class Environment:
             raise ValueError(
                 f"start has the shape {np.shape(starts)}; expected (state,) or (episodes, state)"
             )
-        return starts if np.ndim(starts) == 2 else np.asarray(starts)[None]
+        return starts if np.ndim(starts) == 2 else np.reshape(starts, (1, -1))

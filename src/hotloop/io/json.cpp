@@ -1,7 +1,7 @@
 #include "hotloop/io/json.hpp"
 
 #include <algorithm>
-#include <charconv>
+#include <cmath>
 #include <vector>
 
 #include "hotloop/core/error.hpp"
@@ -98,20 +98,48 @@ class JsonBuilder {
 };
 
 template <class T>
-OrderedJson nested_lists(const Array& array, int axis, const T* first) {
-  if (axis < array.rank()) {
-    OrderedJson::array_t list(array.extent(axis));
-    for (Index i = 0; i < std::ssize(list); ++i)
-      list[i] = nested_lists(array, axis + 1, first + i * array.stride(axis));
-    return list;
+void append_scalar(std::string& text, T value) {
+  if constexpr (std::is_same_v<T, bool>) {
+    text += value ? "true" : "false";
+  } else if constexpr (std::is_integral_v<T>) {
+    append_number(text, value);
+  } else if (!std::isfinite(value)) {
+    text += "null";
+  } else {
+    const std::size_t start = text.size();
+    append_number(text, value);
+    if (value == std::floor(value) && text.find_first_of(".e", start) == std::string::npos) text += ".0";
   }
-  if constexpr (std::is_same_v<T, float>) {
-    const std::string digits = number_text(*first);
-    double nearest = 0;
-    std::from_chars(digits.data(), digits.data() + digits.size(), nearest);
-    return nearest;
+}
+
+template <class T>
+void append_lists(std::string& text, const Array& array, int axis, const T* first) {
+  if (axis == array.rank()) return append_scalar(text, *first);
+  text += '[';
+  for (Index i = 0; i < array.extent(axis); ++i) {
+    if (i > 0) text += ", ";
+    append_lists(text, array, axis + 1, first + i * array.stride(axis));
   }
-  return *first;
+  text += ']';
+}
+
+// The library's own output has spaces only where it also breaks lines.
+void append_json(std::string& text, const OrderedJson& json) {
+  if (json.is_binary()) {
+    text.append(reinterpret_cast<const char*>(json.get_binary().data()), json.get_binary().size());
+  } else if (json.is_number_float()) {
+    append_scalar(text, json.get<double>());
+  } else if (json.is_primitive()) {
+    text += json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  } else {
+    text += json.is_array() ? '[' : '{';
+    for (auto item = json.begin(); item != json.end(); ++item) {
+      if (item != json.begin()) text += ", ";
+      if (json.is_object()) text += json_text(item.key()) + ": ";
+      append_json(text, *item);
+    }
+    text += json.is_array() ? ']' : '}';
+  }
 }
 
 }  // namespace
@@ -144,15 +172,15 @@ Json read_json(const std::string& path) {
 
 OrderedJson json_of(const Array& array) {
   const Array host = array.to(Memory::host);
-  return visit_dtype(host.dtype(),
-                     [&]<class T>(T) { return nested_lists(host, 0, static_cast<const T*>(host.raw())); });
+  std::string text;
+  visit_dtype(host.dtype(),
+              [&]<class T>(T) { append_lists(text, host, 0, static_cast<const T*>(host.raw())); });
+  return OrderedJson::binary({text.begin(), text.end()});
 }
 
 std::string json_text(const OrderedJson& json) {
-  // The library puts spaces only where it also breaks lines. Within strings it escapes line ends.
-  std::string text = json.dump(0, ' ', false, Json::error_handler_t::replace);
-  for (std::size_t at = 0; (at = text.find(",\n", at)) != std::string::npos;) text[++at] = ' ';
-  std::erase(text, '\n');
+  std::string text;
+  append_json(text, json);
   return text;
 }
 

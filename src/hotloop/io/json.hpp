@@ -25,7 +25,8 @@ Json read_json(const std::string& path);
 // For output, where keys keep their order.
 using OrderedJson = nlohmann::ordered_json;
 
-// Nested lists, or a number for rank 0. A float32 keeps its short digits: 0.1, not 0.10000000149011612.
+// Nested lists, or a number for rank 0, as finished text that only json_text can write: a tree would take
+// longer to build. A float32 keeps its short digits: 0.1, not 0.10000000149011612.
 OrderedJson json_of(const Array& array);
 inline OrderedJson json_of(const Shape& shape) { return std::vector<Index>(shape.begin(), shape.end()); }
 template <class T>

@@ -185,6 +185,13 @@ Column<std::int64_t> Table::integers(std::size_t column) {
 Column<Date> Table::dates(std::size_t column) { return read_one_column<Column<Date>>(*this, column); }
 Labels Table::labels(std::size_t column) { return read_one_column<Labels>(*this, column); }
 
+Labels Table::texts(std::size_t column) {
+  state_->check({&column, 1});
+  Labels texts;
+  state_->read(detail::label_reader(column, texts, true));
+  return texts;
+}
+
 template <class T>
 Column<T> Table::matrix(std::span<const std::size_t> columns) {
   state_->check(columns);

@@ -30,7 +30,8 @@ struct TableOptions {
   std::optional<bool> header{};
   // In a table of nothing but text, the first row is a header only if it has one of these, when given.
   std::vector<std::string> known_names{};
-  // How many columns the caller needs. With two, a line such as "1,5" cannot be one number.
+  // How many columns the caller needs. With two, a line such as "1,5" cannot be one number. They count
+  // even if the first rows leave them empty.
   std::size_t least_columns = 1;
   // Whether a line such as "12:" opens a group of rows, as in the Netflix Prize files.
   bool group_lines = false;
@@ -114,6 +115,8 @@ class Table {
   Column<std::int64_t> integers(std::size_t column);
   Column<Date> dates(std::size_t column);
   Labels labels(std::size_t column);
+  // The same, but an empty cell is a label too.
+  Labels texts(std::size_t column);
   // Rows by `columns`, in C order. T is float or double.
   template <class T>
   Column<T> matrix(std::span<const std::size_t> columns);

@@ -73,6 +73,6 @@ std::unique_ptr<ColumnReader> number_reader(std::span<const std::size_t> columns
 std::unique_ptr<ColumnReader> plain_integer_reader(std::span<const std::size_t> columns,
                                                    Column<std::int64_t>& into);
 std::unique_ptr<ColumnReader> date_reader(std::size_t column, DateOrder order, Column<Date>& into);
-std::unique_ptr<ColumnReader> label_reader(std::size_t column, Labels& into);
+std::unique_ptr<ColumnReader> label_reader(std::size_t column, Labels& into, bool takes_empty = false);
 
 }  // namespace hotloop::io::detail

@@ -107,8 +107,8 @@ std::optional<std::int64_t> label_as_integer(std::string_view name) {
 // of an id from its thread's dictionary. `finish` sorts the labels and rewrites the codes.
 class LabelReader final : public StoringReader<std::int32_t> {
  public:
-  LabelReader(std::size_t column, Labels& into)
-      : StoringReader(into.codes, 1), column_(column), labels_(into) {}
+  LabelReader(std::size_t column, Labels& into, bool takes_empty)
+      : StoringReader(into.codes, 1), column_(column), labels_(into), takes_empty_(takes_empty) {}
 
   void start(std::size_t slots) override {
     StoringReader::start(slots);
@@ -129,9 +129,9 @@ class LabelReader final : public StoringReader<std::int32_t> {
     const std::span<std::atomic<bool>> seen = seen_;
     for (std::size_t row = 0; row < batch.rows(); ++row) {
       const CellText& cell = batch.at(row, column_);
-      if (cell.size == 0)
+      if (cell.size == 0 && !takes_empty_)
         throw TableFault{batch.lines[row], "found an empty cell, expected an id or name", column_};
-      const bool plain = cell.size <= 8 && (*cell.data != '0' || cell.size == 1);
+      const bool plain = cell.size - 1 < 8 && (*cell.data != '0' || cell.size == 1);
       const std::uint64_t value = plain ? digits_value(load_word(cell.data), cell.size) : not_digits;
       if (value < seen.size()) {
         if (!seen[value].load(std::memory_order_relaxed)) seen[value].store(true, std::memory_order_relaxed);
@@ -230,6 +230,7 @@ class LabelReader final : public StoringReader<std::int32_t> {
 
   std::size_t column_;
   Labels& labels_;
+  bool takes_empty_;
   std::vector<std::atomic<bool>> seen_;
   std::atomic<std::int64_t> next_id_ = 0;
   PerThread<LabelDictionary> dictionaries_;
@@ -237,8 +238,8 @@ class LabelReader final : public StoringReader<std::int32_t> {
 
 }  // namespace
 
-std::unique_ptr<ColumnReader> label_reader(std::size_t column, Labels& into) {
-  return std::make_unique<LabelReader>(column, into);
+std::unique_ptr<ColumnReader> label_reader(std::size_t column, Labels& into, bool takes_empty) {
+  return std::make_unique<LabelReader>(column, into, takes_empty);
 }
 
 }  // namespace hotloop::io::detail

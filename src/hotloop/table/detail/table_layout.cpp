@@ -177,7 +177,14 @@ RecordScanner start_of_table(std::string_view text, TableOptions& options) {
 // Takes any row of units, and returns where the body starts.
 const char* body_below(const SampleRow& header, std::span<const SampleRow> data, const HeaderSearch& search,
                        TableLayout& layout) {
-  if (data.size() > 1 && holds_units(data[0], data[1])) {
+  // A dash is the unit of a plain number. In a row of several it is likelier to stand for missing values.
+  const auto is_dash = [](const SampleRow& row) {
+    return row.kind(0) == CellKind::text && row.cells[0].text() == "-";
+  };
+  const bool is_lone_dash = layout.columns() == 1 && !layout.options.is_paired && !data.empty() &&
+                            is_dash(data[0]) && !layout.value_columns.empty() &&
+                            std::ranges::count_if(data, is_dash) == 1;
+  if (data.size() > 1 && (is_lone_dash || holds_units(data[0], data[1]))) {
     take_names(data[0], layout.units);
     layout.remarks.push_back(concat("line ", data[0].line, " holds units"));
     return data[0].end;
@@ -259,7 +266,8 @@ void find_layout(std::string_view text, TableLayout& layout) {
   layout.separator = sample.separator;
   layout.value_columns = sample.value_columns;
   layout.has_header = header.has_value();
-  layout.names.resize(table_width(sample, first_data_row, header));
+  layout.names.resize(std::max(table_width(sample, first_data_row, header),
+                               header ? 0 : std::min(options.least_columns, sample.width)));
   layout.units.resize(layout.columns());
   if (header) take_names(*header, layout.names);
   const char* const body = header ? body_below(*header, data, search, layout)

@@ -7,6 +7,7 @@
 #include "hotloop/io/npy.hpp"
 #include "hotloop/mpi/world.hpp"
 #include "hotloop/weather/crop_outputs.hpp"
+#include "hotloop/weather/season_days.hpp"
 
 namespace hotloop::app {
 namespace {
@@ -16,7 +17,7 @@ struct CropArguments {
   std::string model = "logistic";
   std::string cultivar = "Koshihikari";
   std::map<std::string_view, std::string> parameters;
-  std::string end;
+  std::vector<std::string> stages;
   io::WeatherOptions weather;
   std::string units;
   std::string calendar = "standard";
@@ -31,6 +32,13 @@ std::string crop_option_name(std::string_view parameter) {
   return name;
 }
 
+bool is_season_day(std::string_view parameter) { return parameter == "start" || parameter == "end"; }
+
+crop::PerCell per_cell(const std::string& option, const std::string& text) {
+  if (io::has_extension(text, ".npy")) return io::read_npy(text);
+  return parse_real(option, text);
+}
+
 io::CropJob crop_job_of(const CropArguments& arguments) {
   crop::Options model{.model = crop::parse_model(arguments.model),
                       .cultivar = crop::find_cultivar(arguments.cultivar)};
@@ -39,18 +47,17 @@ io::CropJob crop_job_of(const CropArguments& arguments) {
       .ranks = {mpi::rank(), mpi::size(), [](auto mine) { return mpi::gather(mine); }}};
   for (const auto& [name, member, meaning] : crop::parameters()) {
     const std::string& text = arguments.parameters.at(name);
-    if (io::has_extension(text, ".npy")) {
-      model.*member = io::read_npy(text);
-    } else if (name == "start" && text.find_first_of("-/", 1) != std::string::npos) {
-      options.start_date = io::parse_month_day(text);
-    } else if (!text.empty()) {
-      model.*member = parse_real(crop_option_name(name), text);
-    }
+    if (!text.empty() && !is_season_day(name)) model.*member = per_cell(crop_option_name(name), text);
   }
-  if (!arguments.end.empty()) options.end_date = io::parse_month_day(arguments.end);
+  for (const std::string& stage : arguments.stages) {
+    const std::size_t equals = stage.find('=');
+    options.stage_names.push_back(stage.substr(0, equals));
+    model.stages.push_back(per_cell("--stages", stage.substr(equals + 1)));
+  }
 
   io::WeatherOptions weather = arguments.weather;
   weather.needs_latitude = model.model == crop::Model::staged && !model.latitude;
+  weather.needs_extremes = needs_extremes(model.model);
   // Numbers mark missing days in files of every format.
   std::erase_if(weather.table.missing, [&](const std::string& marker) {
     const std::optional<double> number = parse_argument<double>(marker);
@@ -61,7 +68,11 @@ io::CropJob crop_job_of(const CropArguments& arguments) {
   if (!arguments.units.empty()) weather.unit = io::parse_stated_unit(arguments.units);
   if (!arguments.precision.empty())
     weather.precision = arguments.precision == "float32" ? DType::float32 : DType::float64;
-  return {io::open_weather({arguments.files.begin(), arguments.files.end()}, weather), model, options};
+  io::Weather days = io::open_weather({arguments.files.begin(), arguments.files.end()}, weather);
+  const io::TableOptions table{.date_order = weather.table.date_order, .note = weather.table.note};
+  options.seasons = {io::read_season_day("start", arguments.parameters.at("start"), days, table),
+                     io::read_season_day("end", arguments.parameters.at("end"), days, table)};
+  return {std::move(days), model, options};
 }
 
 io::CropFields crop_fields_of(const std::vector<std::string>& names, const std::string& output) {
@@ -71,7 +82,7 @@ io::CropFields crop_fields_of(const std::vector<std::string>& names, const std::
   const auto has = [&](const char* name) {
     return std::find(names.begin(), names.end(), name) != names.end();
   };
-  return {has("index"), has("final"), has("first_day")};
+  return {has("index"), has("final"), has("first_day"), has("not_yet")};
 }
 
 std::unique_ptr<io::CropSink> crop_sink_of(const io::CropJob& job, const std::string& path,
@@ -128,20 +139,20 @@ void run_crop(const CropArguments& arguments, const Context& context) {
 Action define_crop(Command& command) {
   auto arguments = std::make_shared<CropArguments>();
   io::WeatherOptions& weather = arguments->weather;
-  command.argument("FILE", arguments->files,
-                   "Daily temperatures: a station table, NetCDF or .npy; also a file for each year or "
-                   "station, or the minimum and the maximum apart");
-  command.option("--model", arguments->model, "logistic, staged or degree_days");
+  command.argument(
+      "FILE", arguments->files,
+      "Daily or hourly temperatures: a station table, NetCDF or .npy; also a file for each year or "
+      "station, or the minimum and the maximum apart");
+  command.option("--model", arguments->model, "logistic, staged, degree_days, maize or single_sine");
   command.option("--cultivar", arguments->cultivar, "Koshihikari, Nipponbare, Sasanishiki or IR36");
   for (const auto& [name, member, meaning] : crop::parameters()) {
-    const bool is_start = name == "start";
     command.option(crop_option_name(name), arguments->parameters[name], std::string(meaning))
-        .value_name(is_start ? "MM-DD|DAY|FILE.npy" : "NUMBER|FILE.npy");
+        .value_name(is_season_day(name) ? "MM-DD|DATE,...|DAY|FILE" : "NUMBER|FILE.npy");
   }
-  command
-      .option("--end", arguments->end,
-              "The last day of each season, in the next year if before the start (12-31)")
-      .value_name("MM-DD");
+  command.option("--stages", arguments->stages, "In place of --threshold, one for each stage of the crop")
+      .split_at(',')
+      .value_name("NAME=NUMBER|FILE.npy,...");
+  command.option("--fill-gaps", weather.fill_gaps, "Interpolate runs of up to so many missing days");
   command.option("--variable,--column", weather.variables, "The daily mean; or the minimum and the maximum")
       .split_at(',')
       .value_name("NAME[,NAME]");
@@ -161,7 +172,7 @@ Action define_crop(Command& command) {
       .choices({"float32", "float64"});
   command.option("--save", arguments->save, "What -o holds (index for .npy, else final,first_day)")
       .split_at(',')
-      .choices({"index", "final", "first_day"});
+      .choices({"index", "final", "first_day", "not_yet"});
   command.option("--plot", arguments->plot, "Draw a map of dates, or each station's curves")
       .value_name("FILE.svg");
   command.output("Write the results to a .nc, .npy, .csv, .json or .svg file",

@@ -1,4 +1,5 @@
 #include <cstring>
+#include <numeric>
 #include <random>
 
 #include "crop/reference.hpp"
@@ -53,7 +54,9 @@ struct Field {
               between(-90, 90),
               between(5, 12),
               static_cast<int>(random() % 60),
-              model == Model::degree_days ? between(500, 3500) : between(0.5, 3)};
+              model == Model::degree_days ? between(500, 3500) : between(0.5, 3),
+              between(25, 40)};
+      cell.end = cell.start + static_cast<int>(random() % 800);
     }
     const auto of_cells = [&](auto value) {
       std::vector<double> all;
@@ -62,9 +65,11 @@ struct Field {
       return Array(std::move(all));
     };
     options.start = of_cells([](auto& c) { return c.start; }).as(DType::int64);
+    options.end = of_cells([](auto& c) { return c.end; });
     options.threshold = of_cells([](auto& c) { return c.threshold; });
     if (model == Model::degree_days) {
       options.base = of_cells([](auto& c) { return c.base; });
+      options.cutoff = of_cells([](auto& c) { return c.cutoff; });
       return;
     }
     options.g = of_cells([](auto& c) { return c.cultivar.g; });
@@ -100,7 +105,8 @@ void expect_reference(const Executor& executor, const Field& field, double toler
       ASSERT_NEAR(index[day], wanted, tolerance * std::max(wanted, 1.0))
           << "cell " << cell << ", day " << day;
     }
-    EXPECT_THAT(finals[cell], ::testing::NanSensitiveDoubleEq(index.empty() ? 0 : index.back()));
+    EXPECT_THAT(finals[cell],
+                ::testing::NanSensitiveDoubleNear(expected.final, tolerance * std::fmax(expected.final, 1)));
     EXPECT_EQ(first_days[cell], expected.first_day) << "cell " << cell;
   }
 }
@@ -168,6 +174,92 @@ TEST(Crop, ResumesWithTheBitsOfOneCall) {
                   same_bits(whole.first_day, pieces.first_day));
     }
   }
+}
+
+TEST(Crop, EachStageHasTheDayOfACallOfItsOwn) {
+  for (const Executor& executor : testing::all_executors()) {
+    for (const auto& [model, cells] :
+         {std::pair{Model::staged, 70}, {Model::logistic, 2}, {Model::logistic, 130}}) {
+      Field field(model, DType::float32, 300, cells);
+      const std::vector<PerCell> stages{2.0, field.options.threshold, 0.0, 0.5, 0.5001, no_value, 1e9};
+      // Time lies between two axes of cells, and the days come in two blocks.
+      const Array days = field.temperature.broadcast_to({3, 300, cells});
+      const Outputs outputs{
+          {}, Array::empty(DType::float32, {3, cells}), Array::empty(DType::int32, {7, 3, cells})};
+      Options options = field.options;
+      options.threshold = {};
+      options.stages = stages;
+      options.axis = 1;
+      for (const auto& [begin, end] : {std::pair{0, 100}, {100, 300}}) {
+        options.day = begin;
+        options.resume = begin > 0;
+        develop(executor, days.slice(1, begin, end), outputs, options);
+      }
+      for (Index stage = 0; stage < std::ssize(stages); ++stage) {
+        field.options.threshold = stages[stage];
+        const Array alone = developed(field.temperature, field.options, executor).first_day;
+        EXPECT_TRUE(same_bits(outputs.first_day.at(0, stage), alone.broadcast_to({3, cells}))) << stage;
+      }
+    }
+  }
+}
+
+// The mean over a day of a sine curve between the two levels, by the midpoint rule.
+double integrated_sine(double low, double high, double base, double cutoff) {
+  constexpr int points = 4000;
+  double sum = 0;
+  for (int i = 0; i < points; ++i) {
+    const double t = (low + high) / 2 + (high - low) / 2 * std::cos(std::numbers::pi * (i + 0.5) / points);
+    sum += std::clamp(t, base, cutoff) - base;
+  }
+  return sum / points;
+}
+
+TEST(Crop, CountsDegreeDaysFromTheExtremes) {
+  std::vector<double> low{10, 5, 30, 12, 15}, high{10, 35, 30, 28, 5};
+  std::mt19937 random(low.size());
+  while (low.size() < 80) {
+    low.push_back(std::uniform_real_distribution(-5.0, 33.0)(random));
+    high.push_back(low.back() + std::uniform_real_distribution(0.0, 25.0)(random));
+  }
+  for (const Executor& executor : testing::all_executors()) {
+    for (const DType dtype : {DType::float32, DType::float64}) {
+      // As one day of many cells, and as the days of one.
+      const auto rates = [&](const Options& options, int axis = 0) {
+        const Array index = Array::empty(dtype, {1, 80});
+        Options along = options;
+        along.axis = axis;
+        along.unit = Unit::celsius;
+        develop_from_extremes(executor, Array(low).as(dtype).reshape({1, 80}),
+                              Array(high).as(dtype).reshape({1, 80}), {index}, along);
+        return index.to_vector<double>();
+      };
+      const auto maize = rates({.model = Model::maize}), mean = rates({.model = Model::degree_days});
+      const auto sine = rates({.model = Model::single_sine, .cutoff = 30.0});
+      const auto uncut = rates({.model = Model::single_sine});
+      for (std::size_t i = 0; i < low.size(); ++i) {
+        EXPECT_NEAR(maize[i], (std::clamp(low[i], 10.0, 30.0) + std::clamp(high[i], 10.0, 30.0)) / 2 - 10,
+                    1e-5);
+        EXPECT_NEAR(mean[i], std::max((low[i] + high[i]) / 2 - 10, 0.0), 1e-5);
+        EXPECT_NEAR(sine[i], integrated_sine(low[i], high[i], 10, 30), 1e-5) << low[i] << " to " << high[i];
+        EXPECT_NEAR(uncut[i], integrated_sine(low[i], high[i], 10, 99), 1e-5);
+      }
+      EXPECT_NEAR(rates({.model = Model::single_sine, .cutoff = 30.0}, 1).back(),
+                  std::reduce(sine.begin(), sine.end()), 1e-3);
+    }
+  }
+}
+
+TEST(Crop, RefusesFahrenheitWhereverItLiesAndHoweverSparse) {
+  for (const Executor& executor : testing::all_executors()) {
+    const Array days = Array::scalar(no_value).broadcast_to({100, 100}).copy();
+    days.slice(1, 40, 42).assign(Array::scalar(55.0));
+    EXPECT_THAT([&] { developed(days.to(executor.memory()), {}, executor); },
+                fails_with("with --units or units="));
+  }
+  // Degree days that replace the temperatures are not taken for them.
+  const Array days = Array::scalar(11.0).broadcast_to({70, 9}).copy();
+  EXPECT_NO_THROW(develop(Executor::host(), days, {days}, {.model = Model::degree_days}));
 }
 
 TEST(Crop, OnlyMissingDaysFromTheStartOnMatter) {
@@ -239,6 +331,10 @@ TEST(Crop, RefusesBadArguments) {
   EXPECT_THAT(with({.model = Model::staged}), fails_with("needs a latitude"));
   EXPECT_THAT(with({.model = Model::staged, .latitude = 135.0}), fails_with("latitude is 135"));
   EXPECT_THAT(with({.start = -1.0}), fails_with("start is -1"));
+  EXPECT_THAT(with({.start = 3.0, .end = 2.0}), fails_with("end is 2"));
+  EXPECT_THAT(with({.model = Model::maize}), fails_with("needs the daily minimum and maximum"));
+  EXPECT_THAT(with({.model = Model::degree_days, .cutoff = 5.0}), fails_with("cutoff is 5"));
+  EXPECT_THAT(with({.model = Model::degree_days, .cutoff = 86.0}), fails_with("are in Celsius"));
   EXPECT_THAT(with({.start = 0.5}), fails_with("start is 0.5"));
   EXPECT_THAT([&] { develop(Executor::host(), days, {.final = Array::empty(DType::float64, {4})}); },
               fails_with("final has shape (4,)"));

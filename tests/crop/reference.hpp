@@ -17,6 +17,8 @@ struct Cell {
   double base = 10;
   int start = 0;
   double threshold = 1;
+  double cutoff = INFINITY;
+  int end = most_days;
 };
 
 inline double day_length(double latitude, int day) {
@@ -31,7 +33,7 @@ inline double day_length(double latitude, int day) {
 inline double rate(const Cell& cell, double t, double index, int day) {
   const Cultivar& c = cell.cultivar;
   if (std::isnan(t)) return t;
-  if (cell.model == Model::degree_days) return std::max(t - cell.base, 0.0);
+  if (cell.model == Model::degree_days) return std::max(std::min(t, cell.cutoff) - cell.base, 0.0);
   const double logistic = std::max(1 / c.g / (1 + std::exp(-c.a * (t - c.th))), 0.0);
   if (cell.model == Model::logistic || index < c.dvi_star) return logistic;
   if (index <= 1)
@@ -41,6 +43,7 @@ inline double rate(const Cell& cell, double t, double index, int day) {
 
 struct Result {
   std::vector<double> index;
+  double final = 0;
   int first_day = never_reached;
 };
 
@@ -48,13 +51,14 @@ inline Result develop(const Cell& cell, const std::vector<double>& temperatures)
   Result result;
   double index = 0;
   for (int day = 0; day < std::ssize(temperatures); ++day) {
-    if (day >= cell.start) {
+    if (day >= cell.start && day <= cell.end) {
       index += rate(cell, temperatures[day], index, day);
       if (result.first_day == never_reached && std::isnan(index)) result.first_day = missing_day_first;
       if (result.first_day == never_reached && index >= cell.threshold) result.first_day = day;
     }
-    result.index.push_back(index);
+    result.index.push_back(day <= cell.end ? index : 0);
   }
+  result.final = index;
   return result;
 }
 

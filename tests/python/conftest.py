@@ -90,6 +90,15 @@ def command():
 
 
 @pytest.fixture(scope="session")
+def program():
+    """As `command`, but starts no Python first."""
+    from hotloop._native import variant
+
+    path = Path(variant.__path__[0], "bin", "hotloop")
+    return lambda *arguments, status=0: run([path, *arguments], status)
+
+
+@pytest.fixture(scope="session")
 def fresh_python():
     """``fresh_python(source, env={...}).stdout`` runs source in a new interpreter, with variables added."""
 

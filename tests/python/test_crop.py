@@ -120,15 +120,15 @@ def test_goes_on_from_an_earlier_block_with_the_same_bits():
     np.testing.assert_array_equal(result.first_day, whole.first_day)
 
 
-def test_pandas_keeps_its_labels_and_must_not_skip_days():
+def test_pandas_keeps_its_labels_and_reports_absent_days():
     frame = pd.DataFrame(temperatures(200, 2), pd.date_range("2001-05-01", periods=200), ["north", "south"])
     result = hl.crop.develop(frame)
     assert result.index.index.equals(frame.index) and list(result.first_day.index) == ["north", "south"]
     np.testing.assert_array_equal(result.first_day, hl.crop.develop(frame.values).first_day + 120)
     with pytest.raises(ValueError, match="more than a year"):
         hl.crop.develop(pd.Series(20.0, pd.date_range("2001-01-01", periods=730)))
-    with pytest.raises(ValueError, match="from 2001-05-03 to 2001-05-05"):
-        hl.crop.develop(frame.drop(frame.index[3]))
+    with pytest.warns(hl.crop.MissingDaysWarning, match="skips 1 day, first 2001-05-04"):
+        assert (hl.crop.develop(frame.drop(frame.index[3])).first_day == hl.crop.MISSING).all()
 
 
 @pytest.mark.parametrize(
@@ -224,9 +224,9 @@ def test_a_fill_value_is_refused_in_any_unit_and_is_not_averaged_away(units):
 def test_dates_of_any_kind_show_their_gaps(relabel):
     series = pd.Series(20.0, relabel(pd.date_range("2001-05-01", periods=4))).rename_axis("date")
     assert hl.crop.develop(series, model="degree_days").first_day == 120
-    with pytest.raises(ValueError, match="from 2001-05-02 to 2001-05-04"):
-        hl.crop.develop(series.iloc[[0, 1, 3]])
-    assert hl.crop.develop(series.iloc[[0, 1, 3]].to_xarray()).first_day.item() == hl.crop.MISSING
+    for gappy in (series.iloc[[0, 1, 3]], series.iloc[[0, 1, 3]].to_xarray()):
+        with pytest.warns(hl.crop.MissingDaysWarning, match="first 2001-05-03"):
+            assert hl.crop.develop(gappy).first_day.item() == hl.crop.MISSING
 
 
 def test_a_series_as_a_parameter_is_matched_by_label():

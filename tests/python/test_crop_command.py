@@ -317,7 +317,7 @@ def test_drawings_are_xml_with_their_labels(crop):
     assert {"<b>&", "Valley", "2024", "1 Jul", "threshold"} <= texts("curves.svg")
     grid(731).to_netcdf("in.nc")
     crop("in.nc", "-o", "map.svg")
-    assert {"2003", "2004", "lat", "lon", "never", "missing"} <= texts("map.svg")
+    assert {"2003", "2004", "lat", "lon", "not reached", "missing"} <= texts("map.svg")
 
 
 def write_unwritten_grid(rows, chunks):

@@ -1,6 +1,7 @@
 // What Kokkos Tools sees of every public call, on the default instances and on others.
 #include "factorize/synthetic.hpp"
 #include "hotloop/hotloop.hpp"
+#include "hotloop/weather/daily.hpp"
 #include "neat/homing.hpp"
 #include "neat/synthetic.hpp"
 #include "slope/sections.hpp"
@@ -130,6 +131,26 @@ std::vector<PublicCall<Exec>> model_calls(const Data& d) {
   const auto items = [] { return Array::empty(DType::int64, {4, 5}); };
   return {
       {"hotloop::crop::develop", d.grid.shape(), [&](E e, R r) { crop::develop(e, d.floats, {.index = r}); }},
+      {"hotloop::crop::develop_from_extremes", d.grid.shape(),
+       [&](E e, R r) {
+         const Array first_days = Array::empty(DType::int32, Shape{2, Data::cells});
+         crop::develop_from_extremes(e, d.floats, d.floats, {r, {}, first_days}, {.stages = {1.0, 2.0}});
+       }},
+      {"hotloop::io::", d.grid.shape(),
+       [&](E e, R r) {
+         const Array filled = io::fill_gaps(e, d.floats, 0, 2, crop::Unit::celsius);
+         const CallScope call(e, "hotloop::io::copy");
+         r.assign(filled);
+       }},
+      {"hotloop::io::",
+       {1, Data::cells},
+       [&](E e, R r) {
+         const std::array day{io::Readings{0, 24}};
+         const Array means =
+             io::daily_values(e, d.floats, 0, day, 24, io::Statistic::mean, crop::Unit::celsius);
+         const CallScope call(e, "hotloop::io::copy");
+         r.assign(means);
+       }},
       {"hotloop::neat::activate",
        {20, Data::rows, 1},
        [&](E e, R r) { neat::activate(e, d.population, d.inputs, r); }},

@@ -1,1 +1,1 @@
-hotloop_add_module(crop SOURCES options.cpp units.cpp KERNELS crop.cpp)
+hotloop_add_module(crop SOURCES detail/arguments.cpp options.cpp units.cpp KERNELS crop.cpp)

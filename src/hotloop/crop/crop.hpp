@@ -1,11 +1,12 @@
 #pragma once
 
-// Crop development from daily mean temperatures: index[day] = index[day - 1] + rate(temperature[day]).
+// Crop development from daily temperatures: index[day] = index[day - 1] + rate(temperature[day]).
 // rates.hpp has the rates.
 #include <array>
 #include <limits>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "hotloop/core/array.hpp"
 #include "hotloop/crop/units.hpp"
@@ -18,8 +19,13 @@ namespace hotloop::crop {
 enum class Model : std::uint8_t {
   logistic,     // temperature alone
   staged,       // with day length before heading, and a rate of its own after it
-  degree_days,  // degrees above a base
+  degree_days,  // degrees of the daily mean above a base
+  maize,        // degree days of the minimum and the maximum, each held between a base and a cutoff
+  single_sine,  // degree days of a sine curve through the minimum and the maximum
 };
+
+constexpr bool counts_degree_days(Model model) { return model >= Model::degree_days; }
+constexpr bool needs_extremes(Model model) { return model >= Model::maize; }
 
 Model parse_model(std::string_view name);
 std::string_view model_name(Model model);
@@ -63,16 +69,20 @@ class PerCell {
 struct Options {
   Model model = Model::logistic;
   Cultivar cultivar = cultivars[0];
-  PerCell g = {};           // the fewest days to heading
-  PerCell a = {};           // the steepness of the response to temperature, per degree
-  PerCell th = {};          // the temperature of half the greatest rate, in Celsius
-  PerCell b = {};           // staged: the response to day length, per hour
-  PerCell lc = {};          // staged: the day length from which development stops, in hours
-  PerCell dvi_star = {};    // staged: the index from which day length matters
-  PerCell latitude = {};    // staged: degrees north; it has no default
-  PerCell base = {};        // degree_days: 10 Celsius by default
-  PerCell start = {};       // the first day whose rate is added; `day` by default
-  PerCell threshold = {};   // 1 by default
+  PerCell g = {};          // the fewest days to heading
+  PerCell a = {};          // the steepness of the response to temperature, per degree
+  PerCell th = {};         // the temperature of half the greatest rate, in Celsius
+  PerCell b = {};          // staged: the response to day length, per hour
+  PerCell lc = {};         // staged: the day length from which development stops, in hours
+  PerCell dvi_star = {};   // staged: the index from which day length matters
+  PerCell latitude = {};   // staged: degrees north; it has no default
+  PerCell base = {};       // degree days: 10 Celsius by default
+  PerCell cutoff = {};     // degree days: more heat adds nothing; 30 Celsius for maize, and else none
+  PerCell start = {};      // the first day whose rate is added; `day` by default
+  PerCell end = {};        // the last such day; none by default
+  PerCell threshold = {};  // 1 by default
+  // In place of `threshold`, one for each stage of the crop. `first_day` then has a first axis of stages.
+  std::vector<PerCell> stages = {};
   int axis = 0;             // of time
   Unit unit = Unit::plain;  // of the temperatures alone
   // A number that marks a missing day as NaN does, such as -9999. It must be no air temperature.
@@ -99,7 +109,7 @@ inline constexpr int missing_day_first = -2;
 
 // Any may be left out. `index` has the shape of the temperatures, and the others that shape without time.
 struct Outputs {
-  Array index = {};
+  Array index = {};  // 0 before a cell's start and after its end
   Array final = {};
   Array first_day = {};  // int32: the first day with index >= threshold, or one of the two codes above
 };
@@ -109,9 +119,15 @@ constexpr DType precision_of(DType dtype) { return dtype == DType::float32 ? dty
 
 // Refuses parameters whose shape does not fit `cells`, or that the model does not use.
 void check_options(const Options& options, const Shape& cells);
+void check_shape(std::string_view name, const Shape& shape, const Shape& cells);
 
 // A NaN from a cell's start onward is a missing day. A temperature that no air has is an error.
 void develop(const Executor& executor, const Array& temperature, const Outputs& outputs,
              const Options& options = {});
+
+// The same from the daily minimum and maximum, of one shape and in either order. Models of the daily mean
+// take the middle of the two. The precision is float32 if both are.
+void develop_from_extremes(const Executor& executor, const Array& minimum, const Array& maximum,
+                           const Outputs& outputs, const Options& options = {});
 
 }  // namespace hotloop::crop

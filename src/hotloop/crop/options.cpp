@@ -8,9 +8,10 @@
 namespace hotloop::crop {
 namespace {
 
-constexpr std::array<std::string_view, 3> model_names{"logistic", "staged", "degree_days"};
+constexpr std::array<std::string_view, 5> model_names{"logistic", "staged", "degree_days", "maize",
+                                                      "single_sine"};
 
-constexpr std::array<Parameter, 10> all_parameters{{
+constexpr std::array<Parameter, 12> all_parameters{{
     {"g", &Options::g, "The fewest days to heading"},
     {"a", &Options::a, "The steepness of the response to temperature, per degree"},
     {"th", &Options::th, "The temperature of half the greatest rate, in Celsius"},
@@ -18,8 +19,11 @@ constexpr std::array<Parameter, 10> all_parameters{{
     {"lc", &Options::lc, "staged: the day length from which development stops, in hours"},
     {"dvi_star", &Options::dvi_star, "staged: the index from which day length matters"},
     {"latitude", &Options::latitude, "staged: degrees north, if the weather does not say"},
-    {"base", &Options::base, "degree_days: the temperature above which degrees count, in Celsius (10)"},
+    {"base", &Options::base, "Degree days: the temperature above which degrees count, in Celsius (10)"},
+    {"cutoff", &Options::cutoff,
+     "Degree days: the temperature above which more heat adds nothing (maize: 30)"},
     {"start", &Options::start, "The first day whose rate is added; days count from 0"},
+    {"end", &Options::end, "The last such day, in the next year if before the start (12-31)"},
     {"threshold", &Options::threshold, "The index whose first day is wanted (1)"},
 }};
 
@@ -30,8 +34,8 @@ bool same_name(std::string_view a, std::string_view b) {
 }
 
 bool has_use(Model model, std::string_view name) {
-  if (name == "start" || name == "threshold") return true;
-  if (name == "base") return model == Model::degree_days;
+  if (name == "start" || name == "end" || name == "threshold") return true;
+  if (name == "base" || name == "cutoff") return counts_degree_days(model);
   return model == Model::staged || (model == Model::logistic && (name == "g" || name == "a" || name == "th"));
 }
 
@@ -43,15 +47,22 @@ bool broadcasts_over(const Shape& shape, const Shape& cells) {
   return added >= 0;
 }
 
-// Growers who measure in Fahrenheit give their base in it too: 32, 41 or 50. One cell is enough to show that.
+// Growers who measure in Fahrenheit give their base in it too, as 32, 41 or 50, and their cutoff as 86. One
+// cell is enough to show that.
 void check_is_celsius(std::string_view name, const PerCell& parameter, Unit unit_of_weather) {
   if (parameter.values().size() == 0 || parameter.values().memory() != Memory::host) return;
   const double first = parameter.first();
-  require(!(first >= (unit_of_weather == Unit::fahrenheit ? 32 : 40)), name, " is ", first,
+  const double least = name == "cutoff" ? 60 : unit_of_weather == Unit::fahrenheit ? 32 : 40;
+  require(!(first >= least) || std::isinf(first), name, " is ", first,
           "; parameters and degree days are in Celsius, whatever the unit of the temperatures");
 }
 
 }  // namespace
+
+void check_shape(std::string_view name, const Shape& shape, const Shape& cells) {
+  require(broadcasts_over(shape, cells), name, " has shape ", shape,
+          "; expected one number, or one for each of the cells, which have shape ", cells);
+}
 
 double PerCell::first() const {
   return visit_dtype(values_.dtype(),
@@ -62,7 +73,8 @@ Model parse_model(std::string_view name) {
   for (std::size_t i = 0; i < model_names.size(); ++i) {
     if (same_name(name, model_names.at(i))) return static_cast<Model>(i);
   }
-  fail(ErrorKind::invalid_argument, "unknown model '", name, "'; expected logistic, staged or degree_days");
+  fail(ErrorKind::invalid_argument, "unknown model '", name,
+       "'; expected logistic, staged, degree_days, maize or single_sine");
 }
 
 std::string_view model_name(Model model) { return model_names.at(static_cast<std::size_t>(model)); }
@@ -85,10 +97,14 @@ void check_options(const Options& options, const Shape& cells) {
     if (!values) continue;
     require(has_use(options.model, name), "the ", model_name(options.model), " model has no parameter ",
             name);
-    require(broadcasts_over(values.shape(), cells), name, " has shape ", values.shape(),
-            "; expected one number, or one for each of the cells, which have shape ", cells);
-    if (member == &Options::th || member == &Options::base)
+    check_shape(name, values.shape(), cells);
+    if (member == &Options::th || member == &Options::base || member == &Options::cutoff)
       check_is_celsius(name, options.*member, options.unit);
+  }
+  require(options.stages.empty() || !options.threshold, "give either a threshold or stages, not both");
+  for (const PerCell& stage : options.stages) {
+    require(static_cast<bool>(stage), "a stage has no threshold");
+    check_shape("a stage", stage.values().shape(), cells);
   }
 }
 

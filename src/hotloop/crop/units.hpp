@@ -5,8 +5,6 @@
 #include <string>
 #include <string_view>
 
-#include "hotloop/core/array.hpp"
-
 namespace hotloop::crop {
 
 // The last two are taken for Celsius, but refused if the data looks like Fahrenheit. `plain` is for bare
@@ -49,9 +47,8 @@ constexpr bool is_implausible(double value, Unit unit) {
 // Says that `value` is no air temperature in `unit`, and what it may be instead.
 std::string explain_implausible(double value, Unit unit);
 
-// Refuses daily means in an assumed unit if a fifth of them are above 40. In Fahrenheit that holds wherever a
-// crop grows, and in Celsius only for the hottest weeks of a desert. It looks at a sample, and not at data on
-// a GPU.
-void refuse_likely_fahrenheit(const Array& means, Unit unit);
+// Ends the errors for data that may be Fahrenheit.
+inline constexpr std::string_view too_hot_for_celsius =
+    "too hot to be taken for Celsius; give the units, Fahrenheit or Celsius, with --units or units=";
 
 }  // namespace hotloop::crop

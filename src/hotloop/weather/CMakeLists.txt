@@ -1,8 +1,9 @@
 # The Python package needs these too, so they are part of libhotloop.
-hotloop_add_module(weather_rules SOURCES calendar.cpp seasons.cpp temperature_names.cpp)
+hotloop_add_module(weather_rules SOURCES calendar.cpp cf.cpp encoding.cpp seasons.cpp temperature_names.cpp timeline.cpp
+                   KERNELS daily.cpp)
 
-set(sources crop_job.cpp crop_outputs.cpp crop_summary.cpp crop_svg.cpp daily_means.cpp
-            station_columns.cpp station_files.cpp station_table.cpp block_shape.cpp weather.cpp)
+set(sources crop_job.cpp crop_outputs.cpp crop_summary.cpp crop_svg.cpp derived_weather.cpp season_days.cpp services.cpp
+            station_columns.cpp station_files.cpp station_rows.cpp station_table.cpp block_shape.cpp weather.cpp)
 if(HOTLOOP_HAS_NETCDF)
   hotloop_add_component(weather SOURCES ${sources} crop_netcdf.cpp netcdf.cpp netcdf_library.cpp netcdf_weather.cpp
                         periods.cpp

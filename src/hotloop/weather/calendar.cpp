@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstdio>
 #include <utility>
 
@@ -12,21 +11,24 @@
 namespace hotloop::io {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, Calendar>, 9> calendar_names{{
+// The first name of each calendar is the one that is written.
+constexpr auto calendar_names = std::to_array<std::pair<std::string_view, Calendar>>({
     {"standard", Calendar::standard},
     {"gregorian", Calendar::standard},
+    {"utc", Calendar::standard},
+    {"tai", Calendar::standard},
     {"proleptic_gregorian", Calendar::proleptic_gregorian},
+    {"gregorian_proleptic", Calendar::proleptic_gregorian},
+    {"iso8601", Calendar::proleptic_gregorian},
     {"julian", Calendar::julian},
     {"noleap", Calendar::no_leap},
     {"365_day", Calendar::no_leap},
     {"all_leap", Calendar::all_leap},
     {"366_day", Calendar::all_leap},
     {"360_day", Calendar::day_360},
-}};
+});
 
-constexpr double seconds_a_day = 86400;
 constexpr int furthest_year = 100'000;
-constexpr Index gregorian_reform = -141'427;  // 1582-10-15
 
 Index floor_divide(Index a, Index b) { return a / b - (a % b < 0 ? 1 : 0); }
 
@@ -52,28 +54,17 @@ Index new_month(Calendar calendar, int year, int month) {
   return first + days_before.at(month - 1) + leap_day;
 }
 
-double seconds_in(const std::string& unit, const std::string& units) {
-  const auto is = [&](auto... names) { return ((unit == names || unit == names + std::string("s")) || ...); };
-  if (is("day", "d")) return seconds_a_day;
-  if (is("hour", "hr", "h")) return 3600;
-  if (is("minute", "min")) return 60;
-  if (is("second", "sec", "s")) return 1;
-  if (is("millisecond")) return 1e-3;
-  if (is("microsecond")) return 1e-6;
-  if (is("nanosecond")) return 1e-9;
-  fail(ErrorKind::invalid_argument, "time is in '", units,
-       "'; expected days, hours, minutes or seconds since a date");
-}
-
 }  // namespace
 
 Calendar parse_calendar(std::string_view cf_name) {
-  const std::string wanted = ascii_lower(cf_name);
+  const std::string wanted = name_key(cf_name);
+  if (wanted.empty()) return Calendar::standard;
   for (const auto& [name, calendar] : calendar_names) {
-    if (name == wanted) return calendar;
+    const std::string key = name_key(name);
+    if (wanted == key || wanted == key + "s" || wanted + "day" == key) return calendar;
   }
-  fail(ErrorKind::invalid_argument, "unknown calendar '", cf_name,
-       "'; expected standard, proleptic_gregorian, julian, noleap, all_leap or 360_day");
+  fail(ErrorKind::invalid_argument, "unknown calendar ", quoted_text(cf_name),
+       "; expected standard, proleptic_gregorian, julian, noleap, all_leap or 360_day");
 }
 
 std::string_view calendar_name(Calendar calendar) {
@@ -141,37 +132,6 @@ void check_daily(const TimeAxis& time) {
     consecutive = consecutive || day == before + 1;
   }
   require(consecutive, "no two days of the series follow each other; expected one value a day");
-}
-
-bool is_time_units(std::string_view units) { return ascii_lower(units).find(" since ") != std::string::npos; }
-
-TimeAxis decode_times(const std::vector<double>& times, const std::string& units, Calendar calendar) {
-  std::array<char, 16> unit{};
-  std::array<char, 16> date{};
-  int hour = 0;
-  int minute = 0;
-  double second = 0;
-  // A time zone is ignored, because crops follow the local day.
-  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the field widths rule out overflow
-  const int read = std::sscanf(ascii_lower(units).c_str(), "%15s since %15[-0-9]%*[ t]%2d:%2d:%9lf",
-                               unit.data(), date.data(), &hour, &minute, &second);
-  require(read >= 2, "time is in '", units, "'; expected units such as 'days since 1900-01-01'");
-  const double scale = seconds_in(unit.data(), units);
-  const Index epoch = day_number(calendar, parse_iso_date(calendar, date.data()));
-  const double clock = 3600.0 * std::max(hour, 0) + 60.0 * minute + second;
-
-  TimeAxis time{calendar, {}};
-  time.days.reserve(times.size());
-  for (const double value : times) {
-    // Half a second is added, so that a midnight that was rounded down keeps its day. An exact 23:59:59 gets
-    // none.
-    const double slack = scale >= 1 && value == std::floor(value) ? 0 : 0.5;
-    const double day = std::floor((value * scale + clock + slack) / seconds_a_day);
-    require(std::abs(day) < 365.0 * furthest_year, "the time ", value, " ", units, " is no date");
-    time.days.push_back(epoch + static_cast<Index>(day));
-  }
-  check_daily(time);
-  return time;
 }
 
 }  // namespace hotloop::io

@@ -12,6 +12,9 @@ namespace hotloop::io {
 // The calendars of the CF conventions. `standard` is Julian before 15 October 1582.
 enum class Calendar : std::uint8_t { standard, proleptic_gregorian, julian, no_leap, all_leap, day_360 };
 
+inline constexpr Index gregorian_reform = -141'427;  // 1582-10-15
+
+// Letter case and punctuation do not matter, and no name means `standard`.
 Calendar parse_calendar(std::string_view cf_name);
 std::string_view calendar_name(Calendar calendar);
 
@@ -35,11 +38,5 @@ struct TimeAxis {
 
 // Refuses a series that is empty, repeats a day, runs backwards or is coarser than daily.
 void check_daily(const TimeAxis& time);
-
-// Whether `units` has the form "hours since 1900-01-01".
-bool is_time_units(std::string_view units);
-
-// The days on which the times of a CF coordinate fall, checked to be daily.
-TimeAxis decode_times(const std::vector<double>& times, const std::string& units, Calendar calendar);
 
 }  // namespace hotloop::io

@@ -17,13 +17,21 @@ struct Ranks {
 };
 
 struct CropJobOptions {
-  std::optional<MonthDay> start_date = {};  // in place of the model's `start`, which counts days
-  std::optional<MonthDay> end_date = {};
+  SeasonRule seasons = {};  // in place of the model's `start` and `end`, which count days
+  std::vector<std::string> stage_names = {};
   // Small enough that a block is still in the last-level cache when it is computed.
   Index block_bytes = Index{4} << 20;
   // Whether the system has the file in its cache. If not, blocks follow its order, which suits a disk best.
   bool is_cached = true;
   Ranks ranks = {};
+};
+
+// The results of some cells for one stage of one season. A single threshold is stage 0.
+struct SeasonResults {
+  Index season, stage;
+  Box cells;
+  Array final, first_day;
+  Array not_yet;  // bool: the threshold is not reached, but the weather ends before the season does
 };
 
 // Receives the results. The arrays that it is given are contiguous, on the host and valid during the call.
@@ -35,8 +43,7 @@ class CropSink {
   virtual Array room_for_index(const Box& /*box*/) { return {}; }
   // The daily index of a box of the weather. It is 0 on days outside the seasons.
   virtual void take_index(const Box& /*box*/, const Array& /*index*/) {}
-  virtual void take_season(Index /*season*/, const Box& /*cells*/, const Array& /*final*/,
-                           const Array& /*first_day*/) {}
+  virtual void take_season(const SeasonResults& /*results*/) {}
   // Writes what is left. All sinks finish before the first commits, so a failure replaces no file.
   virtual void finish() {}
   virtual void commit() {}
@@ -54,11 +61,16 @@ struct CropJob {
   [[nodiscard]] Index day_of(Index season, Index step) const;
   // Such as "logistic model, Koshihikari, threshold 1".
   [[nodiscard]] std::string describe() const;
-  // The threshold, if all cells have the same.
-  [[nodiscard]] std::optional<double> threshold() const;
-  // The shape of the results that come once a season: the cells, after an axis of seasons if there are dates.
-  [[nodiscard]] Shape season_shape() const;
-  [[nodiscard]] Box season_box(Index season, const Box& cells) const;
+  // The days on which these cells start and end.
+  [[nodiscard]] CellDays days_of(Index season, const Box& cells) const;
+  [[nodiscard]] bool has_stages() const { return !model.stages.empty(); }
+  [[nodiscard]] Index stages() const { return std::max<Index>(std::ssize(model.stages), 1); }
+  // That of a stage, if all cells have the same.
+  [[nodiscard]] std::optional<double> threshold(Index stage) const;
+  // The shape of the results that come once a season: an axis of seasons if there are dates, one of stages
+  // if there are any and the result is `by_stage`, and the cells.
+  [[nodiscard]] Shape season_shape(bool by_stage) const;
+  [[nodiscard]] Box season_box(const SeasonResults& results, bool by_stage) const;
 
   Weather weather;
   crop::Options model;

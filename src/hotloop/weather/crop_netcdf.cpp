@@ -21,7 +21,8 @@ bool has_plain_dates(const TimeAxis& time) {
 
 // An input coordinate with one of these names, such as xarray's `season`, is not copied.
 bool is_result_name(std::string_view name) {
-  constexpr std::array names{"season", "start_day", "last_day", "index", "final", "first_day", "first_date"};
+  constexpr std::array names{"season", "stage",     "start_day",  "last_day", "index",
+                             "final",  "first_day", "first_date", "not_yet"};
   return std::ranges::find(names, name) != names.end();
 }
 
@@ -29,21 +30,21 @@ class NetcdfSink : public CropSink {
  public:
   NetcdfSink(const CropJob& job, const std::string& path, CropFields fields)
       : job_(job), weather_(job.weather), output_(path), file_(output_.temporary_path(), path) {
-    for (int axis = 0; axis < weather_.cells().size(); ++axis) {
-      cell_dimensions_.push_back({weather_.cell_axes[axis].name, weather_.cells()[axis]});
-    }
+    for (const CellAxis& axis : weather_.cell_axes) cell_dimensions_.push_back(axis.name);
     file_.set({}, "Conventions", "CF-1.8");
     file_.set({}, "title", "Crop development");
     file_.set({}, "source", "hotloop crop: " + job.describe());
-    const bool has_its_time = weather_.netcdf && weather_.file_starts.empty();
+    const bool has_its_time = weather_.has_times_of_netcdf;
     if (weather_.netcdf) {
       copy_coordinates(*weather_.netcdf, fields.index && has_its_time);
     } else {
-      name_cells();
+      for (const CellAxis& axis : weather_.cell_axes) {
+        if (!axis.names.empty()) define_names(axis.name, axis.names);
+      }
     }
     if (fields.index && !has_its_time) define_time();
     if (fields.index) define_index();
-    if (fields.final || fields.first_day) define_seasonal(fields);
+    if (fields.final || fields.first_day || fields.not_yet) define_seasonal(fields);
   }
 
   [[nodiscard]] bool wants_index() const override { return index_.has_value(); }
@@ -51,11 +52,14 @@ class NetcdfSink : public CropSink {
     if (index_) file_.write(*index_, box, index.raw());
   }
 
-  void take_season(Index season, const Box& cells, const Array& final, const Array& first_day) override {
-    const Box box = job_.season_box(season, cells);
-    if (final_) file_.write(*final_, box, final.raw());
-    if (first_day_) file_.write(*first_day_, box, first_day.raw());
-    if (first_date_) file_.write(*first_date_, box, first_dates(job_.seasons[season], first_day).data());
+  void take_season(const SeasonResults& results) override {
+    const Box box = job_.season_box(results, true);
+    if (final_ && results.stage == 0)
+      file_.write(*final_, job_.season_box(results, false), results.final.raw());
+    if (first_day_) file_.write(*first_day_, box, results.first_day.raw());
+    if (not_yet_) file_.write(*not_yet_, box, results.not_yet.raw());
+    if (first_date_)
+      file_.write(*first_date_, box, first_dates(job_.seasons[results.season], results.first_day).data());
   }
 
   void finish() override { file_.close(); }
@@ -64,57 +68,54 @@ class NetcdfSink : public CropSink {
  private:
   // Copies the variables that place the cells, and their bounds.
   void copy_coordinates(const NetcdfFile& from, bool with_time) {
-    const auto copy = [&](const std::string& name) {
-      const NetcdfVariable* variable = from.find(name);
-      if (variable == nullptr || variable->type > NC_STRING || is_result_name(name)) return false;
-      const bool on_time =
-          std::any_of(variable->dimensions.begin(), variable->dimensions.end(),
-                      [&](const auto& dimension) { return dimension.name == weather_.time_name; });
-      if (on_time && !with_time) return false;
-      if (file_.find(name) == nullptr) file_.copy(from, *variable);
-      const NetcdfVariable* bounds = from.find(from.text(*variable, "bounds"));
-      if (bounds != nullptr && file_.find(bounds->name) == nullptr) file_.copy(from, *bounds);
+    const CfVariables all = from.variables();
+    const CfVariable& temperature = *from.find(weather_.fields[0].name);
+    const std::string& time = temperature.dimensions[weather_.time_axis];
+    // Whether it is new, and has no time.
+    const auto copy = [&](const CfVariable& variable) {
+      const std::string name = base_name(variable.name);
+      const bool on_time = variable.axis_of(time) >= 0;
+      if (from.type_of(variable) > NC_STRING || is_result_name(name) || file_.find(name) != nullptr ||
+          (on_time && !with_time))
+        return false;
+      file_.copy(from, variable);
+      for (const CfVariable* bounds : referred_to(all, variable, "bounds")) {
+        if (file_.find(base_name(bounds->name)) == nullptr) file_.copy(from, *bounds);
+      }
       return !on_time;
     };
-    const NetcdfVariable& temperature = *from.find(weather_.fields[0].name);
-    for (const auto& dimension : temperature.dimensions) copy(dimension.name);
-
-    std::vector<std::string> auxiliary;
-    std::istringstream listed(from.text(temperature, "coordinates"));
-    for (std::string name; listed >> name;) auxiliary.push_back(name);
-    for (const auto& variable : from.variables()) {
-      const bool names_cells = (variable.type == NC_CHAR || variable.type == NC_STRING) &&
-                               !variable.dimensions.empty() && is_cell_dimension(variable.dimensions[0].name);
-      const bool is_time = variable.dimensions.size() == 1 && is_time_units(from.text(variable, "units"));
-      const bool is_place = variable.name == "lat" || variable.name == "lon" || variable.name == "latitude" ||
-                            variable.name == "longitude";
-      if (names_cells || is_time || is_place) auxiliary.push_back(variable.name);
+    const auto is_its_own = [&](const std::string& dimension) { return temperature.axis_of(dimension) >= 0; };
+    std::vector<const CfVariable*> auxiliary = referred_to(all, temperature, "coordinates");
+    for (const CfVariable& variable : all) {
+      const bool is_along = !variable.dimensions.empty() && is_its_own(variable.dimensions[0]);
+      if (is_along && variable.is_coordinate()) copy(variable);
+      const bool names_cells = is_along && !variable.dtype && variable.dimensions[0] != time;
+      const bool is_time =
+          is_along && variable.dimensions.size() == 1 && is_time_units(variable.text("units"));
+      const std::string name = base_name(variable.name);
+      const bool is_place = (name == "lat" || name == "lon" || name == "latitude" || name == "longitude") &&
+                            std::ranges::all_of(variable.dimensions, is_its_own);
+      if (names_cells || is_time || is_place) auxiliary.push_back(&variable);
     }
-    for (const auto& name : auxiliary) {
-      if (file_.find(name) == nullptr && copy(name)) coordinates_ += (coordinates_.empty() ? "" : " ") + name;
+    for (const CfVariable* variable : auxiliary) {
+      if (copy(*variable)) coordinates_ += (coordinates_.empty() ? "" : " ") + base_name(variable->name);
     }
-    if (const std::string name = from.text(temperature, "grid_mapping"); copy(name)) grid_mapping_ = name;
+    const auto mappings = referred_to(all, temperature, "grid_mapping");
+    for (const CfVariable* variable : mappings) copy(*variable);
+    std::istringstream words(mappings.empty() ? "" : temperature.text("grid_mapping"));
+    for (std::string word; words >> word;)
+      grid_mapping_ += (grid_mapping_.empty() ? "" : " ") + base_name(word);
   }
 
-  [[nodiscard]] bool is_cell_dimension(const std::string& name) const {
-    return std::any_of(cell_dimensions_.begin(), cell_dimensions_.end(),
-                       [&](const auto& d) { return d.name == name; });
-  }
-
-  void name_cells() {
-    for (std::size_t axis = 0; axis < cell_dimensions_.size(); ++axis) {
-      const CellAxis& along = weather_.cell_axes[axis];
-      if (along.names.empty()) continue;
-      std::vector<std::string> names = along.names;
-      for (auto& name : names) name = valid_utf8(name);
-      file_.write_strings(file_.define(along.name, NC_STRING, {cell_dimensions_[axis]}), names);
-    }
+  void define_names(const std::string& dimension, std::vector<std::string> names) {
+    for (auto& name : names) name = valid_utf8(name);
+    file_.write_strings(file_.define(dimension, NC_STRING, {dimension}, {std::ssize(names)}), names);
   }
 
   void define_time() {
     if (!weather_.time) return;
-    const NetcdfVariable time =
-        file_.define(weather_.time_name, NC_INT, {{weather_.time_name, weather_.steps()}});
+    const CfVariable time =
+        file_.define(weather_.time_name, NC_INT, {weather_.time_name}, {weather_.steps()});
     file_.set(time, "standard_name", "time");
     file_.set(time, "units", "days since 1970-01-01");
     file_.set(time, "calendar", std::string(calendar_name(weather_.time->calendar)));
@@ -125,15 +126,15 @@ class NetcdfSink : public CropSink {
   }
 
   // Each chunk is one block, so that it is written once and whole. Whole maps are stored without chunks.
-  NetcdfVariable define_result(const char* name, nc_type type, const std::vector<NetcdfDimension>& dimensions,
-                               const Shape& chunk, const char* meaning) {
-    NetcdfVariable variable =
-        file_.define(name, type, dimensions, weather_.is_map_by_map() ? Shape() : chunk);
+  CfVariable define_result(const char* name, nc_type type, const std::vector<std::string>& dimensions,
+                           const Shape& shape, const Shape& chunk, const char* meaning) {
+    CfVariable variable =
+        file_.define(name, type, dimensions, shape, weather_.is_map_by_map() ? Shape() : chunk);
     file_.set(variable, "long_name", meaning);
     if (!coordinates_.empty()) file_.set(variable, "coordinates", coordinates_);
     if (!grid_mapping_.empty()) file_.set(variable, "grid_mapping", grid_mapping_);
-    if (type != NC_INT) {
-      file_.set(variable, "units", job_.model.model == crop::Model::degree_days ? "K d" : "1");
+    if (type == real_type()) {
+      file_.set(variable, "units", counts_degree_days(job_.model.model) ? "K d" : "1");
       file_.set(variable, "_FillValue", type, {std::numeric_limits<double>::quiet_NaN()});
     }
     return variable;
@@ -145,42 +146,55 @@ class NetcdfSink : public CropSink {
 
   void define_index() {
     auto dimensions = cell_dimensions_;
-    dimensions.insert(dimensions.begin() + weather_.time_axis, {weather_.time_name, weather_.steps()});
-    index_ = define_result("index", real_type(), dimensions, job_.block, "development index");
+    dimensions.insert(dimensions.begin() + weather_.time_axis, weather_.time_name);
+    index_ = define_result("index", real_type(), dimensions, weather_.shape, job_.block, "development index");
+  }
+
+  CfVariable define_by_season(const char* name, nc_type type, bool by_stage, const char* meaning) {
+    auto dimensions = cell_dimensions_;
+    Shape chunk = without_axis(job_.block, weather_.time_axis);
+    if (by_stage && job_.has_stages()) dimensions.insert(dimensions.begin(), "stage");
+    if (weather_.time) dimensions.insert(dimensions.begin(), "season");
+    while (chunk.size() < std::ssize(dimensions)) chunk.insert(0, 1);
+    return define_result(name, type, dimensions, job_.season_shape(by_stage), chunk, meaning);
+  }
+
+  void define_seasons() {
+    const auto by_season = [&](const char* name, const char* meaning, auto member) {
+      std::vector<std::int32_t> values;
+      values.reserve(job_.seasons.size());
+      for (const Season& season : job_.seasons) values.push_back(static_cast<std::int32_t>(season.*member));
+      const CfVariable variable = file_.define(name, NC_INT, {"season"}, {std::ssize(values)});
+      file_.set(variable, "long_name", meaning);
+      file_.write(variable, values.data());
+    };
+    by_season("season", "year in which the season starts", &Season::year);
+    by_season("start_day", "first day of the season, from 0 on 1 January", &Season::start);
+    by_season("last_day", "last day of the season that the weather covers, from 0 on 1 January",
+              &Season::last);
   }
 
   void define_seasonal(CropFields fields) {
-    auto dimensions = cell_dimensions_;
-    Shape chunk = without_axis(job_.block, weather_.time_axis);
-    if (weather_.time) {
-      dimensions.insert(dimensions.begin(), {"season", std::ssize(job_.seasons)});
-      chunk.insert(0, 1);
-      const auto by_season = [&](const char* name, const char* meaning, auto member) {
-        std::vector<std::int32_t> values;
-        values.reserve(job_.seasons.size());
-        for (const Season& season : job_.seasons) values.push_back(static_cast<std::int32_t>(season.*member));
-        const NetcdfVariable variable = file_.define(name, NC_INT, {dimensions[0]});
-        file_.set(variable, "long_name", meaning);
-        file_.write(variable, values.data());
-      };
-      by_season("season", "year in which the season starts", &Season::year);
-      by_season("start_day", "first day of the season, from 0 on 1 January", &Season::start);
-      by_season("last_day", "last day of the season that the weather covers, from 0 on 1 January",
-                &Season::last);
-    }
+    if (weather_.time) define_seasons();
+    if (job_.has_stages()) define_names("stage", job_.options.stage_names);
     if (fields.final)
-      final_ = define_result("final", real_type(), dimensions, chunk, "development index on the last day");
+      final_ = define_by_season("final", real_type(), false, "development index on the last day");
+    if (fields.not_yet || (fields.first_day && weather_.time)) {
+      not_yet_ = define_by_season("not_yet", NC_BYTE, true,
+                                  "threshold not reached, and the weather ends before the season");
+      file_.set(*not_yet_, "dtype", "bool");  // as xarray marks its own
+    }
     if (!fields.first_day) return;
-    first_day_ = define_result("first_day", NC_INT, dimensions, chunk,
-                               "first day with the index at or above the threshold");
+    first_day_ =
+        define_by_season("first_day", NC_INT, true, "first day with the index at or above the threshold");
     file_.set(*first_day_, "comment",
               concat("from 0 on ", weather_.time ? "1 January" : "the first day",
-                     "; -1: never; -2: a missing day came first"));
+                     "; -1: not reached; -2: a missing day came first"));
     if (!weather_.time) return;
 
     const bool plain = has_plain_dates(*weather_.time);
-    first_date_ = define_result("first_date", NC_INT, dimensions, chunk,
-                                "first date with the index at or above the threshold");
+    first_date_ =
+        define_by_season("first_date", NC_INT, true, "first date with the index at or above the threshold");
     file_.set(*first_date_, "_FillValue", NC_INT, {NC_FILL_INT});
     if (plain) {
       file_.set(*first_date_, "units", "days since 1970-01-01");
@@ -212,9 +226,9 @@ class NetcdfSink : public CropSink {
   const Weather& weather_;
   OutputFile output_;
   NetcdfFile file_;
-  std::vector<NetcdfDimension> cell_dimensions_;
+  std::vector<std::string> cell_dimensions_;
   std::string coordinates_, grid_mapping_;
-  std::optional<NetcdfVariable> index_, final_, first_day_, first_date_;
+  std::optional<CfVariable> index_, final_, first_day_, first_date_, not_yet_;
 };
 
 }  // namespace

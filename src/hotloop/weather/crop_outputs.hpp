@@ -9,6 +9,7 @@ struct CropFields {
   bool index = false;
   bool final = false;
   bool first_day = false;
+  bool not_yet = false;  // comes with first_day, where the format has room for both
 };
 
 // CF NetCDF with the coordinates of the weather.
@@ -29,20 +30,23 @@ class CropCollector : public CropSink {
 
   [[nodiscard]] bool wants_index() const override { return static_cast<bool>(index_); }
   void take_index(const Box& box, const Array& index) override;
-  void take_season(Index season, const Box& cells, const Array& final, const Array& first_day) override;
+  void take_season(const SeasonResults& results) override;
 
   // Cells are numbered in C order.
   [[nodiscard]] Index cells() const { return cells_; }
   [[nodiscard]] double index(Index cell, Index step) const;
   [[nodiscard]] double final(Index cell, Index season) const;
-  [[nodiscard]] int first_day(Index cell, Index season) const;
+  [[nodiscard]] int first_day(Index cell, Index season, Index stage = 0) const;
+  [[nodiscard]] bool not_yet(Index cell, Index season, Index stage = 0) const;
+  // The part of a season that is the cell's own. It has no steps if the cell has no such season.
+  [[nodiscard]] Season season_of(Index cell, Index season) const;
 
  protected:
   const CropJob& job_;
 
  private:
   Index cells_;
-  Array index_, final_, first_day_;
+  Array index_, final_, first_day_, not_yet_, start_, end_;
 };
 
 // What the command prints: each station's results, or for a grid how the first days are spread.
@@ -50,13 +54,13 @@ class CropSummary : public CropSink {
  public:
   explicit CropSummary(const CropJob& job);
 
-  void take_season(Index season, const Box& cells, const Array& final, const Array& first_day) override;
+  void take_season(const SeasonResults& results) override;
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::string json() const;
 
  private:
   struct SeasonCounts {
-    Index never = 0, missing = 0, reached = 0;
+    Index never = 0, not_yet = 0, missing = 0, reached = 0;
     std::vector<Index> reached_on;  // by day
     double least_final = std::numeric_limits<double>::quiet_NaN();
     double greatest_final = least_final;
@@ -70,7 +74,7 @@ class CropSummary : public CropSink {
   [[nodiscard]] Rows season_rows() const;
 
   const CropJob& job_;
-  std::vector<SeasonCounts> counts_;
+  std::vector<SeasonCounts> counts_;  // by season and stage
   std::optional<CropCollector> stations_;
 };
 

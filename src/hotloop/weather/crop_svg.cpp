@@ -76,7 +76,9 @@ class CurveSink : public CropCollector {
     for (Index cell = 0; cell < cells(); ++cell) {
       frame.area = panels.area(cell);
       draw_axes(document, frame, job_.weather.cell_axes.empty() ? "" : job_.weather.label(0, cell), true);
-      if (const auto level = job_.threshold(); level && *level >= 0 && *level <= frame.y.to) {
+      for (Index stage = 0; stage < job_.stages(); ++stage) {
+        const auto level = job_.threshold(stage);
+        if (!level || !(*level >= 0 && *level <= frame.y.to)) continue;
         document.line(frame.at(frame.x.from, *level), frame.at(frame.x.to, *level),
                       {.stroke = "#555", .dash = "4 3"});
       }
@@ -91,7 +93,9 @@ class CurveSink : public CropCollector {
  private:
   [[nodiscard]] svg::Frame common_frame(double width) const {
     std::vector<double> days;
-    double highest = job_.threshold().value_or(0);
+    double highest = 0;
+    for (Index stage = 0; stage < job_.stages(); ++stage)
+      highest = std::fmax(highest, job_.threshold(stage).value_or(0));
     for (Index season = 0; season < std::ssize(job_.seasons); ++season) {
       const Season& span = job_.seasons[season];
       days.push_back(on_day_axis(job_, season, std::min(span.start, span.last)));
@@ -104,7 +108,7 @@ class CurveSink : public CropCollector {
     const svg::Axis range = svg::Axis::covering(days);
     return {{},
             day_axis(job_, range.from, range.to, width / 55),
-            {0, 1.05 * highest, job_.model.model == crop::Model::degree_days ? "degree days" : "index"}};
+            {0, 1.05 * highest, counts_degree_days(job_.model.model) ? "degree days" : "index"}};
   }
 
   [[nodiscard]] svg::Axis years() const {
@@ -119,13 +123,15 @@ class CurveSink : public CropCollector {
   }
 
   void draw_season(svg::Document& document, const svg::Frame& frame, Index cell, Index season) const {
-    const Season& span = job_.seasons[season];
+    const Season span = season_of(cell, season);
     const Index every = std::max<Index>((span.end_step - span.begin_step) / 150, 1);
     const svg::Style style = style_of(season);
     std::vector<svg::Point> points;
     for (Index step = span.begin_step; step < span.end_step; ++step) {
       const Index day = job_.day_of(season, step);
-      const bool reaches = day == first_day(cell, season);
+      bool reaches = false;
+      for (Index stage = 0; stage < job_.stages(); ++stage)
+        reaches = reaches || day == first_day(cell, season, stage);
       if (day < span.start || !(reaches || step % every == 0 || step + 1 == span.end_step)) continue;
       points.push_back(frame.at(on_day_axis(job_, season, day), index(cell, step)));
       if (reaches) document.circle(points.back(), 2 * style.width, {.fill = style.stroke});
@@ -139,7 +145,7 @@ class CurveSink : public CropCollector {
     for (Index season = 0; job_.weather.time && season < std::ssize(job_.seasons); ++season) {
       entries.push_back({number_text(job_.seasons[season].year), style_of(season)});
     }
-    if (job_.threshold()) entries.push_back({"threshold", {.stroke = "#555", .dash = "4 3"}});
+    if (job_.threshold(0)) entries.push_back({"threshold", {.stroke = "#555", .dash = "4 3"}});
     draw_legend(document, {area.x, area.y}, entries);
   }
 
@@ -191,20 +197,22 @@ class MapSink : public CropSink {
     require(axes.size() == 2, "a drawing needs a grid of two dimensions or at most ", most_drawn_stations,
             " stations; the cells of ", job.weather.source, " have shape ", job.weather.cells());
     if (job.weather.cell_axes[axes[0]].runs_east) std::swap(axes[0], axes[1]);
-    const auto most = static_cast<Index>(std::max(400 / std::sqrt(job.seasons.size()), 20.0));
+    const auto most = static_cast<Index>(std::max(400 / std::sqrt(maps()), 20.0));
     y_ = MapSide(job.weather, axes[0], most);
     x_ = MapSide(job.weather, axes[1], most);
-    days_ = Array::empty(DType::int32, {std::ssize(job.seasons), y_.size, x_.size});
+    days_ = Array::empty(DType::int32, {maps(), y_.size, x_.size});
   }
 
-  void take_season(Index season, const Box& cells, const Array& /*final*/, const Array& first_day) override {
+  void take_season(const SeasonResults& results) override {
+    const Box& cells = results.cells;
+    const Array& first_day = results.first_day;
     const auto kept = [&](const MapSide& side, const auto& body) {
       for (Index i = 0; i < cells.extents[side.axis]; ++i) {
         const Index position = cells.start[side.axis] + i;
         if (position % side.every == 0) body(i * first_day.stride(side.axis), side.place_of(position));
       }
     };
-    const auto map = days_.at(0, season).span<std::int32_t>();
+    const auto map = days_.at(0, results.season * job_.stages() + results.stage).span<std::int32_t>();
     kept(y_, [&](Index row_offset, Index row) {
       kept(x_, [&](Index offset, Index column) {
         map[row * x_.size + column] = first_day.data<const std::int32_t>()[row_offset + offset];
@@ -213,31 +221,33 @@ class MapSink : public CropSink {
   }
 
   void finish() override {
-    const Index seasons = std::ssize(job_.seasons);
     std::vector<double> days = days_.to_vector<double>();
     for (Index i = 0; i < std::ssize(days); ++i) {
       days[i] = days[i] == crop::missing_day_first ? svg::blank
-                : days[i] < 0                      ? std::nan("")
-                              : on_day_axis(job_, i / (y_.size * x_.size), static_cast<Index>(days[i]));
+                : days[i] < 0
+                    ? std::nan("")
+                    : on_day_axis(job_, i / (y_.size * x_.size * job_.stages()), static_cast<Index>(days[i]));
     }
     const svg::Axis range = svg::Axis::covering(days);
-    const double side = seasons == 1 ? 540 : 280;
+    const double side = maps() == 1 ? 540 : 280;
     const double shape = std::clamp(height_over_width(), 0.4, 2.5);
-    const Panels panels{seasons, std::round(side * std::min(1.0, 1 / shape)),
+    const Panels panels{maps(), std::round(side * std::min(1.0, 1 / shape)),
                         std::round(side * std::min(1.0, shape))};
     const svg::Axis scale = day_axis(job_, range.from, range.to, panels.height / 45);
 
     svg::Document document = panels.page("First day at the threshold: " + job_.describe());
-    for (Index season = 0; season < seasons; ++season) {
-      const svg::Frame frame{panels.area(season), x_.scale, y_.scale};
-      draw_heat_map(document, frame.area, Array(days).reshape(days_.shape()).at(0, season), scale);
-      draw_axes(document, frame, job_.weather.time ? number_text(job_.seasons[season].year) : "");
+    for (Index map = 0; map < maps(); ++map) {
+      const svg::Frame frame{panels.area(map), x_.scale, y_.scale};
+      draw_heat_map(document, frame.area, Array(days).reshape(days_.shape()).at(0, map), scale);
+      std::string title = job_.weather.time ? number_text(job_.seasons[map / job_.stages()].year) : "";
+      if (job_.has_stages()) title += " " + job_.options.stage_names[map % job_.stages()];
+      draw_axes(document, frame, title);
     }
     const svg::Rect bar{panels.key_x(), panels.area(0).y, 16, panels.height - 50};
     if (std::any_of(days.begin(), days.end(), [](double day) { return std::isfinite(day); }))
       draw_colour_bar(document, bar, scale);
     const std::array<svg::LegendEntry, 2> entries{
-        {{"never", {.stroke = "#555", .fill = colour_of(scale, std::nan(""))}},
+        {{"not reached", {.stroke = "#555", .fill = colour_of(scale, std::nan(""))}},
          {"missing", {.stroke = "#555", .fill = "#fff"}}}};
     draw_legend(document, {bar.x, bar.y + bar.height + 16}, entries);
     file_.write(document.str());
@@ -245,6 +255,8 @@ class MapSink : public CropSink {
   void commit() override { file_.commit(); }
 
  private:
+  [[nodiscard]] Index maps() const { return std::ssize(job_.seasons) * job_.stages(); }
+
   // Degrees of longitude shrink towards the poles.
   [[nodiscard]] double height_over_width() const {
     const double ratio = (y_.scale.to - y_.scale.from) / (x_.scale.to - x_.scale.from);

@@ -1,7 +1,7 @@
 #pragma once
 
 // What the readers of the formats share.
-#include "hotloop/weather/temperature_names.hpp"
+#include "hotloop/weather/timeline.hpp"
 #include "hotloop/weather/weather.hpp"
 
 namespace hotloop::io {
@@ -29,17 +29,23 @@ const TimeAxis& time_axis_of(const Weather& weather);
 std::string differing_place(const NetcdfFile& first, const NetcdfFile& other);
 bool same_place(double a, double b);
 
-// Completes `stored`, which has any packing and fill values, with the unit and the options' missing values.
-Encoding complete_encoding(Encoding stored, DType dtype, StatedUnit unit, const WeatherOptions& options);
-// The unit in which series in these two are brought together.
-crop::Unit common_unit(crop::Unit a, crop::Unit b);
-// Temperatures in `unit`, with NaN on missing days, in the floating-point `buffer`.
-Array unpacked(const Array& stored, const Encoding& encoding, crop::Unit unit, const Array& buffer);
+// Adds the options' missing values.
+Encoding with_missing(Encoding encoding, DType dtype, const WeatherOptions& options);
+
+// Weather that is computed from other weather as it is read.
+Weather daily_weather(Weather readings, const Timeline& time, bool as_extremes);
+Weather with_gaps_filled(Weather weather, Index most_days);
+
+// Puts `context` in front of an error.
+template <class Body>
+decltype(auto) in_context(const std::string& context, const Body& body) try {
+  return body();
+} catch (const Error& error) {
+  fail(error.kind(), context, ": ", error.what());
+}
 
 inline constexpr Index most_dated_steps = 1 << 25;
 inline constexpr Index most_station_days = 1 << 27;
-
-inline std::string days_text(Index days) { return concat(days, days == 1 ? " day" : " days"); }
 
 inline constexpr std::string_view variable_advice =
     "name the mean with --variable, or the minimum and the maximum with --variable MIN,MAX";

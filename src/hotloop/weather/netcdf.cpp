@@ -23,10 +23,26 @@ constexpr double most_coordinate_values = 1 << 25;
 
 std::vector<std::size_t> unsigned_extents(const Shape& extents) { return {extents.begin(), extents.end()}; }
 
-double declared_values(const NetcdfVariable& variable) {
+double declared_values(const CfVariable& variable) {
   double values = 1;
-  for (const auto& dimension : variable.dimensions) values *= static_cast<double>(dimension.length);
+  for (const Index length : variable.shape) values *= static_cast<double>(length);
   return values;
+}
+
+std::optional<DType> dtype_of_netcdf(nc_type type) {
+  switch (type) {
+    case NC_BYTE: return DType::int8;
+    case NC_UBYTE: return DType::uint8;
+    case NC_SHORT: return DType::int16;
+    case NC_USHORT: return DType::uint16;
+    case NC_INT: return DType::int32;
+    case NC_UINT: return DType::uint32;
+    case NC_INT64: return DType::int64;
+    case NC_UINT64: return DType::uint64;
+    case NC_FLOAT: return DType::float32;
+    case NC_DOUBLE: return DType::float64;
+    default: return {};
+  }
 }
 
 std::string without_padding(std::string text) {
@@ -45,12 +61,6 @@ std::vector<std::string> take_strings(std::vector<char*>& pointers) {
 
 }  // namespace
 
-Shape NetcdfVariable::shape() const {
-  Shape shape;
-  for (const auto& dimension : dimensions) shape.push_back(dimension.length);
-  return shape;
-}
-
 std::mutex& NetcdfFile::library_mutex() {
   static std::mutex mutex;
   return mutex;
@@ -61,7 +71,7 @@ NetcdfFile::NetcdfFile(const std::filesystem::path& path) : name_(path.string())
   // A canonical path begins with one slash and holds no "//", so netcdf-c sees no URL in it.
   check(attempt(HOTLOOP_NETCDF(nc_open), std::filesystem::canonical(path).c_str(), NC_NOWRITE, &id_));
   try {
-    list_variables();
+    list_variables(id_, "", {});
     refuse_if_cut_short(static_cast<Index>(std::filesystem::file_size(path)));
   } catch (...) {
     attempt(HOTLOOP_NETCDF(nc_close), id_);
@@ -91,25 +101,74 @@ void NetcdfFile::check(int status) const {
   fail(ErrorKind::io, name_, ": ", no_room ? std::strerror(errno) : cause);
 }
 
-void NetcdfFile::list_variables() {
-  int count = 0;
-  call(HOTLOOP_NETCDF(nc_inq_nvars), &count);
-  for (int id = 0; id < count; ++id) {
-    NetcdfName name{};
-    NetcdfVariable variable{id, {}, NC_NAT, {}};
+// A group may use the dimensions of those above it.
+void NetcdfFile::list_variables(int group, const std::string& prefix,
+                                std::map<int, std::string> dimension_names) {
+  const auto ids = [&](auto list, auto... rest) {
+    int count = 0;
+    check(attempt(list, group, &count, nullptr, rest...));
+    std::vector<int> found(count);
+    check(attempt(list, group, &count, found.data(), rest...));
+    return found;
+  };
+  NetcdfName name{};
+  for (const int id : ids(HOTLOOP_NETCDF(nc_inq_dimids), 0)) {
+    check(attempt(HOTLOOP_NETCDF(nc_inq_dimname), group, id, name.data()));
+    dimension_names[id] = prefix + name.data();
+  }
+  for (const int id : ids(HOTLOOP_NETCDF(nc_inq_varids))) {
+    nc_type type = NC_NAT;
     int rank = 0;
-    call(HOTLOOP_NETCDF(nc_inq_var), id, name.data(), &variable.type, &rank, nullptr, nullptr);
-    variable.name = name.data();
+    check(attempt(HOTLOOP_NETCDF(nc_inq_var), group, id, name.data(), &type, &rank, nullptr, nullptr));
+    CfVariable variable{prefix + name.data(), {}, {}, dtype_of_netcdf(type)};
+    handles_[variable.name] = {group, id, type};
     std::vector<int> dimensions(rank);
-    call(HOTLOOP_NETCDF(nc_inq_vardimid), id, dimensions.data());
+    call_on(variable, HOTLOOP_NETCDF(nc_inq_vardimid), dimensions.data());
     for (const int dimension : dimensions) {
       std::size_t length = 0;
-      call(HOTLOOP_NETCDF(nc_inq_dim), dimension, name.data(), &length);
-      variable.dimensions.push_back({name.data(), static_cast<Index>(length)});
+      check(attempt(HOTLOOP_NETCDF(nc_inq_dim), group, dimension, name.data(), &length));
+      variable.dimensions.push_back(dimension_names.try_emplace(dimension, name.data()).first->second);
+      variable.shape.push_back(static_cast<Index>(length));
     }
     require(declared_values(variable) < 0x1p50, name_, ": ", variable.name, " declares too many values");
+    read_attributes(variable);
     variables_.push_back(std::move(variable));
   }
+  for (const int child : ids(HOTLOOP_NETCDF(nc_inq_grps))) {
+    check(attempt(HOTLOOP_NETCDF(nc_inq_grpname), child, name.data()));
+    list_variables(child, prefix + name.data() + "/", dimension_names);
+  }
+}
+
+void NetcdfFile::read_attributes(CfVariable& variable) const {
+  int count = 0;
+  call_on(variable, HOTLOOP_NETCDF(nc_inq_varnatts), &count);
+  for (int number = 0; number < count; ++number) {
+    NetcdfName name{};
+    nc_type type = NC_NAT;
+    std::size_t length = 0;
+    call_on(variable, HOTLOOP_NETCDF(nc_inq_attname), number, name.data());
+    call_on(variable, HOTLOOP_NETCDF(nc_inq_att), name.data(), &type, &length);
+    CfAttribute& attribute = variable.attributes[name.data()];
+    attribute.is_floating = type == NC_FLOAT || type == NC_DOUBLE;
+    if (length == 0) continue;
+    if (type == NC_STRING) {
+      std::vector<char*> pointers(length);
+      call_on(variable, HOTLOOP_NETCDF(nc_get_att_string), name.data(), pointers.data());
+      attribute.text = take_strings(pointers).front();
+    } else if (type == NC_CHAR) {
+      attribute.text.resize(length);
+      call_on(variable, HOTLOOP_NETCDF(nc_get_att_text), name.data(), attribute.text.data());
+      attribute.text = without_padding(attribute.text);
+    } else if (dtype_of_netcdf(type)) {
+      attribute.numbers.resize(length);
+      call_on(variable, HOTLOOP_NETCDF(nc_get_att_double), name.data(), attribute.numbers.data());
+    }
+  }
+}
+
+NetcdfFile::Handle NetcdfFile::handle_of(const CfVariable& variable) const {
+  return variable.name.empty() ? Handle{id_, NC_GLOBAL, NC_NAT} : handles_.at(variable.name);
 }
 
 Index NetcdfFile::bytes_of(nc_type type) const {
@@ -152,8 +211,8 @@ void NetcdfFile::refuse_if_cut_short(Index file_bytes) const {
   }
   for (const auto& variable : variables_) {
     promised += list(variable.name.size()) + (std::ssize(variable.dimensions) + 2) * count_bytes +
-                attributes(variable.id) + 4 + offset_bytes +
-                variable.shape().product() * bytes_of(variable.type);
+                attributes(handle_of(variable).id) + 4 + offset_bytes +
+                variable.shape.product() * bytes_of(type_of(variable));
     if (promised > file_bytes) {
       fail(ErrorKind::io, name_, " is cut short: it has ", file_bytes,
            " bytes, and its header promises at least ", promised);
@@ -161,86 +220,47 @@ void NetcdfFile::refuse_if_cut_short(Index file_bytes) const {
   }
 }
 
-const NetcdfVariable* NetcdfFile::find(const std::string& name) const {
+const CfVariable* NetcdfFile::find(const std::string& name) const {
   const auto found = std::find_if(variables_.begin(), variables_.end(),
                                   [&](const auto& other) { return other.name == name; });
   return found == variables_.end() ? nullptr : &*found;
 }
 
-nc_type NetcdfFile::attribute_type(const NetcdfVariable& variable, const char* attribute) const {
-  nc_type type = NC_NAT;
-  return attempt(HOTLOOP_NETCDF(nc_inq_atttype), id_, variable.id, attribute, &type) == NC_NOERR ? type
-                                                                                                 : NC_NAT;
-}
-
-std::string NetcdfFile::text(const NetcdfVariable& variable, const char* attribute) const {
-  const nc_type type = attribute_type(variable, attribute);
-  if (type != NC_CHAR && type != NC_STRING) return {};
-  std::size_t length = 0;
-  call(HOTLOOP_NETCDF(nc_inq_attlen), variable.id, attribute, &length);
-  if (length == 0) return {};
-  if (type == NC_STRING) {
-    std::vector<char*> pointers(length);
-    call(HOTLOOP_NETCDF(nc_get_att_string), variable.id, attribute, pointers.data());
-    return take_strings(pointers).front();
-  }
-  std::string text(length, '\0');
-  call(HOTLOOP_NETCDF(nc_get_att_text), variable.id, attribute, text.data());
-  return without_padding(text);
-}
-
-std::vector<double> NetcdfFile::numbers(const NetcdfVariable& variable, const char* attribute) const {
-  const nc_type type = attribute_type(variable, attribute);
-  if (type == NC_NAT) return {};
-  if (type == NC_CHAR || type == NC_STRING) {
-    // Some writers give a scale or a missing value as text; passing over it would misread the data.
-    const std::string written = text(variable, attribute);
-    char* end = nullptr;
-    const double number = std::strtod(written.c_str(), &end);
-    require(end != written.c_str(), name_, ": ", variable.name, ":", attribute, " is '", written,
-            "'; expected a number");
-    return {number};
-  }
-  std::size_t length = 0;
-  call(HOTLOOP_NETCDF(nc_inq_attlen), variable.id, attribute, &length);
-  std::vector<double> numbers(length);
-  call(HOTLOOP_NETCDF(nc_get_att_double), variable.id, attribute, numbers.data());
-  return numbers;
-}
-
-Shape NetcdfFile::chunk_shape(const NetcdfVariable& variable) const {
+Shape NetcdfFile::chunk_shape(const CfVariable& variable) const {
   int storage = NC_CONTIGUOUS;
   std::vector<std::size_t> chunk(variable.dimensions.size());
-  call(HOTLOOP_NETCDF(nc_inq_var_chunking), variable.id, &storage, chunk.data());
+  call_on(variable, HOTLOOP_NETCDF(nc_inq_var_chunking), &storage, chunk.data());
   if (storage != NC_CHUNKED) return {};
   return {chunk.begin(), chunk.end()};
 }
 
-bool NetcdfFile::is_filtered(const NetcdfVariable& variable) const {
+bool NetcdfFile::is_filtered(const CfVariable& variable) const {
   std::size_t filters = 0;
-  return attempt(HOTLOOP_NETCDF(nc_inq_var_filter_ids), id_, variable.id, &filters, nullptr) == NC_NOERR &&
+  const Handle handle = handle_of(variable);
+  return attempt(HOTLOOP_NETCDF(nc_inq_var_filter_ids), handle.group, handle.id, &filters, nullptr) ==
+             NC_NOERR &&
          filters > 0;
 }
 
-void NetcdfFile::cache_chunks(const NetcdfVariable& variable, Index values) const {
+void NetcdfFile::cache_chunks(const CfVariable& variable, Index values) const {
   constexpr std::size_t hash_slots = 1009;
-  call(HOTLOOP_NETCDF(nc_set_var_chunk_cache), variable.id,
-       static_cast<std::size_t>(values * bytes_of(variable.type) + 1), hash_slots, 1.0F);
+  call_on(variable, HOTLOOP_NETCDF(nc_set_var_chunk_cache),
+          static_cast<std::size_t>(values * bytes_of(type_of(variable)) + 1), hash_slots, 1.0F);
 }
 
-Index NetcdfFile::coordinate_size(const NetcdfVariable& variable) const {
+Index NetcdfFile::coordinate_size(const CfVariable& variable) const {
   require(declared_values(variable) <= most_coordinate_values, name_, ": ", variable.name, " has ",
-          variable.shape().product(), " values; the limit for a coordinate is ",
+          variable.shape.product(), " values; the limit for a coordinate is ",
           static_cast<Index>(most_coordinate_values));
-  return variable.shape().product();
+  return variable.shape.product();
 }
 
-std::vector<double> NetcdfFile::read_numbers(const NetcdfVariable& variable) const {
+std::vector<double> NetcdfFile::read_numbers(const CfVariable& variable) const {
   std::vector<double> values(coordinate_size(variable));
-  if (!values.empty()) call(HOTLOOP_NETCDF(nc_get_var_double), variable.id, values.data());
-  const auto scale = numbers(variable, "scale_factor");
-  const auto offset = numbers(variable, "add_offset");
-  const auto fill = numbers(variable, "_FillValue");
+  if (!values.empty()) call_on(variable, HOTLOOP_NETCDF(nc_get_var_double), values.data());
+  const auto scale = variable.numbers("scale_factor");
+  const auto offset = variable.numbers("add_offset");
+  const auto fill = variable.numbers("_FillValue");
   for (double& value : values) {
     if (!fill.empty() && value == fill[0]) value = std::numeric_limits<double>::quiet_NaN();
     value = value * (scale.empty() ? 1 : scale[0]) + (offset.empty() ? 0 : offset[0]);
@@ -248,90 +268,89 @@ std::vector<double> NetcdfFile::read_numbers(const NetcdfVariable& variable) con
   return values;
 }
 
-std::vector<std::string> NetcdfFile::read_strings(const NetcdfVariable& variable) const {
+std::vector<std::string> NetcdfFile::read_strings(const CfVariable& variable) const {
   const Index size = coordinate_size(variable);
   if (size == 0) return {};
-  if (variable.type == NC_STRING) {
+  if (type_of(variable) == NC_STRING) {
     std::vector<char*> pointers(size);
-    call(HOTLOOP_NETCDF(nc_get_var_string), variable.id, pointers.data());
+    call_on(variable, HOTLOOP_NETCDF(nc_get_var_string), pointers.data());
     return take_strings(pointers);
   }
   std::string characters(size, '\0');
-  call(HOTLOOP_NETCDF(nc_get_var_text), variable.id, characters.data());
-  const Index width = variable.dimensions.empty() ? 1 : variable.dimensions.back().length;
+  call_on(variable, HOTLOOP_NETCDF(nc_get_var_text), characters.data());
+  const Index width = variable.dimensions.empty() ? 1 : variable.shape[variable.shape.size() - 1];
   std::vector<std::string> strings;
   for (Index at = 0; at < size; at += width) strings.push_back(without_padding(characters.substr(at, width)));
   return strings;
 }
 
-void NetcdfFile::read(const NetcdfVariable& variable, const Box& box, void* values) const {
-  call(HOTLOOP_NETCDF(nc_get_vara), variable.id, unsigned_extents(box.start).data(),
-       unsigned_extents(box.extents).data(), values);
+void NetcdfFile::read(const CfVariable& variable, const Box& box, void* values) const {
+  call_on(variable, HOTLOOP_NETCDF(nc_get_vara), unsigned_extents(box.start).data(),
+          unsigned_extents(box.extents).data(), values);
 }
 
-NetcdfVariable NetcdfFile::define(const std::string& name, nc_type type,
-                                  std::vector<NetcdfDimension> dimensions, const Shape& chunk) {
-  std::vector<int> ids;
-  for (const auto& dimension : dimensions) {
-    int& id = ids.emplace_back();
-    if (attempt(HOTLOOP_NETCDF(nc_inq_dimid), id_, dimension.name.c_str(), &id) != NC_NOERR) {
-      call(HOTLOOP_NETCDF(nc_def_dim), dimension.name.c_str(), static_cast<std::size_t>(dimension.length),
-           &id);
-    }
-    std::size_t length = 0;
-    call(HOTLOOP_NETCDF(nc_inq_dimlen), id, &length);
-    require(static_cast<Index>(length) == dimension.length, name_, " would have two dimensions named ",
-            dimension.name);
+CfVariable NetcdfFile::define(const std::string& name, nc_type type,
+                              const std::vector<std::string>& dimensions, const Shape& shape,
+                              const Shape& chunk) {
+  std::vector<int> ids(dimensions.size());
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    const std::string dimension = base_name(dimensions[axis]);
+    auto length = static_cast<std::size_t>(shape[axis]);
+    if (attempt(HOTLOOP_NETCDF(nc_inq_dimid), id_, dimension.c_str(), &ids[axis]) != NC_NOERR)
+      call(HOTLOOP_NETCDF(nc_def_dim), dimension.c_str(), length, &ids[axis]);
+    call(HOTLOOP_NETCDF(nc_inq_dimlen), ids[axis], &length);
+    require(static_cast<Index>(length) == shape[axis], name_, " would have two dimensions named ", dimension);
   }
-  NetcdfVariable variable{0, name, type, std::move(dimensions)};
-  call(HOTLOOP_NETCDF(nc_def_var), name.c_str(), type, static_cast<int>(ids.size()), ids.data(),
-       &variable.id);
+  const CfVariable& variable =
+      variables_.emplace_back(CfVariable{name, dimensions, shape, dtype_of_netcdf(type)});
+  Handle& handle = handles_[name] = {id_, 0, type};
+  call(HOTLOOP_NETCDF(nc_def_var), name.c_str(), type, shape.size(), ids.data(), &handle.id);
   if (!chunk.empty()) {
-    call(HOTLOOP_NETCDF(nc_def_var_chunking), variable.id, NC_CHUNKED, unsigned_extents(chunk).data());
+    call_on(variable, HOTLOOP_NETCDF(nc_def_var_chunking), NC_CHUNKED, unsigned_extents(chunk).data());
     cache_chunks(variable, 0);
   }
-  variables_.push_back(variable);
   return variable;
 }
 
-void NetcdfFile::set(const NetcdfVariable& variable, const char* attribute, const std::string& text) {
-  call(HOTLOOP_NETCDF(nc_put_att_text), variable.id, attribute, text.size(), text.data());
+void NetcdfFile::set(const CfVariable& variable, const char* attribute, const std::string& text) {
+  call_on(variable, HOTLOOP_NETCDF(nc_put_att_text), attribute, text.size(), text.data());
 }
 
-void NetcdfFile::set(const NetcdfVariable& variable, const char* attribute, nc_type type,
+void NetcdfFile::set(const CfVariable& variable, const char* attribute, nc_type type,
                      const std::vector<double>& numbers) {
-  call(HOTLOOP_NETCDF(nc_put_att_double), variable.id, attribute, type, numbers.size(), numbers.data());
+  call_on(variable, HOTLOOP_NETCDF(nc_put_att_double), attribute, type, numbers.size(), numbers.data());
 }
 
-void NetcdfFile::write(const NetcdfVariable& variable, const Box& box, const void* values) {
-  call(HOTLOOP_NETCDF(nc_put_vara), variable.id, unsigned_extents(box.start).data(),
-       unsigned_extents(box.extents).data(), values);
+void NetcdfFile::write(const CfVariable& variable, const Box& box, const void* values) {
+  call_on(variable, HOTLOOP_NETCDF(nc_put_vara), unsigned_extents(box.start).data(),
+          unsigned_extents(box.extents).data(), values);
 }
 
-void NetcdfFile::write(const NetcdfVariable& variable, const void* values) {
-  call(HOTLOOP_NETCDF(nc_put_var), variable.id, values);
+void NetcdfFile::write(const CfVariable& variable, const void* values) {
+  call_on(variable, HOTLOOP_NETCDF(nc_put_var), values);
 }
 
-void NetcdfFile::copy(const NetcdfFile& from, const NetcdfVariable& variable) {
-  const NetcdfVariable copied = define(variable.name, variable.type, variable.dimensions);
-  int attributes = 0;
-  from.call(HOTLOOP_NETCDF(nc_inq_varnatts), variable.id, &attributes);
-  for (int number = 0; number < attributes; ++number) {
-    NetcdfName name{};
-    from.call(HOTLOOP_NETCDF(nc_inq_attname), variable.id, number, name.data());
-    from.call(HOTLOOP_NETCDF(nc_copy_att), variable.id, name.data(), id_, copied.id);
+void NetcdfFile::copy(const NetcdfFile& from, const CfVariable& variable) {
+  const nc_type type = from.type_of(variable);
+  const CfVariable copied = define(base_name(variable.name), type, variable.dimensions, variable.shape);
+  for (const auto& [name, attribute] : variable.attributes) {
+    if (name == "bounds") {
+      set(copied, "bounds", base_name(attribute.text));
+    } else {
+      from.call_on(variable, HOTLOOP_NETCDF(nc_copy_att), name.c_str(), id_, handle_of(copied).id);
+    }
   }
-  if (variable.type == NC_STRING) {
+  if (type == NC_STRING) {
     write_strings(copied, from.read_strings(variable));
     return;
   }
-  std::vector<std::byte> values(from.coordinate_size(variable) * from.bytes_of(variable.type));
+  std::vector<std::byte> values(from.coordinate_size(variable) * from.bytes_of(type));
   if (values.empty()) return;
-  from.call(HOTLOOP_NETCDF(nc_get_var), variable.id, values.data());
+  from.call_on(variable, HOTLOOP_NETCDF(nc_get_var), values.data());
   write(copied, values.data());
 }
 
-void NetcdfFile::write_strings(const NetcdfVariable& variable, const std::vector<std::string>& strings) {
+void NetcdfFile::write_strings(const CfVariable& variable, const std::vector<std::string>& strings) {
   std::vector<const char*> pointers;
   pointers.reserve(strings.size());
   for (const auto& string : strings) pointers.push_back(string.c_str());

@@ -4,29 +4,16 @@
 #include <netcdf.h>
 
 #include <filesystem>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "hotloop/weather/block_shape.hpp"
+#include "hotloop/weather/cf.hpp"
 
 namespace hotloop::io {
-
-struct NetcdfDimension {
-  std::string name;
-  Index length = 0;
-};
-
-struct NetcdfVariable {
-  int id = NC_GLOBAL;
-  std::string name;
-  nc_type type = NC_NAT;
-  std::vector<NetcdfDimension> dimensions;
-
-  Shape shape() const;
-  bool is_numeric() const { return type >= NC_BYTE && type <= NC_UINT64 && type != NC_CHAR; }
-};
 
 class NetcdfFile {
  public:
@@ -39,41 +26,45 @@ class NetcdfFile {
   ~NetcdfFile();
 
   const std::string& name() const { return name_; }
-  const std::vector<NetcdfVariable>& variables() const { return variables_; }
-  const NetcdfVariable* find(const std::string& name) const;
+  // Those of all groups.
+  CfVariables variables() const { return variables_; }
+  const CfVariable* find(const std::string& name) const;
+  nc_type type_of(const CfVariable& variable) const { return handle_of(variable).type; }
 
-  // An attribute; empty if the variable has none of that name and kind.
-  std::string text(const NetcdfVariable& variable, const char* attribute) const;
-  std::vector<double> numbers(const NetcdfVariable& variable, const char* attribute) const;
-  nc_type attribute_type(const NetcdfVariable& variable, const char* attribute) const;
   // Empty for contiguous storage.
-  Shape chunk_shape(const NetcdfVariable& variable) const;
+  Shape chunk_shape(const CfVariable& variable) const;
   // Whether a chunk must be unpacked whole to get at any of it.
-  bool is_filtered(const NetcdfVariable& variable) const;
+  bool is_filtered(const CfVariable& variable) const;
   // Room for so many values of unpacked chunks. For chunks that are visited once, a cache only adds a copy.
-  void cache_chunks(const NetcdfVariable& variable, Index values) const;
+  void cache_chunks(const CfVariable& variable, Index values) const;
 
   // A whole coordinate, unpacked; or as text, from strings or rows of characters.
-  std::vector<double> read_numbers(const NetcdfVariable& variable) const;
-  std::vector<std::string> read_strings(const NetcdfVariable& variable) const;
+  std::vector<double> read_numbers(const CfVariable& variable) const;
+  std::vector<std::string> read_strings(const CfVariable& variable) const;
   // Values as they are stored.
-  void read(const NetcdfVariable& variable, const Box& box, void* values) const;
+  void read(const CfVariable& variable, const Box& box, void* values) const;
 
   // Adds a variable, and those of its dimensions that are new.
-  NetcdfVariable define(const std::string& name, nc_type type, std::vector<NetcdfDimension> dimensions,
-                        const Shape& chunk = {});
-  void set(const NetcdfVariable& variable, const char* attribute, const std::string& text);
-  void set(const NetcdfVariable& variable, const char* attribute, nc_type type,
+  CfVariable define(const std::string& name, nc_type type, const std::vector<std::string>& dimensions,
+                    const Shape& shape, const Shape& chunk = {});
+  // A variable without a name stands for the file.
+  void set(const CfVariable& variable, const char* attribute, const std::string& text);
+  void set(const CfVariable& variable, const char* attribute, nc_type type,
            const std::vector<double>& numbers);
-  void write(const NetcdfVariable& variable, const Box& box, const void* values);
-  void write(const NetcdfVariable& variable, const void* values);
-  void write_strings(const NetcdfVariable& variable, const std::vector<std::string>& strings);
-  // Copies a variable with its attributes and values.
-  void copy(const NetcdfFile& from, const NetcdfVariable& variable);
+  void write(const CfVariable& variable, const Box& box, const void* values);
+  void write(const CfVariable& variable, const void* values);
+  void write_strings(const CfVariable& variable, const std::vector<std::string>& strings);
+  // Copies a variable with its attributes and values, out of any group.
+  void copy(const NetcdfFile& from, const CfVariable& variable);
   // Reports what the destructor would hide, such as a full disk.
   void close();
 
  private:
+  struct Handle {
+    int group, id;
+    nc_type type;
+  };
+
   // netcdf-c keeps global state, so only one call may run at a time, on any file.
   static std::mutex& library_mutex();
 
@@ -86,15 +77,23 @@ class NetcdfFile {
   void call(Function function, Arguments... arguments) const {
     check(attempt(function, id_, arguments...));
   }
+  template <class Function, class... Arguments>
+  void call_on(const CfVariable& variable, Function function, Arguments... arguments) const {
+    const Handle handle = handle_of(variable);
+    check(attempt(function, handle.group, handle.id, arguments...));
+  }
+  Handle handle_of(const CfVariable& variable) const;
   void check(int status) const;
-  void list_variables();
+  void list_variables(int group, const std::string& prefix, std::map<int, std::string> dimension_names);
+  void read_attributes(CfVariable& variable) const;
   void refuse_if_cut_short(Index file_bytes) const;
   Index bytes_of(nc_type type) const;
-  Index coordinate_size(const NetcdfVariable& variable) const;
+  Index coordinate_size(const CfVariable& variable) const;
 
   std::string name_;
   int id_ = -1;
-  std::vector<NetcdfVariable> variables_;
+  std::vector<CfVariable> variables_;
+  std::map<std::string, Handle> handles_;
 };
 
 }  // namespace hotloop::io

@@ -104,6 +104,7 @@ void join_days(std::vector<Period>& periods, Weather& joint) {
   check_daily(time);
   joint.shape[joint.time_axis] = std::ssize(time.days);
   joint.time = std::move(time);
+  joint.has_times_of_netcdf = false;
   joint.source = periods.front().source + " to " + periods.back().source;
 }
 

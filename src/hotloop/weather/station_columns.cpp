@@ -13,9 +13,26 @@ using Columns = std::vector<std::optional<std::size_t>>;
 
 std::optional<std::size_t> year_column(const Table& table) { return table.find({"year", "yr", "yyyy"}); }
 
-Index count_numbers(Table& table, std::size_t column) {
-  if (!table.holds_numbers(column)) return 0;
-  return std::ranges::count_if(table.numbers(column), [](double value) { return !std::isnan(value); });
+std::vector<Candidate> candidates_named(const std::vector<std::string>& names) {
+  std::vector<Candidate> candidates;
+  candidates.reserve(names.size());
+  for (const auto& name : names) candidates.push_back({quoted_text(name), statistic_named(name)});
+  return candidates;
+}
+
+std::size_t first_of(const std::vector<Candidate>& candidates, Statistic statistic) {
+  return std::ranges::find(candidates, statistic, &Candidate::statistic) - candidates.begin();
+}
+
+// Archives keep a column for the mean even where a station seldom measured it.
+void pass_over_sparse_means(std::vector<Candidate>& candidates,
+                            const std::function<Index(std::size_t)>& values_of) {
+  const std::size_t minimum = first_of(candidates, Statistic::minimum);
+  if (std::max(minimum, first_of(candidates, Statistic::maximum)) == candidates.size()) return;
+  for (std::size_t i = 0; i < candidates.size(); ++i) {
+    if (candidates[i].statistic == Statistic::mean && 2 * values_of(i) < values_of(minimum))
+      candidates[i].statistic = Statistic::none;
+  }
 }
 
 Columns columns_of_stations(Table& table, const WeatherOptions& options) {
@@ -35,29 +52,22 @@ Columns columns_of_stations(Table& table, const WeatherOptions& options) {
   return columns;
 }
 
-Columns columns_by_name(Table& table, bool among_others) {
-  std::vector<Candidate> candidates;
-  candidates.reserve(table.columns());
-  for (const auto& name : table.names()) candidates.push_back({quoted_text(name), statistic_named(name)});
-  const auto first_of = [&](Statistic statistic) -> std::size_t {
-    return std::ranges::find(candidates, statistic, &Candidate::statistic) - candidates.begin();
-  };
+Columns columns_by_name(Table& table, const WeatherOptions& options, bool among_others, double missing) {
+  std::vector<Candidate> candidates = candidates_named(table.names());
   const std::size_t none = candidates.size();
-  const std::size_t minimum = first_of(Statistic::minimum);
-  const std::size_t maximum = first_of(Statistic::maximum);
   if (among_others &&
       std::ranges::count(candidates, Statistic::none, &Candidate::statistic) + 1 == std::ssize(candidates)) {
-    if (minimum != none) return {minimum, std::nullopt};
-    if (maximum != none) return {std::nullopt, maximum};
+    if (const std::size_t minimum = first_of(candidates, Statistic::minimum); minimum != none)
+      return {minimum, std::nullopt};
+    if (const std::size_t maximum = first_of(candidates, Statistic::maximum); maximum != none)
+      return {std::nullopt, maximum};
   }
-  for (std::size_t column = 0; minimum != none && maximum != none && column < candidates.size(); ++column) {
-    // Archives keep a column for the mean even where a station seldom measured it.
-    if (candidates[column].statistic == Statistic::mean &&
-        2 * count_numbers(table, column) < count_numbers(table, minimum)) {
-      candidates[column].statistic = Statistic::none;
-    }
-  }
-  const auto chosen = choose_temperatures(candidates, table.name(),
+  pass_over_sparse_means(candidates, [&](std::size_t column) -> Index {
+    if (!table.holds_numbers(column)) return 0;
+    return std::ranges::count_if(table.numbers(column),
+                                 [&](double value) { return !std::isnan(value) && value != missing; });
+  });
+  const auto chosen = choose_temperatures(candidates, options.needs_extremes, table.name(),
                                           concat(variable_advice, "; for a column a station, pass --wide"));
   return {chosen.begin(), chosen.end()};
 }
@@ -79,11 +89,25 @@ std::optional<StatedUnit> unit_in_rows(Table& table) {
 
 }  // namespace
 
-Columns temperature_columns(Table& table, const WeatherOptions& options, bool among_others) {
+Columns temperature_columns(Table& table, const WeatherOptions& options, bool among_others, double missing) {
   if (options.is_wide) return columns_of_stations(table, options);
   Columns columns;
   for (const auto& name : options.variables) columns.emplace_back(table.column(name));
-  return columns.empty() ? columns_by_name(table, among_others) : columns;
+  return columns.empty() ? columns_by_name(table, options, among_others, missing) : columns;
+}
+
+std::vector<std::size_t> choose_elements(const std::string& source, const std::vector<std::string>& elements,
+                                         const std::function<Index(std::size_t)>& rows_of,
+                                         const WeatherOptions& options) {
+  std::vector<std::size_t> chosen;
+  for (const std::string& name : options.variables) {
+    chosen.push_back(std::ranges::find(elements, name_key(name), name_key) - elements.begin());
+    require(chosen.back() < elements.size(), source, " has no element ", quoted_text(name));
+  }
+  if (!chosen.empty()) return chosen;
+  std::vector<Candidate> candidates = candidates_named(elements);
+  pass_over_sparse_means(candidates, rows_of);
+  return choose_temperatures(candidates, options.needs_extremes, source, variable_advice);
 }
 
 StatedUnit unit_of(Table& table, std::size_t column, const WeatherOptions& options) {
@@ -97,7 +121,8 @@ StatedUnit unit_of(Table& table, std::size_t column, const WeatherOptions& optio
 
 std::optional<std::size_t> date_column(const Table& table, const WeatherOptions& options) {
   if (!options.date_column.empty()) return table.column(options.date_column);
-  if (const auto column = table.find({"date", "datetime", "timestamp", "yyyymmdd"})) return column;
+  if (const auto column = table.find({"date", "datetime", "timestamp", "yyyymmdd", "mess_datum"}))
+    return column;
   if (year_column(table)) return {};
   if (const auto column = table.find({"time", "day"})) return column;
   // pandas writes an index of dates without a name.
@@ -107,8 +132,8 @@ std::optional<std::size_t> date_column(const Table& table, const WeatherOptions&
 std::optional<std::size_t> station_column(const Table& table, const WeatherOptions& options) {
   if (options.is_wide) return {};
   if (!options.station_column.empty()) return table.column(options.station_column);
-  return table.find({"station", "station id", "location", "site", "site id", "station name", "city", "place",
-                     "name", "id"});
+  return table.find({"station", "station id", "stations id", "stn", "location", "site", "site id",
+                     "station name", "city", "place", "name", "id"});
 }
 
 DatePartColumns date_part_columns(Table& table) {

@@ -113,14 +113,6 @@ std::optional<StatedUnit> unit_named(std::string_view name) {
   return StatedUnit{unit.value_or(crop::Unit::unstated), step};
 }
 
-std::string units_described(std::string_view name, const std::function<std::string(const char*)>& attribute) {
-  for (const char* key : {"units", "Units", "UNITS", "unit"}) {
-    if (std::string units = attribute(key); !units.empty()) return units;
-  }
-  const auto [unit, step] = unit_named(name).value_or(StatedUnit{});
-  return step == 1 ? std::string(crop::unit_name(unit)) : concat(step, " ", crop::unit_name(unit));
-}
-
 // Every word must be known, so that "soil temperature" and "tmax_flag" are not taken for air temperatures.
 Statistic statistic_named(std::string_view name) {
   auto words = words_of(without_step(name).rest);
@@ -134,9 +126,10 @@ Statistic statistic_named(std::string_view name) {
   for (const auto& word : words) {
     if (!is_one_of(word, {"daily", "air", "2m", "deg", "degree", "degrees", "in"})) rest += word;
   }
-  if (is_one_of(rest, {"tn", "tmn", "tmmn", "mn2t"})) return Statistic::minimum;
-  if (is_one_of(rest, {"tx", "tmx", "tmmx", "mx2t"})) return Statistic::maximum;
-  if (is_one_of(rest, {"tg", "tm"})) return Statistic::mean;
+  if (is_one_of(rest, {"tn", "tmn", "tmmn", "mn2t", "tnk"})) return Statistic::minimum;
+  if (is_one_of(rest, {"tx", "tmx", "tmmx", "mx2t", "txk"})) return Statistic::maximum;
+  if (is_one_of(rest, {"tg", "tm", "tmk", "tas", "t2m"})) return Statistic::mean;
+  if (is_one_of(rest, {"tttu", "tt10"})) return Statistic::bare;
   for (const std::string_view stem : {"temperature", "airtemp", "temp", "tair", "tas", "t2m", "tmp", "t"}) {
     std::string_view word = rest;
     if (word.starts_with(stem)) {
@@ -146,25 +139,29 @@ Statistic statistic_named(std::string_view name) {
     } else {
       continue;
     }
-    if (is_one_of(word, {"", "mean", "avg", "ave", "average"})) return Statistic::mean;
+    if (word.empty()) return Statistic::bare;
+    if (is_one_of(word, {"mean", "avg", "ave", "average"})) return Statistic::mean;
     if (is_one_of(word, {"min", "minimum", "low"})) return Statistic::minimum;
     if (is_one_of(word, {"max", "maximum", "high"})) return Statistic::maximum;
   }
   return Statistic::none;
 }
 
-Statistic statistic_described(std::string_view name,
-                              const std::function<std::string(const char*)>& attribute) {
-  Statistic statistic = statistic_named(name);
-  for (const char* key : {"standard_name", "long_name", "description"}) {
-    if (statistic > Statistic::mean) return statistic;
-    statistic = std::max(statistic, statistic_named(attribute(key)));
-  }
-  if (statistic != Statistic::mean) return statistic;
-  const std::string methods = attribute("cell_methods");
-  if (methods.find("time: minimum") != std::string::npos) return Statistic::minimum;
-  if (methods.find("time: maximum") != std::string::npos) return Statistic::maximum;
-  return statistic;
+bool describes_another_temperature(std::string_view text) {
+  return std::ranges::any_of(words_of(text), [](const std::string& word) {
+    return is_one_of(word, {"soil", "anomaly", "anomalies", "dew", "dewpoint", "skin", "sst"});
+  });
+}
+
+Statistic extreme_mentioned(std::string_view text) {
+  const auto words = words_of(text);
+  const auto has = [&](std::initializer_list<std::string_view> spellings) {
+    return std::ranges::any_of(words, [&](const std::string& word) { return is_one_of(word, spellings); });
+  };
+  const bool minimum = has({"min", "minimum"}), maximum = has({"max", "maximum"});
+  // "30 min" is a period.
+  if (minimum == maximum || (minimum && !has({"minimum"}))) return Statistic::none;
+  return minimum ? Statistic::minimum : Statistic::maximum;
 }
 
 std::string listed(const std::vector<std::string>& names) {
@@ -176,7 +173,7 @@ std::string listed(const std::vector<std::string>& names) {
   return names.size() > most ? text + " and more" : text;
 }
 
-std::vector<std::size_t> choose_temperatures(const std::vector<Candidate>& candidates,
+std::vector<std::size_t> choose_temperatures(const std::vector<Candidate>& candidates, bool extremes_first,
                                              const std::string& source, std::string_view advice) {
   const auto all_of = [&](Statistic statistic) {
     std::vector<std::size_t> positions;
@@ -188,8 +185,10 @@ std::vector<std::size_t> choose_temperatures(const std::vector<Candidate>& candi
   auto means = all_of(Statistic::mean);
   const auto minima = all_of(Statistic::minimum);
   const auto maxima = all_of(Statistic::maximum);
+  if ((means.empty() || extremes_first) && minima.size() == 1 && maxima.size() == 1)
+    return {minima[0], maxima[0]};
+  if (means.empty() && (minima.empty() || maxima.empty())) means = all_of(Statistic::bare);
   if (means.size() == 1) return means;
-  if (means.empty() && minima.size() == 1 && maxima.size() == 1) return {minima[0], maxima[0]};
 
   std::vector<std::string> names;
   names.reserve(candidates.size());

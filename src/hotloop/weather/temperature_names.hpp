@@ -1,20 +1,22 @@
 #pragma once
 
 // Finds the air temperatures among the variables or columns of a weather file.
-#include <functional>
 #include <vector>
 
 #include "hotloop/crop/units.hpp"
 
 namespace hotloop::io {
 
-enum class Statistic : std::uint8_t { none, mean, minimum, maximum };
+// `bare` is a name such as "temp" that does not say which: a daily mean, or a reading at some hour.
+enum class Statistic : std::uint8_t { none, bare, mean, minimum, maximum };
+
+constexpr bool is_extreme(Statistic statistic) { return statistic >= Statistic::minimum; }
 
 // What a name such as "tasmax", "Temp_Min (°C)" or "daily minimum temperature" says a series is.
 Statistic statistic_named(std::string_view name);
-// The same with CF attributes, which overrule a name such as "air_temperature" that extremes carry too.
-Statistic statistic_described(std::string_view name,
-                              const std::function<std::string(const char*)>& attribute);
+// These two look for single words in a longer text.
+bool describes_another_temperature(std::string_view text);
+Statistic extreme_mentioned(std::string_view text);
 
 // A unit, and how many of it one stored step is: 0.1 for tenths of a degree.
 struct StatedUnit {
@@ -30,17 +32,14 @@ StatedUnit parse_stated_unit(std::string_view text);
 // The unit that ends a name such as "tmax_f", "Mean Temp (°C)" or "TG (0.1 C)".
 std::optional<StatedUnit> unit_named(std::string_view name);
 
-// The units of a variable: from its attributes, else from its name, else Celsius (assumed).
-std::string units_described(std::string_view name, const std::function<std::string(const char*)>& attribute);
-
 struct Candidate {
   std::string name;
   Statistic statistic = Statistic::none;
 };
 
-// The positions of the one daily mean, or else of the one minimum and the one maximum.
-// `advice` ends the error if there is neither.
-std::vector<std::size_t> choose_temperatures(const std::vector<Candidate>& candidates,
+// The positions of the one daily mean, or else of the one minimum and the one maximum, or else of the one
+// bare temperature. `advice` ends the error if there is none of these.
+std::vector<std::size_t> choose_temperatures(const std::vector<Candidate>& candidates, bool extremes_first,
                                              const std::string& source, std::string_view advice);
 
 // As "a, b and c".

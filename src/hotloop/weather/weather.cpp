@@ -40,8 +40,8 @@ Weather open_npy_weather(std::vector<InputFile> files, const WeatherOptions& opt
     require(header.shape == weather.shape, "the grids of ", weather.source, " and ", name,
             " do not match: their shapes are ", weather.shape, " and ", header.shape);
     weather.source += (weather.fields.empty() ? "" : " and ") + name;
-    const Encoding encoding =
-        complete_encoding({}, header.dtype, options.unit.value_or(StatedUnit{crop::Unit::plain}), options);
+    Encoding encoding = with_missing({}, header.dtype, options);
+    encoding.set_unit(options.unit.value_or(StatedUnit{crop::Unit::plain}));
     weather.fields.push_back({name, header.dtype, encoding,
                               [file](const Box& box, const Array& buffer) { return file->read(box, buffer); },
                               file});
@@ -109,19 +109,28 @@ Weather open_weather(const std::vector<std::filesystem::path>& files, const Weat
 
   const bool all_single = std::ranges::all_of(weather.fields, &TemperatureField::is_single);
   weather.precision = options.precision.value_or(all_single ? DType::float32 : DType::float64);
-  if (weather.time && weather.time->absent_days() > 0) {
-    const auto& days = weather.time->days;
-    const auto gap =
-        std::adjacent_find(days.begin(), days.end(), [](Index a, Index b) { return b != a + 1; });
-    weather.warnings.push_back(concat(weather.source, " skips ", days_text(weather.time->absent_days()),
-                                      ", first ", weather.time->date_text(*gap + 1)));
-  }
-  return weather;
+  require(weather.fields.size() == 2 || !options.needs_extremes, weather.source,
+          " gives one temperature a day, ", weather.fields[0].name,
+          "; this model needs the daily minimum and maximum");
+  if (weather.time && weather.time->absent_days() > 0)
+    weather.warnings.push_back(skipped_days_note(weather.source, *weather.time));
+  return options.fill_gaps == 0 ? weather : with_gaps_filled(weather, options.fill_gaps);
 }
 
 const TimeAxis& time_axis_of(const Weather& weather) {
   if (!weather.time) fail(ErrorKind::invalid_argument, weather.source, " has no dates");
   return *weather.time;
+}
+
+Index Weather::step_from(Index day) const {
+  return time ? std::ranges::lower_bound(time->days, day) - time->days.begin()
+              : std::clamp<Index>(day, 0, steps());
+}
+
+Index Weather::end_of_run(Index step, Index limit) const {
+  while (++step < limit && day_at(step) == day_at(step - 1) + 1) {
+  }
+  return step;
 }
 
 Index Weather::end_of_file(Index step) const {
@@ -145,18 +154,9 @@ crop::Unit Weather::unit() const {
   return common_unit(fields.front().encoding.unit, fields.back().encoding.unit);
 }
 
-crop::Unit common_unit(crop::Unit a, crop::Unit b) {
-  if (a == b) return a;
-  return a == crop::Unit::unstated || b == crop::Unit::unstated ? crop::Unit::unstated : crop::Unit::celsius;
-}
-
-Encoding complete_encoding(Encoding stored, DType dtype, StatedUnit unit, const WeatherOptions& options) {
-  stored.scale *= unit.step;
-  stored.offset *= unit.step;
-  stored.unit = unit.unit;
-  for (const double marker : options.missing)
-    stored.missing.push_back(dtype == DType::float32 ? static_cast<float>(marker) : marker);
-  return stored;
+Encoding with_missing(Encoding encoding, DType dtype, const WeatherOptions& options) {
+  for (const double marker : options.missing) encoding.add_missing(marker, dtype);
+  return encoding;
 }
 
 // One file may hold in float32 what the other holds in float64.

@@ -3,7 +3,6 @@
 // Daily temperatures in files, behind one description, whatever the format.
 #include <filesystem>
 #include <functional>
-#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,22 +12,9 @@
 #include "hotloop/table/table.hpp"
 #include "hotloop/weather/block_shape.hpp"
 #include "hotloop/weather/calendar.hpp"
-#include "hotloop/weather/temperature_names.hpp"
+#include "hotloop/weather/encoding.hpp"
 
 namespace hotloop::io {
-
-// How stored numbers stand for temperatures. `missing` and the valid range are in stored numbers.
-struct Encoding {
-  double scale = 1;
-  double offset = 0;
-  std::vector<double> missing = {};
-  double valid_min = -std::numeric_limits<double>::infinity();
-  double valid_max = std::numeric_limits<double>::infinity();
-  crop::Unit unit = crop::Unit::celsius;
-
-  [[nodiscard]] bool is_packed() const { return scale != 1 || offset != 0; }
-  bool operator==(const Encoding&) const = default;
-};
 
 class NpyFile;
 
@@ -74,9 +60,17 @@ struct Weather {
   std::vector<std::string> warnings;
   // Where the first field came from, if that was NetCDF: the output takes its coordinates from there.
   std::shared_ptr<const NetcdfFile> netcdf;
+  bool has_times_of_netcdf = false;
+  Index readings_a_step = 1;  // that are read to make one day
 
   [[nodiscard]] Shape cells() const { return without_axis(shape, time_axis); }
   [[nodiscard]] Index steps() const { return shape[time_axis]; }
+  // Weather without dates counts its days from 0.
+  [[nodiscard]] Index day_at(Index step) const { return time ? time->days[step] : step; }
+  // The first step on that day or after it.
+  [[nodiscard]] Index step_from(Index day) const;
+  // Where the steps from `step` on stop being consecutive days, or else `limit`.
+  [[nodiscard]] Index end_of_run(Index step, Index limit) const;
   // Where the steps of the file that holds `step` end.
   [[nodiscard]] Index end_of_file(Index step) const;
   // Whether it is stored as one whole map after another.
@@ -85,7 +79,7 @@ struct Weather {
   [[nodiscard]] bool has_stations() const;
   // The name, coordinate or position of a cell along one of `cell_axes`.
   [[nodiscard]] std::string label(int axis, Index position) const;
-  // Of the daily means.
+  // That in which the fields are brought together.
   [[nodiscard]] crop::Unit unit() const;
 };
 
@@ -95,6 +89,8 @@ struct WeatherOptions {
   std::vector<double> missing;         // stored numbers that stand for a missing day
   std::optional<DType> precision;
   bool needs_latitude = false;
+  bool needs_extremes = false;
+  Index fill_gaps = 0;   // the longest run of missing days to interpolate
   bool is_wide = false;  // whether a table has a column of daily means for each station
   std::string station_column;
   std::string date_column;
@@ -108,9 +104,5 @@ struct WeatherOptions {
 // One file, or two that hold the minimum and the maximum on the same grid. Files with dates may come as many
 // periods, such as years, in any order, and tables also as many stations.
 Weather open_weather(const std::vector<std::filesystem::path>& files, const WeatherOptions& options = {});
-
-// The daily means of stored blocks, one of each field, with NaN on missing days. `buffer` has the precision
-// of the weather and room for a block.
-Array daily_means(const Weather& weather, const std::vector<Array>& stored, const Array& buffer, int threads);
 
 }  // namespace hotloop::io

@@ -1,125 +1,66 @@
 #pragma once
 
-// The one scan behind develop(): the running index, the first day at the threshold, and missing days.
-#include "hotloop/array/functor.hpp"
-#include "hotloop/crop/crop.hpp"
-#include "hotloop/crop/rates.hpp"
-#include "hotloop/kokkos_ext/views.hpp"
+// The one scan behind develop(): the running index, the first day at each threshold, and missing days.
+#include "hotloop/crop/detail/daily_rates.hpp"
+#include "hotloop/simd/lane_shuffles.hpp"
 
 namespace hotloop::crop::detail {
 
-// Each of these gives the scan one model of rates.hpp, and says which of its parameters are out of range.
+// The thresholds and first days of several stages, in tables of stages by cells. The scan carries only each
+// cell's next threshold, and comes here on the few days on which a cell reaches it.
 template <class T>
-struct Logistic {
-  using Parameters = Types<T, T, T>;
-  static constexpr double nanoseconds = 0.07 * sizeof(T);
+struct Stages {
+  int count = 0;
+  const T* thresholds = nullptr;
+  bool vary_by_cell = false;
+  std::int32_t* first_days = nullptr;  // negative for a stage that lies ahead
+  Index cells = 0;
+  Index inner_cells = 0;  // along the axes that follow time
+  Index steps = 0;
 
-  template <class L>
-  HOTLOOP_INLINE static LogisticParameters<L> prepare(bool& refused, const L& g, const L& a, const L& th) {
-    refused |= any(g == 0);
-    return {g, a, th};
+  // The number, in C order, of the cell that an element of the temperatures belongs to.
+  [[nodiscard]] HOTLOOP_FUNCTION Index cell_of(Index element) const {
+    return element / (steps * inner_cells) * inner_cells + element % inner_cells;
   }
-  template <class L>
-  HOTLOOP_INLINE L operator()(const LogisticParameters<L>& cell, const L& celsius, const L&, Index) const {
-    return logistic_rate(celsius, cell);
+  [[nodiscard]] HOTLOOP_FUNCTION T threshold(int stage, Index cell) const {
+    return thresholds[vary_by_cell ? stage * cells + cell : stage];
+  }
+
+  // Notes the day for the stages that `index` has reached, and gives the lowest threshold still ahead.
+  [[nodiscard]] HOTLOOP_FUNCTION T pass(Index cell, T index, int day) const {
+    T next = std::numeric_limits<T>::quiet_NaN();
+    for (int stage = 0; stage < count; ++stage) {
+      std::int32_t& first_day = first_days[stage * cells + cell];
+      const T level = threshold(stage, cell);
+      if (first_day >= 0) continue;
+      if (index >= level) first_day = day;
+      if (index < level && !(next <= level)) next = level;
+    }
+    return next;
+  }
+
+  HOTLOOP_FUNCTION void finish(Index cell, T index) const {
+    for (int stage = 0; stage < count; ++stage) {
+      std::int32_t& first_day = first_days[stage * cells + cell];
+      if (first_day < 0)
+        first_day =
+            std::isnan(index) || std::isnan(threshold(stage, cell)) ? missing_day_first : never_reached;
+    }
   }
 };
 
+// What the scan does with the rates, whatever the model. By itself it scans the output of DailyRates, whose
+// cells are few, so each gets a work item of its own.
 template <class T>
-struct DegreeDays {
-  using Parameters = Types<T>;
-  static constexpr double nanoseconds = 0.04 * sizeof(T);
-
-  template <class L>
-  HOTLOOP_INLINE static L prepare(bool& /*refused*/, const L& base) {
-    return base;
-  }
-  template <class L>
-  HOTLOOP_INLINE L operator()(const L& base, const L& celsius, const L&, Index) const {
-    return degree_day_rate(celsius, base);
-  }
-};
-
-template <class T, class Exec>
-struct Staged {
-  using Parameters = Types<T, T, T, T, T, T, T>;
-  static constexpr double nanoseconds = 0.2 * sizeof(T);
-
-  ViewOf<Exec, const Sun<T>> suns;  // by step
-
-  template <class L>
-  HOTLOOP_INLINE static StagedParameters<L> prepare(bool& refused, const L& g, const L& a, const L& th,
-                                                    const L& b, const L& lc, const L& dvi_star,
-                                                    const L& latitude) {
-    refused |= any((g == 0) | (abs(latitude) > 90));
-    return StagedParameters<L>::of(g, a, th, b, lc, dvi_star, latitude);
-  }
-  template <class L>
-  HOTLOOP_INLINE L operator()(const StagedParameters<L>& cell, const L& celsius, const L& index,
-                              Index step) const {
-    return staged_rate(celsius, index, suns(step), cell);
-  }
-};
-
-template <class T>
-struct Thermometer {
-  T scale, offset;  // to Celsius
-  T middle, reach;  // of the range of air temperatures, in Celsius
-  T fill_value;
-
-  explicit Thermometer(const Options& options)
-      : scale(static_cast<T>(to_celsius(options.unit).scale)),
-        offset(static_cast<T>(to_celsius(options.unit).offset)),
-        middle(static_cast<T>((hottest_air(options.unit) + coldest_air(options.unit)) / 2)),
-        reach(static_cast<T>((hottest_air(options.unit) - coldest_air(options.unit)) / 2)),
-        fill_value(static_cast<T>(options.fill_value)) {}
-
-  // A temperature that no air has becomes NaN. Unless it is the fill value, refuse(its lanes) is called.
-  template <class L, class Refuse>
-  HOTLOOP_INLINE L celsius(const L& temperature, const Refuse& refuse) const {
-    const L converted = fma(temperature, scale, offset);
-    const auto unlike_air = abs(converted - middle) > reach;
-    if (none(unlike_air)) return converted;
-    refuse(unlike_air & (temperature != fill_value));
-    return select(unlike_air, std::numeric_limits<T>::quiet_NaN(), converted);
-  }
-};
-
-// A map that finds the rates of all days at once, for a model that does not need the index. No rate is
-// negative, so -1 marks a temperature that is refused.
-template <class T, class Rate, class Parameters = typename Rate::Parameters>
-struct DailyRates;
-
-template <class T, class Rate, class... Parameter>
-struct DailyRates<T, Rate, Types<Parameter...>> {
-  using Inputs = Types<T, Parameter...>;
-  using Outputs = Types<T>;
-  static constexpr double nanoseconds = Rate::nanoseconds;
-
-  Thermometer<T> thermometer;
-
-  template <int N>
-  HOTLOOP_INLINE Lanes<T, N> operator()(const Lanes<T, N>& temperature,
-                                        const Lanes<Parameter, N>&... parameters) const {
-    Mask<T, N> refused = false;
-    const auto celsius = thermometer.celsius(temperature, [&](const Mask<T, N>& lanes) { refused = lanes; });
-    bool checked_by_the_scan = false;
-    return select(refused, -1,
-                  Rate{}(Rate::prepare(checked_by_the_scan, parameters...), celsius, celsius, 0));
-  }
-};
-
-template <class T, class Rate, class Parameters = typename Rate::Parameters>
-struct Development;
-
-template <class T, class Rate, class... Parameter>
-struct Development<T, Rate, Types<Parameter...>> {
-  // The index and the first day to go on from, the start, the threshold, and the parameters of the model.
-  using Cells = Types<T, std::int32_t, T, T, Parameter...>;
+struct Tally {
+  // The index and the first day to go on from, the start, the end and the threshold.
+  using Cells = Types<T, std::int32_t, T, T, T>;
   using Inputs = Types<T>;
   using Outputs = Types<T>;
   using Finals = Types<T, std::int32_t>;
-  static constexpr double nanoseconds = Rate::nanoseconds;
+  static constexpr double nanoseconds = 1;
+  static constexpr int lanes = 1;
+  static constexpr bool positional = true;
 
   // Days are as wide as T, so that comparisons of days and of temperatures give the same kind of mask.
   using Day = std::conditional_t<sizeof(T) == 4, std::int32_t, T>;
@@ -127,72 +68,140 @@ struct Development<T, Rate, Types<Parameter...>> {
 
   template <int N>
   struct State {
-    decltype(Rate::prepare(std::declval<bool&>(), Lanes<Parameter, N>()...)) parameters;
     Lanes<T, N> index, threshold;
-    Lanes<Day, N> start, first_day;
+    Lanes<Day, N> first_day, start, end;
+    int all_from, all_to;  // the days on which all lanes grow
   };
 
-  Rate rate;
-  Thermometer<T> thermometer;
   Index first;           // the day of step 0
   Index earliest_start;  // a cell that starts before this lacks days
   int* refused;          // set for a value that is out of range, which the host then looks for
+  Stages<T> stages;
 
   template <int N, class L>
-  HOTLOOP_INLINE void start(State<N>& state, const L& index, const Lanes<std::int32_t, N>& first_day,
-                            const L& start, const L& threshold,
-                            const Lanes<Parameter, N>&... parameters) const {
-    bool is_refused = any((start < 0) | (start > floor(start)));
-    state.parameters = Rate::prepare(is_refused, parameters...);
-    if (is_refused) *refused = 1;
-    const auto missing = (!(start >= earliest_start)) | isnan(threshold) | (isnan(parameters) | ...);
+  HOTLOOP_INLINE void start(State<N>& state, const Position<N>& /*position*/, const L& index,
+                            const Lanes<std::int32_t, N>& first_day, const L& start, const L& end,
+                            const L& threshold) const {
+    if (any((start < 0) | (start > floor(start)) | (end < start) | (end > floor(end)))) *refused = 1;
+    const auto missing = (!(start >= earliest_start)) | isnan(end) | isnan(threshold);
     state.index = select(missing, std::numeric_limits<T>::quiet_NaN(), index);
     state.threshold = threshold;
-    state.start = cast<Day>(min(max(start, 0), T{no_day}));
     state.first_day = cast<Day>(select(first_day < 0, most_days, first_day));
+    state.start = cast<Day>(min(max(start, 0), T{no_day}));
+    state.end = cast<Day>(max(min(end, T{no_day}), -1));
+    state.all_from = static_cast<int>(horizontal_max(state.start));
+    state.all_to = static_cast<int>(horizontal_min(state.end));
   }
 
   template <int N, class L>
-  HOTLOOP_INLINE void step(State<N>& state, Index step, const L& temperature, L& index) const {
-    const L celsius =
-        thermometer.celsius(temperature, [&](const auto& lanes) { refuse(state, step, lanes); });
-    add(state, step, rate(state.parameters, celsius, state.index, step), index);
+  HOTLOOP_INLINE void step(State<N>& state, const Position<N>& position, const L& today, L& index) const {
+    if (__builtin_expect(any(today < 0), 0)) {
+      refuse(state, position, today == refused_temperature);
+      state.index = select(today == missing_parameter, std::numeric_limits<T>::quiet_NaN(), state.index);
+    }
+    add(state, position, today, index);
   }
 
-  // A bad temperature matters only from the start of its cell on.
   template <int N>
-  HOTLOOP_INLINE void refuse(const State<N>& state, Index step, const Mask<T, N>& lanes) const {
-    if (any(lanes & (state.start <= static_cast<Day>(first + step)))) *refused = 1;
+  [[nodiscard]] HOTLOOP_INLINE static Mask<T, N> grows(const State<N>& state, int day) {
+    return (state.start <= day) & (state.end >= day);
+  }
+
+  // A bad temperature matters only from the start of its cell to the end.
+  template <int N>
+  HOTLOOP_INLINE void refuse(const State<N>& state, const Position<N>& position,
+                             const Mask<T, N>& lanes) const {
+    if (any(lanes & grows(state, static_cast<int>(first + position.step)))) *refused = 1;
   }
 
   template <int N, class L>
-  HOTLOOP_INLINE void add(State<N>& state, Index step, const L& today, L& index) const {
-    const auto day = static_cast<Day>(first + step);
-    const Mask<T, N> growing = state.start <= day;
-    // Adding -0 changes no number, and keeps the selection out of the chain of additions.
-    index = state.index += select(growing, today, -T{0});
-    state.first_day =
-        select(growing & (index >= state.threshold), min(state.first_day, day), state.first_day);
+  HOTLOOP_INLINE void add(State<N>& state, const Position<N>& position, const L& today, L& index) const {
+    const auto day = static_cast<int>(first + position.step);
+    Mask<T, N> reached;
+    if (__builtin_expect(state.all_from <= day && day <= state.all_to, 1)) {
+      index = state.index += today;
+      reached = index >= state.threshold;
+    } else {
+      const Mask<T, N> growing = grows(state, day);
+      state.index += select(growing, today, -T{0});  // Adding -0 changes no number.
+      index = select(growing, state.index, 0);
+      reached = growing & (index >= state.threshold);
+    }
+    if (__builtin_expect(stages.count == 0, 1)) {
+      state.first_day = select(reached, min(state.first_day, day), state.first_day);
+    } else if (__builtin_expect(any(reached), 0)) {
+      T indices[N], thresholds[N];
+      index.store(indices);
+      state.threshold.store(thresholds);
+      HOTLOOP_ROLLED for (int lane = 0; lane < N; ++lane) {
+        if (reached[lane])
+          thresholds[lane] = stages.pass(stages.cell_of(position.index(lane)), indices[lane], day);
+      }
+      state.threshold = L::load(thresholds);
+    }
   }
 
   template <int N, class L>
-  HOTLOOP_INLINE void finish(const State<N>& state, L& final, Lanes<std::int32_t, N>& first_day) const {
+  HOTLOOP_INLINE void finish(const State<N>& state, const Position<N>& position, L& final,
+                             Lanes<std::int32_t, N>& first_day) const {
     using Days = Lanes<Day, N>;
     const Days code = select(isnan(state.index), Days(missing_day_first), Days(never_reached));
     final = state.index;
     first_day = cast<std::int32_t>(select(state.first_day == Day{no_day}, code, state.first_day));
+    HOTLOOP_ROLLED for (int lane = 0; stages.count > 0 && lane < position.count; ++lane)
+        stages.finish(stages.cell_of(position.index(lane)), final[lane]);
   }
 };
 
-// The same scan over the output of DailyRates. Its cells are few, so each gets a work item of its own.
-template <class T, class Rate>
-struct DevelopmentFromRates : Development<T, Rate> {
-  static constexpr int lanes = 1;
+// The rate and the tally in one pass.
+template <class T, class Rate, class Temperatures = typename Rate::Temperatures,
+          class Parameters = typename Rate::Parameters>
+struct Development;
 
-  template <class State, class L>
-  HOTLOOP_INLINE void step(State& state, Index step, const L& today, L& index) const {
-    if (any(today < 0)) this->refuse(state, step, today < 0);
-    this->add(state, step, today, index);
+template <class T, class Rate, class... Temperature, class... Parameter>
+struct Development<T, Rate, Types<Temperature...>, Types<Parameter...>> {
+  using Cells = Types<T, std::int32_t, T, T, T, Parameter...>;
+  using Inputs = Types<Temperature...>;
+  using Outputs = Types<T>;
+  using Finals = Types<T, std::int32_t>;
+  static constexpr double nanoseconds = Rate::nanoseconds;
+  static constexpr bool positional = true;
+
+  template <int N>
+  struct State {
+    decltype(Rate::prepare(std::declval<bool&>(), Lanes<Parameter, N>()...)) cell;
+    typename Tally<T>::template State<N> tally;
+  };
+
+  Rate rate;
+  Thermometer<T> thermometer;
+  Tally<T> tally;
+
+  template <int N, class L>
+  HOTLOOP_INLINE void start(State<N>& state, const Position<N>& position, const L& index,
+                            const Lanes<std::int32_t, N>& first_day, const L& start, const L& end,
+                            const L& threshold, const Lanes<Parameter, N>&... parameters) const {
+    bool is_refused = false;
+    state.cell = Rate::prepare(is_refused, parameters...);
+    if (is_refused) *tally.refused = 1;
+    const L so_far = select((isnan(parameters) | ...), std::numeric_limits<T>::quiet_NaN(), index);
+    tally.start(state.tally, position, so_far, first_day, start, end, threshold);
+  }
+
+  template <int N>
+  HOTLOOP_INLINE void step(State<N>& state, const Position<N>& position,
+                           const Lanes<Temperature, N>&... temperatures, Lanes<T, N>& index) const {
+    const auto refuse = [&](const Mask<T, N>& lanes) { tally.refuse(state.tally, position, lanes); };
+    tally.add(
+        state.tally, position,
+        rate(state.cell, state.tally.index, position.step, thermometer.celsius(temperatures, refuse)...),
+        index);
+  }
+
+  template <int N, class L>
+  HOTLOOP_INLINE void finish(const State<N>& state, const Position<N>& position, L& final,
+                             Lanes<std::int32_t, N>& first_day) const {
+    tally.finish(state.tally, position, final, first_day);
   }
 };
 

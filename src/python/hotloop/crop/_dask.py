@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .._arrays import AnyArray
-from .._kinds import is_pandas
 from .._lazy import is_dask
-from ._development import Development
+from ._development import Development, Settings
 from ._memory import develop_in_memory
 
 if TYPE_CHECKING:
@@ -19,46 +18,53 @@ if TYPE_CHECKING:
 
 
 def develop_series(
-    tmean: AnyArray, parameters: dict[str, AnyArray], *, out: AnyArray = None, **settings: Any
+    series: Sequence[AnyArray],
+    parameters: Mapping[str, AnyArray],
+    stages: Sequence[AnyArray],
+    settings: Settings,
+    day: int = 0,
+    after: Development | None = None,
+    out: AnyArray = None,
 ) -> Development:
-    """Lazily if any array is Dask's, unless `tmean` is a pandas object, whose results carry its labels."""
-    if is_pandas(tmean) or not any(map(is_dask, (tmean, *parameters.values()))):
-        return develop_in_memory(tmean, parameters, out=out, **settings)
+    """Lazily if any array is Dask's."""
+    cells = [*parameters.values(), *stages]
+    if not any(map(is_dask, (*series, *cells))):
+        return develop_in_memory(series, parameters, stages, settings, day, after, out)
     if out is not None:
         raise TypeError("out cannot be used with Dask arrays; store the lazy result instead")
-    return _develop_lazily(tmean, parameters, **settings)
-
-
-def _develop_lazily(
-    tmean: AnyArray,
-    parameters: dict[str, AnyArray],
-    *,
-    outputs: tuple[str, ...],
-    axis: int,
-    day: int,
-    after: Development | None,
-    **settings: Any,
-) -> Development:
     from .._lazy.blocks import over_blocks
 
-    resumed: tuple[AnyArray, ...] = ()
+    with_index, with_final, with_first_day = settings.wanted
     if after is not None:
         if after.next_day is None:
             raise ValueError("after must be a result for a plain array")
-        day, resumed = after.next_day, (after.final, after.first_day)
-    settings |= {"outputs": {*outputs, "final"}, "axis": axis}
-    step = functools.partial(_develop_block, list(parameters), day, settings)
-    (index,), (final, first_day), _ = over_blocks(
-        "develop", step, [tmean], [*parameters.values(), *resumed], axis
+        day = after.next_day
+        cells += _state_of(after, len(stages))
+    settings = settings._replace(wanted=(with_index, True, with_first_day))
+    step = functools.partial(_develop_block, list(parameters), len(stages), settings, day)
+    (index,), state, _ = over_blocks("develop", step, series, cells, settings.axis)
+    last = _result_of(state, len(stages), day + np.shape(series[0])[settings.axis])
+    return Development(
+        index, last.final if with_final or after else None, last.first_day, None, last.next_day
     )
-    final = final if "final" in outputs or after else None
-    return Development(index, final, first_day, next_day=day + np.shape(tmean)[axis])
+
+
+def _state_of(result: Development, stages: int) -> list[AnyArray]:
+    """The results for each cell, as arrays of one shape."""
+    by_stage = stages and result.first_day is not None
+    return [result.final, *(result.first_day if by_stage else [result.first_day])]
+
+
+def _result_of(state: Sequence[AnyArray], stages: int, next_day: int) -> Development:
+    first_day = np.stack(state[1:]) if stages and state[1] is not None else state[1]
+    return Development(final=state[0], first_day=first_day, next_day=next_day)
 
 
 def _develop_block(
     names: list[str],
+    stages: int,
+    settings: Settings,
     day: int,
-    settings: dict[str, Any],
     series: Sequence[AnyArray],
     cells: Sequence[AnyArray],
     first: int,
@@ -66,8 +72,9 @@ def _develop_block(
 ) -> Results:
     from .._lazy.blocks import Results
 
-    before = before or cells[len(names) :]
-    after = Development(final=before[0], first_day=before[1], next_day=day + first) if before else None
+    given = len(names) + stages
+    before = before or cells[given:]
+    after = _result_of(before, stages, day + first) if before else None
     parameters = dict(zip(names, cells, strict=False))
-    result = develop_in_memory(series[0], parameters, day=day, after=after, out=None, **settings)
-    return Results([result.index], [result.final, result.first_day])
+    result = develop_in_memory(series, parameters, cells[len(names) : given], settings, day, after)
+    return Results([result.index], _state_of(result, stages))

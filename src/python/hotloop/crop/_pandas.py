@@ -1,78 +1,171 @@
-"""What the labels of a pandas object mean to `develop`."""
+"""`develop` for pandas objects: one season, whose results get the labels back."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.lib.array_utils import normalize_axis_index
 
+from .._arrays import AnyArray, Call
+from .._labels import axes_of, check_axes, in_order
 from .._native import native
+from ._daily import day_by_day, in_degrees, steps_of, with_gaps_filled
+from ._dates import GREGORIAN, Form, dates_in, dates_of, season_numbers, stamps_of, warn_of
+from ._development import Development, Settings, refuse_dates
+from ._memory import develop_in_memory
 
-_DAY = np.timedelta64(1, "D")
+_weather = native.weather
 
 
-def dates_in(labels: Any) -> Any:
-    """`labels` as a DatetimeIndex if they are dates of any kind, text such as 2024-01-31 too; else None."""
-    if isinstance(labels, pd.DatetimeIndex):
-        return labels
-    if isinstance(labels, pd.PeriodIndex):
-        return labels.to_timestamp()
-    if labels.inferred_type in ("date", "datetime", "string"):
+def develop_frame(
+    frames: Sequence[Any],
+    parameters: dict[str, AnyArray],
+    stages: Mapping[Any, AnyArray],
+    settings: Settings,
+    *,
+    units: str | None,
+    fill_gaps: int,
+    day: int,
+    after: Development | None,
+    out: AnyArray,
+) -> Development:
+    check_axes({"tmin": axes_of(frames[0]), "tmax": axes_of(frames[-1])})
+    names = [""] * len(frames)
+    if len(frames) == 1 and (station := _columns_of_one_station(frames[0], settings)):
+        names, frames = station, [frames[0][name] for name in station]
+    axis = normalize_axis_index(settings.axis, frames[0].ndim, "tmean")
+    labels = frames[0].axes[axis]
+    cells = frames[0].axes[1 - axis] if frames[0].ndim == 2 else None
+    if cells is not None:
+        parameters = {name: _matched(value, name, cells) for name, value in parameters.items()}
+        stages = {name: _matched(value, "a stage", cells) for name, value in stages.items()}
+    if after is not None and cells is not None:
+        first_day = after.first_day[cells] if stages and isinstance(after.first_day, pd.DataFrame) else None
+        first_day = _matched(after.first_day, "after.first_day", cells) if first_day is None else first_day
+        after = replace(after, final=_matched(after.final, "after.final", cells), first_day=first_day)
+
+    encodings = [_weather.Encoding(_weather.Variable(name, [], (), None, {}), units, False) for name in names]
+    series = [Call(frame).input(frame, "tmean") for frame in frames]
+    series, settings = in_degrees(series, encodings, settings._replace(axis=axis), keep_fill=False)
+    dates = dates_in(labels) if len(labels) else None
+    time = None
+    if dates is None:
+        refuse_dates(parameters)
+        series = with_gaps_filled(series, fill_gaps, settings)
+    else:
+        time = _weather.Timeline(*stamps_of(dates))
+        day = day or _first_day(time, after)
+        warn_of(_notes(time, series, axis, cells))
+        series = day_by_day(series, time, fill_gaps, settings)
+        parameters = parameters | _season_days(
+            parameters, time, after.next_day or 0 if after else day, after is not None
+        )
+    result = develop_in_memory(series, parameters, [*stages.values()], settings, day, after, out)
+
+    def labelled(values: AnyArray, by_stage: bool = bool(stages)) -> AnyArray:
+        axes = [pd.Index(stages, name="stage")] * by_stage + [cells] * (cells is not None)
+        return values if values is None or not axes else _labelled(values, axes)
+
+    index, first_date, not_yet = result.index, None, None
+    if time is not None and result.first_day is not None:
+        assert result.next_day is not None
+        first_day, last = np.asarray(result.first_day), dates_of(time.days[-1], GREGORIAN)
+        first_date = dates_of(time.days[-1] + 1 + (first_day - result.next_day), GREGORIAN)
+        first_date = np.where(first_day < 0, np.datetime64("NaT", "s"), first_date)[()]
+        ends_later = (
+            np.asarray(parameters["end"]) >= result.next_day
+            if "end" in parameters
+            else not pd.Timestamp(last[()]).is_year_end
+        )
+        not_yet = (first_day == -1) & ends_later
+    if out is None and index is not None:
+        if time is not None and index.shape[axis] > len(time.days):
+            index = steps_of(index, axis, time.days - time.days[0])
+        if time is not None and len(time.readings):
+            labels = pd.DatetimeIndex(dates_of(time.days, GREGORIAN), name=labels.name)
+        index = _labelled(index, [labels] if cells is None else [cells, labels] if axis else [labels, cells])
+    final = labelled(result.final, False)
+    return Development(
+        index, final, labelled(result.first_day), labelled(first_date), result.next_day, labelled(not_yet)
+    )
+
+
+def _labelled(values: AnyArray, axes: Sequence[Any]) -> Any:
+    return (pd.Series if len(axes) == 1 else pd.DataFrame)(values, *axes, copy=False)
+
+
+def _columns_of_one_station(frame: Any, settings: Settings) -> list[Any]:
+    """Those to use, if the frame has columns of a minimum and a maximum."""
+    if frame.ndim == 2 and settings.axis in (0, -2) and frame.columns.inferred_type == "string":
+        columns = [_weather.Variable(name, ["day"], (len(frame),), None, {}) for name in frame.columns]
         with suppress(ValueError):
-            return pd.to_datetime(labels, format="%Y-%m-%d")
-    return None
+            if len(_weather.choose_among_first(columns, len(columns), True)) == 2:
+                chosen = _weather.choose_among_first(
+                    columns, len(columns), native.crop.needs_extremes(settings.model)
+                )
+                return list(frame.columns[chosen])
+    return []
 
 
-def _as_days(dates: Any) -> Any:
-    return dates.tz_localize(None).to_numpy().astype("datetime64[D]")
+def _matched(value: AnyArray, name: str, cells: Any) -> AnyArray:
+    """Puts a Series in the order of the cells, and refuses any other labels that disagree."""
+    value = in_order(value, name, cells)
+    check_axes({"tmean": axes_of(cells.to_series()), name: axes_of(value)})
+    return value
 
 
-def first_day_of(labels: Any, next_day: int | None) -> int:
-    """The day of the year of the first row, or 0 without dates. It must follow on from any `next_day`."""
-    dates = dates_in(labels)
-    if dates is None or dates.empty:
-        return 0
-    if len(dates) > 366:
+def _notes(time: Any, series: Sequence[AnyArray], axis: int, cells: Any) -> list[str]:
+    notes = [time.skipped_days_note("tmean")]
+    if not len(time.readings) and any(np.isnan(array).any() for array in series):
+        stations = ["tmean"] if cells is None else [repr(label) for label in cells]
+        notes += time.missing_days_notes(stations, *(np.moveaxis(series[i], axis, 0) for i in (0, -1)))
+    return notes
+
+
+def _first_day(time: Any, after: Development | None) -> int:
+    """The day of the year of the first row. It must follow on from any earlier result."""
+    if time.days[-1] - time.days[0] >= 366:
         raise ValueError(
             "tmean spans more than a year; to_xarray() gives a season a year, to_numpy() one long one"
         )
-    days = _as_days(dates)
-    if (jumps := np.flatnonzero(np.diff(days) != _DAY)).size:
+    first = pd.Timestamp(dates_of(time.days[0], GREGORIAN)[()])
+    day = int(first.day_of_year) - 1
+    if after and after.next_day is not None and abs(math.remainder(after.next_day - day, 365.25)) >= 1:
         raise ValueError(
-            f"tmean goes from {days[jumps[0]]} to {days[jumps[0] + 1]}; expected one row a day, in order. "
-            "asfreq('D') on a DatetimeIndex marks absent days as missing"
+            f"tmean begins on {first.date()}, day {day}; after goes on with day {after.next_day}"
         )
-    day = int(dates[0].day_of_year) - 1
-    if next_day is not None and abs(math.remainder(next_day - day, 365.25)) >= 1:
-        raise ValueError(f"tmean begins on {days[0]}, day {day}; after goes on with day {next_day}")
     return day
 
 
-def day_of_start(labels: Any, day: int, start: str, is_resumed: bool) -> int:
-    """The number of a date such as "05-01", where the first row is `day`.
+def _season_days(parameters: Mapping[str, AnyArray], time: Any, day: int, is_resumed: bool) -> dict[str, Any]:
+    """Any start and end that are dates as numbers, where the first row is `day`.
 
-    It lies in the year of day 0, unless the rows begin after it and reach it in the next.
+    A month and day lies in the year of day 0, unless the rows begin after it and reach it in the next.
     """
-    dates = dates_in(labels)
-    if dates is None or dates.empty:
-        raise TypeError("a date for start needs an xarray or pandas object with dates")
-    day_zero = _as_days(dates)[0] - day * _DAY
-
-    def in_year(year: int) -> int:
-        season = native.crop.seasons("standard", np.array([[year, 12, 31]]), start, None, "12-31")[1][-1]
-        return int(season.new_year + season.start - day_zero.astype(int))
-
-    first, second = in_year(day_zero.item().year), in_year(day_zero.item().year + 1)
-    return second if first < day and second < day + len(dates) and not is_resumed else first
-
-
-def dates_of_days(labels: Any, day: int, first_day: Any) -> Any:
-    """`first_day` as dates, with NaT where it is a code; None without dates. The first row is `day`."""
-    dates = dates_in(labels)
-    if dates is None or dates.empty:
-        return None
-    found = np.where(first_day < 0, np.datetime64("NaT", "D"), _as_days(dates)[0] + (first_day - day) * _DAY)
-    return found.astype("datetime64[s]")
+    given = {name: season_numbers(parameters[name], name) for name in ("start", "end") if name in parameters}
+    if all(form == Form.day_of_year for form, _ in given.values()):
+        return {}
+    if is_resumed and "start" not in given:
+        raise ValueError("to go on from after, a date for end needs a start too")
+    rule = [
+        _weather.SeasonDay(given[name][0], given[name][1][None], [])
+        if name in given
+        else _weather.SeasonDay()
+        for name in ("start", "end")
+    ]
+    day_zero = time.days[0] - day
+    year = dates_of(day_zero, GREGORIAN).astype("datetime64[Y]")
+    first, second = (
+        np.stack(time.cell_days(*rule, 1970 + int(y.astype(int))))
+        + (y.astype("datetime64[D]").astype(int) - day_zero)
+        for y in (year, year + np.timedelta64(1, "Y"))
+    )
+    is_reached = (first[0] < day) & (second[0] <= time.days[-1] - day_zero) & (not is_resumed)
+    start, end = np.where(np.isnan(first[0]) | is_reached, second, first)
+    return {name: {"start": start, "end": end}[name] for name in given}

@@ -139,7 +139,7 @@ def main() -> int:
     if not rows:
         sys.exit("no row matches")
     if arguments.list:
-        print("\n".join(f"{row.module:<12}{row.title}" for row in rows))
+        print("\n".join(f"{row.module:<16}{row.title}" for row in rows))
         return 0
     print(LINE.format("workload", "hotloop", "against", "time", "ratio", "target"))
     records = []

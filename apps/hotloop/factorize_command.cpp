@@ -71,10 +71,11 @@ void run_factorize(const Context& context, const FactorizeArguments& arguments) 
           context.output, ", but the model is a binary file; name it like ratings.model");
   std::optional<io::OutputFile> output;
   if (!context.output.empty() && mpi::is_root()) output.emplace(context.output);
-  const io::RatingsFile training = only_rated(
-      context, mpi::read_ratings_part(arguments.ratings, for_feedback(arguments.file, arguments.implicit)));
-  factorize::Ratings ratings = ratings_of(training);
-  ratings.are_weights |= arguments.implicit;
+  io::RatingsFile training =
+      mpi::read_ratings_part(arguments.ratings, for_feedback(arguments.file, arguments.implicit));
+  training.are_weights |= arguments.implicit;
+  training = only_rated(context, std::move(training));
+  const factorize::Ratings ratings = ratings_of(training);
 
   // Other files are read and checked before the long work.
   factorize::Model id_types;

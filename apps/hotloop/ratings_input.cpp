@@ -35,6 +35,12 @@ io::RatingsOptions for_feedback(io::RatingsOptions options, bool is_implicit) {
 }
 
 io::RatingsFile only_rated(const Context& context, io::RatingsFile file) {
+  const auto negative = std::ranges::find_if(file.ratings, [](float value) { return value < 0; });
+  if (file.are_weights && negative != file.ratings.end()) {
+    fail(ErrorKind::invalid_argument,
+         file.is_part ? file.name : file.place_of(negative - file.ratings.begin()), ": the weight is ",
+         *negative, "; expected 0 or more");
+  }
   const auto is_missing = [](float rating) { return std::isnan(rating); };
   if (const Index missing = std::ranges::count_if(file.ratings, is_missing); missing > 0) {
     Index kept = std::ranges::find_if(file.ratings, is_missing) - file.ratings.begin();

@@ -58,12 +58,16 @@ TEST(Ranking, UpdatesZeroTheGradientOfTheLossOverAllPairs) {
         const Triples part{{added.users.begin() + first, added.users.begin() + end},
                            {added.items.begin() + first, added.items.begin() + end},
                            {added.values.begin() + first, added.values.begin() + end}};
+        const factorize::Side earlier_users = live.model().users;
         live.partial_fit(part.weights());
         pairs.users.insert(pairs.users.end(), part.users.begin(), part.users.end());
         pairs.items.insert(pairs.items.end(), part.items.begin(), part.items.end());
         pairs.values.insert(pairs.values.end(), part.values.begin(), part.values.end());
-        const bool is_item = first == 4;
-        EXPECT_LT(steepest_slope(live.model(), pairs, is_item ? 30 : part.users[0], is_item), 2e-3);
+        Model updated = live.model();
+        EXPECT_LT(steepest_slope(updated, pairs, static_cast<int>(part.users[0]), false), 2e-3);
+        if (part.items[0] != 30) continue;
+        updated.users = earlier_users;  // A new item is fitted before its users move.
+        EXPECT_LT(steepest_slope(updated, pairs, 30, true), 2e-3);
       }
       EXPECT_EQ(live.model().rated_items.size(), before.rated_items.size() + 6);
       EXPECT_TRUE(io::model_to_bytes(before) == bytes);

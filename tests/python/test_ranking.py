@@ -89,6 +89,8 @@ def test_every_form_of_pairs_gives_the_same_model(model):
         (pd.DataFrame({"movieId": J, "timestamp": 964982703 + U, "userId": U}),),
         (pd.DataFrame({"user": [*U, 999], "item": [*J, 999], "plays": [*7 * ones, 0]}),),
         (sparse.csr_array((ones.astype(bool), (U, J))),),
+        (sparse.csr_array((ones.astype(bool), (U, J))).toarray(),),
+        (pd.crosstab(U, J),),
     ]
     for number, form in enumerate(forms):
         fitted = hl.MatrixFactorization(8).fit(*form)
@@ -104,6 +106,7 @@ def test_weights_in_any_form_and_unit_count_like_repeats():
         hl.MatrixFactorization(4).fit(U, J, weights=1024 * counts),
         hl.MatrixFactorization(4).fit(np.column_stack([U, J]), weights=counts),
         hl.MatrixFactorization(4, implicit=True).fit(sparse.coo_array((counts, (U, J)))),
+        hl.MatrixFactorization(4, implicit=True).fit(sparse.coo_array((counts, (U, J))).toarray()),
     ):
         assert np.array_equal(fitted.item_factors, expected)
 
@@ -147,6 +150,7 @@ def test_the_fit_nears_the_minimum_of_exact_alternating_least_squares():
         (lambda m: m.fit(U, J).similar_items([1, 77]), "no item 77"),
         (lambda m: m.fit(U, J).recommend(1, by="stars"), "by is 'stars'"),
         (lambda m: m.fit(U, J, STARS).partial_fit([1], [2]), "pairs without any"),
+        (lambda m: m.partial_fit([1], [1], [4]).partial_fit(U, J, STARS), "ratings were all 4"),
     ],
 )
 def test_mistakes_are_named(call, message):
@@ -209,6 +213,16 @@ def test_partial_fit_learns_tastes_and_items_and_leaves_what_was_handed_out():
     with pytest.raises(ValueError, match="weight at index 1"):
         fitted.partial_fit([0, 600], [5, 5], weights=[1, -1])
     assert np.array_equal(fitted.recommend(fitted.users).scores, lists.scores)
+
+
+@pytest.mark.parametrize("rating", [None, 0, 5])
+def test_a_new_user_learns_from_a_new_item_alone(rating):
+    def feedback(users, items):
+        return (users, items) if rating is None else (users, items, np.full(len(users), rating))
+
+    fitted = hl.MatrixFactorization(8).fit(*feedback(U, J))
+    fitted.partial_fit(*feedback([*range(2, 100, 4), 500], [777] * 26))
+    assert set(fitted.recommend(500, 5).items % 4) == {2}
 
 
 def test_partial_fit_of_ratings_comes_near_a_fit_to_all_of_them():
@@ -290,6 +304,20 @@ def test_the_command_fits_every_file_of_pairs(command, model, tmp_path, form):
     done = command("factorize", "in", "-k", 8, "-o", "m", "--json", "--device", "cpu", cwd=tmp_path)
     assert json.loads(done.stdout)["implicit"]
     assert np.array_equal(hl.MatrixFactorization.load(tmp_path / "m").item_factors, model.item_factors)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("visitor,page\n" + lines("u{},p{}"), [], "pass --header or --no-header"),
+        ("user,item,plays\n1,1,\n1,2,8\n2,1,-9\n", [], "line 4: the weight is -9"),
+        ("1,1,3\n1,2,-8\n", ["--implicit"], "line 2: the weight is -8"),
+    ],
+    ids=["header", "named weights", "implicit"],
+)
+def test_the_command_names_what_is_wrong_with_pairs(command, tmp_path, text, options, message):
+    (tmp_path / "in").write_text(text)
+    assert message in command("factorize", "in", *options, cwd=tmp_path, status=2).stderr
 
 
 def test_the_command_evaluates_updates_and_finds_similar_items(command, tmp_path):

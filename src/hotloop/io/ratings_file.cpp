@@ -335,6 +335,17 @@ bool is_unclear(const Table& table, std::string_view text, TableOptions options)
   return std::ranges::none_of(sample.numbers(3), [](double time) { return time > 100; });
 }
 
+// Above text ids, a header with unusual names looks like a pair. It has no digits, and its ids do not recur.
+bool may_start_with_header(const RatingsFile& pairs) {
+  const auto is_lone_word = [](const Labels& ids) {
+    return ids.of_row(0).find_first_of("0123456789") == std::string::npos &&
+           std::ranges::count(ids.codes, ids.codes[0]) == 1;
+  };
+  // A part cannot tell whether users recur. If it objects, the whole file is read.
+  const bool users_recur = pairs.is_part || pairs.size() >= 2 * std::ssize(pairs.users.names);
+  return pairs.size() > 0 && users_recur && is_lone_word(pairs.users) && is_lone_word(pairs.items);
+}
+
 bool starts_with_item_line(std::string_view text) {
   const std::string_view start = trimmed(without_byte_order_mark(text).substr(0, 64));
   const std::string_view line = trimmed(start.substr(0, start.find_first_of("\r\n")));
@@ -423,6 +434,10 @@ RatingsFile read_ratings(InputFile file, const RatingsOptions& options) {
   triples.are_weights = are_weights;
   triples.is_part = options.part.count > 1;
   triples.part_decimal = table->part_decimal();
+  if (triples.are_pairs && options.allow_pairs && !table->has_header() && !table_options.header) {
+    require(!may_start_with_header(triples), file.name(),
+            ": the first row may be a header or a pair; pass --header or --no-header");
+  }
   return triples;
 }
 

@@ -86,6 +86,18 @@ class Patch {
   Array rows_;
 };
 
+/// Further feedback for an implicit model, with its weights as the values.
+Ratings weighted_for(const Model& model, Ratings feedback) {
+  if (model.lowest == model.highest && feedback.values && !feedback.are_weights) {
+    const auto range = checked_range(feedback.values.to(Memory::host));
+    require(range[0] == model.lowest && range[1] == model.lowest, "the model's ratings were all ",
+            model.lowest,
+            ", so it is one of implicit feedback and cannot learn others; fit it again to all the ratings");
+    feedback.values = {};
+  }
+  return {feedback.users, feedback.items, weights_of(feedback, model.usual_weight())};
+}
+
 }  // namespace
 
 /// All the ratings of the users, or of the items, that are to be fitted again.
@@ -224,43 +236,47 @@ void LiveModel::learn(const Executor& executor, const Ratings& ratings, bool add
   add_ids(grown.model_, false, users);
   add_ids(grown.model_, true, items);
   grown.learn_known(executor, ratings, trained_items);
-  if (items.size() > 0) grown.item_basis_ = {};
   *this = std::move(grown);
 }
 
-/// Users learn from their ratings of trained items, and then the other items learn from their users.
+/// Users learn from their ratings of trained items. Then the other items learn from their users, and those
+/// users from them, since they may have no others.
 void LiveModel::learn_known(const Executor& executor, const Ratings& ratings, Index trained_items) {
   const bool is_implicit = model_.is_implicit();
-  Ratings checked = ratings;
-  if (is_implicit) checked = {ratings.users, ratings.items, weights_of(ratings, model_.usual_weight())};
-  const IndexedRatings indexed = look_up(model_, checked);
+  const IndexedRatings indexed = look_up(model_, is_implicit ? weighted_for(model_, ratings) : ratings);
   const auto users = indexed.users.span<const std::int32_t>();
   const auto items = indexed.items.span<const std::int32_t>();
   const std::vector<double> values = indexed.values.to_vector<double>();
 
-  Batch of_users, of_items;
-  std::vector<Interaction> added;
+  Batch of_trained_items, of_new_items, by_new_item;
   for (std::size_t i = 0; i < values.size(); ++i) {
     const float weight = is_implicit ? static_cast<float>(values[i]) : 1;
     if (items[i] == Ids::absent || weight == 0) continue;
-    added.push_back({users[i], items[i], weight});
-    if (items[i] < trained_items) {
-      of_users.ratings.push_back({users[i], items[i], weight, true, values[i]});
-    } else {
-      of_items.ratings.push_back({items[i], users[i], weight, true, values[i]});
-    }
+    const bool is_new = items[i] >= trained_items;
+    (is_new ? of_new_items : of_trained_items)
+        .ratings.push_back({users[i], items[i], weight, true, values[i]});
+    if (is_new) by_new_item.ratings.push_back({items[i], users[i], weight, true, values[i]});
   }
-  of_users.sort();
-  for (const std::int32_t user : of_users.positions) {
-    for (const Interaction& rated : history_of(user))
-      of_users.ratings.push_back({user, rated.item, rated.weight, false, 0});
-  }
+  teach_users(executor, of_trained_items);
+  if (model_.items.ids.size() == trained_items) return;
+  refit(executor, by_new_item, true);
+  item_basis_ = {};
+  teach_users(executor, of_new_items);
+}
 
-  std::ranges::stable_sort(added, {}, &Interaction::user);
+void LiveModel::teach_users(const Executor& executor, Batch& batch) {
+  batch.sort();
+  std::vector<Interaction> added;
+  added.reserve(batch.ratings.size());
+  for (const Batch::Rating& rating : batch.ratings)
+    added.push_back({rating.row, rating.column, rating.weight});
   std::vector<Interaction> recent(recent_.size() + added.size());
   std::ranges::merge(recent_, added, recent.begin(), {}, &Interaction::user, &Interaction::user);
-  refit(executor, of_users, false);
-  refit(executor, of_items, true);
+  for (const std::int32_t user : batch.positions) {
+    for (const Interaction& rated : history_of(user))
+      batch.ratings.push_back({user, rated.item, rated.weight, false, 0});
+  }
+  refit(executor, batch, false);
   recent_ = std::move(recent);
 }
 

@@ -28,6 +28,8 @@ class LiveModel {
   struct Batch;
 
   void learn_known(const Executor& executor, const Ratings& ratings, Index trained_items);
+  /// Fits the users of the batch to it and their history, to which it is then added.
+  void teach_users(const Executor& executor, Batch& batch);
   void refit(const Executor& executor, Batch& batch, bool are_items);
 
   Model model_;

@@ -133,7 +133,7 @@ class MatrixFactorization(Versioned):
             validation = ratings_from(call, validation)
         fit = _library.fit(
             call.device,
-            ratings_from(call, users, items, ratings, weights, implicit=bool(self.implicit)),
+            self._ratings_from(call, users, items, ratings, weights),
             **{name: _count(name, getattr(self, name), 31) for name in ("epochs", "patience", "blocks")},
             **_ranking_options(self.rank, self.confidence, self.regularization),
             seed=_count("seed", self.seed, 64),
@@ -167,7 +167,7 @@ class MatrixFactorization(Versioned):
             return self.fit(users, items, ratings, weights=weights)
         call = Call(users, items, ratings, weights, device=self.device)
         recommender = self._recommender(call)
-        recommender.partial_fit(ratings_from(call, users, items, ratings, weights))
+        recommender.partial_fit(self._ratings_from(call, users, items, ratings, weights))
         if self._item_ids is not None and len(self._item_ids) != recommender.item_count():
             self._item_ids = None
         return self
@@ -177,7 +177,7 @@ class MatrixFactorization(Versioned):
     ) -> MatrixFactorization:
         """As `partial_fit`, but a known user is an error, and ratings of unseen items are left out."""
         call = Call(users, items, ratings, weights, device=self.device)
-        added = ratings_from(call, users, items, ratings, weights)
+        added = self._ratings_from(call, users, items, ratings, weights)
         self._hold(_library.fold_in(call.device, self._fitted.model(), added))
         return self
 
@@ -252,7 +252,7 @@ class MatrixFactorization(Versioned):
         by default the mean of the training ratings.
         """
         call = Call(users, items, ratings, device=self.device)
-        held_out = ratings_from(call, users, items, ratings)
+        held_out = self._ratings_from(call, users, items, ratings)
         least = None if liked is None else float(liked)
         return Evaluation(
             *self._recommender(call).evaluate(held_out, _count("n", n, 63), least, _is_by_rating(by))
@@ -350,6 +350,9 @@ class MatrixFactorization(Versioned):
     @property
     def _predictor(self) -> Any:
         return self._fitted.predictor()
+
+    def _ratings_from(self, call: Call, *data: AnyArray) -> Any:
+        return ratings_from(call, *data, implicit=bool(self.implicit))
 
     def _recommender(self, call: Call) -> Any:
         if call.device != self._served_on:

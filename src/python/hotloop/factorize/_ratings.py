@@ -127,7 +127,7 @@ def ratings_from(
     if items is None and weights is not None:
         data, items = columns_of_pairs(data)
     values = ratings if weights is None else weights
-    table = _from_one(call, data) if items is None else _from_columns(call, data, items, values)
+    table = _from_one(call, data, implicit) if items is None else _from_columns(call, data, items, values)
     return _joined(table, implicit or weights is not None or table.are_weights)
 
 
@@ -149,9 +149,9 @@ def columns_of_pairs(pairs: AnyArray) -> tuple[AnyArray, AnyArray]:
     return pairs[:, 0], pairs[:, 1]
 
 
-def _from_one(call: Call, data: AnyArray) -> Table:
+def _from_one(call: Call, data: AnyArray, implicit: bool) -> Table:
     if is_a(data, "pandas", "DataFrame"):
-        return _from_frame(call, data)
+        return _from_frame(call, data, implicit)
     if hasattr(data, "tocoo"):
         entries = data.tocoo(copy=False)
         rated = entries.data != 0 if data.format == "bsr" else slice(None)  # Its blocks are padded with 0.
@@ -163,7 +163,7 @@ def _from_one(call: Call, data: AnyArray) -> Table:
             return _from_columns(call, *data)
     if isinstance(data, np.ndarray) and data.dtype.kind in "OUT" and data.shape[1:] == (2,):
         return _from_columns(call, *data.T)
-    return _from_matrix(call, data)
+    return _from_matrix(call, data, implicit)
 
 
 def _is_record(first: Any, in_list: bool) -> bool:
@@ -224,13 +224,13 @@ def _columns_of_frame(frame: Any, named: list[int | None]) -> list[Any]:
     return [frame.iloc[:, spare.pop(0) if at is None else at] for at in named]
 
 
-def _from_frame(call: Call, frame: Any) -> Table:
+def _from_frame(call: Call, frame: Any, implicit: bool) -> Table:
     *named, weights = _named_columns(frame)
     are_weights = named[2] is None and weights is not None
     if are_weights:
         named[2] = weights
     if None in named and _is_pivot_table(frame, named):
-        return _from_matrix(call, frame)
+        return _from_matrix(call, frame, implicit)
     return _from_columns(call, *_columns_of_frame(frame, named))._replace(are_weights=are_weights)
 
 
@@ -245,7 +245,7 @@ def _is_pivot_table(frame: Any, named: list[int | None]) -> bool:
     return labelled and not frame.iloc[:, :2].notna().all(axis=None)
 
 
-def _from_matrix(call: Call, data: AnyArray) -> Table:
+def _from_matrix(call: Call, data: AnyArray, implicit: bool) -> Table:
     """The ids are the labels of the rows and columns, or without labels their numbers."""
     matrix = to_numpy(call.input(data, "the ratings"))
     if matrix.ndim != 2:
@@ -264,10 +264,12 @@ def _from_matrix(call: Call, data: AnyArray) -> Table:
         raise ValueError(
             "the matrix looks like a row of users above a row of items; pass those as two arguments"
         )
-    if rated.all() and not matrix.all():
+    if implicit or ((matrix == 0) | (matrix == 1)).all():  # Here 0 can only mean no interaction.
+        rated &= matrix != 0
+    elif rated.all() and not matrix.all():
         raise ValueError(
             "the matrix holds 0 but no NaN. If 0 means not rated, pass np.where(R == 0, np.nan, R); "
-            "if it is a rating, pass users, items and ratings"
+            "if it is a rating, pass users, items and ratings; for counts, set implicit=True"
         )
     rows, columns = np.nonzero(rated)
     row_labels, column_labels = [axis.labels for axis in axes_of(data)] or (None, None)

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 
 #include "command.hpp"
 #include "hotloop/io/section_file.hpp"
@@ -13,15 +14,15 @@ namespace {
 
 struct SlopeArguments {
   std::string section;
-  std::string method = "bishop";
+  std::string method;
   slope::Options options;
-  std::string entry, exit, circle;
+  std::string entry, exit, circle, surface;
   bool search = false;
   bool fixed_circle = false;
   std::vector<std::string> sweeps, randoms;
   std::optional<Index> samples;
   std::optional<std::uint64_t> seed;
-  std::string plot;
+  std::string plot, slice_table;
 };
 
 std::vector<std::string_view> split_at_any(std::string_view text, std::string_view separators) {
@@ -47,6 +48,16 @@ std::optional<slope::Range> range_from(std::string_view option, std::string_view
   if (text.empty()) return {};
   const std::vector<double> ends = numbers_like("FROM:TO", option, text);
   return slope::Range{ends[0], ends[1]};
+}
+
+slope::Polyline surface_from(std::string_view text) {
+  const std::vector<std::string_view> parts = split_at_any(text, ",:");
+  require(parts.size() >= 4 && parts.size() % 2 == 0, "--surface has ", io::quoted_text(text),
+          "; expected X,Y:X,Y:...");
+  const auto number = [&](std::size_t i) { return parse_real("--surface", io::trimmed(parts[i])); };
+  slope::Polyline surface;
+  for (std::size_t i = 0; i < parts.size(); i += 2) surface.push_back({number(i), number(i + 1)});
+  return surface;
 }
 
 slope::Axis axis_from(const std::string& text) {
@@ -81,12 +92,22 @@ class SlopeRun {
             "--fixed-circle needs --sweep or --random");
     require(!arguments.randoms.empty() || !(arguments.samples || arguments.seed),
             "--samples and --seed need --random");
+    const std::string& table = arguments.slice_table;
+    require(table.empty() || io::has_extension(table, ".csv") || io::has_extension(table, ".tsv"),
+            "--slice-table is ", table, "; expected a name that ends in .csv or .tsv");
+    require(table.empty() ||
+                std::filesystem::weakly_canonical(std::filesystem::absolute(table)) !=
+                    std::filesystem::weakly_canonical(std::filesystem::current_path() / context.output),
+            "-o and --slice-table both name ", table);
     require(arguments.plot.empty() || io::has_extension(arguments.plot, ".svg"), "--plot is ", arguments.plot,
             "; expected a name that ends in .svg");
-    options_.method = slope::method_named(arguments.method);
+    if (!arguments.method.empty()) options_.method = slope::method_named(arguments.method);
     options_.entry = range_from("--entry", arguments.entry);
     options_.exit = range_from("--exit", arguments.exit);
-    if (arguments.search) section_.circle.reset();
+    if (arguments.search || !arguments.circle.empty() || !arguments.surface.empty()) {
+      section_.circle.reset();
+      section_.surface = arguments.surface.empty() ? slope::Polyline() : surface_from(arguments.surface);
+    }
     if (!arguments.circle.empty()) {
       const std::vector<double> circle = numbers_like("XC,YC,RADIUS", "--circle", arguments.circle);
       section_.circle = slope::Circle{circle[0], circle[1], circle[2]};
@@ -100,12 +121,15 @@ class SlopeRun {
     output_ = std::make_unique<io::OutputFile>(draws ? "" : context.output);
     if (draws || !arguments.plot.empty())
       picture_ = std::make_unique<io::OutputFile>(draws ? context.output : arguments.plot);
+    if (!table.empty()) slices_ = std::make_unique<io::OutputFile>(table);
   }
 
   void analyze() {
     if (!mpi::is_root()) return;
     const slope::Result result = slope::analyze(context_.executor(), section_, options_);
-    if (picture_) picture_->write(io::section_svg(section_, result, options_.method));
+    if (picture_) picture_->write(io::section_svg(section_, result));
+    if (slices_)
+      io::write_slices_csv(*slices_, slope::slice_table(context_.executor(), section_, result, options_));
     report(std::vector<slope::Slip>{result}, {}, result.warnings, io::to_json(result), io::to_text(result));
   }
 
@@ -116,9 +140,8 @@ class SlopeRun {
     const slope::Trials trials = slope::grid_trials(axes);
     const slope::Study study = study_of(trials);
     if (!mpi::is_root()) return;
-    if (picture_) picture_->write(io::sweep_svg(axes, study.factors(), options_.method));
-    report(study.slips, trials, study.warnings,
-           context_.json ? io::sweep_to_json(axes, study, options_.method) : "", "");
+    if (picture_) picture_->write(io::sweep_svg(axes, study.factors(), io::method_of(study)));
+    report(study.slips, trials, study.warnings, context_.json ? io::sweep_to_json(axes, study) : "", "");
   }
 
   void sample() {
@@ -129,9 +152,8 @@ class SlopeRun {
     const slope::Study study = study_of(trials);
     if (!mpi::is_root()) return;
     const slope::Reliability reliability = slope::reliability_of(study.slips);
-    if (picture_) picture_->write(io::samples_svg(study.factors(), options_.method));
-    report(study.slips, trials, study.warnings, io::to_json(reliability, study, options_.method),
-           io::to_text(reliability));
+    if (picture_) picture_->write(io::samples_svg(study.factors(), io::method_of(study)));
+    report(study.slips, trials, study.warnings, io::to_json(reliability, study), io::to_text(reliability));
   }
 
  private:
@@ -151,6 +173,7 @@ class SlopeRun {
     const std::string summary = context_.json ? json + "\n" : text;
     to_table || summary.empty() ? io::write_slips_csv(*output_, slips, trials) : output_->write(summary);
     if (picture_) picture_->commit();
+    if (slices_) slices_->commit();
     output_->commit();
     for (const std::string& warning : warnings) context_.note("warning: " + warning);
     if (to_table && (context_.json || !arguments_.randoms.empty())) context_.summarize(json, text);
@@ -163,16 +186,20 @@ class SlopeRun {
   std::vector<std::string> search_warnings_;  // About a fixed circle.
   std::unique_ptr<io::OutputFile> output_;
   std::unique_ptr<io::OutputFile> picture_;
+  std::unique_ptr<io::OutputFile> slices_;
 };
 
 Action define_slope(Command& command) {
   auto a = std::make_shared<SlopeArguments>();
   command.argument("SECTION", a->section, "A JSON file with the ground, layers, water and loads");
   command.option("-m,--method", a->method,
-                 "bishop, spencer, janbu_simplified, janbu_corrected, ordinary or ordinary_effective_weight");
+                 "bishop, spencer, morgenstern_price, janbu_simplified, janbu_corrected, ordinary or "
+                 "ordinary_effective_weight (default: bishop for circles, spencer for the rest)");
+  command.flag("--circles-only", a->options.circles_only,
+               "Search no other surfaces: quick, but unsafe where there is a weak layer");
   command.option("--slices", a->options.slices, "Slices, before those that corners and layers add");
   command.option("--min-m-alpha", a->options.min_m_alpha,
-                 "Reject circles whose m_alpha falls under this near the exit");
+                 "Reject surfaces whose m_alpha falls under this near the exit");
   command.option("--min-depth", a->options.min_depth, "Search only slides at least this deep");
   command.option("--entry", a->entry, "Search only slides whose head is in this range of x")
       .value_name("FROM:TO");
@@ -181,27 +208,38 @@ Action define_slope(Command& command) {
   const Option circle =
       command.option("--circle", a->circle, "Analyse this circle, whatever the section's task")
           .value_name("XC,YC,RADIUS");
-  command.flag("--search", a->search, "Search, whatever the section's task").excludes(circle);
+  const Option surface =
+      command.option("--surface", a->surface, "Analyse this polyline, whatever the section's task")
+          .value_name("X,Y:X,Y:...")
+          .excludes(circle);
+  command.flag("--search", a->search, "Search, even if the section gives a circle or a surface")
+      .excludes(circle)
+      .excludes(surface);
   const Option sweep =
       command
           .option(
               "--sweep", a->sweeps,
               "Vary a parameter such as layers[1].cohesion over START:STOP:STEP or A,B,C; repeat for a grid")
           .value_name("NAME=VALUES");
-  command
-      .option("--random", a->randoms,
-              "Draw a parameter from normal:MEAN:SD, lognormal:MEAN:SD or uniform:LOW:HIGH; may repeat")
-      .value_name("NAME=LAW")
-      .excludes(sweep);
+  const Option random =
+      command
+          .option("--random", a->randoms,
+                  "Draw a parameter from normal:MEAN:SD, lognormal:MEAN:SD or uniform:LOW:HIGH; may repeat")
+          .value_name("NAME=LAW")
+          .excludes(sweep);
   command.option("--samples", a->samples,
                  concat("Monte Carlo samples (default ", slope::default_samples, ")"));
   command.option("--seed", a->seed, "Seed of those samples (default 0)");
   command.flag("--fixed-circle", a->fixed_circle,
-               "Keep the section's critical circle in all trials: quick, but on the unsafe side");
+               "Keep the section's critical circle or polyline in all trials: quick, but on the unsafe side");
   command.option("--plot", a->plot, "Draw the section, the sweep or the samples").value_name("FILE.svg");
+  command.option("--slice-table", a->slice_table, "Write the slices and their forces")
+      .value_name("FILE.csv")
+      .excludes(sweep)
+      .excludes(random);
   command.output("Write the result to this .json or .svg file, or a row for each trial to this .csv file",
                  {".csv", ".tsv", ".svg"});
-  command.example("hotloop slope levee.json --method spencer --plot levee.svg");
+  command.example("hotloop slope levee.json --plot levee.svg --slice-table slices.csv");
   command.example(
       "hotloop slope levee.json --sweep 'layers[0].cohesion=0:20:1' --sweep seismic_kh=0,0.1,0.2 -o "
       "grid.csv");

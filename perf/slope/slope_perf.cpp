@@ -60,6 +60,7 @@ template <Method Chosen>
 void slope_search(benchmark::State& state) {
   const bool benched = state.range(0) == 1;
   slope::Section section = benched ? benched_section() : uniform_section();
+  section.search_for = slope::SearchFor::circles;
   slope::Result result = slope::analyze(executor(), section, {.method = Chosen});
   measure(state, {.items = result.circles.valid},
           [&] { result = slope::analyze(executor(), section, {.method = Chosen}); });
@@ -72,12 +73,21 @@ void slope_search(benchmark::State& state) {
 HOTLOOP_BENCHMARK(slope_search<Method::bishop>)->ArgName("benched")->Arg(0)->Arg(1);
 HOTLOOP_BENCHMARK(slope_search<Method::spencer>)->ArgName("benched")->Arg(0)->Arg(1);
 
+// The default search, of circles and polylines. Items are polylines.
+void slope_search_of_both_kinds(benchmark::State& state) {
+  slope::Section section = state.range(0) == 1 ? benched_section() : uniform_section();
+  slope::Result result = slope::analyze(executor(), section);
+  measure(state, {.items = result.polylines.valid}, [&] { result = slope::analyze(executor(), section); });
+  check(state, result.polyline_factor < 1.01 * result.circle_factor, "the polyline is safer than the circle");
+}
+HOTLOOP_BENCHMARK(slope_search_of_both_kinds)->ArgName("benched")->Arg(0)->Arg(1);
+
 // Items are samples.
 void slope_monte_carlo(benchmark::State& state) {
   const bool fixed = state.range(0) == 1;
   const Index samples = fixed ? 100'000 : (executor().is_device() ? 20'000 : 100);
   slope::Section section = uniform_section();
-  slope::Options options;
+  slope::Options options{.circles_only = true};
   if (fixed) slope::fix_critical_circle(executor(), section, options);
   const std::vector<slope::RandomVariable> variables{
       {"cohesion", slope::Distribution::lognormal, 3, 0.5},

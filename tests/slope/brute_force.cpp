@@ -128,7 +128,10 @@ std::vector<double> factors_of(const Section& section, const Options& options,
   std::vector<double> factors(circles.size());
   factors_of_safety(Executor(), section, Array(&circles.front().xc, {std::ssize(circles), 3}), factors,
                     options);
-  for (double& factor : factors) factor = std::isnan(factor) ? HUGE_VAL : factor;
+  for (std::size_t i = 0; i < circles.size(); ++i) {
+    const bool is_cut = circles[i].yc - circles[i].radius < section.base_elevation.value_or(-HUGE_VAL);
+    if (is_cut || std::isnan(factors[i])) factors[i] = HUGE_VAL;
+  }
   return factors;
 }
 
@@ -154,6 +157,30 @@ Section random_section(std::uint64_t seed) {
     const double from =
         random.uniform(section.ground[1].x - 5, section.ground[section.ground.size() - 2].x + 8);
     section.strip_loads.push_back({from, from + log_uniform(random, 1, 15), log_uniform(random, 5, 150)});
+  }
+  return section;
+}
+
+Section random_seam_section(std::uint64_t seed) {
+  Random random(seed, 1);
+  Section section = random_section(seed);
+  const auto [lowest, highest] = std::ranges::minmax(section.ground, {}, &Point::y);
+  const double height = highest.y - lowest.y;
+  const auto soil = [&](const Polyline& top) {
+    return Layer{random.uniform(17, 22), height * random.uniform(0.8, 3.5), random.uniform(15, 36), top};
+  };
+  section.base_elevation = lowest.y - height * random.uniform(0.7, 2);
+  section.layers = {soil({})};
+  const double wander = chance(random, 0.3) ? 0 : height * random.uniform(0, 0.35);
+  Polyline line = random_line(random, section.ground, lowest.y + height * random.uniform(-0.4, 0.5), wander);
+  for (int seams = chance(random, 0.3) ? 2 : 1; seams > 0; --seams) {
+    const double cohesion = chance(random, 0.5) ? 0 : height * random.uniform(0, 0.8);
+    section.layers.push_back({18, cohesion, random.uniform(cohesion > 0 ? 0 : 8, 16), line});
+    const double thickness = log_uniform(random, 0.02, 1.5);
+    for (Point& point : line) point.y -= thickness;
+    section.layers.push_back(soil(line));
+    const double gap = height * random.uniform(0.1, 0.4);
+    for (Point& point : line) point.y -= gap;
   }
   return section;
 }

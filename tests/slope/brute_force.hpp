@@ -10,6 +10,10 @@ namespace hotloop::slope::testing {
 /// water, loads and earthquakes mixed in at random.
 Section random_section(std::uint64_t seed);
 
+/// One or two weak seams, 2 cm to 1.5 m thick, level, dipping or folded, under a slope that stands without
+/// them.
+Section random_seam_section(std::uint64_t seed);
+
 /// The same section with 200 points on its ground, each lifted by up to `roughness`.
 Section densely_surveyed(Section section, double roughness);
 

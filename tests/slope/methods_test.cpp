@@ -6,11 +6,6 @@
 namespace hotloop::slope::testing {
 namespace {
 
-Section with_circle(Section section, const Circle& circle) {
-  section.circle = circle;
-  return section;
-}
-
 std::vector<double> circles_round(const Circle& circle, int count) {
   Random random(3);
   std::vector<double> circles;
@@ -25,6 +20,7 @@ TEST(SlopeMethods, AgreeWithThePlainReference) {
   for (const Executor& executor : all_executors()) {
     for (const Method method : all_methods) {
       for (const Circle& circle : {Circle{29, 22, 25}, Circle{23, 14, 14.5}, Circle{36, 20, 15}}) {
+        if (method == Method::morgenstern_price) continue;  // The table of slices checks that.
         SCOPED_TRACE(concat(name_of(method), " at ", circle.xc));
         const Section section = with_circle(busy_slope(), circle);
         const Result result = analyze(executor, section, {.method = method});
@@ -42,7 +38,7 @@ TEST(SlopeMethods, AgreeWithThePlainReferenceOnRandomSections) {
   for (std::uint64_t seed = 0; seed < random_sections / 3; ++seed) {
     const Section section = random_section(seed);
     const Method method = seed % 2 == 0 ? Method::bishop : Method::janbu_simplified;
-    const Result result = analyze(Executor(), section, {.method = method, .min_depth = 1});
+    const Result result = on_circles(Executor(), section, {.method = method, .min_depth = 1});
     EXPECT_NEAR(result.factor_of_safety,
                 reference_factor(section, result.circle, result.entry.x, result.exit.x, method),
                 3e-3 * std::max(result.factor_of_safety, 0.3))
@@ -90,16 +86,18 @@ TEST(SlopeMethods, ACircleHasTheSameBitsAloneAndAmongOthers) {
   constexpr int count = 301;
   const std::vector<double> circles = circles_round({30, 22, 24}, count);
   for (const Executor& executor : all_executors()) {
-    for (const Method method : {Method::ordinary, Method::janbu_corrected, Method::spencer}) {
+    for (const Method method :
+         {Method::ordinary, Method::janbu_corrected, Method::spencer, Method::morgenstern_price}) {
+      const Section section = method == Method::morgenstern_price ? equipped_slope() : busy_slope();
       std::vector<double> factors(count);
-      const Counts counts = factors_of_safety(executor, busy_slope(), Array(circles.data(), {count, 3}),
-                                              factors, {.method = method});
+      const Counts counts = factors_of_safety(executor, section, Array(circles.data(), {count, 3}), factors,
+                                              {.method = method});
       EXPECT_EQ(counts.valid,
                 std::ranges::count_if(factors, [](double factor) { return !std::isnan(factor); }));
       EXPECT_THAT(counts.valid, ::testing::AllOf(::testing::Gt(50), ::testing::Lt(count)));
       for (Index i = 0; i < count; ++i) {
         std::vector<double> alone(1);
-        factors_of_safety(executor, busy_slope(), Array(&circles[3 * i], {1, 3}), alone, {.method = method});
+        factors_of_safety(executor, section, Array(&circles[3 * i], {1, 3}), alone, {.method = method});
         ASSERT_THAT(alone[0], ::testing::NanSensitiveDoubleNear(factors[i], 0))
             << name_of(method) << " " << i;
       }
@@ -146,7 +144,6 @@ TEST(SlopeMethods, SaysWhyACircleHasNoFactor) {
   EXPECT_THAT(analysis({30, 50, 10}), fails_with("does not cut the ground"));
   EXPECT_THAT(analysis({35, 5, 10}), fails_with("does not come out"));
   EXPECT_THAT(analysis({10, 60, 65}), fails_with("does not come out"));
-  EXPECT_THAT(analysis({35, 15, 26}), fails_with("below base_elevation"));
   EXPECT_THAT(analysis({70, 15, 10}), fails_with("nothing drives"));
   const Section steep = with_circle(uniform_slope(80, {20, 40, 2}), {31, 10, 10.5});
   EXPECT_THAT([&] { factor_of(steep, {.method = Method::spencer}); }, fails_with("did not converge"));

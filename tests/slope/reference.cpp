@@ -185,7 +185,12 @@ Section mirrored(Section section) {
   flip(section.ground);
   flip(section.piezometric_line);
   for (Layer& layer : section.layers) flip(layer.top);
-  for (StripLoad& load : section.strip_loads) load = {-load.x_to, -load.x_from, load.pressure};
+  for (StripLoad& load : section.strip_loads)
+    load = {-load.x_to, -load.x_from, load.pressure_to.value_or(load.pressure), load.pressure};
+  for (LineLoad& load : section.line_loads) load = {-load.x, load.vertical, -load.horizontal};
+  for (Reinforcement& tie : section.reinforcement)
+    tie = {{-tie.from.x, tie.from.y}, {-tie.to.x, tie.to.y}, tie.capacity, tie.active};
+  flip(section.surface);
   if (section.circle) section.circle->xc = -section.circle->xc;
   return section;
 }

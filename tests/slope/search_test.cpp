@@ -56,7 +56,7 @@ TEST(SlopeSearch, BruteForceFindsNothingLowerBySpencer) {
 TEST(SlopeSearch, SpencerFindsMinimaAmongUnsolvedCircles) {
   for (const Executor& executor : all_executors()) {
     for (const auto& [seed, known] : {std::pair(1394, 0.63069), {1850, 1.05188}, {5355, 0.24050}}) {
-      const Result result = analyze(executor, random_section(seed), {.method = Method::spencer});
+      const Result result = on_circles(executor, random_section(seed), {.method = Method::spencer});
       EXPECT_LT(result.factor_of_safety, 1.003 * known) << "seed " << seed;
     }
   }
@@ -71,7 +71,7 @@ TEST(SlopeSearch, SpencerGivesTheInfiniteSlopeOnSteepSand) {
     const double exact = tan_deg(40) * (1 - section.seismic_kh * tan) / (tan + section.seismic_kh);
     EXPECT_NEAR(factor_of(section, {.method = Method::spencer}) / exact, 1, 5e-3) << degrees;
   }
-  const Result shaken = analyze(Executor(), random_section(12322), {.method = Method::spencer});
+  const Result shaken = on_circles(Executor(), random_section(12322), {.method = Method::spencer});
   EXPECT_NEAR(shaken.factor_of_safety / shaken.bishop_factor, 1, 1e-3);
 }
 
@@ -83,7 +83,7 @@ TEST(SlopeSearch, SpencerSetsOutFromBishopsMinima) {
 
 TEST(SlopeSearch, SpencerPassesOverRootsNextToAPole) {
   const Section section = random_section(462);
-  const Result result = analyze(Executor(), section, {.method = Method::spencer});
+  const Result result = on_circles(Executor(), section, {.method = Method::spencer});
   EXPECT_EQ(result.bishop_factor, factor_of(section));
   EXPECT_NEAR(result.factor_of_safety, result.bishop_factor, 0.01);
 }
@@ -92,7 +92,7 @@ TEST(SlopeSearch, SpencerPassesOverRootsNextToAPole) {
 // it.
 TEST(SlopeSearch, SpencersDivisorIsPositiveUpToTheExit) {
   const Section section = random_section(828);
-  const Result found = analyze(Executor(), section, {.method = Method::spencer});
+  const Result found = on_circles(Executor(), section, {.method = Method::spencer});
   const double alpha = std::asin((found.circle.xc - found.exit.x) / found.circle.radius);
   const double angle = alpha - found.interslice_angle_deg * std::numbers::pi / 180;
   const double friction = tan_deg(section.layers[0].friction_angle_deg) / found.factor_of_safety;
@@ -103,13 +103,13 @@ TEST(SlopeSearch, SpencersDivisorIsPositiveUpToTheExit) {
 TEST(SlopeSearch, GivesTaylorsStabilityNumbers) {
   for (const Executor& executor : all_executors()) {
     for (const auto& [degrees, number] : {std::pair{89.999, 0.261}, {75, 0.219}, {60, 0.191}}) {
-      const Result result = analyze(executor, uniform_slope(degrees, {20, 50, 0}));
+      const Result result = on_circles(executor, uniform_slope(degrees, {20, 50, 0}));
       EXPECT_NEAR(50 / (result.factor_of_safety * 200), number, 6e-4) << degrees;
       EXPECT_NEAR(result.exit.x, 30, 1e-6);
     }
   }
   const Result deep =
-      analyze(Executor(), {.ground = {{-300, 0}, {0, 0}, {20, 10}, {320, 10}}, .layers = {{20, 50, 0}}});
+      on_circles(Executor(), {.ground = {{-300, 0}, {0, 0}, {20, 10}, {320, 10}}, .layers = {{20, 50, 0}}});
   EXPECT_NEAR(50 / (deep.factor_of_safety * 200), 0.181, 6e-4);
 }
 
@@ -123,7 +123,7 @@ TEST(SlopeSearch, GivesTheBearingCapacityOfAStripOnLevelClay) {
 TEST(SlopeSearch, SoilWithoutCohesionSlidesAsAnInfiniteSlope) {
   Section section = uniform_slope(25, {20, 0, 35});
   for (const Method method : all_methods) {
-    const Result result = analyze(Executor(), section, {.method = method});
+    const Result result = on_circles(Executor(), section, {.method = method});
     EXPECT_NEAR(result.factor_of_safety / (tan_deg(35) / tan_deg(25)), 1, 2e-3) << name_of(method);
     EXPECT_THAT(result.warnings, Contains(HasSubstr("min_depth")));
   }
@@ -137,7 +137,7 @@ TEST(SlopeSearch, KeepsToAMinimumDepth) {
   const Section section = uniform_slope(25, {20, 0, 35});
   double shallower = factor_of(section);
   for (const double depth : {0.5, 2.0, 6.0, 15.0}) {
-    const Result result = analyze(Executor(), section, {.min_depth = depth});
+    const Result result = on_circles(Executor(), section, {.min_depth = depth});
     EXPECT_NEAR(result.depth, depth, 1e-3 * depth);
     EXPECT_GT(result.factor_of_safety, std::exchange(shallower, result.factor_of_safety));
   }
@@ -149,7 +149,7 @@ TEST(SlopeSearch, KeepsToEntryAndExitRanges) {
   const Section levee = io::read_section("apps/examples/levee.json");
   for (const auto& [entry, exit] :
        {std::pair{Range{30, 40}, Range{0, 20}}, {{30, 40}, {45, 76}}, {{36, 36}, {58, 58}}}) {
-    const Result result = analyze(Executor(), levee, {.entry = entry, .exit = exit});
+    const Result result = on_circles(Executor(), levee, {.entry = entry, .exit = exit});
     EXPECT_NEAR(result.entry.x, (entry.from + entry.to) / 2, (entry.to - entry.from) / 2 + 1e-9);
     EXPECT_NEAR(result.exit.x, (exit.from + exit.to) / 2, (exit.to - exit.from) / 2 + 1e-9);
   }
@@ -169,15 +169,15 @@ TEST(SlopeSearch, FindsAThinWeakLayerUnderLongFlatGround) {
   const double without = factor_of(section);
   section.layers.push_back({18, 0, 3, {{-5000, -2}, {7000, -2}}});
   section.layers.push_back({22, 200, 40, {{-5000, -2.2}, {7000, -2.2}}});
-  const Result result = analyze(Executor(), section);
+  const Result result = on_circles(Executor(), section);
   EXPECT_LT(result.factor_of_safety, 0.95 * without);
   EXPECT_NEAR(result.circle.yc - result.circle.radius, -2.2, 1e-6);
 }
 
 TEST(SlopeSearch, MirrorImagesAndSurveyCoordinatesChangeNothing) {
   for (const Method method : {Method::bishop, Method::janbu_corrected}) {
-    const Result result = analyze(Executor(), busy_slope(), {.method = method});
-    const Result image = analyze(Executor(), mirrored(busy_slope()), {.method = method});
+    const Result result = on_circles(Executor(), busy_slope(), {.method = method});
+    const Result image = on_circles(Executor(), mirrored(busy_slope()), {.method = method});
     EXPECT_EQ(image.factor_of_safety, result.factor_of_safety);
     EXPECT_EQ(image.exit.x, -result.exit.x);
   }
@@ -201,7 +201,7 @@ TEST(SlopeSearch, MirrorImagesAndSurveyCoordinatesChangeNothing) {
 TEST(SlopeSearch, TheCriticalCircleGivesItsFactorBack) {
   for (std::uint64_t seed = 100; seed < 100 + random_sections; ++seed) {
     Section section = random_section(seed);
-    const Result found = analyze(Executor(), section);
+    const Result found = on_circles(Executor(), section);
     section.circle = found.circle;
     EXPECT_NEAR(factor_of(section), found.factor_of_safety, 1e-5) << "seed " << seed;
   }
@@ -210,17 +210,17 @@ TEST(SlopeSearch, TheCriticalCircleGivesItsFactorBack) {
 TEST(SlopeSearch, CountsRejectedCirclesAndWarns) {
   Section section = uniform_slope(30, {20, 0, 42});
   section.layers.push_back({16, 12, 0, {{0, -1}, {100, -1}}});
-  const Result result = analyze(Executor(), section);
+  const Result result = on_circles(Executor(), section);
   EXPECT_GT(result.circles.low_m_alpha, 0);
   EXPECT_GE(result.min_m_alpha, 0.2 - 1e-9);
 
-  const Result steep = analyze(Executor(), uniform_slope(85, {20, 20, 30}), {.method = Method::spencer});
+  const Result steep = on_circles(Executor(), uniform_slope(85, {20, 20, 30}), {.method = Method::spencer});
   EXPECT_GT(steep.circles.not_converged, 0);
   EXPECT_THAT(steep.warnings, Contains(HasSubstr("bishop finds a lower factor")));
   Section narrow = uniform_slope(30, {20, 40, 0});
   narrow.ground.front().x = 27;
-  EXPECT_THAT(analyze(Executor(), narrow).warnings, Contains(HasSubstr("an end of the section")));
-  EXPECT_THAT(analyze(Executor(), busy_slope()).warnings, ::testing::IsEmpty());
+  EXPECT_THAT(on_circles(Executor(), narrow).warnings, Contains(HasSubstr("an end of the section")));
+  EXPECT_THAT(on_circles(Executor(), busy_slope()).warnings, ::testing::IsEmpty());
   EXPECT_THAT(
       [] {
         factor_of({.ground = {{0, 0}, {50, 0}}, .layers = {{20, 5, 30}}});
@@ -231,8 +231,8 @@ TEST(SlopeSearch, CountsRejectedCirclesAndWarns) {
 TEST(SlopeSearch, HasTheSameBitsOnAnyNumberOfThreads) {
   for (const auto& [section, method] :
        {std::pair(busy_slope(), Method::bishop), std::pair(random_section(1394), Method::spencer)}) {
-    const Result one = analyze(Executor::host(1), section, {.method = method});
-    const Result all = analyze(Executor::host(), section, {.method = method});
+    const Result one = on_circles(Executor::host(1), section, {.method = method});
+    const Result all = on_circles(Executor::host(), section, {.method = method});
     EXPECT_EQ(one.factor_of_safety, all.factor_of_safety);
     EXPECT_EQ(one.circle.xc, all.circle.xc);
     EXPECT_EQ(one.circles.valid, all.circles.valid);

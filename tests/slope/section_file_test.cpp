@@ -70,8 +70,10 @@ TEST(SectionFile, WordsThatCouldChangeTheAnswerAreNotIgnored) {
 
 TEST(SectionFile, ErrorsNameTheField) {
   EXPECT_THAT(parsing(R"("layers": [])"), fails_with("ground is missing"));
-  EXPECT_THAT(parsing(R"("ground": [[0, 0], [5, 0], [5, 3]], "layers": [])"),
-              fails_with("ground[2] has x = 5 after x = 5"));
+  EXPECT_THAT(parsing(R"("ground": [[0, 0], [5, 0], [4, 3]], "layers": [])"),
+              fails_with("ground[2] has x = 4 after x = 5"));
+  EXPECT_THAT(parsing(R"("ground": [[0, 0], [5, 0], [5, 3], [5, 1], [9, 1]], "layers": [])"),
+              fails_with("ground[3] turns back"));
   EXPECT_THAT(parsing(R"("ground": [[0, 0], [5]], "layers": [])"),
               fails_with("ground[1] is '[5]'; expected a point"));
   EXPECT_THAT(parsing_soil(R"("unit_weight": 20, "cohesion": -1, "friction_angle_deg": 30)"),
@@ -88,6 +90,35 @@ TEST(SectionFile, ErrorsNameTheField) {
               fails_with("it must span the ground"));
   EXPECT_THAT(parsing_with(R"("strip_loads": [{"x_from": 5, "x_to": 2, "pressure": 1}])"),
               fails_with("strip_loads[0].x_to is 2"));
+}
+
+TEST(SectionFile, ReadsCracksLoadsReinforcementAndSurfaces) {
+  const Section section =
+      parsing_with(R"("water_unit_weight": 10, "tension_crack": {"depth": 2, "water_depth": 1},
+      "strip_loads": [{"x_from": 21, "x_to": 25, "pressure": 0, "pressure_to": 9}],
+      "line_loads": [{"x": 22, "vertical": 7}], "task": "given_surface", "surface": [[10, 0], [30, 5]],
+      "reinforcement": [{"from": [12, 1], "to": [30, 0], "capacity": 4, "active": true}])")();
+  EXPECT_EQ(section.tension_crack.water_depth, 1);
+  EXPECT_EQ(section.strip_loads[0].pressure_to, 9);
+  EXPECT_EQ(section.line_loads[0].vertical, 7);
+  EXPECT_TRUE(section.reinforcement[0].active);
+  EXPECT_EQ(section.surface[1].x, 30);
+  EXPECT_EQ(parsing_with(R"("task": "critical_circle_search")")().search_for, SearchFor::circles);
+
+  for (const auto& [fields, message] : std::vector<std::pair<const char*, const char*>>{
+           {R"("tension_crack": {"depth": 1, "water_depth": 2})", "tension_crack.water_depth is 2"},
+           {R"("tension_crack": {"depth": 2, "water_depth": 1})", "needs water_unit_weight"},
+           {R"("tension_crack": {"dept": 2})", "did you mean 'depth'"},
+           {R"("line_loads": [{"x": 50, "vertical": 1}])", "line_loads[0].x lies off the ground"},
+           {R"("line_loads": [{"x": 5}])", "line_loads[0]: expected vertical"},
+           {R"("reinforcement": [{"from": [5, 0], "to": [5, -4], "capacity": 1}])",
+            "reinforcement[0] has both ends"},
+           {R"("reinforcement": [{"from": [5, 9], "to": [25, 9], "capacity": 1}])",
+            "reinforcement[0] lies outside"},
+           {R"("task": "given_surface")", "surface is missing"},
+           {R"("task": "given_surface", "surface": [[10, 0], [20, 1], [15, 2]])", "surface[2] has x = 15"}}) {
+    EXPECT_THAT(parsing_with(fields), fails_with(message));
+  }
 }
 
 TEST(SectionFile, LayerTopsMayMeetButNotCrossUnderground) {

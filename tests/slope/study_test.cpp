@@ -4,7 +4,7 @@ namespace hotloop::slope::testing {
 namespace {
 
 Study sweep_of(const Section& section, const std::vector<Axis>& axes, const Executor& executor = Executor()) {
-  return analyze_trials(executor, section, grid_trials(axes));
+  return analyze_trials(executor, section, grid_trials(axes), {.circles_only = true});
 }
 
 TEST(SlopeStudy, EachPointOfASweepIsItsOwnAnalysis) {
@@ -21,7 +21,7 @@ TEST(SlopeStudy, EachPointOfASweepIsItsOwnAnalysis) {
         section.layers[2].cohesion = axes[0].values[i / 6];
         section.strip_loads[0].x_from = axes[1].values[i / 3 % 2];
         section.seismic_kh = axes[2].values[i % 3];
-        const Result alone = analyze(executor, section);
+        const Result alone = on_circles(executor, section);
         EXPECT_EQ(study.slips[i].factor_of_safety, alone.factor_of_safety) << i;
         EXPECT_EQ(study.slips[i].circle.radius, alone.circle.radius) << i;
         counts += alone.circles;
@@ -31,14 +31,39 @@ TEST(SlopeStudy, EachPointOfASweepIsItsOwnAnalysis) {
   }
 }
 
+TEST(SlopeStudy, TrialsSearchBothKindsAsSingleAnalysesDo) {
+  Section section = seamed_slope();
+  const Trials trials{{"layers[1].cohesion"}, {0, 60}};
+  const Study study = analyze_trials(Executor(), section, trials);
+  EXPECT_EQ(study.slips[1].shape, SlipShape::circle);
+  EXPECT_EQ(reliability_of(study.slips).failures, 1);
+  const Result alone = analyze(Executor::host(1), section);
+  EXPECT_EQ(study.slips[0].factor_of_safety, alone.factor_of_safety);
+  EXPECT_EQ(study.critical_polylines[0].size(), alone.surface.size());
+
+  section.surface = alone.surface;
+  const Study fixed = analyze_trials(Executor(), section, trials);
+  EXPECT_NEAR(fixed.slips[0].factor_of_safety, alone.factor_of_safety, 1e-6);
+  section.layers[1].cohesion = 60;
+  EXPECT_EQ(fixed.slips[1].factor_of_safety, factor_of(section));
+}
+
 TEST(SlopeStudy, EveryParameterMovesTheFactorTheRightWay) {
-  Section section = busy_slope();
-  section.circle = Circle{29, 22, 25};
-  const std::vector<Axis> safer{
-      {"layers[*].cohesion", {10, 11}},    {"layers[1].friction_angle_deg", {20, 21}},
-      {"layers[0].unit_weight", {19, 18}}, {"strip_loads[*].pressure", {20, 10}},
-      {"strip_loads[0].x_to", {50, 46}},   {"seismic_kh", {0.1, 0}},
-      {"water_unit_weight", {10, 9}},      {"piezometric_rise", {0, -5}}};
+  const Section section = with_circle(equipped_slope(), {29, 22, 25});
+  const std::vector<Axis> safer{{"layers[*].cohesion", {10, 11}},
+                                {"layers[1].friction_angle_deg", {20, 21}},
+                                {"layers[0].unit_weight", {19, 18}},
+                                {"strip_loads[*].pressure", {20, 10}},
+                                {"strip_loads[0].x_to", {50, 46}},
+                                {"seismic_kh", {0.1, 0}},
+                                {"water_unit_weight", {10, 9}},
+                                {"piezometric_rise", {0, -5}},
+                                {"strip_loads[0].pressure_to", {60, 20}},
+                                {"line_loads[0].vertical", {90, 10}},
+                                {"horizontal", {-25, 25}},
+                                {"line_loads[0].x", {42, 25}},
+                                {"reinforcement[*].capacity", {10, 50}},
+                                {"tension_crack.water_depth", {2, 1}}};
   for (const Axis& axis : safer) {
     const std::vector<double> factors = sweep_of(section, {axis}).factors();
     EXPECT_GT(factors[1], factors[0]) << axis.parameter;
@@ -64,7 +89,7 @@ TEST(SlopeStudy, RefusesBadParametersBeforeAnyWork) {
 // Undrained, the factor is proportional to the cohesion, so the probability of failure is known exactly.
 TEST(SlopeStudy, MonteCarloHasTheExactProbabilityWithinItsStandardError) {
   Section section = uniform_slope(45, {20, 45, 0});
-  Options options;
+  Options options{.circles_only = true};
   fix_critical_circle(Executor(), section, options);
   const double limit = 45 / factor_of(section);
   const double log_sd = std::sqrt(std::log(1 + 0.04));
@@ -116,7 +141,7 @@ TEST(SlopeStudy, TrialsWithoutAFactorCountAsFailures) {
 
 TEST(SlopeStudy, SpencersUnsolvedCirclesAreNotTakenAsSafe) {
   Section section = uniform_slope(85, {20, 20, 30});
-  const Options spencer{.method = Method::spencer};
+  const Options spencer{.method = Method::spencer, .circles_only = true};
   const std::vector<Axis> axes{{"cohesion", {10, 28, 60}}};
   const std::vector<double> bishop = sweep_of(section, axes).factors();
   const Study study = analyze_trials(Executor(), section, grid_trials(axes), spencer);

@@ -69,6 +69,7 @@ struct Data {
                                   std::vector{4.0, 2.0, 5.0}};
   std::vector<int> users{0, 5, 9, 200};
   slope::Section section = slope::testing::busy_slope();
+  slope::Result slip = slope::testing::on_circles(Executor(), section);
   slope::Trials trials{{"seismic_kh"}, {0.0, 0.1}};
   Array circle = Array(std::vector{30.0, 25.0, 26.0}).reshape({1, 3});
   formula::Function function{"x / 2"}, step{"(level + x) / 2"};
@@ -239,6 +240,9 @@ std::vector<PublicCall<Exec>> model_calls(const Data& d) {
       {"hotloop::slope::analyze",
        {},
        [&](E e, R r) { store(r, {slope::analyze(e, d.section).factor_of_safety}); }},
+      {"hotloop::slope::slice_table",
+       {},
+       [&](E e, R r) { store(r, {slope::slice_table(e, d.section, d.slip).back().normal}); }},
       {"hotloop::slope::factors_of_safety",
        {},
        [&](E e, R r) {
@@ -250,7 +254,7 @@ std::vector<PublicCall<Exec>> model_calls(const Data& d) {
        {},
        [&](E e, R r) {
          slope::Section section = d.section;
-         slope::Options options;
+         slope::Options options{.circles_only = true};
          slope::fix_critical_circle(e, section, options);
          store(r, {slope::analyze_trials(e, section, d.trials, options).factors()[1]});
        }},

@@ -34,7 +34,7 @@ constexpr auto label_words = std::to_array<std::string_view>(
 
 // Text that would choose an analysis, were it read from the file.
 constexpr auto option_fields =
-    std::to_array<std::string_view>({"method", "slices", "min_depth", "entry", "exit"});
+    std::to_array<std::string_view>({"method", "slices", "min_depth", "entry", "exit", "circles_only"});
 
 std::size_t edits_between(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
@@ -86,16 +86,26 @@ std::string text_or_none(const JsonField& field, std::string_view key) {
   return field[key].value().is_string() ? field[key].text() : field[key].value().dump();
 }
 
-slope::Polyline line_from(const JsonField& field) {
-  slope::Polyline line;
-  field.each([&](const JsonField& point) {
-    point.expect(point.value().is_array() && point.value().size() == 2, "a point [x, y]");
-    std::vector<double> xy;
-    point.each([&](const JsonField& number) { xy.push_back(number.number()); });
-    line.push_back({xy[0], xy[1]});
-  });
-  return line;
+template <class Item>
+std::vector<Item> list_from(const JsonField& field, Item (*item_from)(const JsonField&)) {
+  std::vector<Item> items;
+  field.each([&](const JsonField& item) { items.push_back(item_from(item)); });
+  return items;
 }
+
+double number_from(const JsonField& field) { return field.number(); }
+
+double number_or_zero(const JsonField& field, std::string_view key) {
+  return field.has(key) ? field[key].number() : 0;
+}
+
+slope::Point point_from(const JsonField& field) {
+  field.expect(field.value().is_array() && field.value().size() == 2, "a point [x, y]");
+  const std::vector<double> xy = list_from(field, number_from);
+  return {xy[0], xy[1]};
+}
+
+slope::Polyline line_from(const JsonField& field) { return list_from(field, point_from); }
 
 slope::Layer layer_from(const JsonField& field) {
   expect_object(field, {"unit_weight", "cohesion", "friction_angle_deg", "top", "name"});
@@ -104,36 +114,66 @@ slope::Layer layer_from(const JsonField& field) {
 }
 
 slope::StripLoad strip_load_from(const JsonField& field) {
-  expect_object(field, {"x_from", "x_to", "pressure"});
-  return {field["x_from"].number(), field["x_to"].number(), field["pressure"].number()};
+  expect_object(field, {"x_from", "x_to", "pressure", "pressure_to"});
+  slope::StripLoad load{field["x_from"].number(), field["x_to"].number(), field["pressure"].number()};
+  if (field.has("pressure_to")) load.pressure_to = field["pressure_to"].number();
+  return load;
 }
 
-std::optional<slope::Circle> given_circle_from(const JsonField& root) {
+slope::LineLoad line_load_from(const JsonField& field) {
+  expect_object(field, {"x", "vertical", "horizontal"});
+  if (!field.has("vertical") && !field.has("horizontal"))
+    field.refuse("expected vertical, horizontal or both");
+  return {field["x"].number(), number_or_zero(field, "vertical"), number_or_zero(field, "horizontal")};
+}
+
+slope::Reinforcement reinforcement_from(const JsonField& field) {
+  expect_object(field, {"from", "to", "capacity", "active"});
+  return {point_from(field["from"]), point_from(field["to"]), field["capacity"].number(),
+          field.has("active") && field["active"].flag()};
+}
+
+slope::TensionCrack crack_from(const JsonField& field) {
+  expect_object(field, {"depth", "water_depth"});
+  return {field["depth"].number(), number_or_zero(field, "water_depth")};
+}
+
+void read_task(const JsonField& root, slope::Section& section) {
   const std::string task = text_or_none(root, "task");
-  if (task.empty() || task == "critical_circle_search") return {};
-  require(task == "given_circle", "task is ", quoted_text(task),
-          "; expected given_circle or critical_circle_search");
-  const JsonField circle = root["circle"];
-  expect_object(circle, {"xc", "yc", "radius"});
-  return slope::Circle{circle["xc"].number(), circle["yc"].number(), circle["radius"].number()};
+  if (task == "given_circle") {
+    const JsonField circle = root["circle"];
+    expect_object(circle, {"xc", "yc", "radius"});
+    section.circle = slope::Circle{circle["xc"].number(), circle["yc"].number(), circle["radius"].number()};
+  } else if (task == "given_surface") {
+    section.surface = line_from(root["surface"]);
+    require(!section.surface.empty(), "surface has 0 points; expected 2 or more");
+  } else if (task == "critical_circle_search") {
+    section.search_for = slope::SearchFor::circles;
+  } else if (task == "critical_surface_search") {
+    section.search_for = slope::SearchFor::any_surface;
+  } else {
+    require(task.empty(), "task is ", quoted_text(task),
+            "; expected given_circle, given_surface, critical_circle_search or critical_surface_search");
+  }
 }
 
 slope::Section section_from(const Json& json, std::string_view name) try {
   const JsonField root(json);
   expect_object(root, {"ground", "base_elevation", "layers", "ru", "piezometric_line", "water_unit_weight",
-                       "seismic_kh", "strip_loads", "task", "circle", "title"});
-  const auto number_or_zero = [&](const char* key) { return root.has(key) ? root[key].number() : 0; };
+                       "seismic_kh", "strip_loads", "line_loads", "reinforcement", "tension_crack", "task",
+                       "circle", "surface", "title"});
   slope::Section section{.ground = line_from(root["ground"])};
   if (root.has("base_elevation")) section.base_elevation = root["base_elevation"].number();
-  root["layers"].each([&](const JsonField& layer) { section.layers.push_back(layer_from(layer)); });
-  section.ru = number_or_zero("ru");
+  section.layers = list_from(root["layers"], layer_from);
+  section.ru = number_or_zero(root, "ru");
   if (root.has("piezometric_line")) section.piezometric_line = line_from(root["piezometric_line"]);
-  section.water_unit_weight = number_or_zero("water_unit_weight");
-  section.seismic_kh = number_or_zero("seismic_kh");
-  if (root.has("strip_loads"))
-    root["strip_loads"].each(
-        [&](const JsonField& load) { section.strip_loads.push_back(strip_load_from(load)); });
-  section.circle = given_circle_from(root);
+  section.water_unit_weight = number_or_zero(root, "water_unit_weight");
+  section.seismic_kh = number_or_zero(root, "seismic_kh");
+  if (root.has("strip_loads")) section.strip_loads = list_from(root["strip_loads"], strip_load_from);
+  if (root.has("line_loads")) section.line_loads = list_from(root["line_loads"], line_load_from);
+  if (root.has("reinforcement")) section.reinforcement = list_from(root["reinforcement"], reinforcement_from);
+  if (root.has("tension_crack")) section.tension_crack = crack_from(root["tension_crack"]);
+  read_task(root, section);
   section.title = text_or_none(root, "title");
   slope::validate(section);
   return section;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr svg::Rect study_area{80, 45, 560, 420};
 
-std::string study_title(slope::Method method) { return concat("Factor of safety (", name_of(method), ")"); }
+std::string study_title(std::string_view method) { return concat("Factor of safety (", method, ")"); }
 
 // All cells of a heat map have one size, so values that are not evenly spaced each get a tick.
 svg::Axis cell_axis(const slope::Axis& axis) {
@@ -54,7 +54,7 @@ std::string failure_boundary(std::span<const double> factors, std::size_t column
 }
 
 void draw_factor_map(svg::Document& document, std::span<const slope::Axis> axes,
-                     std::span<const double> factors, slope::Method method) {
+                     std::span<const double> factors, std::string_view method) {
   const svg::Axis scale = svg::Axis::covering(factors, "factor of safety");
   const Array grid(factors.data(), {std::ssize(axes[0].values), std::ssize(axes[1].values)});
   svg::draw_heat_map(document, study_area, grid.transposed(), scale);
@@ -71,7 +71,7 @@ void draw_factor_map(svg::Document& document, std::span<const slope::Axis> axes,
 }
 
 void draw_factor_curve(svg::Document& document, const slope::Axis& axis, std::span<const double> factors,
-                       slope::Method method) {
+                       std::string_view method) {
   svg::Frame frame{study_area, svg::Axis::covering(axis.values, axis.parameter),
                    svg::Axis::covering(factors, "factor of safety")};
   const double margin = 0.05 * (frame.y.to - frame.y.from);
@@ -99,7 +99,7 @@ void check_drawable(std::span<const slope::Axis> axes) {
 }
 
 std::string sweep_svg(std::span<const slope::Axis> axes, std::span<const double> factors,
-                      slope::Method method) {
+                      std::string_view method) {
   check_drawable(axes);
   const std::size_t points = axes[0].values.size() * (axes.size() == 2 ? axes[1].values.size() : 1);
   require(factors.size() == points, "the sweep has ", points, " points but ", factors.size(), " factors");
@@ -112,7 +112,7 @@ std::string sweep_svg(std::span<const slope::Axis> axes, std::span<const double>
   return document.str();
 }
 
-std::string samples_svg(std::span<const double> factors, slope::Method method) {
+std::string samples_svg(std::span<const double> factors, std::string_view method) {
   // One edge of the bins is at 1, so that no bar holds both failures and survivals.
   const svg::Axis range = svg::Axis::covering(factors);
   const double width = std::max(range.to - range.from, 1e-3 * std::max(range.to, 1.0)) / 40;
@@ -127,8 +127,7 @@ std::string samples_svg(std::span<const double> factors, slope::Method method) {
                          {edge(0), edge(counts.size()), "factor of safety"},
                          {0, 1.05 * std::max(std::ranges::max(counts), 1.0), "samples"}};
   const auto failures = std::ranges::count_if(factors, [](double factor) { return factor < 1; });
-  const std::string title =
-      concat(failures, " of ", factors.size(), " samples are under 1 (", name_of(method), ")");
+  const std::string title = concat(failures, " of ", factors.size(), " samples are under 1 (", method, ")");
   svg::Document document(670, 520, title);
   for (std::size_t bin = 0; bin < counts.size(); ++bin) {
     const svg::Point top = frame.at(edge(bin), counts[bin]);

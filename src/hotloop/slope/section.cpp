@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <limits>
 
 #include "hotloop/core/error.hpp"
@@ -32,17 +33,25 @@ void check_positive(const std::string& field, double value) {
   require(value > 0, field, " is ", value, "; expected more than 0");
 }
 
+void check_point(const std::string& field, const Point& point) {
+  check_number(field + " x", point.x);
+  check_number(field + " y", point.y);
+}
+
 void check_line(const std::string& field, const Polyline& line, const Polyline& ground) {
   require(line.size() >= 2 && line.size() <= max_points, field, " has ", line.size(),
           " points; expected 2 to ", max_points);
   for (std::size_t i = 0; i < line.size(); ++i) {
     const std::string point = element(field.c_str(), i);
-    check_number(point + " x", line[i].x);
-    check_number(point + " y", line[i].y);
+    check_point(point, line[i]);
     if (i == 0) continue;
-    require(line[i].x > line[i - 1].x, point, " has x = ", line[i].x, " after x = ", line[i - 1].x,
-            "; x must increase", line[i].x == line[i - 1].x ? " (lean a vertical face a little)" : "");
+    require(line[i].x >= line[i - 1].x, point, " has x = ", line[i].x, " after x = ", line[i - 1].x,
+            "; x must not decrease");
+    const bool doubles_back = i > 1 && line[i].x == line[i - 2].x &&
+                              (line[i].y - line[i - 1].y) * (line[i - 1].y - line[i - 2].y) < 0;
+    require(!doubles_back, point, " turns back along the vertical at x = ", line[i].x);
   }
+  require(line.back().x > line.front().x, field, " has no width");
   require(line.front().x <= ground.front().x && line.back().x >= ground.back().x, field,
           " runs from x = ", line.front().x, " to ", line.back().x, "; it must span the ground, from ",
           ground.front().x, " to ", ground.back().x);
@@ -66,7 +75,7 @@ void check_layers(const Section& section) {
 // Layer tops may cross above the ground and under the base, since there is no soil there.
 void check_layer_order(const Section& section) {
   const double base = section.base_elevation.value_or(-std::numeric_limits<double>::infinity());
-  const double tolerance = 1e-9 * (section.ground.back().x - section.ground.front().x);
+  const double tolerance = 1e-6 * (section.ground.back().x - section.ground.front().x);
   for (const double x : break_points(section)) {
     const double ground = height_at(section.ground, x);
     const auto top = [&](std::size_t i) {
@@ -91,45 +100,116 @@ void check_water(const Section& section) {
   require(section.ru == 0, "ru and piezometric_line both set the pore pressure; give one of them");
 }
 
+template <class Item>
+void check_count(const char* field, const std::vector<Item>& items) {
+  require(items.size() <= max_loads, field, " has ", items.size(), " entries; the limit is ", max_loads);
+}
+
+void check_on_ground(const std::string& field, bool on_ground, const Polyline& ground) {
+  require(on_ground, field, " lies off the ground, which runs from x = ", ground.front().x, " to ",
+          ground.back().x);
+}
+
 void check_loads(const Section& section) {
+  const Polyline& ground = section.ground;
   check_not_negative("seismic_kh", section.seismic_kh);
-  require(section.strip_loads.size() <= max_loads, "strip_loads has ", section.strip_loads.size(),
-          " entries; the limit is ", max_loads);
+  check_count("strip_loads", section.strip_loads);
   for (std::size_t i = 0; i < section.strip_loads.size(); ++i) {
     const StripLoad& load = section.strip_loads[i];
     const std::string field = element("strip_loads", i);
     check_number(field + ".x_from", load.x_from);
     check_number(field + ".x_to", load.x_to);
     check_not_negative(field + ".pressure", load.pressure);
+    check_not_negative(field + ".pressure_to", load.pressure_to.value_or(0));
     require(load.x_to > load.x_from, field, ".x_to is ", load.x_to, "; expected more than x_from, ",
             load.x_from);
-    require(load.x_to > section.ground.front().x && load.x_from < section.ground.back().x, field,
-            " lies off the ground, which runs from x = ", section.ground.front().x, " to ",
-            section.ground.back().x);
+    check_on_ground(field, load.x_to > ground.front().x && load.x_from < ground.back().x, ground);
   }
+  check_count("line_loads", section.line_loads);
+  for (std::size_t i = 0; i < section.line_loads.size(); ++i) {
+    const LineLoad& load = section.line_loads[i];
+    const std::string field = element("line_loads", i);
+    check_number(field + ".vertical", load.vertical);
+    check_number(field + ".horizontal", load.horizontal);
+    check_on_ground(field + ".x", ground.front().x <= load.x && load.x <= ground.back().x, ground);
+  }
+}
+
+// Whether some of a straight line between its ends is under the ground.
+bool enters_ground(const Point& a, const Point& b, const Polyline& ground) {
+  const Polyline line{a.x < b.x ? a : b, a.x < b.x ? b : a};
+  const auto is_buried = [&](double x) {
+    return ground.front().x <= x && x <= ground.back().x && height_at(line, x) < height_at(ground, x);
+  };
+  return is_buried(a.x) || is_buried(b.x) || std::ranges::any_of(ground, [&](const Point& corner) {
+           return line[0].x < corner.x && corner.x < line[1].x && height_at(line, corner.x) < corner.y;
+         });
+}
+
+void check_reinforcement(const Section& section) {
+  check_count("reinforcement", section.reinforcement);
+  for (std::size_t i = 0; i < section.reinforcement.size(); ++i) {
+    const Reinforcement& tie = section.reinforcement[i];
+    const std::string field = element("reinforcement", i);
+    check_point(field + ".from", tie.from);
+    check_point(field + ".to", tie.to);
+    check_not_negative(field + ".capacity", tie.capacity);
+    require(std::abs(tie.to.x - tie.from.x) > 1e-6 * std::abs(tie.to.y - tie.from.y), field,
+            " has both ends at x = ", tie.to.x, "; it holds by tension, so it cannot be vertical");
+    require(enters_ground(tie.from, tie.to, section.ground), field, " lies outside the ground");
+  }
+}
+
+void check_crack(const Section& section) {
+  const auto& [depth, water_depth] = section.tension_crack;
+  check_not_negative("tension_crack.depth", depth);
+  require(water_depth >= 0 && water_depth <= depth, "tension_crack.water_depth is ", water_depth,
+          "; expected 0 to the crack's depth, ", depth);
+  require(water_depth == 0 || section.water_unit_weight > 0,
+          "tension_crack.water_depth needs water_unit_weight, in the units of the soil (9.81 kN/m3 or 62.4 "
+          "pcf)");
+}
+
+void check_given(const Section& section) {
+  if (section.circle) {
+    require(section.surface.empty(), "circle and surface are both given; expected one of them");
+    check_number("circle.xc", section.circle->xc);
+    check_number("circle.yc", section.circle->yc);
+    check_positive("circle.radius", section.circle->radius);
+  }
+  const Polyline& surface = section.surface;
+  require(surface.size() != 1 && surface.size() <= max_points, "surface has ", surface.size(),
+          " points; expected 2 to ", max_points);
+  for (std::size_t i = 0; i < surface.size(); ++i) {
+    check_point(element("surface", i), surface[i]);
+    if (i == 0) continue;
+    require((surface[i].x - surface[i - 1].x) * (surface[1].x - surface[0].x) > 0, element("surface", i),
+            " has x = ", surface[i].x, " after x = ", surface[i - 1].x,
+            surface[i].x == surface[i - 1].x ? "; give a vertical head as tension_crack"
+                                             : "; a surface that turns back on itself cannot move");
+  }
+}
+
+// The top of a step keeps its x, so that a load at the very edge stays on it.
+void lean(Polyline& line, double by) {
+  Polyline result;
+  for (std::size_t first = 0, last = 0; first < line.size(); first = ++last) {
+    while (last + 1 < line.size() && line[last + 1].x == line[first].x) ++last;
+    Point before = line[first];
+    Point after = line[last];
+    const double before_room = result.empty() ? HUGE_VAL : before.x - result.back().x;
+    const double after_room = last + 1 == line.size() ? HUGE_VAL : line[last + 1].x - after.x;
+    if (before.y < after.y) before.x -= std::min(by, before_room / 2);
+    if (before.y > after.y) after.x += std::min(by, after_room / 2);
+    result.push_back(before);
+    if (after.y != before.y) result.push_back(after);
+  }
+  line = std::move(result);
 }
 
 void sort_unique(std::vector<double>& values) {
   std::ranges::sort(values);
   values.erase(std::unique(values.begin(), values.end()), values.end());
-}
-
-// Adds the corners of a line, and the places where it passes through the ground.
-void add_breaks(const Polyline& line, const Polyline& ground, std::vector<double>& breaks) {
-  if (line.empty()) return;
-  std::vector<double> corners;
-  for (const Point& point : line) corners.push_back(std::clamp(point.x, ground.front().x, ground.back().x));
-  for (const Point& point : ground) corners.push_back(point.x);
-  sort_unique(corners);
-  breaks.insert(breaks.end(), corners.begin(), corners.end());
-  const auto gap = [&](double x) { return height_at(line, x) - height_at(ground, x); };
-  for (std::size_t i = 1; i < corners.size(); ++i) {
-    const double before = gap(corners[i - 1]);
-    const double after = gap(corners[i]);
-    const double share = before / (before - after);
-    const bool crosses = before * after < 0 && share > 1e-9 && share < 1 - 1e-9;
-    if (crosses) breaks.push_back(std::lerp(corners[i - 1], corners[i], share));
-  }
 }
 
 }  // namespace
@@ -146,12 +226,29 @@ void validate(const Section& section) {
   check_layers(section);
   check_water(section);
   check_loads(section);
-  check_layer_order(section);
-  if (section.circle) {
-    check_number("circle.xc", section.circle->xc);
-    check_number("circle.yc", section.circle->yc);
-    check_positive("circle.radius", section.circle->radius);
-  }
+  check_reinforcement(section);
+  check_crack(section);
+  check_layer_order(leaned(section));
+  check_given(section);
+}
+
+Section leaned(Section section) {
+  const auto [lowest, highest] = std::ranges::minmax(section.ground, {}, &Point::y);
+  const double left = section.ground.front().x;
+  const double right = section.ground.back().x;
+  const double by = std::max({1e-7 * (highest.y - lowest.y), 1e-9 * (right - left), 1e-15 * std::abs(left)});
+  lean(section.ground, by);
+  const auto lean_and_span = [&](Polyline& line) {
+    if (line.empty()) return;
+    lean(line, by);
+    const double from = section.ground.front().x;
+    const double to = section.ground.back().x;
+    if (line.front().x > from) line.insert(line.begin(), {from, line.front().y});
+    if (line.back().x < to) line.push_back({to, line.back().y});
+  };
+  lean_and_span(section.piezometric_line);
+  for (Layer& layer : section.layers) lean_and_span(layer.top);
+  return section;
 }
 
 double height_at(std::span<const Point> line, double x) {
@@ -168,16 +265,47 @@ double layer_top_at(const Section& section, std::size_t layer, double x) {
   return top;
 }
 
+Polyline part_between(std::span<const Point> line, double from, double to) {
+  const double rounding = 1e-9 * (to - from);
+  Polyline part{{from, height_at(line, from)}};
+  std::ranges::copy_if(line, std::back_inserter(part), [&](const Point& point) {
+    return from + rounding < point.x && point.x < to - rounding;
+  });
+  part.push_back({to, height_at(line, to)});
+  return part;
+}
+
+std::vector<double> corners_and_crossings(std::span<const Point> line, std::span<const Point> other) {
+  std::vector<double> xs;
+  for (const Point& point : other) xs.push_back(std::clamp(point.x, line.front().x, line.back().x));
+  for (const Point& point : line) xs.push_back(point.x);
+  sort_unique(xs);
+  const auto gap = [&](double x) { return height_at(other, x) - height_at(line, x); };
+  for (std::size_t i = 1, corners = xs.size(); i < corners; ++i) {
+    const double before = gap(xs[i - 1]);
+    const double after = gap(xs[i]);
+    const double share = before / (before - after);
+    const bool crosses = before * after < 0 && share > 1e-9 && share < 1 - 1e-9;
+    if (crosses) xs.push_back(std::lerp(xs[i - 1], xs[i], share));
+  }
+  sort_unique(xs);
+  return xs;
+}
+
 std::vector<double> break_points(const Section& section) {
   const Polyline& ground = section.ground;
   std::vector<double> breaks;
-  add_breaks(ground, ground, breaks);
-  add_breaks(section.piezometric_line, ground, breaks);
-  for (const Layer& layer : section.layers) add_breaks(layer.top, ground, breaks);
+  const auto add_breaks = [&](const Polyline& line) {
+    if (!line.empty()) std::ranges::copy(corners_and_crossings(ground, line), std::back_inserter(breaks));
+  };
+  add_breaks(ground);
+  add_breaks(section.piezometric_line);
+  for (const Layer& layer : section.layers) add_breaks(layer.top);
   for (const StripLoad& load : section.strip_loads) {
     for (const double x : {load.x_from, load.x_to})
       breaks.push_back(std::clamp(x, ground.front().x, ground.back().x));
   }
+  for (const LineLoad& load : section.line_loads) breaks.push_back(load.x);
   sort_unique(breaks);
   return breaks;
 }

@@ -7,13 +7,13 @@
 #include "hotloop/core/progress.hpp"
 #include "hotloop/core/random.hpp"
 #include "hotloop/slope/detail/parameter.hpp"
-#include "hotloop/slope/detail/solver.hpp"
+#include "hotloop/slope/detail/plan.hpp"
 #include "hotloop/slope/detail/warnings.hpp"
 
 namespace hotloop::slope {
 namespace {
 
-constexpr std::int64_t max_trials = 20'000'000;  // 2 GB of slips.
+constexpr std::int64_t max_trials = 20'000'000;  // 3 GB of slips.
 
 void check_variable(const RandomVariable& variable) {
   const auto& [name, distribution, a, b] = variable;
@@ -31,8 +31,8 @@ void check_variable(const RandomVariable& variable) {
 // The range that a random value is clamped to.
 Range limits_of(const RandomVariable& variable) {
   const std::string_view field = detail::field_of(variable.parameter);
-  const bool is_place = field == "x_from" || field == "x_to" || field == "piezometric_rise";
-  if (is_place) return {-HUGE_VAL, HUGE_VAL};
+  const bool is_place = field == "x_from" || field == "x_to" || field == "x" || field == "piezometric_rise";
+  if (is_place || field == "horizontal") return {-HUGE_VAL, HUGE_VAL};
   const double highest = field == "friction_angle_deg" ? 89.9 : (field == "ru" ? 1 : HUGE_VAL);
   const double lowest = field.ends_with("unit_weight") ? 1e-3 * std::abs(variable.a) : 0;
   const bool uniform = variable.distribution == Distribution::uniform;
@@ -95,8 +95,11 @@ class TrialSection {
   }
 
   // The valid values of a parameter form an interval, so it is enough to check its lowest and its highest.
-  // Each distinct shape must be checked by itself.
+  // Each distinct shape must be checked by itself, and so must a crack, whose depth limits its water.
   void check(const Options& options) {
+    const auto is_of_crack = [](const std::string& name) { return name.starts_with("tension_crack."); };
+    const bool whole_crack = std::ranges::count_if(trials_.parameters, is_of_crack) > 1;
+    for (std::size_t trial = 0; whole_crack && trial < trials_.size(); ++trial) validate(at(trial));
     for (std::size_t i = 0; i < parameters_.size(); ++i) {
       std::size_t lowest = 0;
       std::size_t highest = 0;
@@ -127,27 +130,27 @@ class TrialSection {
   std::vector<detail::Parameter> parameters_;
 };
 
-// On a CPU the tables of a launch should take some tens of MB. A GPU needs more trials to fill it.
-std::size_t trials_per_launch(const Executor& executor, const Section& section,
-                              const detail::Survey& survey) {
-  const std::size_t per_trial =
-      (survey.windows.size() + 4) * (section.layers.size() + 8) + section.strip_loads.size();
-  return std::max<std::size_t>((executor.is_device() ? 64'000'000 : 2'000'000) / per_trial, 1);
-}
-
 void analyze_shape(const Executor& executor, TrialSection& sections, std::span<const std::uint32_t> trials,
                    const Options& options, Task& task, Study& study) {
-  const detail::Geometry geometry(sections.at(trials.front()));
-  const detail::Survey survey = detail::plan_survey(geometry, options);
-  std::vector<Slip> slips;
+  const detail::Plan plan(sections.at(trials.front()), options);
+  // On a CPU the tables of a launch should take some tens of MB. A GPU needs more trials to fill it.
+  const std::size_t most =
+      std::max<std::size_t>((executor.is_device() ? 600'000'000 : 20'000'000) / plan.bytes_per_trial(), 1);
   while (!trials.empty()) {
-    slips.resize(std::min(trials.size(), trials_per_launch(executor, geometry.local, survey)));
-    detail::ParameterTable table(geometry.local, slips.size());
-    for (std::size_t i = 0; i < slips.size(); ++i) table.set(i, sections.at(trials[i]));
-    study.circles += detail::solve(executor, {geometry, survey, table, options}, slips);
-    for (std::size_t i = 0; i < slips.size(); ++i) study.slips[trials[i]] = slips[i];
-    trials = trials.subspan(slips.size());
-    task.advance(std::ssize(slips));
+    const std::size_t count = std::min(trials.size(), most);
+    detail::ParameterTable table(sections.at(trials.front()), count);
+    for (std::size_t i = 0; i < count; ++i) table.set(i, sections.at(trials[i]));
+    detail::Findings found = plan.run(executor, table);
+    study.circles += found.circle_counts;
+    study.polylines += found.polyline_counts;
+    for (std::size_t i = 0; i < count; ++i) study.slips[trials[i]] = found.slips[i];
+    if (!found.circle_slips.empty()) {
+      study.critical_polylines.resize(study.slips.size());
+      for (std::size_t i = 0; i < count; ++i)
+        study.critical_polylines[trials[i]] = std::move(found.polylines[i]);
+    }
+    trials = trials.subspan(count);
+    task.advance(static_cast<Index>(count));
   }
 }
 
@@ -200,26 +203,34 @@ std::vector<double> Study::factors() const {
   return factors;
 }
 
-std::vector<std::string> warnings_for(const Section& section, const Options& options,
-                                      std::span<const Slip> slips) {
+std::vector<std::string> warnings_for(const Section& section, const Options& options, const Study& study) {
   std::vector<std::string> warnings;
-  const auto warn_of = [&](const auto& condition, std::string_view text) {
-    const auto count = std::ranges::count_if(slips, condition);
-    if (count > 0) warnings.push_back(concat("in ", count, " of ", slips.size(), " trials ", text));
+  const Polyline no_polyline;
+  const auto warn_of = [&](bool solved, const auto& condition, std::string_view text) {
+    std::size_t count = 0;
+    for (std::size_t i = 0; i < study.slips.size(); ++i) {
+      const Polyline& polyline = study.critical_polylines.empty() ? no_polyline : study.critical_polylines[i];
+      count += (study.slips[i].status == Status::ok) == solved && condition(study.slips[i], polyline) ? 1 : 0;
+    }
+    if (count > 0) warnings.push_back(concat("in ", count, " of ", study.slips.size(), " trials ", text));
   };
-  warn_of([](const Slip& slip) { return slip.status != Status::ok; },
-          "no circle has a valid factor; their status says why");
-  for (const detail::Warning& warning : detail::possible_warnings(section, options)) {
-    warn_of([&](const Slip& slip) { return slip.status == Status::ok && warning.applies(slip); },
-            warning.text);
-  }
+  warn_of(
+      false, [](const Slip&, const Polyline&) { return true; },
+      "no surface has a valid factor; their status says why");
+  const Section drawn = leaned(section);
+  for (const detail::Warning& warning : detail::possible_warnings(drawn, options))
+    warn_of(true, warning.applies, warning.text);
   return warnings;
 }
 
 std::vector<std::string> fix_critical_circle(const Executor& executor, Section& section, Options& options) {
   const CallScope call(executor, "hotloop::slope::fix_critical_circle");
   const Result critical = analyze(executor, section, options);
-  section.circle = critical.circle;
+  if (critical.shape != SlipShape::polyline) {
+    section.circle = critical.circle;
+  } else if (section.surface.empty()) {
+    section.surface = critical.surface;
+  }
   options = {options.method, options.slices, options.min_m_alpha};
   return critical.warnings;
 }
@@ -245,7 +256,7 @@ Study analyze_trials(const Executor& executor, const Section& section, const Tri
     analyze_shape(executor, sections, {first, last}, options, task, study);
     first = last;
   }
-  study.warnings = warnings_for(section, options, study.slips);
+  study.warnings = warnings_for(section, options, study);
   return study;
 }
 

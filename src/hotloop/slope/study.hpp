@@ -11,7 +11,8 @@
 namespace hotloop::slope {
 
 /// Versions of one section that differ in a few parameters. A parameter is named by its place in a section
-/// file: "layers[1].cohesion", "layers[*].friction_angle_deg", "strip_loads[0].pressure", "seismic_kh", "ru".
+/// file: "layers[1].cohesion", "layers[*].friction_angle_deg", "strip_loads[0].pressure", "seismic_kh", "ru",
+/// "reinforcement[*].capacity", "tension_crack.water_depth".
 /// "cohesion" or "pressure" alone serves where there is one layer or load, and "piezometric_rise" lifts the
 /// water.
 struct Trials {
@@ -59,20 +60,21 @@ struct Study {
   std::vector<Slip> slips;  ///< One for each trial.
   Counts circles{};
   std::vector<std::string> warnings{};
+  Counts polylines{};
+  std::vector<Polyline> critical_polylines{};  ///< One for each trial, if polylines were searched.
 
   [[nodiscard]] std::vector<double> factors() const;
 };
 
 /// The warnings that `analyze` would give, each with the number of trials that it applies to.
-std::vector<std::string> warnings_for(const Section& section, const Options& options,
-                                      std::span<const Slip> slips);
+std::vector<std::string> warnings_for(const Section& section, const Options& options, const Study& study);
 
-/// Gives a section its critical circle, and drops the limits of that search. Trials on one circle are
-/// far quicker, but miss every weaker circle that their values bring. Returns the warnings of the search.
+/// Gives a section the circle or polyline that governs it, and drops the limits of that search. Trials on one
+/// surface are far quicker, but miss every weaker one that their values bring. Returns the search's warnings.
 std::vector<std::string> fix_critical_circle(const Executor& executor, Section& section, Options& options);
 
-/// Gives each trial the bits that `analyze` would: it gets its own search, unless the section names a circle.
-/// Trials share their launches. One without a valid answer has that status and a NaN factor.
+/// Gives each trial the bits that `analyze` would: it gets its own search, unless the section gives a
+/// surface. Trials share their launches. One without a valid answer has that status and a NaN factor.
 Study analyze_trials(const Executor& executor, const Section& section, const Trials& trials,
                      const Options& options = {});
 

@@ -5,7 +5,7 @@
 // enough, tangent to a layer) is a bound on the standoff that has a closed form. So the search can move in a
 // box of two ends and a depth. The sharp minima, where an arc just touches stronger soil, lie on its faces.
 
-#include "hotloop/slope/detail/slices.hpp"
+#include "hotloop/slope/detail/surfaces.hpp"
 
 namespace hotloop::slope::detail {
 
@@ -15,11 +15,6 @@ struct Candidate {
   V left, right;  ///< Stations along the ground.
   V depth;        ///< 0 for the shallowest admissible arc, 1 for the deepest.
   V floor;        ///< The layer whose top the deepest arc touches, or 0 if only the base limits it.
-};
-
-template <class V>
-struct Place {
-  V x, y;
 };
 
 template <class V, class Model>
@@ -80,13 +75,13 @@ struct Chord {
   }
 };
 
-/// Visits the corners of a line whose segments may lie under a chord.
-template <class V, class Model, class Visit>
-HOTLOOP_INLINE void for_each_corner(const Model& model, int line, const V& left, const V& right,
-                                    const Visit& visit) {
-  const int last = model.lines(line + 1) - 1;
-  int i = first_where(model.lines(line) + 1, last, [&](int c) { return any(left < model.corners(c).x); }) - 1;
-  for (; i < last && any(right > model.corners(i).x); ++i) visit(model.corners(i), model.corners(i + 1));
+template <class V, class Model>
+HOTLOOP_INLINE MaskOf<V> is_short_and_loaded(const Model& model, const Chord<V>& chord) {
+  MaskOf<V> loaded = false;
+  for (int i = 0; i < model.rows.line_loads; ++i) {
+    loaded = loaded || (chord.left.x <= model.line_loads(i).x && chord.right.x >= model.line_loads(i).x);
+  }
+  return loaded && 2.0 * chord.half < shortest_loaded_slide * model.scale;
 }
 
 /// The standoff at which a deepening arc first touches a lowered line, on a segment or on a peak.
@@ -113,6 +108,7 @@ __attribute__((noinline)) HOTLOOP_FUNCTION Arc<V> arc_of(const Model& model, con
                                                          bool must_touch) {
   const Chord<V> chord(ground_at(model, candidate.left), ground_at(model, candidate.right));
   MaskOf<V> admissible = 2.0 * chord.half >= shortest_slide * model.scale && chord.cos > 0.0;
+  admissible = admissible && !is_short_and_loaded(model, chord);
 
   const V vertical =
       chord.half * (abs(chord.sin) / chord.cos + 1e-7);  // Any deeper, the higher end overhangs.
@@ -137,9 +133,9 @@ __attribute__((noinline)) HOTLOOP_FUNCTION Arc<V> arc_of(const Model& model, con
 
   const V sag = (1.0 - candidate.depth) * chord.sag(shallowest) + candidate.depth * chord.sag(deepest);
   const V standoff = chord.half * (1.0 - sag * sag) / (2.0 * sag);
-  return Arc<V>{chord.middle.x - standoff * chord.sin, chord.middle.y + standoff * chord.cos,
-                chord.radius(standoff), chord.left.x, chord.right.x}
-      .only(admissible);
+  return only(Arc<V>{{chord.middle.x - standoff * chord.sin, chord.middle.y + standoff * chord.cos,
+                      chord.radius(standoff), chord.left.x, chord.right.x}},
+              admissible);
 }
 
 }  // namespace hotloop::slope::detail

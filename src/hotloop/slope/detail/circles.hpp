@@ -20,14 +20,14 @@ struct Mass {
 /// The first mass right of `after`, or an idle arc.
 template <class V, class Model>
 HOTLOOP_INLINE Mass<V> next_mass(const Model& model, const Arc<V>& circle, const V& after) {
-  Mass<V> mass{{circle.xc, circle.yc, circle.radius, far, -far}};
+  Mass<V> mass{{{circle.xc, circle.yc, circle.radius, far, -far}}};
   Arc<V>& arc = mass.arc;
   V walked = after;  // Becomes `far` once the mass has ended.
   const V start = max(after, circle.xc - circle.radius);
   for_each_corner(model, 0, start, circle.xc + circle.radius, [&](const Corner& corner, const Corner& next) {
     if (none(walked < next.x)) return;
     const Line ground{corner.y, (next.y - corner.y) / (next.x - corner.x)};
-    const Interval<V> offsets = UnderLine<V>(circle, corner.x, ground).offsets;
+    const Interval<V> offsets = UnderLine<V>(circle, corner.x, ground.y, ground.slope).offsets;
     const V from = max(circle.xc + offsets.from, V(corner.x));
     const V to = min(circle.xc + offsets.to, V(next.x));
     const MaskOf<V> under = from < to && walked < to;
@@ -49,16 +49,13 @@ HOTLOOP_INLINE Mass<V> next_mass(const Model& model, const Arc<V>& circle, const
 template <class V, class Model>
 HOTLOOP_INLINE V status_of(const Model& model, const Mass<V>& mass) {
   const Arc<V>& arc = mass.arc;
-  const double tolerance = contact_tolerance * model.scale;
   const V cover =
       max(mass.left_y + arc.drop(arc.left - arc.xc), mass.right_y + arc.drop(arc.right - arc.xc)) - arc.yc;
-  const MaskOf<V> bottoms_out = arc.left < arc.xc && arc.xc < arc.right;
   Outcome<V> verdict{0.0, 0.0};
   const V length = sqrt((arc.right - arc.left) * (arc.right - arc.left) + mass.fall() * mass.fall());
   verdict.reject(!(arc.left < arc.right && length > 0.999 * shortest_slide * model.scale),
                  Status::misses_ground);
   verdict.reject(cover > 1e-4 * length + 1e-7 * arc.radius, Status::open_ended);
-  verdict.reject(bottoms_out && arc.yc - arc.radius < model.base - tolerance, Status::below_base);
   return verdict.status;
 }
 
@@ -67,7 +64,14 @@ struct Answer {
   Arc<V> arc;
   Outcome<V> outcome;
   V stretches = 0.0;
+  V cut = 0.0;  ///< 1 if the base cuts the arc off.
 };
+
+template <class V, class Model>
+HOTLOOP_INLINE MaskOf<V> is_cut(const Model& model, const Arc<V>& arc) {
+  return arc.left < arc.xc && arc.xc < arc.right &&
+         arc.yc - arc.radius < model.base - contact_tolerance * model.scale;
+}
 
 /// The main mass is the one whose ends differ most in height. If the method fails on it, the circle has no
 /// factor, since that of a small mass elsewhere would mislead.
@@ -84,18 +88,25 @@ HOTLOOP_INLINE Answer<V> solve_circle(const Model& model, const Trial& trial, co
 
     V status = status_of(model, mass);
     const MaskOf<V> closed = status == code(Status::ok);
-    if (any(closed)) {
-      const Outcome<V> outcome = solve_arc(model, trial, mass.arc.only(closed), model.slices);
-      status = select(closed, outcome.status, status);
+    const auto solve = [&](auto surface, const MaskOf<V>& wanted) {
+      if (none(wanted)) return;
+      surface = only(surface, wanted);
+      const Outcome<V> outcome = solve_surface(model, trial, surface, model.slices);
+      status = select(wanted, outcome.status, status);
       const MaskOf<V> lower = outcome.ok() && outcome.factor < best.outcome.factor;
       const auto take = [&](V& kept, const V& value) { kept = select(lower, value, kept); };
-      take(best.arc.left, mass.arc.left);
-      take(best.arc.right, mass.arc.right);
+      take(best.cut, V(surface.shape == SlipShape::cut_circle ? 1.0 : 0.0));
+      take(best.arc.left, surface.left);
+      take(best.arc.right, surface.right);
       take(best.outcome.factor, outcome.factor);
       take(best.outcome.direction, outcome.direction);
       take(best.outcome.tan_theta, outcome.tan_theta);
       take(best.outcome.correction, outcome.correction);
-    }
+      take(best.outcome.crack_depth, outcome.crack_depth);
+    };
+    const MaskOf<V> cut = is_cut(model, mass.arc);
+    solve(mass.arc, closed && !cut);
+    solve(CutArc<V>{mass.arc}, closed && cut);
     const V fall = mass.fall();
     best.stretches +=
         select(status != code(Status::misses_ground) && status != code(Status::not_driven), 1.0, 0.0);
@@ -110,59 +121,12 @@ HOTLOOP_INLINE Answer<V> solve_circle(const Model& model, const Trial& trial, co
   return best;
 }
 
-template <class Model>
-HOTLOOP_INLINE Point ground_point(const Model& model, double x) {
-  const int after = first_where(1, model.lines(1) - 1, [&](int c) { return x < model.corners(c).x; });
-  const Corner& corner = model.corners(after - 1);
-  return {model.frame.x_out(x), model.frame.origin.y + corner.y + (x - corner.x) * corner.sin / corner.cos};
-}
-
-/// Writes the answers of the first `trial.count` lanes, in the section's own coordinates.
-template <class V, class Model>
-__attribute__((noinline)) HOTLOOP_FUNCTION void write_slips(const Model& model, const Trial& trial,
-                                                            const Answer<V>& answer, Slip* slips) {
-  const Arc<V>& arc = answer.arc;
-  const Outcome<V>& outcome = answer.outcome;
-  const V m_alpha = least_m_alpha(model, trial, arc.only(outcome.ok()), outcome);
-  for (int lane = 0; lane < trial.count; ++lane) {
-    Slip& slip = slips[lane] = Slip();
-    slip.status = outcome.status_of(lane);
-    if (slip.status != Status::ok) continue;
-    const bool leftward = outcome.direction[lane] > 0;
-    slip.factor_of_safety = outcome.factor[lane];
-    slip.circle = {model.frame.x_out(arc.xc[lane]), model.frame.origin.y + arc.yc[lane], arc.radius[lane]};
-    slip.entry = ground_point(model, leftward ? arc.right[lane] : arc.left[lane]);
-    slip.exit = ground_point(model, leftward ? arc.left[lane] : arc.right[lane]);
-    slip.one_of_several = answer.stretches[lane] > 1;
-    slip.min_m_alpha = m_alpha[lane];
-    if (model.method == Method::janbu_corrected) slip.janbu_correction = outcome.correction[lane];
-    if (model.method == Method::spencer)
-      slip.interslice_angle_deg = std::atan(outcome.tan_theta[lane]) * 57.29577951308232;
-  }
-}
-
 template <class V, class Model>
 __attribute__((noinline)) HOTLOOP_FUNCTION Answer<V> solve_given(const Model& model, const Trial& trial,
                                                                  const V& xc, const V& yc, const V& radius) {
-  const Arc<V> circle{model.frame.sign * (xc - model.frame.origin.x), yc - model.frame.origin.y, radius, -far,
-                      far};
-  return solve_circle(model, trial, circle.only(radius > 0.0 && radius + abs(xc) + abs(yc) < 1e30));
-}
-
-HOTLOOP_INLINE void count(Status status, Counts& counts) {
-  counts.valid += status == Status::ok ? 1 : 0;
-  counts.low_m_alpha += status == Status::low_m_alpha ? 1 : 0;
-  counts.not_converged += status == Status::not_converged ? 1 : 0;
-}
-
-/// Counts the first `lanes` of a pack.
-template <class V>
-HOTLOOP_INLINE void count(const Outcome<V>& outcome, int lanes, Counts& counts) {
-  if (all(outcome.ok())) {
-    counts.valid += lanes;
-    return;
-  }
-  for (int lane = 0; lane < lanes; ++lane) count(outcome.status_of(lane), counts);
+  const Arc<V> circle{
+      {model.frame.sign * (xc - model.frame.origin.x), yc - model.frame.origin.y, radius, -far, far}};
+  return solve_circle(model, trial, only(circle, radius > 0.0 && radius + abs(xc) + abs(yc) < 1e30));
 }
 
 /// Many circles in one section: a circle in each lane.
@@ -261,8 +225,11 @@ struct SolveTrials {
     const Index first = item * lanes;
     const Trial trial{first, model.trials - first < lanes ? static_cast<int>(model.trials - first) : lanes};
     const Answer<V> answer = solve_given(model, trial, V(circle.xc), V(circle.yc), V(circle.radius));
-    write_slips(model, trial, answer, &slips(first));
-    for (int lane = 0; lane < trial.count; ++lane) count(answer.outcome.status_of(lane), tried);
+    write_slips(model, trial, answer.arc, answer.outcome, answer.cut == 0.0, &slips(first));
+    write_slips(model, trial, CutArc<V>{answer.arc}, answer.outcome, answer.cut > 0.0, &slips(first));
+    for (int lane = 0; lane < trial.count; ++lane)
+      slips(first + lane).one_of_several = answer.stretches[lane] > 1;
+    count(answer.outcome, trial.count, tried);
   }
 };
 

@@ -12,9 +12,7 @@ double turn_at(const Point& a, const Point& b, const Point& c) {
   return cross / (std::hypot(b.x - a.x, b.y - a.y) * std::hypot(c.x - b.x, c.y - b.y));
 }
 
-Polyline line_in(const Frame& frame, Polyline line) {
-  for (Point& point : line) point = {frame.x_in(point.x), point.y - frame.origin.y};
-  if (frame.sign < 0) std::ranges::reverse(line);
+Polyline without_straight_points(Polyline line) {
   Polyline kept;
   for (std::size_t i = 0; i < line.size(); ++i) {
     if (i > 0 && line[i].x <= kept.back().x) line[i].x = std::nextafter(kept.back().x, HUGE_VAL);
@@ -25,6 +23,8 @@ Polyline line_in(const Frame& frame, Polyline line) {
   }
   return kept;
 }
+
+Polyline line_in(const Frame& frame, const Polyline& line) { return without_straight_points(frame.in(line)); }
 
 Frame frame_of(const Polyline& ground) {
   const double lowest = std::ranges::min(ground, {}, &Point::y).y;
@@ -39,11 +39,8 @@ Section section_in(const Frame& frame, Section section) {
   section.piezometric_line = line_in(frame, section.piezometric_line);
   section.layers.front().top.clear();
   for (Layer& layer : section.layers) layer.top = line_in(frame, layer.top);
-  for (StripLoad& load : section.strip_loads) {
-    const double from = frame.x_in(load.x_from);
-    const double to = frame.x_in(load.x_to);
-    load = {std::min(from, to), std::max(from, to), load.pressure};
-  }
+  for (StripLoad& load : section.strip_loads) load = {frame.x_in(load.x_from), frame.x_in(load.x_to)};
+  for (LineLoad& load : section.line_loads) load.x = frame.x_in(load.x);
   if (section.base_elevation) *section.base_elevation -= frame.origin.y;
   return section;
 }
@@ -74,7 +71,9 @@ void add_panel(Geometry& geometry, double left, double right) {
   panel.first_load = static_cast<int>(geometry.loads.size());
   for (std::size_t i = 0; i < section.strip_loads.size(); ++i) {
     const StripLoad& load = section.strip_loads[i];
-    if (load.x_from <= left && right <= load.x_to) geometry.loads.push_back(static_cast<int>(i));
+    if (std::min(load.x_from, load.x_to) > left || std::max(load.x_from, load.x_to) < right) continue;
+    const double length = load.x_to - load.x_from;
+    geometry.loads.push_back({static_cast<int>(i), {(left - load.x_from) / length, 1 / length}});
   }
   panel.end_load = static_cast<int>(geometry.loads.size());
   geometry.panels.push_back(panel);
@@ -96,14 +95,35 @@ void add_line(Geometry& geometry, const Polyline& line) {
   geometry.lines.push_back(static_cast<int>(geometry.corners.size()));
 }
 
+Tie tie_in(const Frame& frame, const Reinforcement& tie) {
+  Point left = frame.in(tie.from);
+  Point right = frame.in(tie.to);
+  if (left.x > right.x) std::swap(left, right);
+  const double slope = (right.y - left.y) / (right.x - left.x);
+  return {left.x, right.x, {left.y, slope}, 1 / std::hypot(1.0, slope), tie.active};
+}
+
 const Corner& corner_before(std::span<const Corner> line, double value, double Corner::*key) {
   return *(std::ranges::upper_bound(line.subspan(1), value, {}, key) - 1);
 }
 
 }  // namespace
 
-Geometry::Geometry(const Section& section)
-    : frame(frame_of(section.ground)), local(section_in(frame, section)) {
+Polyline Frame::in(Polyline line) const {
+  for (Point& point : line) point = in(point);
+  if (sign < 0) std::ranges::reverse(line);
+  return line;
+}
+
+Polyline Frame::out(Polyline line) const {
+  for (Point& point : line) point = out(point);
+  if (sign < 0) std::ranges::reverse(line);
+  return line;
+}
+
+Geometry::Geometry(const Section& section) : local(leaned(section)) {
+  frame = frame_of(local.ground);
+  local = section_in(frame, std::move(local));
   const double width = local.ground.back().x;
   base = local.base_elevation.value_or(-width);  // No arc is deeper than the section is wide.
   scale = std::max(std::ranges::max(local.ground, {}, &Point::y).y, 0.01 * std::min(width, -base));
@@ -111,10 +131,32 @@ Geometry::Geometry(const Section& section)
   const std::vector<double> breaks = break_points(local);
   for (std::size_t i = 1; i < breaks.size(); ++i) add_panel(*this, breaks[i - 1], breaks[i]);
 
+  for (const LineLoad& load : local.line_loads)
+    line_loads.push_back({load.x, height_at(local.ground, load.x)});
+  for (const Reinforcement& tie : section.reinforcement) ties.push_back(tie_in(frame, tie));
+
   lines = {0};
   add_line(*this, local.ground);
   for (const Layer& layer : std::span(local.layers).subspan(1)) add_line(*this, layer.top);
   add_line(*this, {{0, base}, {width, base}});
+}
+
+Polyline Geometry::line(int index) const {
+  Polyline points;
+  for (int i = lines[index]; i < lines[index + 1]; ++i) points.push_back({corners[i].x, corners[i].y});
+  return points;
+}
+
+Polyline above(std::span<const Point> polyline, const Polyline& floor) {
+  Polyline points;
+  for (const double x : corners_and_crossings(polyline, floor)) {
+    const Point point{x, std::max(height_at(polyline, x), height_at(floor, x))};
+    // The slope between two points that only rounding keeps apart could be anything.
+    const bool repeats =
+        points.size() > 1 && x - points.back().x < 1e-9 * (polyline.back().x - polyline.front().x);
+    (repeats ? points.back() : points.emplace_back()) = point;
+  }
+  return without_straight_points(points);
 }
 
 double Geometry::station_at(double x) const {

@@ -1,22 +1,27 @@
 #pragma once
 
-// The methods of slices, for a circle in each lane. docs/slope.md derives the equations.
-// A slide to the right is the mirror image of one to the left, which comes to changing the sign of F.
+// The methods of slices, for a surface in each lane. docs/slope.md has the equations.
 
-#include "hotloop/slope/detail/slices.hpp"
+#include "hotloop/slope/detail/mass.hpp"
 
 namespace hotloop::slope::detail {
 
 inline constexpr double convergence = 1e-6;
-inline constexpr double least_factor = 1e-6;  // Anything lower is reported as 0.
+/// A mass cannot climb a straight base that rises more steeply than this, 60 degrees, towards its exit.
+inline constexpr double steepest_exit = 1.732051;
 
 template <class V>
 struct Outcome {
-  V factor;     ///< Bishop's, where Spencer's method has no solution.
+  V factor;     ///< That of the simplified method, where a rigorous one has no solution.
   V direction;  ///< 1 to the left, -1 to the right.
   V status = code(Status::ok);
-  V tan_theta = 0.0;
+  V tan_theta = 0.0;  ///< Or lambda.
   V correction = 1.0;
+  V crack_depth = 0.0;
+  /// How much of a polyline's factor is lost to interslice shear that acts the way the slices move past each
+  /// other. Friction cannot do that.
+  V false_loss = 0.0;
+  V fallback = far;  ///< Janbu's factor of a polyline, for when a rigorous method has no solution.
 
   HOTLOOP_INLINE MaskOf<V> ok() const { return status == code(Status::ok); }
   [[nodiscard]] HOTLOOP_INLINE Status status_of(int lane) const {
@@ -27,177 +32,30 @@ struct Outcome {
   }
 };
 
-/// What a method must know about a whole base: the lowest factor that it allows, and its strongest soil.
-template <class V>
-struct BaseLimits {
-  V floor_leftward = least_factor;  ///< The lowest F with m_alpha at its limit or above.
-  V floor_rightward = least_factor;
-  V cohesion = 0.0;
-  V tan_phi = 0.0;
-
-  HOTLOOP_INLINE void add(const Segment<V>& segment, double min_m_alpha) {
-    const V friction = select(segment.exists(), segment.tan_phi, V(0.0));
-    // m_alpha = cos + sin tan(phi) / F is lowest at the end of the segment that is nearest to the exit.
-    const auto floor_at = [&](const V& rise) {
-      const V room = max((1 - min_m_alpha) - (1 + min_m_alpha) * rise * rise, V(1e-30));
-      return (2 + 1e-9) * rise * friction / room;
-    };
-    floor_leftward = max(floor_leftward, floor_at(-segment.t.from));
-    floor_rightward = max(floor_rightward, floor_at(segment.t.to));
-    cohesion = max(cohesion, select(segment.exists(), segment.cohesion, V(0.0)));
-    tan_phi = max(tan_phi, friction);
-  }
-};
-
-template <class V>
-HOTLOOP_INLINE V strength_of(const Slice<V>& s, Method method) {
-  return fma(s.stress - s.pore_pressure, s.tan_phi, s.cohesion) * (is_janbu(method) ? s.length : s.width);
-}
-
-/// The sums that do not depend on F.
-template <class V>
-struct Totals {
-  V moment = 0.0, gross_moment = 0.0, seismic_moment = 0.0;
-  V push = 0.0, seismic = 0.0;               ///< Horizontal.
-  V resistance = 0.0, seismic_relief = 0.0;  ///< For an iterated method, the sum of the strengths.
-  V by_cos = 0.0, by_sin_tan_phi = 0.0;      ///< That sum, weighted by the two parts of m_alpha.
-
-  /// The factor if every slice had the mean m_alpha. It is seldom more than 2% out.
-  HOTLOOP_INLINE V first_guess(const V& drive, const V& direction) const {
-    const V guess = (resistance * resistance - direction * by_sin_tan_phi * drive) / (by_cos * drive);
-    return select(resistance > 0.0 && guess > 0.0 && guess < far, guess, resistance / drive);
-  }
-
-  template <bool Sideways>
-  HOTLOOP_INLINE void add(const Slice<V>& s, Method method) {
-    const V turning = s.stress * (s.width * s.sin);
-    moment += turning;
-    gross_moment += abs(turning);
-    if (is_ordinary(method)) {
-      V normal = (s.stress - s.pore_pressure) * s.width * s.cos;
-      if (method == Method::ordinary)
-        normal -= (s.pore_pressure * s.length * s.sin + s.thrust + s.side_thrust) * s.sin;
-      resistance += fma(normal, s.tan_phi, s.cohesion * s.length);
-      seismic_relief = fma(s.seismic * s.sin, s.tan_phi, seismic_relief);
-    } else {
-      const V strength = strength_of(s, method);
-      resistance += strength;
-      by_cos = fma(strength, s.cos, by_cos);
-      by_sin_tan_phi = fma(strength, s.sin * s.tan_phi, by_sin_tan_phi);
-    }
-    if (is_janbu(method)) push += fma(s.stress * s.length, s.sin, s.thrust);
-    if constexpr (Sideways) {
-      moment += s.thrust_moment;
-      seismic += s.seismic;
-      seismic_moment += s.seismic_moment;
-    }
-  }
-};
-
-/// Bishop's and Janbu's methods both solve: sum of strength / (F cos + sin tan(phi)) = drive.
-template <class V>
-struct SimplifiedTerms {
-  V strength, cos, sin_tan_phi;
-
-  static HOTLOOP_INLINE SimplifiedTerms of(const Slice<V>& s, Method method) {
-    return {strength_of(s, method), s.cos, s.sin * s.tan_phi};
-  }
-};
-
-template <class V>
-struct SpencerTerms : SimplifiedTerms<V> {
-  V sin, tan_phi, resistance, shear, seismic;
-
-  static HOTLOOP_INLINE SpencerTerms of(const Slice<V>& s, Method method) {
-    const V weight = s.stress * s.width;
-    const V thrust = s.thrust + s.side_thrust;
-    const V normal = weight * s.cos - thrust * s.sin - s.pore_pressure * s.length;
-    // A slice of no width exists only because another lane needs it, and must not cause a division by zero.
-    const auto if_cut = [&](const V& value, double otherwise) {
-      return select(s.length > 0.0, value, V(otherwise));
-    };
-    return {{strength_of(s, method), if_cut(s.cos, 1), if_cut(s.sin * s.tan_phi, 0)},
-            if_cut(s.sin, 0),
-            if_cut(s.tan_phi, 0),
-            fma(normal, s.tan_phi, s.cohesion * s.length),
-            fma(weight, s.sin, thrust * s.cos),
-            s.seismic};
-  }
-};
-
-/// The slices of a mass. If their terms fit, they are kept for the iteration; otherwise each pass cuts the
-/// slices again. A GPU thread keeps none, since arithmetic is cheaper there than a trip to memory.
-template <class V, class Terms, class Model>
-class SlicedMass {
- public:
-  Totals<V> totals;
-  BaseLimits<V> limits;
-
-  HOTLOOP_INLINE SlicedMass(const Model& model, const Trial& trial, const Arc<V>& arc, int slices)
-      : model_(model), trial_(trial), arc_(arc), slicer_(model, trial, arc, slices) {
-    for_each_segment(model, trial, arc, [&](const Segment<V>& segment) {
-      limits.add(segment, model.min_m_alpha);
-      if (slicer_.pushes_sideways(segment) || is_ordinary(model.method) || is_janbu(model.method)) {
-        add<true>(segment, model.method);
-      } else {
-        add<false>(segment, Method::bishop);  // Spencer's sums are the same.
-      }
-    });
-  }
-
-  template <class Visit>
-  HOTLOOP_INLINE void for_each(const Visit& visit) const {
-    if (Model::kept_slices > 0 && count_ <= Model::kept_slices) {
-      for (int i = 0; i < count_; ++i) visit(kept_[i]);
-      return;
-    }
-    for_each_segment(model_, trial_, arc_, [&](const Segment<V>& segment) {
-      slicer_.template for_each_slice<true>(
-          segment, [&](const Slice<V>& slice) { visit(Terms::of(slice, model_.method)); });
-    });
-  }
-
- private:
-  // This works on copies, which stay in registers because no store to the kept terms can change them.
-  template <bool Sideways>
-  HOTLOOP_INLINE void add(const Segment<V> segment, Method method) {
-    const Slicer<V> slicer = slicer_;
-    Totals<V> sums = totals;
-    int count = count_;
-    slicer.template for_each_slice<Sideways>(segment, [&](const Slice<V>& slice) {
-      sums.template add<Sideways>(slice, method);
-      if (count < Model::kept_slices) kept_[count] = Terms::of(slice, method);
-      ++count;
-    });
-    totals = sums;
-    count_ = count;
-  }
-
-  const Model& model_;
-  const Trial& trial_;
-  const Arc<V>& arc_;
-  Slicer<V> slicer_;
-  int count_ = 0;
-  Terms kept_[Model::kept_slices > 0 ? Model::kept_slices : 1];
-};
-
 /// Halley's method on the reciprocal of the sum, which is nearly straight in F and concave. It never goes
 /// under `floor`, so it cannot reach the poles of 1 / m_alpha or the false roots between them.
 template <class V, class Mass>
-HOTLOOP_INLINE void solve_simplified(const Mass& mass, const V& drive, const V& floor, Outcome<V>& outcome) {
+HOTLOOP_INLINE void solve_simplified(const Mass& mass, const V& drive, const V& passive_drive, const V& floor,
+                                     Outcome<V>& outcome) {
   V factor = max(outcome.factor, floor);
   MaskOf<V> pending = outcome.ok();
   MaskOf<V> under_floor = pending && floor > 1e9;
   pending = pending && !under_floor;
   for (int pass = 0; pass < 40 && any(pending); ++pass) {
     const V signed_factor = outcome.direction * factor;
-    V sum = 0.0;
-    V fall = 0.0;
-    V bend = 0.0;
-    mass.for_each([&](const SimplifiedTerms<V>& terms) {
+    const V per_factor = Mass::full ? 1.0 / factor : V(0.0);
+    V sum = -passive_drive * per_factor;
+    V fall = sum * per_factor;
+    V bend = fall * per_factor;
+    mass.for_each([&](const auto& terms) {
       const V reciprocal = outcome.direction / fma(signed_factor, terms.cos, terms.sin_tan_phi);
-      const V shear = terms.strength * reciprocal;
-      const V rate = terms.cos * reciprocal;
+      V shear = terms.strength * reciprocal;
+      V rate = terms.cos * reciprocal;
+      if (terms.passive) {
+        shear *= per_factor;
+        bend -= shear * rate * per_factor;
+        rate += per_factor;
+      }
       sum += shear;
       fall += shear * rate;
       bend = fma(shear * rate, rate, bend);
@@ -223,41 +81,98 @@ HOTLOOP_INLINE void solve_simplified(const Mass& mass, const V& drive, const V& 
   outcome.factor = select(under_floor && floor <= least_factor, V(0.0), factor);
 }
 
-/// Spencer's sums of forces and of moments, and their derivatives by the signed F and by tan(theta).
+/// The shape of the interslice shear along a mass: a half-sine for Morgenstern and Price, and 1 for Spencer.
 template <class V>
-struct SpencerBalance {
-  V force = 0.0, force_by_f = 0.0, force_by_tan = 0.0;
-  V moment = 0.0, moment_by_f = 0.0, moment_by_tan = 0.0;
+struct ShearShape {
+  bool varies;
+  V middle, per_width;  ///< In the units of `across`.
+
+  HOTLOOP_INLINE ShearShape(Method method, const Span<V>& whole)
+      : varies(method == Method::morgenstern_price),
+        middle((0.5 * (whole.left + whole.right) - whole.xc) / whole.radius),
+        per_width(whole.radius / (whole.right - whole.left)) {}
+
+  HOTLOOP_INLINE V at(const V& across) const {
+    if (!varies) return 1.0;
+    const V angle = 3.141592653589793 * clamp((across - middle) * per_width, -0.5, 0.5);
+    // The cosine to 1e-8, in line: a call would spill every register of the loop.
+    return polynomial(angle * angle, 1.0 / 479001600, -1.0 / 3628800, 1.0 / 40320, -1.0 / 720, 1.0 / 24, -0.5,
+                      1.0);
+  }
+};
+
+/// A sum, and its derivatives by the signed F and by lambda.
+template <class V>
+struct Graded {
+  V value = 0.0, by_f = 0.0, by_tan = 0.0;
+
+  HOTLOOP_INLINE void add(const Graded& term, const V& weight) {
+    value = fma(term.value, weight, value);
+    by_f = fma(term.by_f, weight, by_f);
+    by_tan = fma(term.by_tan, weight, by_tan);
+  }
+};
+
+/// Sums the net interslice force q on each slice, and its moment. The shear between slices is lambda times
+/// the shape times `force`, the sum so far. Where the shape changes, that leaves an extra weight on the
+/// slice.
+template <class V>
+struct Balance {
+  V f, lambda, direction;
+  V shape = 0.0;
+  Graded<V> force{}, moment{};
   V least_divisor = far;
 
-  HOTLOOP_INLINE void add(const SpencerTerms<V>& s, const V& f, const V& tan_theta, const V& direction) {
+  HOTLOOP_INLINE void add(const FullTerms<V>& s, const ShearShape<V>& shapes) {
+    V tan_theta = lambda;
+    Graded<V> weight;
+    if (shapes.varies) {
+      const V before = shape;
+      shape = select(s.edge < far, shapes.at(s.edge), shape);
+      tan_theta *= shape;
+      weight.add(force, lambda * (shape - before));
+      weight.by_tan = fma(force.value, shape - before, weight.by_tan);
+    }
     const V seismic = direction * s.seismic;
     const V shear = fma(seismic, s.cos, s.shear);
     const V along = fma(tan_theta, s.sin, s.cos);
-    const V divisor = fma(f, along, fma(-tan_theta * s.cos, s.tan_phi, s.sin_tan_phi));
+    const V by_weight = fma(-f, s.sin, s.tan_phi * s.cos);
+    const V divisor = fma(f, s.cos, fma(-tan_theta, by_weight, s.sin_tan_phi));
     const V reciprocal = 1.0 / divisor;
-    const V q = fma(-f, shear, fma(-seismic, s.sin_tan_phi, s.resistance)) * reciprocal;
-    const V q_by_f = -fma(q, along, shear) * reciprocal;
-    const V q_by_tan = q * fma(-f, s.sin, s.tan_phi * s.cos) * reciprocal;
-    force += q;
-    force_by_f += q_by_f;
-    force_by_tan += q_by_tan;
-    moment += fma(q, along, shear);
-    moment_by_f = fma(q_by_f, along, moment_by_f);
-    moment_by_tan += fma(q_by_tan, along, q * s.sin);
+    Graded<V> q;
+    q.value = fma(-f, shear, fma(-seismic, s.sin_tan_phi, s.resistance)) * reciprocal;
+    q.by_f = -fma(q.value, along, shear) * reciprocal;
+    if (s.passive) {
+      q.value *= direction / f;
+      q.by_f = (direction * q.by_f - q.value) / f;
+    }
+    if (shapes.varies) {
+      q.by_f -= weight.value * fma(by_weight * reciprocal, along, s.sin) * reciprocal;
+      q.value = fma(weight.value, by_weight * reciprocal, q.value);
+      q.by_f = fma(weight.by_f, by_weight * reciprocal, q.by_f);
+      moment.add(weight, s.across);
+    }
+    const V tilted = shapes.varies ? q.value * shape : q.value;
+    q.by_tan = (shapes.varies ? tilted + weight.by_tan : tilted) * by_weight * reciprocal;
+    force.add(q, 1.0);
+    moment.add(q, fma(tan_theta, s.across, s.down));
+    moment.by_tan = fma(tilted, s.across, moment.by_tan);
     least_divisor = min(least_divisor, direction * divisor);
   }
 };
 
-/// Newton's method in F and tan(theta), starting from Bishop's factor. A step that crosses a pole is halved.
-/// The equations also have false roots, which a search for the minimum would find. Some have interslice
-/// forces that are vertical or lean far the wrong way, so theta is kept between -10 and 85 degrees. Others
-/// lie next to a pole, so a root under half of Bishop's factor is rejected.
-template <class V, class Mass>
-HOTLOOP_INLINE void solve_spencer(const Mass& mass, const V& drive, const V& floor, const V& chord_slope,
-                                  Outcome<V>& outcome) {
+/// Newton's method in F and tan(theta), starting from the simplified factor. A step that crosses a pole is
+/// halved. The equations also have false roots, which a search for the minimum would find. Some have
+/// interslice forces that are vertical or lean far the wrong way, so theta is kept between -10 and 85
+/// degrees. Others lie next to a pole, so a root under half of the first factor is rejected. Where the first
+/// factor is `exact`, it stands even if no theta balances the rest.
+template <class V, class Model, class Mass>
+HOTLOOP_INLINE void solve_rigorous(const Model& model, const Mass& mass, const ShearShape<V>& shapes,
+                                   const V& floor, const V& chord_slope, const MaskOf<V>& exact,
+                                   Outcome<V>& outcome) {
   const V direction = outcome.direction;
-  // Spencer's factor may clear the floor although Bishop's does not.
+  const V couple = fma(direction, mass.totals.seismic_couple, mass.totals.couple);
+  // This factor may clear the floor although the simplified one does not.
   outcome.status =
       select(outcome.status == code(Status::low_m_alpha) && floor < 1e9, V(code(Status::ok)), outcome.status);
   MaskOf<V> pending = outcome.ok() && outcome.factor > 0.0;
@@ -265,21 +180,24 @@ HOTLOOP_INLINE void solve_spencer(const Mass& mass, const V& drive, const V& flo
   V tan_theta = 0.0;
   V step_f = 0.0;
   const auto bounded = [&](const V& tan) {
-    return direction * min(max(direction * tan, V(-0.1763)), V(11.43));
+    return direction * min(max(direction * tan, V(model.least_tan_theta)), V(11.43));
   };
   V step_tan = bounded(0.8 * chord_slope);
   const V first_tan = step_tan;
   V first_imbalance = far;  // Measured as the change of F that would remove it.
   V stuck = 0.0;
-  for (int pass = 0; pass < 20 && any(pending && stuck < 3.0); ++pass) {
+  for (int pass = 0; pass < model.newton_passes && any(pending && stuck < 3.0); ++pass) {
     const V next_f = f + step_f;
     const V next_tan = bounded(tan_theta + step_tan);
-    SpencerBalance<V> b;
-    mass.for_each([&](const SpencerTerms<V>& terms) { b.add(terms, next_f, next_tan, direction); });
-    const V excess = b.moment - direction * drive;
-    const V per_determinant = 1.0 / (b.force_by_f * b.moment_by_tan - b.force_by_tan * b.moment_by_f);
-    const V newton_f = (b.force_by_tan * excess - b.moment_by_tan * b.force) * per_determinant;
-    const V newton_tan = (b.moment_by_f * b.force - b.force_by_f * excess) * per_determinant;
+    Balance<V> b{next_f, next_tan, direction};
+    mass.for_each([&](const FullTerms<V>& terms) { b.add(terms, shapes); });
+    const V passive_couple = direction * mass.passive.couple / next_f;
+    const Graded<V> force = b.force;
+    const Graded<V> excess{b.moment.value - couple - passive_couple, b.moment.by_f + passive_couple / next_f,
+                           b.moment.by_tan};
+    const V per_determinant = 1.0 / (force.by_f * excess.by_tan - force.by_tan * excess.by_f);
+    const V newton_f = (force.by_tan * excess.value - excess.by_tan * force.value) * per_determinant;
+    const V newton_tan = (excess.by_f * force.value - force.by_f * excess.value) * per_determinant;
     const V change_f = abs(newton_f / next_f);
     const V change_theta = abs(newton_tan) / fma(next_tan, next_tan, V(1.0));
     const V damping = 0.25 / max(max(change_f, change_theta), V(0.25));
@@ -287,7 +205,7 @@ HOTLOOP_INLINE void solve_spencer(const Mass& mass, const V& drive, const V& flo
     const MaskOf<V> accepted =
         pending && stuck < 3.0 && b.least_divisor > 0.0 && change_f + change_theta < far;
     if (pass == 0) {
-      const V imbalance = max(abs(b.force / b.force_by_f), abs(excess / b.moment_by_f));
+      const V imbalance = max(abs(force.value / force.by_f), abs(excess.value / excess.by_f));
       first_imbalance = select(b.least_divisor > 0.0, imbalance, V(far));
     }
     const MaskOf<V> settled = accepted && change_f <= convergence && change_theta <= 10 * convergence;
@@ -303,92 +221,224 @@ HOTLOOP_INLINE void solve_spencer(const Mass& mass, const V& drive, const V& flo
   f = select(balanced, direction * outcome.factor, f);
   tan_theta = select(balanced, first_tan, tan_theta);
   pending = pending && !balanced;
-  // Without friction the moments alone settle F, so it stands even where no theta balances the forces.
-  const MaskOf<V> undrained = mass.limits.tan_phi == 0.0;
   outcome.reject(pending && outcome.factor <= floor, Status::low_m_alpha);
-  outcome.reject((pending || abs(f) < 0.5 * outcome.factor) && !undrained, Status::not_converged);
-  outcome.reject(outcome.factor > 0.0 && !undrained && abs(f) < floor, Status::low_m_alpha);
-  outcome.factor = select(undrained, outcome.factor, abs(f));
+  outcome.reject((pending || abs(f) < 0.5 * outcome.factor) && !exact, Status::not_converged);
+  outcome.reject(outcome.factor > 0.0 && !exact && abs(f) < floor, Status::low_m_alpha);
+  outcome.factor = select(exact, outcome.factor, abs(f));
   outcome.tan_theta = select(pending, V(Slip::none), direction * tan_theta);
 }
 
-/// The lowest m_alpha on a base, with alpha counted from the angle theta, and times sec(theta). It is concave
+/// The lowest m_alpha on a base, with alpha counted from the angle of the interslice forces. It is concave
 /// along each segment, so only their ends count.
-template <class V, class Model>
-HOTLOOP_FUNCTION V least_m_alpha(const Model& model, const Trial& trial, const Arc<V>& arc,
-                                 const Outcome<V>& outcome, const V& tan_theta = 0.0) {
+template <class V, class Model, class Surface>
+__attribute__((noinline)) HOTLOOP_FUNCTION V least_m_alpha(const Model& model, const Trial& trial,
+                                                           const Surface& surface, const Outcome<V>& outcome,
+                                                           const V& lambda) {
   const V per_factor = outcome.direction * outcome.correction / max(outcome.factor, V(least_factor));
-  const V tilt = outcome.direction * tan_theta;
+  const ShearShape<V> shapes(model.method, surface);
+  const V per_secant = 1.0 / sqrt(fma(lambda, lambda, V(1.0)));
   V least = far;
-  for_each_segment(model, trial, arc, [&](const Segment<V>& segment) {
-    const V friction = segment.tan_phi * per_factor;
-    const auto m_alpha = [&](const V& t) {
-      return ((1.0 - t * t) * (1.0 - tilt * friction) + 2.0 * t * (friction + tilt)) / (1.0 + t * t);
-    };
-    least = select(segment.exists(), min(least, min(m_alpha(segment.t.from), m_alpha(segment.t.to))), least);
+  surface.for_each_piece(model, [&](const auto& piece) {
+    for_each_segment(model, trial, piece, false, [&](const Segment<V>& segment) {
+      const V friction = segment.tan_phi * per_factor;
+      const auto m_alpha = [&](const V& t) {
+        const Base<V> base = base_at(piece, t);
+        const V tilt = outcome.direction * lambda * shapes.at(base.across);
+        const V m = base.cos * (1.0 - tilt * friction) + base.sin * (friction + tilt);
+        return shapes.varies ? m / sqrt(fma(tilt, tilt, V(1.0))) : m * per_secant;
+      };
+      least =
+          select(segment.exists(), min(least, min(m_alpha(segment.t.from), m_alpha(segment.t.to))), least);
+    });
   });
   return least;
 }
 
-/// Rejects two more kinds of false root. A pole of Spencer's equations between the middle of a slice and its
-/// end gives roots that depend on the number of slices. A pole just outside gives roots far under Bishop's.
-template <class V, class Model>
-HOTLOOP_INLINE void reject_false_roots(const Model& model, const Trial& trial, const Arc<V>& arc,
-                                       const V& bishop_factor, Outcome<V>& outcome) {
-  const Arc<V> solved = arc.only(outcome.ok() && outcome.factor > 0.0);
-  const V secant = sqrt(fma(outcome.tan_theta, outcome.tan_theta, V(1.0)));
-  const V limit = select(outcome.factor < 0.9 * bishop_factor, model.min_m_alpha * secant, V(0.0));
-  outcome.reject(least_m_alpha(model, trial, solved, outcome, outcome.tan_theta) < limit,
-                 Status::low_m_alpha);
-}
-
-/// Janbu's f0, from the depth of the arc under its chord and the kind of soil on it.
+/// The straight line between the two ends of a surface.
 template <class V>
-HOTLOOP_INLINE V janbu_correction(const V& t_left, const V& t_right, const BaseLimits<V>& soil) {
-  const V tan_half_angle = (t_right - t_left) / max(1.0 + t_left * t_right, V(1e-30));
-  const V depth_over_length = 0.5 * tan_half_angle / (1.0 + sqrt(1.0 + tan_half_angle * tan_half_angle));
+struct Ends {
+  V y_left = 0.0, slope = 0.0;
+
+  template <class Model, class Surface>
+  HOTLOOP_INLINE Ends(const Model& model, const Surface& surface) {
+    V y_right = 0.0;
+    surface.for_each_piece(model, [&](const auto& piece) {
+      const MaskOf<V> exists = piece.left < piece.right;
+      y_left = select(exists && piece.left == surface.left, piece.y_at(piece.left), y_left);
+      y_right = select(exists, piece.y_at(piece.right), y_right);
+    });
+    slope = (y_right - y_left) / (surface.right - surface.left);
+  }
+};
+
+/// Janbu's f0, from the depth of the surface under its chord and the kind of soil on it.
+template <class V, class Model, class Surface>
+__attribute__((noinline)) HOTLOOP_FUNCTION V janbu_correction(const Model& model, const Surface& surface,
+                                                              const BaseLimits<V>& soil) {
+  const Ends<V> chord(model, surface);
+  const V cos2 = 1.0 / fma(chord.slope, chord.slope, V(1.0));
+  V sag = 0.0;
+  surface.for_each_piece(model, [&](const auto& piece) {
+    const V x = piece.x_parallel_to(chord.slope * sqrt(cos2));
+    const V under = fma(x - surface.left, chord.slope, chord.y_left) - piece.y_at(x);
+    sag = select(piece.left < piece.right, max(sag, under), sag);
+  });
+  // The formula is fitted to arcs, of which none is deeper than a half circle.
+  const V depth_over_length = min(sag * cos2 / (surface.right - surface.left), V(0.5));
   const V b1 = select(soil.tan_phi == 0.0, V(0.69), select(soil.cohesion == 0.0, V(0.31), V(0.5)));
   return 1.0 + b1 * depth_over_length * (1.0 - 1.4 * depth_over_length);
 }
 
-template <template <class> class Terms, class V, class Model>
-__attribute__((noinline)) HOTLOOP_FUNCTION Outcome<V> solve_with(const Model& model, const Trial& trial,
-                                                                 const Arc<V>& arc, int slices) {
-  const SlicedMass<V, Terms<V>, Model> mass(model, trial, arc, slices);
-  const Totals<V>& totals = mass.totals;
-  const MaskOf<V> leftward = totals.moment >= 0.0;
-  const V direction = select(leftward, V(1.0), V(-1.0));
-  const V moment = abs(totals.moment) + totals.seismic_moment;
-  const V drive = is_janbu(model.method) ? direction * totals.push + totals.seismic : moment;
+/// With passive forces, F drive + passive drive = resistance + passive resistance / F.
+template <class V>
+HOTLOOP_INLINE V ordinary_factor(const Totals<V>& totals, const Totals<V>& passive, const V& direction) {
+  const V drive = totals.moment_towards(direction);
+  const V resistance = totals.resistance - direction * (totals.seismic_relief + passive.moment);
+  return (resistance + sqrt(max(resistance * resistance + 4.0 * drive * passive.resistance, V(0.0)))) /
+         (2.0 * drive);
+}
 
-  const V factor = is_ordinary(model.method) ? (totals.resistance - direction * totals.seismic_relief) / drive
-                                             : totals.first_guess(drive, direction);
+template <class V, class Model>
+HOTLOOP_INLINE void reject_polylines(const Model& model, const Extremes<V>& extremes, Outcome<V>& outcome) {
+  // A part above the ground has a negative weight, which must stay negligible even in the thinnest mass.
+  outcome.reject(extremes.depth.from < -min(V(contact_tolerance * model.scale), 1e-3 * extremes.area) ||
+                     extremes.depth.to < max(V(model.min_depth), V(contact_tolerance * model.scale)),
+                 Status::misses_ground);
+  outcome.reject(select(outcome.direction > 0.0, -extremes.slope.from, extremes.slope.to) > steepest_exit,
+                 Status::locked);
+}
+
+/// A rigorous method starts from Bishop's on a circle, and from Janbu's on a polyline. If the section has
+/// point forces and the `slide` is not yet known, this only finds its direction.
+template <class Terms, class V, class Model, class Surface>
+__attribute__((noinline)) HOTLOOP_FUNCTION Outcome<V> solve_with(const Model& model, const Trial& trial,
+                                                                 const Surface& surface,
+                                                                 const Slide<V>& slide, int slices) {
+  constexpr bool is_polyline = Surface::shape == SlipShape::polyline;
+  const Method method =
+      is_polyline ? Method::janbu_simplified : (is_rigorous(model.method) ? Method::bishop : model.method);
+  const Slicing<Model, Surface> slicing{model, trial,  surface,
+                                        slide, slices, model.method == Method::morgenstern_price};
+  const SlicedMass<Terms, Model, Surface> mass(slicing, method);
+  const Totals<V>& totals = mass.totals;
+  const bool directed = Terms::full && slide.is_known();
+  const MaskOf<V> leftward =
+      (directed ? slide.direction : (is_polyline ? totals.push : totals.moment)) >= 0.0;
+  const V direction = select(leftward, V(1.0), V(-1.0));
+  if (Terms::full && !directed && model.has_point_forces()) return {0.0, direction};
+
+  const V drive = totals.drive(method, direction);
+  const V factor = is_ordinary(method) ? ordinary_factor(totals, mass.passive, direction)
+                                       : totals.first_guess(drive, direction);
   Outcome<V> outcome{max(factor, V(0.0)), direction};
-  outcome.reject(!(arc.left < arc.right), Status::misses_ground);
-  // Under level ground, the moments cancel to within the error of slicing.
-  const double noise = 1e-9 + 10.0 / slices / slices / slices;
-  outcome.reject(!(min(moment, drive) > noise * totals.gross_moment), Status::not_driven);
-  if (is_ordinary(model.method)) return outcome;
+  outcome.crack_depth = slide.crack_depth;
+  outcome.reject(!(surface.left < surface.right), Status::misses_ground);
+  if constexpr (is_polyline) reject_polylines(model, mass.extremes, outcome);
+  // Under level ground, the forces cancel to within the error of slicing, which straight pieces do not have.
+  const double noise = 1e-9 + (is_polyline ? 0 : 10.0 / slices / slices / slices);
+  const V least_drive = is_polyline ? drive : min(totals.moment_towards(direction), drive);
+  outcome.reject(!(least_drive > noise * totals.gross_moment), Status::not_driven);
+  if (is_ordinary(method)) return outcome;
 
   const V floor = select(leftward, mass.limits.floor_leftward, mass.limits.floor_rightward);
-  solve_simplified(mass, drive, floor, outcome);
-  if constexpr (std::is_same_v<Terms<V>, SpencerTerms<V>>) {
-    const V rise = arc.drop(arc.left - arc.xc) - arc.drop(arc.right - arc.xc);
-    const V bishop_factor = outcome.factor;
-    solve_spencer(mass, drive, floor, rise / (arc.right - arc.left), outcome);
-    reject_false_roots(model, trial, arc.only(mass.limits.tan_phi > 0.0), bishop_factor, outcome);
-    outcome.factor = select(outcome.ok(), outcome.factor, bishop_factor);
-  } else if (model.method == Method::janbu_corrected) {
-    outcome.correction = janbu_correction(arc.t_at(arc.left), arc.t_at(arc.right), mass.limits);
+  solve_simplified(mass, drive, mass.passive.drive(method, direction), floor, outcome);
+  if (model.method == Method::janbu_corrected) {
+    outcome.correction = janbu_correction(model, surface, mass.limits);
     outcome.factor *= outcome.correction;
+  }
+  if constexpr (Terms::full) {
+    if (!is_rigorous(model.method) || none(outcome.ok() || outcome.status == code(Status::low_m_alpha)))
+      return outcome;
+    // Forces alone settle the factor of a block on a plane, and moments that of a circle without friction.
+    const MaskOf<V> exact =
+        is_polyline ? mass.extremes.is_plane()
+                    : mass.limits.tan_phi == 0.0 && MaskOf<V>(Surface::shape == SlipShape::circle);
+    const V first_factor = outcome.factor;
+    const MaskOf<V> was_solved = outcome.ok();
+    solve_rigorous(model, mass, ShearShape<V>(model.method, surface), floor, Ends<V>(model, surface).slope,
+                   exact, outcome);
+    // Two more kinds of false root. A pole between the middle of a slice and its end gives roots that depend
+    // on the number of slices, and a pole just outside gives roots that are too low. A polyline could be bent
+    // to sit next to one, so it has no leeway.
+    const V limit =
+        select(outcome.factor < 0.9 * first_factor || MaskOf<V>(is_polyline), model.min_m_alpha, 0.0);
+    const Surface solved = only(surface, outcome.ok() && outcome.factor > 0.0 && !exact);
+    outcome.reject(least_m_alpha(model, trial, solved, outcome, outcome.tan_theta) < limit,
+                   Status::low_m_alpha);
+    outcome.factor = select(outcome.ok(), outcome.factor, first_factor);
+    if constexpr (is_polyline) {
+      outcome.false_loss =
+          select(outcome.tan_theta < 0.0, max(first_factor - outcome.factor, V(0.0)), V(0.0));
+      outcome.fallback = select(was_solved, first_factor, V(far));
+    }
   }
   return outcome;
 }
 
-template <class V, class Model>
-HOTLOOP_INLINE Outcome<V> solve_arc(const Model& model, const Trial& trial, const Arc<V>& arc, int slices) {
-  return model.method == Method::spencer ? solve_with<SpencerTerms>(model, trial, arc, slices)
-                                         : solve_with<SimplifiedTerms>(model, trial, arc, slices);
+/// The factor of a surface, which is left ending at its crack, if it has one.
+template <class Model, class Surface, class V = typename Model::V>
+HOTLOOP_INLINE Outcome<V> solve_surface(const Model& model, const Trial& trial, Surface& surface,
+                                        int slices) {
+  Slide<V> slide;
+  if constexpr (Surface::shape == SlipShape::circle) {
+    if (!is_rigorous(model.method) && !model.has_point_forces())
+      return solve_with<SimplifiedTerms<V>>(model, trial, surface, slide, slices);
+  }
+  if (model.has_point_forces()) {
+    constexpr int few_slices = 10;
+    slide.direction = solve_with<FullTerms<V>>(model, trial, surface, slide, few_slices).direction;
+    if (model.has_crack) slide = open_crack(model, trial, slide.direction, surface);
+  }
+  return solve_with<FullTerms<V>>(model, trial, surface, slide, slices);
+}
+
+/// Writes the answers of the first `trial.count` lanes that are `wanted`, in the section's own coordinates.
+template <class V, class Model, class Surface>
+__attribute__((noinline)) HOTLOOP_FUNCTION void write_slips(const Model& model, const Trial& trial,
+                                                            const Surface& surface, const Outcome<V>& outcome,
+                                                            const MaskOf<V>& wanted, Slip* slips) {
+  const Surface solved = only(surface, outcome.ok() && wanted);
+  const V m_alpha = least_m_alpha(model, trial, solved, outcome, V(0.0));
+  const V head = select(outcome.direction > 0.0, solved.right, solved.left);
+  const V toe = select(outcome.direction > 0.0, solved.left, solved.right);
+  const V head_y = height_of(model, 0, head);
+  const V toe_y = height_of(model, 0, toe);
+  for (int lane = 0; lane < trial.count; ++lane) {
+    if (!wanted[lane]) continue;
+    Slip& slip = slips[lane] = Slip();
+    slip.method = model.method;
+    slip.shape = Surface::shape;
+    slip.status = outcome.status_of(lane);
+    if (slip.status != Status::ok) continue;
+    slip.factor_of_safety = outcome.factor[lane];
+    const Point centre = model.frame.out(Point{surface.xc[lane], surface.yc[lane]});
+    if (Surface::shape != SlipShape::polyline) slip.circle = {centre.x, centre.y, surface.radius[lane]};
+    slip.entry = model.frame.out(Point{head[lane], head_y[lane]});
+    slip.exit = model.frame.out(Point{toe[lane], toe_y[lane]});
+    slip.min_m_alpha = m_alpha[lane];
+    slip.shear_is_reversed = outcome.false_loss[lane] > 0.002 * outcome.factor[lane];
+    if (outcome.crack_depth[lane] > 0) slip.crack_depth = outcome.crack_depth[lane];
+    if (model.method == Method::janbu_corrected) slip.janbu_correction = outcome.correction[lane];
+    if (model.method == Method::morgenstern_price) slip.interslice_lambda = outcome.tan_theta[lane];
+    if (model.method == Method::spencer)
+      slip.interslice_angle_deg = std::atan(outcome.tan_theta[lane]) * 57.29577951308232;
+  }
+}
+
+HOTLOOP_INLINE void count(Status status, Counts& counts) {
+  counts.valid += status == Status::ok ? 1 : 0;
+  counts.low_m_alpha += status == Status::low_m_alpha ? 1 : 0;
+  counts.not_converged += status == Status::not_converged ? 1 : 0;
+}
+
+/// Counts the first `lanes` of a pack.
+template <class V>
+HOTLOOP_INLINE void count(const Outcome<V>& outcome, int lanes, Counts& counts) {
+  if (all(outcome.ok())) {
+    counts.valid += lanes;
+    return;
+  }
+  for (int lane = 0; lane < lanes; ++lane) count(outcome.status_of(lane), counts);
 }
 
 }  // namespace hotloop::slope::detail

@@ -33,6 +33,11 @@ HOTLOOP_INLINE constexpr bool is_janbu(Method method) {
   return method == Method::janbu_simplified || method == Method::janbu_corrected;
 }
 
+/// Whether a method balances moments as well as all forces.
+HOTLOOP_INLINE constexpr bool is_rigorous(Method method) {
+  return method == Method::spencer || method == Method::morgenstern_price;
+}
+
 /// The first index from which a condition holds, or `end`.
 template <class Condition>
 HOTLOOP_INLINE int first_where(int begin, int end, const Condition& condition) {
@@ -63,7 +68,9 @@ struct Model {
 
   ViewOf<Exec, const Panel> panels;
   ViewOf<Exec, const Stratum> strata;
-  ViewOf<Exec, const int> loads;
+  ViewOf<Exec, const PanelLoad> loads;
+  ViewOf<Exec, const Point> line_loads;
+  ViewOf<Exec, const Tie> ties;
   ViewOf<Exec, const Corner> corners;
   ViewOf<Exec, const int> lines;
   ViewOf<Exec, const double> parameters;
@@ -73,15 +80,20 @@ struct Model {
   double scale, base, min_m_alpha, min_depth;
   int slices;
   Method method;
+  int newton_passes = 20;
+  double least_tan_theta = -0.1763;  ///< -10 degrees.
+  bool has_crack;                    ///< In any trial.
 
-  Model(Workspace<Exec>& memory, const Batch& batch)
+  Model(Workspace<Exec>& memory, const Batch& batch, Method chosen)
       : panels(memory.send(batch.geometry.panels)),
         strata(memory.send(batch.geometry.strata)),
         loads(memory.send(batch.geometry.loads)),
+        line_loads(memory.send(batch.geometry.line_loads)),
+        ties(memory.send(batch.geometry.ties)),
         corners(memory.send(batch.geometry.corners)),
         lines(memory.send(batch.geometry.lines)),
         parameters(memory.send(batch.parameters.values())),
-        rows{static_cast<int>(batch.geometry.local.layers.size())},
+        rows(batch.geometry.local),
         trials(batch.parameters.trials()),
         frame(batch.geometry.frame),
         scale(batch.geometry.scale),
@@ -89,12 +101,42 @@ struct Model {
         min_m_alpha(batch.options.min_m_alpha),
         min_depth(batch.options.min_depth),
         slices(batch.options.slices),
-        method(batch.options.method) {}
+        method(chosen),
+        has_crack(batch.parameters.has_crack()) {}
+
+  [[nodiscard]] HOTLOOP_INLINE bool has_point_forces() const {
+    return has_crack || line_loads.extent(0) + ties.extent(0) > 0;
+  }
 
   [[nodiscard]] HOTLOOP_INLINE V value(const Trial& trial, int row) const {
     const double* first = &parameters(row * trials + trial.first);
     return trial.count == 1 ? V(*first) : V::load(first, trial.count);
   }
 };
+
+/// Visits the corners of a line whose segments may lie between two x.
+template <class V, class Model, class Visit>
+HOTLOOP_INLINE void for_each_corner(const Model& model, int line, const V& left, const V& right,
+                                    const Visit& visit) {
+  const int last = model.lines(line + 1) - 1;
+  int i =
+      first_where(model.lines(line) + 1, last, [&](int c) { return any(left <= model.corners(c).x); }) - 1;
+  for (; i < last && any(right > model.corners(i).x); ++i) visit(model.corners(i), model.corners(i + 1));
+}
+
+/// The height of the ground (line 0), a layer's top or the base.
+template <class V, class Model>
+HOTLOOP_INLINE V height_of(const Model& model, int line, const V& x) {
+  V y = model.corners(model.lines(line)).y;
+  for_each_corner(model, line, x, x, [&](const Corner& corner, const Corner& /*next*/) {
+    y = select(x > corner.x, corner.y + (x - corner.x) * (corner.sin / corner.cos), y);
+  });
+  return y;
+}
+
+/// The time that a CPU takes for one pack of surfaces.
+inline double nanoseconds_for(Method method, int slices) {
+  return (is_rigorous(method) ? 60.0 : 15.0) * (slices + 10);
+}
 
 }  // namespace hotloop::slope::detail

@@ -27,8 +27,8 @@ class Parameter {
     double offset = 0;
   };
 
-  template <class Item>
-  void add(std::vector<Item>& items, double Item::*member, std::string_view list, std::string_view name);
+  template <class Item, class Member>
+  void add(std::vector<Item>& items, const Member& member, std::string_view list, std::string_view name);
 
   std::vector<Place> places_;
   bool reshapes_ = false;

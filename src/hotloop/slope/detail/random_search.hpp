@@ -20,7 +20,7 @@ struct RandomSearch : LocalSearch<Exec> {
   static constexpr int groups = from_bishop + 2;
   static constexpr int steps = 256;
 
-  ViewOf<Exec, const Seed, 2> bishop_seeds;
+  ViewOf<Exec, const CircleSeed, 2> bishop_seeds;
   int kept;  ///< What the groups find goes after this many of a trial's seeds.
 
   template <class Group>
@@ -29,7 +29,7 @@ struct RandomSearch : LocalSearch<Exec> {
     const int number = static_cast<int>(item % groups);
     const double lowest = this->seeds(trial, 0).factor;
     const double ceiling = 1.01 * lowest;  // Spencer's factor may be a little under Bishop's.
-    Seed best;
+    CircleSeed best;
     Counts tried;
     if (bishop_seeds(trial, 0).factor < 0.999 * lowest) {
       for (int first = group.rank() * V::size; first < Strategy::population; first += group.size() * V::size)
@@ -38,22 +38,22 @@ struct RandomSearch : LocalSearch<Exec> {
     tried = group.sum(tried);
     const double factor = group.min(best.factor);
     if (group.rank() != group.min(best.factor == factor ? group.rank() : group.size())) return;
-    this->seeds(trial, kept + number) = factor < lowest ? best : Seed();
+    this->seeds(trial, kept + number) = factor < lowest ? best : CircleSeed();
     this->counts(trial, kept + number) += tried;
   }
 
  private:
   /// The factor of the result is Spencer's, so a seed of Bishop's gets `far`.
-  [[nodiscard]] HOTLOOP_INLINE Seed start_of(Index trial, int number, double ceiling) const {
+  [[nodiscard]] HOTLOOP_INLINE CircleSeed start_of(Index trial, int number, double ceiling) const {
     if (number >= from_bishop && this->seeds(trial, 0).factor < far) return this->seeds(trial, 0);
-    Seed start = bishop_seeds(trial, number);
+    CircleSeed start = bishop_seeds(trial, number);
     if (start.factor == far || start.factor > ceiling) start = bishop_seeds(trial, 0);
     start.factor = far;
     return start;
   }
 
-  HOTLOOP_INLINE void walk(const Trial& trial, int number, const Seed& start, double ceiling, int first,
-                           Seed& best, Counts& tried) const {
+  HOTLOOP_INLINE void walk(const Trial& trial, int number, const CircleSeed& start, double ceiling, int first,
+                           CircleSeed& best, Counts& tried) const {
     Random random(0, number);
     V place[3] = {start.place[0], start.place[1], start.place[2]};
     V score = start.factor;

@@ -1,11 +1,54 @@
 #pragma once
 
-// The second half of the search: refine each seed, and keep the best.
+// The search for the critical circle: its survey, and the refinement of each seed.
 
 #include "hotloop/slope/detail/seeds.hpp"
 #include "hotloop/slope/detail/strategy.hpp"
 
 namespace hotloop::slope::detail {
+
+inline constexpr int survey_slices = 16;
+
+/// The family of circles: two ends and a depth, as in a Candidate.
+struct Circles {
+  static constexpr int axes = 3;
+
+  /// A whole number of packs.
+  static Depths depths(int layers) {
+    const int count = static_cast<int>(round_up(layers + 5, 8));
+    return {count, count - layers + 1};
+  }
+
+  template <class Model>
+  static HOTLOOP_INLINE Seed<axes> seed(const Model& /*model*/, const Window& window, const Depths& depths,
+                                        int level) {
+    return {0, {window.left, window.right, depths.depth(level)}, depths.floor(level), window.direction};
+  }
+};
+
+using CircleSeed = Seed<Circles::axes>;
+
+/// Solves a pack of levels of one window.
+template <class Exec>
+struct SurveyWindows : SurveyTables<Exec, Circles::axes> {
+  using V = typename Model<Exec>::V;
+
+  HOTLOOP_FUNCTION void operator()(Index item) const {
+    const Depths& depths = this->depths;
+    const Index first = item * V::size;
+    const Window& window = this->windows(first % this->per_trial() / depths.count);
+    const int level = static_cast<int>(first % depths.count);
+    const Candidate<V> candidate{window.left, window.right,
+                                 V::generate([&](int lane) { return depths.depth(level + lane); }),
+                                 V::generate([&](int lane) { return 1.0 * depths.floor(level + lane); })};
+    Arc<V> arc = arc_of(this->model, candidate, true);
+    const Outcome<V> outcome =
+        solve_surface(this->model, Trial{first / this->per_trial()}, arc, survey_slices);
+    const V score = score_of(outcome, window.direction);
+    for (int lane = 0; lane < V::size; ++lane)
+      this->record(first + lane, score[lane], outcome.status_of(lane));
+  }
+};
 
 /// One stage of refinement. Each of the best seeds gets one or more runs of an evolution strategy.
 struct Stage {
@@ -22,36 +65,22 @@ struct Generation {
   double score[Strategy::population];
 };
 
-template <class V>
-HOTLOOP_INLINE V within(const V& x, const Range& range) {
-  return min(max(x, V(range.from)), V(range.to));
-}
-
 /// What the local searches have in common.
 template <class Exec>
-struct LocalSearch : Search<Exec> {
+struct LocalSearch : Search<Exec, Circles::axes> {
   using V = typename Model<Exec>::V;
-  using Search<Exec>::model, Search<Exec>::stops, Search<Exec>::normals, Search<Exec>::entry,
-      Search<Exec>::exit;
+  using Search<Exec, Circles::axes>::model;
+
+  ViewOf<Exec, const double> normals;  ///< Standard normal draws, by generation, axis and sample.
 
   [[nodiscard]] HOTLOOP_INLINE const double* draws(int generation) const {
     return &normals(generation * 3 * Strategy::population % normals.extent_int(0));
   }
 
-  [[nodiscard]] HOTLOOP_INLINE Range limits(const Seed& seed, int axis) const {
-    return axis == 2 ? Range{0, 1} : ((seed.direction < 0) == (axis == 0) ? entry : exit);
-  }
-
-  /// The stops on either side of a station; both are the station if it is a stop.
-  [[nodiscard]] HOTLOOP_INLINE Range between_stops(double station) const {
-    const int after = first_where(0, stops.extent_int(0) - 1, [&](int i) { return stops(i) >= station; });
-    return {stops(after) <= station || after == 0 ? stops(after) : stops(after - 1), stops(after)};
-  }
-
-  HOTLOOP_INLINE Outcome<V> solve(const Trial& trial, const Seed& seed, const V (&place)[3],
+  HOTLOOP_INLINE Outcome<V> solve(const Trial& trial, const CircleSeed& seed, const V (&place)[3],
                                   Counts& tried) const {
-    const Arc<V> arc = arc_of(model, Candidate<V>{place[0], place[1], place[2], 1.0 * seed.floor}, false);
-    const Outcome<V> outcome = solve_arc(model, trial, arc, model.slices);
+    Arc<V> arc = arc_of(model, Candidate<V>{place[0], place[1], place[2], 1.0 * seed.floor}, false);
+    const Outcome<V> outcome = solve_surface(model, trial, arc, model.slices);
     count(outcome, V::size, tried);
     return outcome;
   }
@@ -69,7 +98,7 @@ struct Refine : LocalSearch<Exec> {
   HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {
     const Trial trial{item / stage.seeds};
     const Index slot = item % stage.seeds;
-    Seed best = this->seeds(trial.first, slot);
+    CircleSeed best = this->seeds(trial.first, slot);
     if (best.factor == far) return;
     best.factor = far;  // The survey used fewer slices, so its factor cannot be compared.
     Counts tried;
@@ -86,7 +115,7 @@ struct Refine : LocalSearch<Exec> {
 
  private:
   template <class Group>
-  HOTLOOP_INLINE void evolve(const Group& group, const Trial& trial, int run, Seed& best,
+  HOTLOOP_INLINE void evolve(const Group& group, const Trial& trial, int run, CircleSeed& best,
                              Counts& tried) const {
     const double share = stage.spread * (run % 3 == 0 ? 1 : (run % 3 == 1 ? 0.2 : 3));
     const double spread = share * (best.place[1] - best.place[0]);
@@ -103,7 +132,7 @@ struct Refine : LocalSearch<Exec> {
     }
   }
 
-  HOTLOOP_INLINE void try_samples(const Trial& trial, const Seed& best, const Strategy& strategy,
+  HOTLOOP_INLINE void try_samples(const Trial& trial, const CircleSeed& best, const Strategy& strategy,
                                   const double* row, int first, Generation& generation, Counts& tried) const {
     const V normal[3] = {V::load(row), V::load(row + population), V::load(row + 2 * population)};
     const V sample = V::iota() + first;
@@ -125,7 +154,7 @@ struct Refine : LocalSearch<Exec> {
   }
 
   // Returns whether the generation is flat. Every thread does all of this, so nothing has to be shared.
-  HOTLOOP_INLINE bool learn(const Generation& generation, Strategy& strategy, Seed& best) const {
+  HOTLOOP_INLINE bool learn(const Generation& generation, Strategy& strategy, CircleSeed& best) const {
     int order[population];
     for (int i = 0; i < population; ++i) {
       int rank = 0;
@@ -155,47 +184,23 @@ struct Refine : LocalSearch<Exec> {
   }
 };
 
-HOTLOOP_INLINE bool is_same_slide(const Seed& a, const Seed& b, double alike) {
-  const double apart = std::abs(a.place[0] - b.place[0]) + std::abs(a.place[1] - b.place[1]);
-  return a.floor == b.floor && apart / (a.place[1] - a.place[0]) + std::abs(a.place[2] - b.place[2]) < alike;
-}
-
-/// Sorts the first `count` seeds of each trial by factor, and drops those that found a better one's slide.
-template <class Exec>
-void rank_seeds(const Exec& exec, const ViewOf<Exec, Seed, 2>& seeds, int count, double alike) {
-  const auto rank = KOKKOS_LAMBDA(Index trial) {
-    for (int i = 1; i < count; ++i) {
-      const Seed seed = seeds(trial, i);
-      seeds(trial, i).factor = far;
-      insert_sorted(seed, &seeds(trial, 0), i + 1);
-    }
-    for (int i = 1, kept = 1; i < count; ++i) {
-      const Seed seed = seeds(trial, i);
-      seeds(trial, i).factor = far;
-      bool repeats = false;
-      for (int j = 0; j < kept; ++j) repeats = repeats || is_same_slide(seed, seeds(trial, j), alike);
-      if (!repeats) seeds(trial, kept++) = seed;
-    }
-  };
-  for_each(exec, "hotloop::slope::rank_seeds", seeds.extent_int(0), rank);
-}
-
 /// Puts the best `count` seeds of another search after as many of each trial's own.
 template <class Exec>
-void adopt_seeds(const Exec& exec, const Search<Exec>& search, const Search<Exec>& other, int count) {
+void adopt_seeds(const Exec& exec, const LocalSearch<Exec>& search, const LocalSearch<Exec>& other,
+                 int count) {
   const auto adopt = KOKKOS_LAMBDA(Index trial) {
     for (int i = 0; i < count; ++i) search.seeds(trial, count + i) = other.seeds(trial, i);
   };
   for_each(exec, "hotloop::slope::adopt_seeds", search.model.trials, adopt);
 }
 
-/// Writes the slip of each trial's best seed, and sums the counts of all. After a search by Spencer's method
-/// it also notes Bishop's minimum, and whether Spencer's method has a solution on that circle.
+/// Writes the slip of each trial's best seed, and sums the counts of all. After a search by a rigorous method
+/// it also notes Bishop's minimum, and whether that method has a solution on that circle.
 template <class Exec>
-struct WriteCritical : Search<Exec> {
+struct WriteCritical : LocalSearch<Exec> {
   using V = typename Model<Exec>::V;
 
-  ViewOf<Exec, const Seed, 2> bishop_seeds;
+  ViewOf<Exec, const CircleSeed, 2> bishop_seeds;
   ViewOf<Exec, Slip> slips;
 
   HOTLOOP_FUNCTION void operator()(Index item, Counts& total) const {
@@ -203,20 +208,24 @@ struct WriteCritical : Search<Exec> {
     for (int i = 0; i < seeds_per_trial; ++i) tried += this->counts(item, i);
     total += tried;
     Slip& slip = slips(item) = Slip();
+    slip.method = this->model.method;
     if (this->seeds(item, 0).factor == far) {
       const Status rejected =
           tried.low_m_alpha > tried.not_converged ? Status::low_m_alpha : Status::not_converged;
       slip.status = tried.low_m_alpha + tried.not_converged > 0 ? rejected : Status::not_driven;
       return;
     }
-    const auto solve = [&](const Seed& seed) {
-      const Arc<V> arc = arc_of(this->model, seed.candidate<V>(), false);
-      return Answer<V>{arc, solve_arc(this->model, Trial{item}, arc, this->model.slices)};
+    Arc<V> arc;
+    const auto solve = [&](const CircleSeed& seed) {
+      arc = arc_of(this->model, Candidate<V>{seed.place[0], seed.place[1], seed.place[2], 1.0 * seed.floor},
+                   false);
+      return solve_surface(this->model, Trial{item}, arc, this->model.slices);
     };
-    write_slips(this->model, Trial{item}, solve(this->seeds(item, 0)), &slip);
+    const Outcome<V> outcome = solve(this->seeds(item, 0));
+    write_slips(this->model, Trial{item}, arc, outcome, MaskOf<V>(true), &slip);
     if (bishop_seeds.size() == 0 || bishop_seeds(item, 0).factor == far || slip.status != Status::ok) return;
     slip.bishop_factor = bishop_seeds(item, 0).factor;
-    slip.unsolved_at_bishop = none(solve(bishop_seeds(item, 0)).outcome.ok());
+    slip.unsolved_at_bishop = none(solve(bishop_seeds(item, 0)).ok());
   }
 };
 

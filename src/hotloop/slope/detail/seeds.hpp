@@ -1,21 +1,22 @@
 #pragma once
 
-// The first half of the search for the critical circle, for many trials at once: survey every window at a few
-// depths, and take the lowest local minima as seeds.
+// What the searches for circles and for polylines share, for many trials at once: survey every window at a
+// few depths, take the lowest local minima as seeds, and rank those as they are refined.
+//
+// A *family* of surfaces has a number of `axes`, of which the first two are the stations of its ends. It says
+// at which `depths` to survey, and what `seed` a window and a depth stand for.
 
-#include "hotloop/slope/detail/circles.hpp"
+#include "hotloop/slope/detail/arcs.hpp"
+#include "hotloop/slope/detail/methods.hpp"
 
 namespace hotloop::slope::detail {
 
-inline constexpr int survey_slices = 16;
 inline constexpr int seeds_per_trial = 48;
 
-/// The levels at which each window is surveyed: equal steps down to the base, then one on each layer top.
+/// The levels at which each window is surveyed: equal steps down, then one on each layer top.
 struct Depths {
   int count;
   int steps;
-
-  explicit Depths(int layers) : count(static_cast<int>(round_up(layers + 5, 8))), steps(count - layers + 1) {}
 
   [[nodiscard]] HOTLOOP_INLINE double depth(int level) const {
     return level < steps ? level / (steps - 1.0) : 1;
@@ -23,42 +24,57 @@ struct Depths {
   [[nodiscard]] HOTLOOP_INLINE int floor(int level) const { return level < steps ? 0 : level - steps + 1; }
 };
 
-/// The best circle so far of one local search.
+/// The best surface so far of one local search.
+template <int Axes>
 struct Seed {
   double factor = far;
-  double place[3] = {0, 0, 0};  ///< Left, right and depth.
+  double place[Axes] = {};
   int floor = 0;
   int direction = 0;
 
   HOTLOOP_INLINE bool operator<(const Seed& other) const { return factor < other.factor; }
-
-  template <class V>
-  [[nodiscard]] HOTLOOP_INLINE Candidate<V> candidate() const {
-    return {place[0], place[1], place[2], 1.0 * floor};
-  }
 };
 
-/// The factor, or `far` if there is none or the mass slides against `direction`.
+template <class V>
+HOTLOOP_INLINE V within(const V& x, const Range& range) {
+  return min(max(x, V(range.from)), V(range.to));
+}
+
+/// What a search minimizes: the factor, or `far` if there is none or the mass slides against `direction`.
+/// A false loss counts against a polyline, which leads back to those that have none. A polyline that the
+/// method cannot solve must not pass for safe, so it competes with its fallback and a handicap.
 template <class V>
 HOTLOOP_INLINE V score_of(const Outcome<V>& outcome, int direction) {
-  return select(outcome.ok() && outcome.direction * direction >= 0.0, outcome.factor, V(far));
+  const V score =
+      select(outcome.ok(), outcome.factor + 3.0 * outcome.false_loss, min(1.25 * outcome.fallback, V(far)));
+  return select(outcome.direction * direction >= 0.0, score, V(far));
 }
 
 /// What the kernels of a search by one method share. Survey explains the members that it also has.
-template <class Exec>
+template <class Exec, int Axes>
 struct Search {
   Model<Exec> model;
   ViewOf<Exec, const Window> windows;
   ViewOf<Exec, const double> stops;
-  ViewOf<Exec, const double> normals;  ///< Standard normal draws, by generation, axis and sample.
   Range entry, exit;
-  ViewOf<Exec, Seed, 2> seeds = {};     ///< By trial, the best first.
-  ViewOf<Exec, Counts, 2> counts = {};  ///< The circles that have been tried from each seed.
+  ViewOf<Exec, Seed<Axes>, 2> seeds;  ///< By trial, the best first.
+  ViewOf<Exec, Counts, 2> counts;     ///< The surfaces that have been tried from each seed.
+
+  /// Those of the two ends, and 0 to 1 for any other axis.
+  [[nodiscard]] HOTLOOP_INLINE Range limits(const Seed<Axes>& seed, int axis) const {
+    return axis >= 2 ? Range{0, 1} : ((seed.direction < 0) == (axis == 0) ? entry : exit);
+  }
+
+  /// The stops on either side of a station; both are the station if it is a stop.
+  [[nodiscard]] HOTLOOP_INLINE Range between_stops(double station) const {
+    const int after = first_where(0, stops.extent_int(0) - 1, [&](int i) { return stops(i) >= station; });
+    return {stops(after) <= station || after == 0 ? stops(after) : stops(after - 1), stops(after)};
+  }
 };
 
-/// The results of the survey, by trial, window and level. A circle without a factor scores infinity.
-template <class Exec>
-struct SurveyTables : Search<Exec> {
+/// The results of the survey, by trial, window and level. A surface without a factor scores infinity.
+template <class Exec, int Axes>
+struct SurveyTables : Search<Exec, Axes> {
   Depths depths;
   ViewOf<Exec, float> scores, minima;
   ViewOf<Exec, Status> statuses;
@@ -66,35 +82,33 @@ struct SurveyTables : Search<Exec> {
   [[nodiscard]] HOTLOOP_INLINE Index per_trial() const {
     return Index{this->windows.extent_int(0)} * depths.count;
   }
-};
 
-/// Solves a pack of levels of one window.
-template <class Exec>
-struct SurveyWindows : SurveyTables<Exec> {
-  using V = typename Model<Exec>::V;
-
-  HOTLOOP_FUNCTION void operator()(Index item) const {
-    const Depths& depths = this->depths;
-    const Index first = item * V::size;
-    const Window& window = this->windows(first % this->per_trial() / depths.count);
-    const int level = static_cast<int>(first % depths.count);
-    const Candidate<V> candidate{window.left, window.right,
-                                 V::generate([&](int lane) { return depths.depth(level + lane); }),
-                                 V::generate([&](int lane) { return 1.0 * depths.floor(level + lane); })};
-    const Trial trial{first / this->per_trial()};
-    const Outcome<V> outcome =
-        solve_arc(this->model, trial, arc_of(this->model, candidate, true), survey_slices);
-    const V score = score_of(outcome, window.direction);
-    for (int lane = 0; lane < V::size; ++lane) {
-      this->scores(first + lane) = score[lane] < 1e30 ? static_cast<float>(score[lane]) : HUGE_VALF;
-      this->statuses(first + lane) = outcome.status_of(lane);
-    }
+  HOTLOOP_INLINE void record(Index at, double score, Status status) const {
+    scores(at) = score < 1e30 ? static_cast<float>(score) : HUGE_VALF;
+    statuses(at) = status;
   }
 };
 
-/// Copies to `minima` the score of each circle of one window that no neighbouring circle beats.
-template <class Exec>
-struct MarkMinima : SurveyTables<Exec> {
+template <class Family, class Exec>
+SurveyTables<Exec, Family::axes> survey_tables(Workspace<Exec>& memory, const Model<Exec>& model,
+                                               const Survey& survey) {
+  using Best = Seed<Family::axes>;
+  const Index seeds = model.trials * seeds_per_trial;
+  const Depths depths = Family::depths(model.rows.layers);
+  const Index surfaces = model.trials * std::ssize(survey.windows) * depths.count;
+  return {
+      {model, memory.send(survey.windows), memory.send(survey.stops), survey.entry, survey.exit,
+       ViewOf<Exec, Best, 2>(memory.template empty<Best>(seeds).data(), model.trials, seeds_per_trial),
+       ViewOf<Exec, Counts, 2>(memory.template empty<Counts>(seeds).data(), model.trials, seeds_per_trial)},
+      depths,
+      memory.template empty<float>(surfaces),
+      memory.template empty<float>(surfaces),
+      memory.template empty<Status>(surfaces)};
+}
+
+/// Copies to `minima` the score of each surface of one window that no neighbouring one beats.
+template <class Exec, int Axes>
+struct MarkMinima : SurveyTables<Exec, Axes> {
   HOTLOOP_FUNCTION void operator()(Index item) const {
     const int w = static_cast<int>(item % this->windows.extent_int(0));
     for (int level = 0; level < this->depths.count; ++level) {
@@ -134,9 +148,10 @@ HOTLOOP_INLINE void insert_sorted(const T& value, T* list, int count) {
 
 /// Each thread of a group lists the lowest minima in its share of a trial. Each seed is then the lowest of
 /// the heads of those lists.
-template <class Exec>
-struct ChooseSeeds : SurveyTables<Exec> {
-  /// The bits of a score, which sort as the score does, and below them the place of its circle in the trial.
+template <class Exec, class Family>
+struct ChooseSeeds : SurveyTables<Exec, Family::axes> {
+  using Best = Seed<Family::axes>;
+  /// The bits of a score, which sort as the score does, and below them the place of its surface in the trial.
   using Key = std::uint64_t;
   static constexpr Key no_key = ~Key{0};
 
@@ -157,19 +172,57 @@ struct ChooseSeeds : SurveyTables<Exec> {
       const Key lowest = group.min(*head);
       if (*head == lowest) ++head;
       if (group.rank() != 0) continue;
-      this->seeds(trial, i) = lowest == no_key ? Seed() : seed_at(first, static_cast<std::uint32_t>(lowest));
+      this->seeds(trial, i) = lowest == no_key ? Best() : seed_at(first, static_cast<std::uint32_t>(lowest));
       this->counts(trial, i) = i == 0 ? tried : Counts();
     }
   }
 
-  [[nodiscard]] HOTLOOP_INLINE Seed seed_at(Index first, Index i) const {
-    const Window& window = this->windows(i / this->depths.count);
+  [[nodiscard]] HOTLOOP_INLINE Best seed_at(Index first, Index i) const {
     const int level = static_cast<int>(i % this->depths.count);
-    return {this->minima(first + i),
-            {window.left, window.right, this->depths.depth(level)},
-            this->depths.floor(level),
-            window.direction};
+    Best seed = Family::seed(this->model, this->windows(i / this->depths.count), this->depths, level);
+    seed.factor = this->minima(first + i);
+    return seed;
   }
 };
+
+template <class Family, class Exec>
+Search<Exec, Family::axes> choose_seeds(const Exec& exec, const SurveyTables<Exec, Family::axes>& tables) {
+  using Choose = ChooseSeeds<Exec, Family>;
+  const Index trials = tables.model.trials;
+  for_each(exec, "hotloop::slope::mark_minima", trials * tables.windows.extent_int(0),
+           MarkMinima<Exec, Family::axes>{tables}, {.nanoseconds = 50});
+  constexpr int threads = Target<Exec>::coalescing;
+  for_each_group(exec, "hotloop::slope::choose_seeds", trials, Choose{tables},
+                 {.nanoseconds = static_cast<double>(tables.per_trial()),
+                  .scratch_bytes = Index{sizeof(typename Choose::Key)} * threads * seeds_per_trial,
+                  .gpu_threads = threads});
+  return tables;
+}
+
+template <int Axes>
+HOTLOOP_INLINE bool is_same_slide(const Seed<Axes>& a, const Seed<Axes>& b, double alike) {
+  const double apart = std::abs(a.place[0] - b.place[0]) + std::abs(a.place[1] - b.place[1]);
+  return a.floor == b.floor && apart / (a.place[1] - a.place[0]) + std::abs(a.place[2] - b.place[2]) < alike;
+}
+
+/// Sorts the first `count` seeds of each trial by factor, and drops those that found a better one's slide.
+template <class Exec, class Seeds>
+void rank_seeds(const Exec& exec, const Seeds& seeds, int count, double alike) {
+  const auto rank = KOKKOS_LAMBDA(Index trial) {
+    for (int i = 1; i < count; ++i) {
+      const auto seed = seeds(trial, i);
+      seeds(trial, i).factor = far;
+      insert_sorted(seed, &seeds(trial, 0), i + 1);
+    }
+    for (int i = 1, kept = 1; i < count; ++i) {
+      const auto seed = seeds(trial, i);
+      seeds(trial, i).factor = far;
+      bool repeats = false;
+      for (int j = 0; j < kept; ++j) repeats = repeats || is_same_slide(seed, seeds(trial, j), alike);
+      if (!repeats) seeds(trial, kept++) = seed;
+    }
+  };
+  for_each(exec, "hotloop::slope::rank_seeds", seeds.extent_int(0), rank);
+}
 
 }  // namespace hotloop::slope::detail

@@ -1,5 +1,6 @@
 #include "hotloop/slope/detail/solver.hpp"
 
+#include "hotloop/slope/detail/circles.hpp"
 #include "hotloop/slope/detail/random_search.hpp"
 
 namespace hotloop::slope::detail {
@@ -30,90 +31,66 @@ const std::vector<double>& normal_samples() {
   return samples;
 }
 
-// The time that one pack of circles takes.
-double nanoseconds_for(Method method, int slices) {
-  return (method == Method::spencer ? 60.0 : 15.0) * (slices + 10);
-}
-
 // Gives a search its seeds, in all trials at once.
 template <class Exec>
-Search<Exec> surveyed(const Exec& exec, Workspace<Exec>& memory, Search<Exec> search, Method method) {
-  const Index trials = search.model.trials;
-  search.model.method = method;
-  search.seeds = ViewOf<Exec, Seed, 2>(memory.template empty<Seed>(trials * seeds_per_trial).data(), trials,
-                                       seeds_per_trial);
-  search.counts = ViewOf<Exec, Counts, 2>(memory.template empty<Counts>(search.seeds.size()).data(), trials,
-                                          seeds_per_trial);
-  const Depths depths(search.model.rows.layers);
-  const Index windows = trials * search.windows.extent_int(0);
-  const Index circles = windows * depths.count;
-  const SurveyTables<Exec> tables{search, depths, memory.template empty<float>(circles),
-                                  memory.template empty<float>(circles),
-                                  memory.template empty<Status>(circles)};
-  for_each(exec, "hotloop::slope::survey", circles / Model<Exec>::lanes, SurveyWindows<Exec>{tables},
+LocalSearch<Exec> surveyed(const Exec& exec, Workspace<Exec>& memory, Model<Exec> model, const Survey& survey,
+                           Method method) {
+  model.method = method;
+  const SurveyWindows<Exec> tables{survey_tables<Circles>(memory, model, survey)};
+  for_each(exec, "hotloop::slope::survey", model.trials * tables.per_trial() / Model<Exec>::lanes, tables,
            {.nanoseconds = nanoseconds_for(method, survey_slices)});
-  for_each(exec, "hotloop::slope::mark_minima", windows, MarkMinima<Exec>{tables}, {.nanoseconds = 50});
-  constexpr int threads = Target<Exec>::coalescing;
-  for_each_group(exec, "hotloop::slope::choose_seeds", trials, ChooseSeeds<Exec>{tables},
-                 {.nanoseconds = static_cast<double>(tables.per_trial()),
-                  .scratch_bytes = Index{sizeof(typename ChooseSeeds<Exec>::Key)} * threads * seeds_per_trial,
-                  .gpu_threads = threads});
-  return search;
+  return {choose_seeds<Circles>(exec, tables), memory.send(normal_samples())};
 }
 
 template <class Exec>
 Counts find_critical(const Exec& exec, Workspace<Exec>& memory, const Model<Exec>& model,
                      const Survey& survey, const ViewOf<Exec, Slip>& slips) {
-  const bool is_spencer = model.method == Method::spencer;
-  Task task("slope", is_spencer ? 9 : 4);
+  const bool rigorous = is_rigorous(model.method);
+  Task task("slope", rigorous ? 9 : 4);
   const auto run_groups = [&](const char* label, int per_trial, int generations, const auto& functor) {
     for_each_group(exec, label, model.trials * per_trial, functor,
                    {.nanoseconds = generations * nanoseconds_for(functor.model.method, model.slices),
                     .scratch_bytes = sizeof(Generation),
                     .gpu_threads = Strategy::population});
   };
-  const auto refine = [&](const Search<Exec>& search, const Stage& stage) {
-    run_groups("hotloop::slope::refine", stage.seeds, stage.generations, Refine<Exec>{{search}, stage});
+  const auto refine = [&](const LocalSearch<Exec>& search, const Stage& stage) {
+    run_groups("hotloop::slope::refine", stage.seeds, stage.generations, Refine<Exec>{search, stage});
     rank_seeds(exec, search.seeds, stage.seeds, stage.alike);
     task.advance();
   };
-  const auto write = [&](const Search<Exec>& search, const ViewOf<Exec, const Seed, 2>& bishop_seeds) {
+  const auto write = [&](const LocalSearch<Exec>& search,
+                         const ViewOf<Exec, const CircleSeed, 2>& bishop_seeds) {
     Counts total;
     parallel_reduce(exec, "hotloop::slope::write_critical", model.trials,
                     WriteCritical<Exec>{search, bishop_seeds, slips}, Combine<Counts>(total));
     return total;
   };
 
-  const Search<Exec> start{model,
-                           memory.send(survey.windows),
-                           memory.send(survey.stops),
-                           memory.send(normal_samples()),
-                           survey.entry,
-                           survey.exit};
-  const Search<Exec> first = surveyed(exec, memory, start, is_spencer ? Method::bishop : model.method);
+  const LocalSearch<Exec> first =
+      surveyed(exec, memory, model, survey, rigorous ? Method::bishop : model.method);
   task.advance();
   for (const Stage& stage : {sifting, closing, polishing}) refine(first, stage);
-  if (!is_spencer) return write(first, {});
+  if (!rigorous) return write(first, {});
 
-  // On steep or layered slopes few circles have a solution by Spencer's method, and its own survey can miss
+  // On steep or layered slopes few circles have a solution by a rigorous method, and its own survey can miss
   // a whole region of low factors. So it also starts from Bishop's minima.
-  const Search<Exec> spencer = surveyed(exec, memory, start, Method::spencer);
+  const LocalSearch<Exec> second = surveyed(exec, memory, model, survey, model.method);
   task.advance();
-  refine(spencer, sifting);
-  adopt_seeds(exec, spencer, first, closing.seeds);
-  for (const Stage& stage : {closing_both, restarting}) refine(spencer, stage);
+  refine(second, sifting);
+  adopt_seeds(exec, second, first, closing.seeds);
+  for (const Stage& stage : {closing_both, restarting}) refine(second, stage);
   using Walk = RandomSearch<Exec>;
   run_groups("hotloop::slope::random_search", Walk::groups, Walk::steps,
-             Walk{{spencer}, first.seeds, restarting.seeds});
-  rank_seeds(exec, spencer.seeds, restarting.seeds + Walk::groups, restarting.alike);
-  refine(spencer, polishing);
-  return write(spencer, first.seeds);
+             Walk{second, first.seeds, restarting.seeds});
+  rank_seeds(exec, second.seeds, restarting.seeds + Walk::groups, restarting.alike);
+  refine(second, polishing);
+  return write(second, first.seeds);
 }
 
 template <class Exec>
-Counts solve_on(const Exec& exec, const Batch& batch, std::span<Slip> slips) {
+Counts solve_on(const Exec& exec, const Batch& batch, Method method, std::span<Slip> slips) {
   Workspace<Exec> memory(exec);
-  const Model<Exec> model(memory, batch);
+  const Model<Exec> model(memory, batch, method);
   const auto answers = memory.template empty<Slip>(model.trials);
   Counts counts;
   if (const std::optional<Circle>& circle = batch.geometry.local.circle) {
@@ -130,6 +107,7 @@ Counts solve_on(const Exec& exec, const Batch& batch, std::span<Slip> slips) {
 template <class Exec>
 Counts solve_circles_on(const Exec& exec, const Batch& batch, const Array& circles, const Array& factors) {
   using Solve = SolveCircles<Exec>;
+  const Method method = batch.options.method.value_or(Method::bishop);
   const Array input = circles.as(DType::float64).contiguous().to(memory_of<Exec>);
   const bool direct = factors.memory() == memory_of<Exec> && factors.is_contiguous() &&
                       factors.dtype() == DType::float64 && !factors.may_overlap(input);
@@ -138,12 +116,14 @@ Counts solve_circles_on(const Exec& exec, const Batch& batch, const Array& circl
   const Index groups = divide_up(factors.size(), Solve::per_group);
   const ViewOf<Exec, Counts> by_group = memory.template empty<Counts>(groups);
   constexpr Index packs = Solve::per_group / Solve::lanes;
-  for_each_group(
-      exec, "hotloop::slope::circles", groups,
-      Solve{{memory, batch}, view_of<const double, 2>(exec, input), view_of<double>(exec, output), by_group},
-      {.nanoseconds = packs * nanoseconds_for(batch.options.method, batch.options.slices),
-       .scratch_bytes = sizeof(typename Solve::Order),
-       .gpu_threads = 32});
+  for_each_group(exec, "hotloop::slope::circles", groups,
+                 Solve{{memory, batch, method},
+                       view_of<const double, 2>(exec, input),
+                       view_of<double>(exec, output),
+                       by_group},
+                 {.nanoseconds = packs * nanoseconds_for(method, batch.options.slices),
+                  .scratch_bytes = sizeof(typename Solve::Order),
+                  .gpu_threads = 32});
   Counts counts;
   const auto add = KOKKOS_LAMBDA(Index group, Counts & total) { total += by_group(group); };
   parallel_reduce(exec, "hotloop::slope::count", groups, add, Combine<Counts>(counts), {.nanoseconds = 1});
@@ -153,8 +133,8 @@ Counts solve_circles_on(const Exec& exec, const Batch& batch, const Array& circl
 
 }  // namespace
 
-Counts solve(const Executor& executor, const Batch& batch, std::span<Slip> slips) {
-  return visit(executor, [&](const auto& exec) { return solve_on(exec, batch, slips); });
+Counts solve_on_circle(const Executor& executor, const Batch& batch, Method method, std::span<Slip> slips) {
+  return visit(executor, [&](const auto& exec) { return solve_on(exec, batch, method, slips); });
 }
 
 Counts solve_circles(const Executor& executor, const Batch& batch, const Array& circles,

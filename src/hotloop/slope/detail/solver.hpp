@@ -6,6 +6,7 @@
 
 #include "hotloop/slope/detail/geometry.hpp"
 #include "hotloop/slope/detail/survey.hpp"
+#include "hotloop/slope/slice_table.hpp"
 
 namespace hotloop::slope::detail {
 
@@ -18,10 +19,12 @@ class ParameterTable {
 
   [[nodiscard]] const std::vector<double>& values() const { return values_; }
   [[nodiscard]] std::int64_t trials() const { return static_cast<std::int64_t>(trials_); }
+  [[nodiscard]] bool has_crack() const { return has_crack_; }
 
  private:
   std::size_t trials_;
   std::vector<double> values_;
+  bool has_crack_ = false;
 };
 
 void validate(const Section& section, const Options& options);
@@ -34,7 +37,21 @@ struct Batch {
 };
 
 /// One slip for each trial: on the section's circle if it has one, and else on the critical circle.
-Counts solve(const Executor& executor, const Batch& batch, std::span<Slip> slips);
+Counts solve_on_circle(const Executor& executor, const Batch& batch, Method method, std::span<Slip> slips);
+
+/// One slip for each trial, on its critical polyline. That is `found` in the frame of the geometry.
+Counts solve_on_critical_polylines(const Executor& executor, const Batch& batch, Method method,
+                                   std::span<Polyline> found, std::span<Slip> slips);
+
+/// One slip for each trial: all on one polyline, or each on its own. The polylines are in the frame of the
+/// geometry, from left to right.
+Counts solve_on_polylines(const Executor& executor, const Batch& batch, Method method,
+                          std::span<const Polyline> polylines, std::span<Slip> slips);
+
+/// The geometry and the loads of each slice of a surface, from its toe, with the values of the first trial.
+/// Passive forces are whole, and `normal` is that of the ordinary methods.
+std::vector<SliceRow> cut_slices(const Executor& executor, const Batch& batch, const Slip& slip,
+                                 const Polyline& polyline);
 
 /// One factor for each circle, with the values of the first trial.
 Counts solve_circles(const Executor& executor, const Batch& batch, const Array& circles,

@@ -53,7 +53,9 @@ bool surface_changes(const Geometry& geometry, const Panel& a, const Panel& b) {
     return std::span(geometry.loads).subspan(panel.first_load, panel.end_load - panel.first_load);
   };
   return geometry.strata[a.first_stratum].layer != geometry.strata[b.first_stratum].layer ||
-         a.ponded != b.ponded || !std::ranges::equal(loads(a), loads(b));
+         a.ponded != b.ponded ||
+         !std::ranges::equal(loads(a), loads(b), {}, &PanelLoad::index, &PanelLoad::index) ||
+         (&a != &b && std::ranges::count(geometry.line_loads, b.left, &Point::x) > 0);
 }
 
 std::vector<Feature> find_features(const Geometry& geometry) {
@@ -205,7 +207,7 @@ void add_confined(std::span<const Window> windows, Range left, Range right, int 
 }  // namespace
 
 Survey plan_survey(const Geometry& geometry, const Options& options) {
-  if (geometry.local.circle) return {};
+  if (!geometry.local.is_searched()) return {};
   Survey survey{
       {}, {}, stations_of(geometry, options.entry, "entry"), stations_of(geometry, options.exit, "exit")};
   const double shortest = std::max(shortest_slide * geometry.scale, options.min_depth);

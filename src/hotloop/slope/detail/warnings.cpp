@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "hotloop/slope/detail/geometry.hpp"
+#include "hotloop/slope/detail/plan.hpp"
 
 namespace hotloop::slope::detail {
 namespace {
@@ -21,54 +21,121 @@ bool reaches_an_end(const Section& section, const Slip& slip) {
   return left < section.ground.front().x + margin || right > section.ground.back().x - margin;
 }
 
-void add_search_warnings(const Section& section, const Options& options, std::vector<Warning>& warnings) {
-  const auto is_shallow = [&, scale = Geometry(section).scale](const Slip& slip) {
-    return options.min_depth == 0 && depth_of(section.ground, slip) < 0.02 * scale;
+bool is_short_and_loaded(const Section& section, const Slip& slip, double scale) {
+  const auto carries = [&](const LineLoad& load) {
+    return std::abs(load.x - slip.entry.x) + std::abs(load.x - slip.exit.x) <
+           1.01 * std::abs(slip.entry.x - slip.exit.x);
   };
-  warnings.push_back(
+  return std::hypot(slip.entry.x - slip.exit.x, slip.entry.y - slip.exit.y) <
+             1.05 * shortest_loaded_slide * scale &&
+         std::ranges::any_of(section.line_loads, carries);
+}
+
+class WarningList {
+ public:
+  std::vector<Warning> warnings;
+
+  void add(std::string_view text, std::function<bool(const Slip&)> applies) {
+    warnings.push_back(
+        {text, [applies = std::move(applies)](const Slip& slip, const Polyline&) { return applies(slip); }});
+  }
+};
+
+void add_polyline_warnings(const Options& options, WarningList& list) {
+  list.add(
+      "a surface that is no circle is over 2% less safe (polyline_factor); this method holds only for "
+      "circles, so "
+      "name none, or spencer",
+      [](const Slip& slip) { return slip.polyline_factor < 0.98 * slip.factor_of_safety; });
+  list.add("no polyline has a valid factor, so only circles count", &Slip::polylines_unsolved);
+  list.add(
+      "no interslice forces balance the critical polyline, so its factor is that of janbu_simplified, which "
+      "errs low",
+      [](const Slip& slip) {
+        return slip.fell_back &&
+               (slip.shape == SlipShape::polyline || slip.polyline_factor < 0.98 * slip.circle_factor);
+      });
+  list.add("no circle has a valid factor, so only polylines count",
+           [](const Slip& slip) { return std::isnan(slip.circle_factor); });
+  if (options.method == Method::janbu_simplified || options.method == Method::janbu_corrected) return;
+  list.add(
+      "the polyline's factor counts on almost no shear between its slices, as in soil without friction, and "
+      "may "
+      "be well under the true one; compare circle_factor",
+      [](const Slip& slip) {
+        return slip.shape == SlipShape::polyline &&
+               (slip.interslice_angle_deg < 1 || slip.interslice_lambda < 0.02);
+      });
+}
+
+void add_search_warnings(const Section& section, const Options& options, WarningList& list) {
+  const double scale = Geometry(section).scale;
+  const auto is_shallow = [&, scale](const Slip& slip, const Polyline& polyline) {
+    return options.min_depth == 0 && depth_of(section, slip, polyline) < 0.02 * scale;
+  };
+  list.warnings.push_back(
       {"the critical slide is very shallow, as in soil without cohesion; min_depth finds deeper ones",
        is_shallow});
-  warnings.push_back(
-      {"the critical circle reaches an end of the section; a wider one may be less safe",
-       [&, is_shallow](const Slip& slip) { return reaches_an_end(section, slip) && !is_shallow(slip); }});
+  list.warnings.push_back({"the critical slide reaches an end of the section; a wider one may be less safe",
+                           [&, is_shallow](const Slip& slip, const Polyline& polyline) {
+                             return reaches_an_end(section, slip) && !is_shallow(slip, polyline);
+                           }});
+  list.add(
+      "the critical slide is the shortest that is tried under a line load, and shorter ones are less safe; "
+      "give the load its true width as a strip load",
+      [&, scale](const Slip& slip) { return is_short_and_loaded(section, slip, scale); });
   if (options.method == Method::ordinary || options.method == Method::ordinary_effective_weight) return;
-  warnings.push_back(
-      {"the critical circle is at the limit min_m_alpha; steeper exits may be less safe, so compare the "
-       "ordinary method",
-       [&](const Slip& slip) {
-         return options.min_m_alpha > 0 && std::abs(slip.min_m_alpha - options.min_m_alpha) < 0.005;
-       }});
-  warnings.push_back(
-      {"bishop finds a lower factor (bishop_factor); spencer has no solution on some circles, and its "
-       "minimum may be too high",
-       bishop_is_lower});
-  warnings.push_back(
-      {"spencer's factor is far under bishop's (bishop_factor), and may be a false root of its equations",
-       [](const Slip& slip) { return slip.factor_of_safety < 0.8 * slip.bishop_factor; }});
+  list.add(
+      "the critical slide is at the limit min_m_alpha; steeper exits may be less safe, so compare the "
+      "ordinary method",
+      [&](const Slip& slip) {
+        return options.min_m_alpha > 0 && std::abs(slip.min_m_alpha - options.min_m_alpha) < 0.006;
+      });
+  list.add(
+      "bishop finds a lower factor (bishop_factor); this method has no solution on some circles, and its "
+      "minimum may be too high",
+      bishop_is_lower);
+  list.add(
+      "the circle's factor is far under bishop's (bishop_factor), and may be a false root of the equations",
+      [](const Slip& slip) {
+        return slip.shape != SlipShape::polyline && slip.factor_of_safety < 0.8 * slip.bishop_factor;
+      });
 }
 
 }  // namespace
 
 std::vector<Warning> possible_warnings(const Section& section, const Options& options) {
-  std::vector<Warning> warnings{
-      {"the soil on the circle has no strength left",
-       [](const Slip& slip) { return slip.factor_of_safety == 0; }},
-      {"the circle passes underground more than once; the factor is that of the least "
-       "safe mass that is closed at both ends",
-       &Slip::one_of_several}};
+  WarningList list;
+  list.add("the soil on the slip surface has no strength left",
+           [](const Slip& slip) { return slip.factor_of_safety == 0; });
+  list.add(
+      "the circle passes underground more than once; the factor is that of the least "
+      "safe mass that is closed at both ends",
+      &Slip::one_of_several);
+  list.add("the circle passes below base_elevation, so the slip surface follows the base there",
+           [](const Slip& slip) { return slip.shape == SlipShape::cut_circle; });
   if (options.method == Method::ordinary) {
-    warnings.push_back(
-        {"ponded water makes the ordinary method's factor far too low; see ordinary_effective_weight",
-         [&](const Slip& slip) { return is_under_water(section, slip); }});
+    list.add("ponded water makes the ordinary method's factor far too low; see ordinary_effective_weight",
+             [&](const Slip& slip) { return is_under_water(section, slip); });
   }
-  if (options.method == Method::spencer) {
-    warnings.push_back(
-        {"no interslice angle balances the forces; without friction, the factor follows from the moments "
-         "alone",
-         [](const Slip& slip) { return std::isnan(slip.interslice_angle_deg); }});
-  }
-  if (!section.circle) add_search_warnings(section, options, warnings);
-  return warnings;
+  list.add(
+      "no interslice angle balances everything; the factor follows from the moments alone on a circle "
+      "without friction, and from the forces alone on a plane",
+      [](const Slip& slip) {
+        return slip.method == Method::spencer
+                   ? std::isnan(slip.interslice_angle_deg)
+                   : slip.method == Method::morgenstern_price && std::isnan(slip.interslice_lambda);
+      });
+  list.add(
+      "the shear between the slices drives the mass, which friction cannot do, so the factor is too low; "
+      "compare janbu_simplified",
+      &Slip::shear_is_reversed);
+  list.add("the slip surface is nowhere as deep as the tension crack, so it has none",
+           [&](const Slip& slip) { return section.tension_crack.depth > 0 && std::isnan(slip.crack_depth); });
+  const Methods methods = methods_for(section, options);
+  if (section.is_searched()) add_search_warnings(section, options, list);
+  if (methods.circles && methods.polylines) add_polyline_warnings(options, list);
+  return list.warnings;
 }
 
 // Where both have a solution, the two methods seldom differ by 3%.
@@ -76,11 +143,17 @@ bool bishop_is_lower(const Slip& slip) {
   return slip.bishop_factor < (slip.unsolved_at_bishop ? 0.995 : 0.97) * slip.factor_of_safety;
 }
 
-// Under each straight stretch of ground, the mass is thickest where the arc runs parallel to it.
-double depth_of(const Polyline& ground, const Slip& slip) {
+// Under each straight stretch of ground, a circle's mass is thickest where the arc runs parallel to it.
+double depth_of(const Section& section, const Slip& slip, const Polyline& polyline) {
+  const Polyline& ground = section.ground;
+  double depth = 0;
+  if (slip.shape != SlipShape::circle && !polyline.empty()) {
+    for (const double x : corners_and_crossings(polyline, ground))
+      depth = std::max(depth, height_at(ground, x) - height_at(polyline, x));
+    return depth;
+  }
   const auto [left, right] = std::minmax(slip.entry.x, slip.exit.x);
   const Circle& circle = slip.circle;
-  double depth = 0;
   for (std::size_t i = 1; i < ground.size(); ++i) {
     const Point& a = ground[i - 1];
     const Point& b = ground[i];

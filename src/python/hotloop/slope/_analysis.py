@@ -20,15 +20,27 @@ from ._results import Circle, CircleCounts, Floats, MonteCarlo, Result, Sweep
 Section: TypeAlias = Mapping[str, Any] | str | os.PathLike[str]
 Range: TypeAlias = tuple[float, float] | None
 
-_OPTIONS = ("circle", "slices", "min_m_alpha", "min_depth", "entry", "exit", "device")
+_OPTIONS = (
+    "circle",
+    "surface",
+    "circles_only",
+    "slices",
+    "min_m_alpha",
+    "min_depth",
+    "entry",
+    "exit",
+    "device",
+)
 _MAX_FILE_BYTES = 128 << 20  # The reader refuses more.
 
 
 def analyze(
     section: Section,
-    method: str = "bishop",
+    method: str | None = None,
     *,
     circle: Sequence[float] | Mapping[str, float] | None = None,
+    surface: AnyArray | None = None,
+    circles_only: bool = False,
     slices: int = 50,
     min_m_alpha: float = 0.2,
     min_depth: float = 0,
@@ -38,15 +50,22 @@ def analyze(
 ) -> Result:
     """The factor of safety of `section`, a dict or the path of a JSON file.
 
-    It is that of `circle` (xc, yc, radius), or of the section's own if its task is "given_circle". Otherwise
-    a search finds the least safe circle that is at least `min_depth` deep, with its head within the x range
-    `entry` and its toe within `exit`. `method` is "bishop", "spencer", "janbu_simplified", "janbu_corrected",
-    "ordinary" or "ordinary_effective_weight". Raises ValueError, with the reason, if no circle is valid.
+    It is that of `circle` (xc, yc, radius), of the polyline `surface` (rows of x and y), or of the one that the
+    section's task gives. Otherwise a search finds the least safe circle or polyline that is at least
+    `min_depth` deep, with its head within the x range `entry` and its toe within `exit`. `circles_only` is far
+    quicker, but unsafe where there is a weak layer.
+
+    With no `method`, circles go by Bishop's and polylines by Spencer's. "spencer", "morgenstern_price",
+    "janbu_simplified" and "janbu_corrected" serve both. "bishop", "ordinary" and "ordinary_effective_weight"
+    give the factor of a circle, and warn if a polyline is less safe. Raises ValueError, with the reason, if no
+    surface is valid.
     """
     job = _Job(
         section,
         method,
         circle=circle,
+        surface=surface,
+        circles_only=circles_only,
         slices=slices,
         min_m_alpha=min_m_alpha,
         min_depth=min_depth,
@@ -56,10 +75,12 @@ def analyze(
     )
     found = json.loads(job.native.analyze(job.device), parse_int=float)
     found |= {name: tuple(found[name]) for name in ("entry", "exit", "ends_x", "warnings")}
-    found["circle"] = Circle(**found["circle"])
-    found["circles"] = CircleCounts(*map(int, found["circles"].values()))
+    found["circle"] = found["circle"] and Circle(**found["circle"])
+    found |= {name: CircleCounts(*map(int, found[name].values())) for name in ("circles", "polylines")}
+    found["other_surface"] = tuple(map(tuple, found["other_surface"]))
+    found["_polyline"] = tuple(map(tuple, found.pop("surface")))
     _warn(found["warnings"], stacklevel=2)
-    return Result(**found, _section=job.json)
+    return Result(**found, _section=job.json, _slices=int(slices))
 
 
 def factors_of_safety(
@@ -85,7 +106,7 @@ def sweep(
     section: Section,
     parameters: Mapping[str, AnyArray] | None = None,
     *,
-    method: str = "bishop",
+    method: str | None = None,
     fixed_circle: bool = False,
     **keywords: Any,
 ) -> Sweep:
@@ -93,13 +114,13 @@ def sweep(
 
     `parameters` maps names such as "layers[1].cohesion" or "strip_loads[0].pressure" to values. Plain names
     may be keywords, as may the options of `analyze`: ``sweep(section, cohesion=cs, ru=rus, min_depth=1)``.
-    Each point gets its own search. `fixed_circle` keeps the section's critical circle instead, which is far
-    quicker but errs on the unsafe side.
+    Each point gets its own search. `fixed_circle` keeps the section's critical circle or polyline instead,
+    which is far quicker but errs on the unsafe side.
     """
     job, named = _study_job(section, method, fixed_circle, parameters, keywords)
     axes = {name: _values_of(name, values) for name, values in named.items()}
     study = job.native.sweep(job.device, [(name, values.tolist()) for name, values in axes.items()])
-    return Sweep(method, axes, *_study_fields(job, study, tuple(map(len, axes.values()))))
+    return Sweep(*_study_fields(job, study, axes, tuple(map(len, axes.values()))))
 
 
 def monte_carlo(
@@ -108,7 +129,7 @@ def monte_carlo(
     *,
     samples: int = native.slope.default_samples,
     seed: int = 0,
-    method: str = "bishop",
+    method: str | None = None,
     fixed_circle: bool = False,
     **keywords: Any,
 ) -> MonteCarlo:
@@ -129,16 +150,16 @@ def monte_carlo(
     summary: dict[str, Any] = {
         key: math.nan if value is None else value for key, value in json.loads(text).items()
     }
-    for key in ("method", "circles", "warnings"):
+    for key in ("method", "circles", "polylines", "warnings"):
         del summary[key]
     drawn = dict(zip(named, draws.reshape(-1, len(named)).T, strict=True))
-    return MonteCarlo(method, drawn, *_study_fields(job, study, (summary["samples"],)), **summary)
+    return MonteCarlo(*_study_fields(job, study, drawn, (summary["samples"],)), **summary)
 
 
 class _Job:
     """A section and its options, checked by the same reader as the command's."""
 
-    def __init__(self, section: Section, method: str, **options: Any) -> None:
+    def __init__(self, section: Section, method: str | None, **options: Any) -> None:
         if isinstance(section, Mapping):
             name, self.json = "section", json.dumps(_plain(section)).encode()
         elif isinstance(section, str | os.PathLike):
@@ -156,23 +177,28 @@ class _Job:
         )
         self.native = native.slope.Job(
             self.json,
-            str(method),
+            None if method is None else str(method),
             _integer(options.get("slices", 50), "slices"),
             *_numbers([options.get("min_m_alpha", 0.2)], 1, "min_m_alpha"),
             *_numbers([options.get("min_depth") or 0], 1, "min_depth"),
             entry,
             exit,
+            bool(options.get("circles_only")),
             name,
         )
         if (circle := options.get("circle")) is not None:
             self.native.set_circle(
                 *_numbers(Circle(**circle) if isinstance(circle, Mapping) else _by_name(circle), 3, "circle")
             )
+        if (surface := options.get("surface")) is not None:
+            if circle is not None:
+                raise ValueError("circle and surface are both given; expected one of them")
+            self.native.set_surface(_points_of(surface))
 
 
 def _study_job(
     section: Section,
-    method: str,
+    method: str | None,
     fixed_circle: bool,
     parameters: Mapping[str, Any] | None,
     keywords: dict[str, Any],
@@ -194,6 +220,15 @@ def _values_of(name: str, given: AnyArray) -> Floats:
     return np.array(values, np.float64, ndmin=1)
 
 
+def _points_of(surface: AnyArray) -> list[tuple[float, ...]]:
+    rows = _plain(surface)
+    if not isinstance(rows, list) or len(rows) < 2:
+        raise ValueError(f"surface is {surface!r}; expected 2 or more points (x, y)")
+    axes = axes_of(surface)
+    swapped = bool(axes) and axes[-1].labels is not None and list(axes[-1].labels) == ["y", "x"]
+    return [_numbers(row, 2, f"surface[{i}]")[:: -1 if swapped else 1] for i, row in enumerate(rows)]
+
+
 def _by_name(circles: AnyArray) -> AnyArray:
     """Puts xc, yc and radius in that order, if they are the labels of the last axis."""
     axes = axes_of(circles)
@@ -207,15 +242,19 @@ def _by_name(circles: AnyArray) -> AnyArray:
 
 
 def _study_fields(
-    job: _Job, study: tuple[Floats, tuple[int, int, int], list[str]], shape: tuple[int, ...]
+    job: _Job, study: tuple[Any, ...], parameters: dict[str, Floats], shape: tuple[int, ...]
 ) -> tuple[Any, ...]:
-    table, counts, notes = study
+    method, table, polyline, circles, polylines, notes = study
     messages = (*job.warnings, *notes)
     _warn(messages, stacklevel=3)
     table = table.reshape(len(table), *shape)
-    factor, _, _, _, entry_x, exit_x, bishop, status = table
+    factor, _, _, _, entry_x, exit_x, bishop, status, circle_factor, polyline_factor, shapes = table
     circle = np.moveaxis(table[1:4], 0, -1)
-    return factor, circle, entry_x, exit_x, bishop, status.astype(np.uint8), CircleCounts(*counts), messages
+    return (
+        *(method, parameters, factor, circle, entry_x, exit_x, bishop, status.astype(np.uint8)),
+        *(CircleCounts(*circles), messages, circle_factor, polyline_factor),
+        *(polyline.reshape(*shape, *polyline.shape[1:]), shapes.astype(np.uint8), CircleCounts(*polylines)),
+    )
 
 
 def _warn(messages: Sequence[str], stacklevel: int) -> None:

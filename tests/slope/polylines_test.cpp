@@ -1,0 +1,213 @@
+#include "brute_force.hpp"
+#include "random_walk.hpp"
+#include "reference.hpp"
+#include "sections.hpp"
+
+namespace hotloop::slope::testing {
+namespace {
+
+using ::testing::Contains;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+constexpr std::array polyline_methods{Method::janbu_simplified, Method::janbu_corrected, Method::spencer,
+                                      Method::morgenstern_price};
+
+TEST(SlopePolylines, ChordsGiveTheFactorOfTheirCircle) {
+  for (const Executor& executor : all_executors()) {
+    for (const Method method : polyline_methods) {
+      for (const Circle& circle : {Circle{29, 22, 25}, Circle{32, 24, 35}}) {
+        const Result arc =
+            analyze(executor, with_circle(equipped_slope(), circle), {.method = method, .slices = 300});
+        EXPECT_EQ(arc.shape, circle.radius > 33 ? SlipShape::cut_circle : SlipShape::circle);
+        const Result chords =
+            analyze(executor, with_surface(equipped_slope(), arc.surface), {.method = method});
+        EXPECT_NEAR(chords.factor_of_safety / arc.factor_of_safety, 1, 1.5e-3) << name_of(method);
+        EXPECT_NEAR(chords.entry.x, arc.entry.x, 1e-4);
+      }
+    }
+  }
+}
+
+// The block of Hoek and Bray: a plane at 30 degrees under a vertical face, to a crack 4 deep.
+TEST(SlopePolylines, ABlockOnAPlaneHasItsClosedForm) {
+  Section section{
+      .ground = {{-10, 0}, {0, 0}, {0, 10}, {40, 10}}, .layers = {{20, 12, 28}}, .water_unit_weight = 10};
+  section.strip_loads = {{2, 8, 10, 40}};
+  section.line_loads = {{0, 50, -20}};
+  section.tension_crack = {4, 3};
+  section.surface = {{0, 0}, {30, 30 * tan_deg(30)}};
+  const double sin = 0.5;
+  const double cos = std::sqrt(0.75);
+  const double width = 6 / tan_deg(30);
+  const double down = 20 * width * 7 + 6 * 25 + 50;
+  const double out = 20 + 10 * 9 / 2.0;
+  for (const bool active : {true, false}) {
+    // One leaves through the plane and one through the crack. The third is too short to hold anything.
+    section.reinforcement = {
+        {{0, 3}, {20, 3}, 100, active}, {{20, 8}, {0, 8}, 60, active}, {{0, 5}, {6, 5}, 500, active}};
+    double exact = 1;
+    for (int pass = 0; pass < 100; ++pass) {
+      const double push = out - 160 / (active ? 1 : exact);
+      exact = (12 * width / cos + (down * cos - push * sin) * tan_deg(28)) / (down * sin + push * cos);
+    }
+    for (const Method method : polyline_methods) {
+      EXPECT_NEAR(factor_of(section, {.method = method}), exact, 1e-5) << name_of(method);
+      EXPECT_NEAR(factor_of(mirrored(section), {.method = method}), exact, 1e-5) << name_of(method);
+    }
+  }
+}
+
+// Every slice and the whole mass must be in balance, whatever the solver did to find F.
+void expect_equilibrium(const Section& section, Method method) {
+  const Result result = analyze(Executor(), section, {.method = method});
+  const bool has_centre = result.shape != SlipShape::polyline;
+  const Point pole = has_centre ? Point{result.circle.xc, result.circle.yc} : Point{0, 40};
+  const double way = result.exit.x < result.entry.x ? 1 : -1;
+  const bool is_ordinary = method == Method::ordinary || method == Method::ordinary_effective_weight;
+  double weight = 0;
+  double width = 0;
+  double moment = 0;
+  SliceRow before;
+  for (const SliceRow& row : slice_table(Executor(), section, result)) {
+    const double sin = std::sin(row.alpha_deg * std::numbers::pi / 180);
+    const double cos = std::cos(row.alpha_deg * std::numbers::pi / 180);
+    const double normal = row.normal + row.pore_pressure * row.length;
+    const double down = row.vertical - normal * cos - row.shear * sin;
+    const double out = row.horizontal + normal * sin - row.shear * cos;
+    EXPECT_TRUE(is_ordinary || std::abs(down + row.interslice_shear - before.interslice_shear) < 1e-8);
+    EXPECT_TRUE(is_ordinary || std::abs(out + row.interslice_normal - before.interslice_normal) < 1e-8);
+    moment += down * way * (row.x - pole.x) + out * (pole.y - row.y) - row.couple;
+    weight += row.vertical;
+    width += row.width;
+    before = row;
+  }
+  EXPECT_NEAR(width, std::abs(result.entry.x - result.exit.x), 1e-4);
+  const bool is_janbu = method == Method::janbu_simplified || method == Method::janbu_corrected;
+  EXPECT_TRUE(is_janbu || std::abs(moment) < 1e-4 * weight * width) << moment;
+  EXPECT_TRUE(is_ordinary || method == Method::bishop || std::abs(before.interslice_normal) < 1e-4 * weight)
+      << before.interslice_normal;
+}
+
+TEST(SlopePolylines, TheTableOfSlicesIsInEquilibrium) {
+  // The second faces right even in the kernels' frame, and so takes the other branch of the equations.
+  Section facing_right = mirrored(equipped_slope());
+  facing_right.ground.insert(facing_right.ground.begin(), {-90, -1});
+  for (Polyline* line :
+       {&facing_right.piezometric_line, &facing_right.layers[1].top, &facing_right.layers[2].top})
+    line->insert(line->begin(), {-90, line->front().y});
+  for (const Method method : all_methods) {
+    SCOPED_TRACE(name_of(method));
+    std::vector<Section> given{with_circle(equipped_slope(), {29, 22, 25}),
+                               with_circle(equipped_slope(), {32, 24, 35})};
+    if (std::ranges::count(polyline_methods, method) > 0)
+      given.push_back(with_surface(equipped_slope(), {{14, 1}, {22, -3}, {38, -1}, {48, 7}, {53, 14}}));
+    for (const Section& section : given) {
+      Section image = facing_right;
+      image.circle = mirrored(section).circle;
+      image.surface = mirrored(section).surface;
+      expect_equilibrium(section, method);
+      expect_equilibrium(image, method);
+      EXPECT_NEAR(factor_of(image, {.method = method}) / factor_of(section, {.method = method}), 1, 2e-3);
+    }
+  }
+}
+
+TEST(SlopePolylines, ASurfaceOnABoundaryShearsTheWeakerSoil) {
+  const auto at = [](double lift) {
+    return factor_of(with_surface(seamed_slope(), {{22, 0}, {28, -1.4 + lift}, {49, 4.3 + lift}, {56, 12}}));
+  };
+  EXPECT_NEAR(at(0), at(-1e-4), 1e-3) << "on the roof";
+  EXPECT_NEAR(at(-0.6), at(-0.5999), 1e-3) << "on the floor";
+  EXPECT_GT(at(1e-4), 1.5 * at(0));
+}
+
+TEST(SlopePolylines, RefusesSurfacesThatCannotMove) {
+  const auto given = [](const Polyline& surface, const Options& options = {}) {
+    return [=] { analyze(Executor(), with_surface(uniform_slope(45, {20, 30, 0}), surface), options); };
+  };
+  EXPECT_THAT(given({{30, 0}, {36, 3}, {42, 2}, {50, 10}}), fails_with("surface[1] bends downwards by 36"));
+  EXPECT_THAT(given({{26, 0}, {32, -8}, {44, 10}}), fails_with("surface[1] is a corner of 71"));
+  EXPECT_THAT(given({{26, 0}, {27, -3}, {40, -2}, {52, 10}}), fails_with("cannot move"));
+  EXPECT_THAT(given({{20, 0}, {35, -11}, {60, 10}}),
+              fails_with("surface[1] is at y = -11, below base_elevation"));
+  EXPECT_THAT(given({{30, 0}, {45, 8}}), fails_with("surface ends 2 under the ground at x = 45"));
+  EXPECT_THAT(given({{10, 0}, {20, -1}, {50, 10}}), fails_with("comes out of the ground at x = 30"));
+  EXPECT_THAT(given({{10, 20}, {50, 20}}), fails_with("does not pass under the ground"));
+  EXPECT_THAT(given({{30, 0}, {50, 10}}, {.method = Method::bishop}), fails_with("holds only for circles"));
+  EXPECT_NO_THROW(given({{54, 12}, {30.004, -0.003}})()) << "backwards, too long, and read from a drawing";
+}
+
+TEST(SlopePolylines, AVerticalFaceIsTheLimitOfALeaningOne) {
+  Section drawn = uniform_slope(89.999, {20, 25, 20});
+  drawn.layers.push_back({19, 30, 15, {{0, 0}, {30, 0}, {30.0001, 4}, {100, 5}}});
+  drawn.piezometric_line = {{0, 3}, {100, 4}};
+  drawn.water_unit_weight = 10;
+  const double leaning = factor_of(drawn);
+  drawn.ground[2].x = drawn.layers[1].top[2].x = 30;
+  EXPECT_NEAR(factor_of(drawn), leaning, 2e-4);
+  EXPECT_NEAR(factor_of(mirrored(drawn)), leaning, 2e-4);
+  const Section cliff{.ground = {{0, 0}, {0, 10}, {40, 10}}, .layers = {{20, 50, 0}}};
+  EXPECT_NEAR(50 / (factor_of(cliff) * 200), 0.261, 6e-4);
+}
+
+TEST(SlopePolylineSearch, AWeakSeamGovernsByDefault) {
+  for (const Executor& executor : all_executors()) {
+    const Result result = analyze(executor, seamed_slope());
+    EXPECT_EQ(result.shape, SlipShape::polyline);
+    EXPECT_EQ(result.method, Method::spencer);
+    EXPECT_LT(result.factor_of_safety, 0.827);
+    EXPECT_THAT(result.warnings, IsEmpty());
+    const Result circles = on_circles(executor, seamed_slope());
+    EXPECT_EQ(result.circle_factor, circles.factor_of_safety);
+    EXPECT_EQ(result.circle.radius, circles.circle.radius);
+    EXPECT_NEAR(factor_of(with_surface(seamed_slope(), result.surface)), result.factor_of_safety, 1e-6);
+
+    const Result bishop = analyze(executor, mirrored(seamed_slope()), {.method = Method::bishop});
+    EXPECT_EQ(bishop.factor_of_safety, circles.factor_of_safety);
+    EXPECT_NEAR(bishop.polyline_factor, result.factor_of_safety, 1e-3);
+    EXPECT_THAT(bishop.warnings, Contains(HasSubstr("no circle is over 2% less safe")));
+  }
+}
+
+TEST(SlopePolylineSearch, FollowsAThinSeamOverAFold) {
+  Section section = uniform_slope(35, {20, 30, 30});
+  const Polyline roof{{0, -3}, {30, -3}, {37, -0.2}, {100, 0}};
+  section.layers.push_back({18, 0, 6, roof});
+  section.layers.push_back({22, 200, 40, roof});
+  for (Point& point : section.layers[2].top) point.y -= 0.01;
+  const double drawn =
+      factor_of(with_surface(section, {{25, 0}, {30, -3}, {37, -0.2}, {41, height_at(roof, 41)}, {49, 10}}));
+  const Result found = analyze(Executor(), section, {.min_depth = 3, .exit = Range{20, 28}});
+  EXPECT_LT(found.factor_of_safety, drawn);
+  EXPECT_NEAR(height_at(found.surface, 37), -0.205, 0.006);
+  EXPECT_LE(found.exit.x, 28);
+}
+
+// HOTLOOP_SLOPE_SECTIONS=100 makes this a thorough check of a change to the search.
+TEST(SlopePolylineSearch, RandomWalksFindNothingLower) {
+  const char* wanted = std::getenv("HOTLOOP_SLOPE_SECTIONS");
+  const std::uint64_t sections = wanted != nullptr ? std::stoull(wanted) : random_sections / 8;
+  std::uint64_t matched = 0;
+  for (std::uint64_t seed = 1000; seed < 1000 + sections; ++seed) {
+    const Section section = random_seam_section(seed);
+    const Result found = analyze(Executor(), section);
+    const double searched = std::fmin(found.polyline_factor, found.circle_factor);
+    const double walked = lowest_by_random_walks(section, wanted != nullptr ? 500'000 : 30'000);
+    if (wanted != nullptr) std::cout << concat("seed ", seed, ": ", searched, " against ", walked, "\n");
+    EXPECT_LT(searched, 1.01 * walked) << "seed " << seed;
+    matched += walked < 1.1 * searched ? 1 : 0;
+  }
+  EXPECT_GE(matched, sections / 2) << "the walks are too weak to show anything";
+}
+
+TEST(SlopePolylineSearch, APolylineThatSpencerCannotSolveIsNotTakenForSafe) {
+  const Result result = analyze(Executor(), random_seam_section(2));
+  EXPECT_GT(result.circle_factor, 1);
+  EXPECT_LT(result.factor_of_safety, 0.85);
+  EXPECT_THAT(result.warnings,
+              Contains(HasSubstr(result.fell_back ? "janbu_simplified" : "almost no shear")));
+}
+
+}  // namespace
+}  // namespace hotloop::slope::testing

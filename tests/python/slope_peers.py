@@ -54,17 +54,20 @@ def xslope_model(section):
     }
 
 
-def xslope_factor(model, circle, method):
+def xslope_factor(model, surface, method):
+    """`surface` is a circle (xc, yc, radius) or a list of points."""
     from xslope import solve
     from xslope.slice import generate_slices
 
-    xc, yc, radius = circle
-    surface = {"Xo": xc, "Yo": yc, "R": radius, "Depth": yc - radius}
-    ok, sliced = generate_slices(model, circle=surface, num_slices=150, debug=False, check_inputs=False)
+    if np.ndim(surface) == 1:
+        xc, yc, radius = surface
+        given = {"circle": {"Xo": xc, "Yo": yc, "R": radius, "Depth": yc - radius}}
+    else:
+        given = {"non_circ": [{"X": x, "Y": y, "Movement": "Fixed"} for x, y in surface]}
+    ok, sliced = generate_slices(model, **given, num_slices=150, debug=False, check_inputs=False)
     assert ok, sliced
-    ok, result = getattr(solve, {"ordinary": "oms", "janbu_corrected": "janbu"}.get(method, method))(
-        sliced[0]
-    )
+    names = {"ordinary": "oms", "janbu_corrected": "janbu", "morgenstern_price": "mprice"}
+    ok, result = getattr(solve, names.get(method, method))(sliced[0])
     assert ok, result
     return result["FS"]
 

@@ -133,9 +133,7 @@ class TrialSection {
 void analyze_shape(const Executor& executor, TrialSection& sections, std::span<const std::uint32_t> trials,
                    const Options& options, Task& task, Study& study) {
   const detail::Plan plan(sections.at(trials.front()), options);
-  // On a CPU the tables of a launch should take some tens of MB. A GPU needs more trials to fill it.
-  const std::size_t most =
-      std::max<std::size_t>((executor.is_device() ? 600'000'000 : 20'000'000) / plan.bytes_per_trial(), 1);
+  const std::size_t most = plan.trials_per_run(executor);
   while (!trials.empty()) {
     const std::size_t count = std::min(trials.size(), most);
     detail::ParameterTable table(sections.at(trials.front()), count);

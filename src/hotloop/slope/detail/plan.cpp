@@ -27,12 +27,13 @@ Plan::Plan(const Section& section, const Options& options)
       survey_(plan_survey(geometry_, options)),
       given_(section.surface.empty() ? Polyline() : underground_part(section, geometry_)) {}
 
-std::size_t Plan::bytes_per_trial() const {
+std::size_t Plan::trials_per_run(const Executor& executor) const {
   const Section& section = geometry_.local;
   const std::size_t loads =
       section.strip_loads.size() + section.line_loads.size() + section.reinforcement.size();
   const std::size_t seeds = survey_.windows.empty() ? 0 : 12'000;
-  return 9 * (survey_.windows.size() + 4) * (section.layers.size() + 8) + 16 * loads + seeds;
+  const std::size_t bytes = 9 * (survey_.windows.size() + 4) * (section.layers.size() + 8) + 16 * loads + seeds;
+  return std::max<std::size_t>(table_budget(executor) / bytes, 1);
 }
 
 // A method that holds only for circles keeps its own factor, if it was asked for by name.

@@ -33,8 +33,8 @@ class Plan {
 
   [[nodiscard]] Findings run(const Executor& executor, const ParameterTable& parameters) const;
   [[nodiscard]] const Geometry& geometry() const { return geometry_; }
-  /// About how many bytes the tables of one trial take.
-  [[nodiscard]] std::size_t bytes_per_trial() const;
+  /// As many as `table_budget` has room for.
+  [[nodiscard]] std::size_t trials_per_run(const Executor& executor) const;
 
  private:
   [[nodiscard]] Slip governing(const Slip& circle, const Slip& polyline) const;

@@ -133,6 +133,11 @@ Counts solve_circles_on(const Exec& exec, const Batch& batch, const Array& circl
 
 }  // namespace
 
+// A GPU needs many more trials to fill it.
+std::size_t table_budget(const Executor& executor) {
+  return visit(executor, []<class Exec>(const Exec&) { return tuned<Exec>(20'000'000, 600'000'000); });
+}
+
 Counts solve_on_circle(const Executor& executor, const Batch& batch, Method method, std::span<Slip> slips) {
   return visit(executor, [&](const auto& exec) { return solve_on(exec, batch, method, slips); });
 }

@@ -36,6 +36,9 @@ struct Batch {
   const Options& options;
 };
 
+/// The bytes that the tables of one batch may take.
+std::size_t table_budget(const Executor& executor);
+
 /// One slip for each trial: on the section's circle if it has one, and else on the critical circle.
 Counts solve_on_circle(const Executor& executor, const Batch& batch, Method method, std::span<Slip> slips);
 

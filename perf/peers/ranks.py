@@ -75,10 +75,10 @@ def recurrent_neat(race: Race) -> None:
     enter(race, "neat", files.neat_networks(150, "recurrent"), files.neat_npy(50, 50_000), "--target", 9)
 
 
-@row("two ranks: slope, 1,200 Monte Carlo searches")
+@row("two ranks: slope, 120 Monte Carlo searches of both kinds")
 def slope(race: Race) -> None:
     section = ROOT / "apps" / "examples" / "levee.json"
-    enter(race, "slope", section, "--random", "layers[1].cohesion=lognormal:28:7", "--samples", 1200)
+    enter(race, "slope", section, "--random", "layers[1].cohesion=lognormal:28:7", "--samples", 120)
 
 
 @row("two ranks: factorize, 9e6 ratings, 24 epochs")

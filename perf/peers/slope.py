@@ -1,4 +1,4 @@
-"""Bishop's method on the uniform 1:2 slope of the ACADS review, with 50 slices, iterated to 1e-6."""
+"""Slopes of the ACADS review (Giam and Donald, 1989), with 50 slices, iterated to 1e-6."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ import contextlib
 import functools
 import io
 import math
+import runpy
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,17 @@ SECTION = {
     "ground": GROUND,
     "base_elevation": 20,
     "layers": [{"unit_weight": UNIT_WEIGHT, "cohesion": COHESION, "friction_angle_deg": FRICTION}],
+}
+WEAK_LAYER = {
+    "ground": [[20, 27.75], [43, 27.75], [67.5, 40], [84, 40]],
+    "base_elevation": 20,
+    "layers": [
+        {"unit_weight": 18.84, "cohesion": 28.5, "friction_angle_deg": 20},
+        {"unit_weight": 18.84, "cohesion": 0, "friction_angle_deg": 10, "top": [[20, 27], [84, 27]]},
+        {"unit_weight": 18.84, "cohesion": 28.5, "friction_angle_deg": 20, "top": [[20, 26.5], [84, 26.5]]},
+    ],
+    "piezometric_line": [[20, 26.5], [84, 26.5]],
+    "water_unit_weight": 9.81,
 }
 TAN_PHI = math.tan(math.radians(FRICTION))
 SLICES = 50
@@ -162,8 +175,8 @@ def circles_on_one_core(race: Race) -> None:
     race.target(1, "2 M circles/s")
 
 
-@row("slope, Bishop, default search")
-def default_search(race: Race) -> None:
+@row("slope, Bishop, search of circles")
+def circle_search(race: Race) -> None:
     model, _ = pyslope_model()
 
     def pyslope_search() -> float:
@@ -173,10 +186,37 @@ def default_search(race: Race) -> None:
         return float(model.get_min_FOS())
 
     race.expect(0.985, rtol=1e-3)
-    race.ours(lambda: hl.slope.analyze(SECTION).factor_of_safety)
+    race.ours(lambda: hl.slope.analyze(SECTION, circles_only=True).factor_of_safety)
     race.peer("pyslope", pyslope_search, check=lambda factor: 0.98 < factor < 1.1, once=True)
     race.measured("20 ms", 0.02, "limit")
     race.target(1, "20 ms")
+
+
+@row("slope, default search of circles and polylines, weak layer")
+def default_search(race: Race) -> None:
+    """xslope sets out from the circles and the polyline that it proposes itself."""
+    ours = hl.slope.analyze(WEAK_LAYER).factor_of_safety
+    race.check(lambda factor: 1.205 < factor < 1.26)
+    race.ours(lambda: hl.slope.analyze(WEAK_LAYER).factor_of_safety)
+    with race.unless_broken("xslope"):
+        from xslope import generators, search
+
+        adapters = runpy.run_path(str(Path(__file__).parents[2] / "tests" / "python" / "slope_peers.py"))
+        model = adapters["xslope_model"](WEAK_LAYER)
+        model["circles"] = generators.generate_starting_circles(model)
+        model["non_circ"] = generators.generate_noncircular_surface(model)
+
+        def xslope_search() -> float:
+            with contextlib.redirect_stdout(io.StringIO()):
+                found = search.circular_search(model, "bishop"), search.noncircular_search(model, "spencer")
+            lowest = float(min(ranked[0]["FS"] for ranked, *_ in found))
+            race.note(f"xslope stops at {lowest:.3f}, and hotloop at {ours:.3f}")
+            return lowest
+
+        race.peer("xslope", xslope_search, check=lambda factor: ours <= factor < 1.3, once=True)
+    race.measured("50 ms", 0.05, "limit")
+    race.target(50, "xslope")
+    race.target(1, "50 ms")
 
 
 @row("slope, Bishop, search on 200 surveyed points")
@@ -185,7 +225,7 @@ def surveyed_search(race: Race) -> None:
     y = np.interp(x, *GROUND.T) + np.random.default_rng(0).normal(0, 0.02, len(x))
     section = SECTION | {"ground": np.column_stack([x, y])}
     race.expect(0.985, rtol=1e-2)
-    race.ours(lambda: hl.slope.analyze(section).factor_of_safety)
+    race.ours(lambda: hl.slope.analyze(section, circles_only=True).factor_of_safety)
     race.measured("20 ms", 0.02, "limit")
     race.target(1, "20 ms")
 

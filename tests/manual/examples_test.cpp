@@ -219,6 +219,7 @@ TEST_F(Manual, Slope) {
   const auto factors = filled(0.0, 1);
 #include "slope_1.inc"
   EXPECT_GT(values_of<double>(factors)[0], result.factor_of_safety);
+  EXPECT_GE(rows.size(), 50);
   ASSERT_EQ(study.factors().size(), 6);
   EXPECT_LT(study.factors()[1], study.factors()[0]) << "an earthquake lowers the factor";
 }

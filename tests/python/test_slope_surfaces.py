@@ -95,7 +95,9 @@ def test_published_factors(published, name):
     case = published(name)
     for method, expected in case["published"]["Slide2"].items():
         if method != "bishop" or "surface" not in case:
-            assert hl.slope.analyze(case, method).factor_of_safety == pytest.approx(expected, rel=0.01), method
+            assert hl.slope.analyze(case, method).factor_of_safety == pytest.approx(expected, rel=0.01), (
+                method
+            )
 
 
 def test_published_circles_with_the_base_and_a_passive_anchor(published):
@@ -135,7 +137,9 @@ def test_bishops_factor_follows_from_the_table_by_hand():
         np.radians(rows["friction_angle_deg"])
     )
     drive = rows["vertical"] * np.sin(np.radians(rows["alpha_deg"]))
-    assert (strength / rows["m_alpha"]).sum() / drive.sum() == pytest.approx(result.factor_of_safety, rel=1e-5)
+    assert (strength / rows["m_alpha"]).sum() / drive.sum() == pytest.approx(
+        result.factor_of_safety, rel=1e-5
+    )
 
 
 def test_the_command_writes_the_same_table(command, tmp_path):

@@ -129,6 +129,14 @@ def test_pickles_of_every_format_open(version):
     assert objects["model"].recommend("bob").items.tolist() in ([2, 3], [3, 2])
     assert objects["model"].get_params()["confidence"] is None
     assert all("<svg" in objects[name].svg() for name in ("slip", "sweep", "samples"))
+    slip = objects["slip"]
+    assert (slip.shape, slip.polyline_factor, objects["sweep"].shape.tolist()) == (
+        "circle",
+        None,
+        ["circle"] * 2,
+    )
+    assert (slip.surface[0][0], slip.surface[-1][0]) == pytest.approx(slip.ends_x)
+    assert slip.slices["width"].sum() == pytest.approx(slip.ends_x[1] - slip.ends_x[0])
 
 
 def test_a_pickle_from_a_later_release_is_refused(monkeypatch):

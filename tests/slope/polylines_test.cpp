@@ -184,6 +184,19 @@ TEST(SlopePolylineSearch, FollowsAThinSeamOverAFold) {
   EXPECT_LE(found.exit.x, 28);
 }
 
+TEST(SlopePolylineSearch, ALightLineLoadDoesNotHideASmallSlide) {
+  // A tall, gentle slope with a step that cannot stand.
+  Section section{.ground = {{0, 0}, {20, 0}, {21, 3}, {30, 3}, {110, 25}, {150, 25}},
+                  .layers = {{20, 3, 30}}};
+  const double unloaded = analyze(Executor(), section).factor_of_safety;
+  ASSERT_LT(unloaded, 1);
+  section.line_loads = {{20.9, 0.5, 0}};
+  EXPECT_NEAR(analyze(Executor(), section).factor_of_safety, unloaded, 0.01);
+  section.line_loads = {{60, 400, 0}};
+  EXPECT_THAT(analyze(Executor(), section, {.entry = Range{40, 80}}).warnings,
+              Contains(HasSubstr("shortest that is tried under a line load")));
+}
+
 // HOTLOOP_SLOPE_SECTIONS=100 makes this a thorough check of a change to the search.
 TEST(SlopePolylineSearch, RandomWalksFindNothingLower) {
   const char* wanted = std::getenv("HOTLOOP_SLOPE_SECTIONS");

@@ -34,7 +34,7 @@ enum class Status : std::uint8_t {
   ok,
   misses_ground,
   open_ended,  ///< It leaves the section, or turns past the vertical, while still underground.
-  below_base,
+  below_base,  ///< Only in stored studies of release 0.1.0.
   not_driven,  ///< Nothing pushes the mass either way.
   low_m_alpha,
   not_converged,
@@ -85,8 +85,9 @@ struct Slip {
   bool unsolved_at_bishop = false;  ///< The method has no solution on the circle of Bishop's minimum.
   bool polylines_unsolved = false;  ///< Polylines were searched, and the method solved none of them.
   bool fell_back = false;  ///< The method has no solution on the critical polyline, so its factor is Janbu's.
-  bool shear_is_reversed = false;  ///< Interslice shear drives the mass, and so lowers the factor.
-  bool one_of_several = false;     ///< A given circle also passes underground elsewhere.
+  bool shear_is_reversed = false;      ///< Interslice shear drives the mass, and so lowers the factor.
+  bool is_short_for_its_load = false;  ///< A search tries no shorter slide under its line loads.
+  bool one_of_several = false;         ///< A given circle also passes underground elsewhere.
 };
 
 /// How many of the surfaces that were tried had a factor, and how many had none for these two reasons.

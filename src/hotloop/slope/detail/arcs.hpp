@@ -75,13 +75,11 @@ struct Chord {
   }
 };
 
+/// Whether a search tries slides this short.
 template <class V, class Model>
-HOTLOOP_INLINE MaskOf<V> is_short_and_loaded(const Model& model, const Chord<V>& chord) {
-  MaskOf<V> loaded = false;
-  for (int i = 0; i < model.rows.line_loads; ++i) {
-    loaded = loaded || (chord.left.x <= model.line_loads(i).x && chord.right.x >= model.line_loads(i).x);
-  }
-  return loaded && 2.0 * chord.half < shortest_loaded_slide * model.scale;
+HOTLOOP_INLINE MaskOf<V> is_long_enough(const Model& model, const Trial& trial, const Chord<V>& chord) {
+  return 2.0 * chord.half >= max(shortest_loaded_slide(model, trial, chord.left.x, chord.right.x),
+                                 V(shortest_slide * model.scale));
 }
 
 /// The standoff at which a deepening arc first touches a lowered line, on a segment or on a peak.
@@ -104,11 +102,10 @@ HOTLOOP_FUNCTION V first_touch(const Model& model, int line, const Chord<V>& cho
 /// The arc of each candidate. A lane is idle if no arc is admissible, or if `must_touch` is set and no arc
 /// reaches its floor.
 template <class V, class Model>
-__attribute__((noinline)) HOTLOOP_FUNCTION Arc<V> arc_of(const Model& model, const Candidate<V>& candidate,
-                                                         bool must_touch) {
+__attribute__((noinline)) HOTLOOP_FUNCTION Arc<V> arc_of(const Model& model, const Trial& trial,
+                                                         const Candidate<V>& candidate, bool must_touch) {
   const Chord<V> chord(ground_at(model, candidate.left), ground_at(model, candidate.right));
-  MaskOf<V> admissible = 2.0 * chord.half >= shortest_slide * model.scale && chord.cos > 0.0;
-  admissible = admissible && !is_short_and_loaded(model, chord);
+  MaskOf<V> admissible = is_long_enough(model, trial, chord) && chord.cos > 0.0;
 
   const V vertical =
       chord.half * (abs(chord.sin) / chord.cos + 1e-7);  // Any deeper, the higher end overhangs.

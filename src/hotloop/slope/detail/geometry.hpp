@@ -105,9 +105,6 @@ inline constexpr double contact_tolerance = 2e-5;
 /// The shortest slide that a search tries, as a share of the scale.
 inline constexpr double shortest_slide = 1e-3;
 
-/// The shortest that carries a line load. Right under such a load, any soil fails.
-inline constexpr double shortest_loaded_slide = 0.5;
-
 /// The rows of a table that holds the soil and load values of each trial in a column.
 struct ParameterRows {
   static constexpr int ru = 0;

@@ -403,6 +403,8 @@ __attribute__((noinline)) HOTLOOP_FUNCTION void write_slips(const Model& model, 
   const V toe = select(outcome.direction > 0.0, solved.left, solved.right);
   const V head_y = height_of(model, 0, head);
   const V toe_y = height_of(model, 0, toe);
+  const V length2 = (head - toe) * (head - toe) + (head_y - toe_y) * (head_y - toe_y);
+  const V shortest = 1.05 * shortest_loaded_slide(model, trial, solved.left, solved.right);
   for (int lane = 0; lane < trial.count; ++lane) {
     if (!wanted[lane]) continue;
     Slip& slip = slips[lane] = Slip();
@@ -416,6 +418,7 @@ __attribute__((noinline)) HOTLOOP_FUNCTION void write_slips(const Model& model, 
     slip.entry = model.frame.out(Point{head[lane], head_y[lane]});
     slip.exit = model.frame.out(Point{toe[lane], toe_y[lane]});
     slip.min_m_alpha = m_alpha[lane];
+    slip.is_short_for_its_load = length2[lane] < shortest[lane] * shortest[lane];
     slip.shear_is_reversed = outcome.false_loss[lane] > 0.002 * outcome.factor[lane];
     if (outcome.crack_depth[lane] > 0) slip.crack_depth = outcome.crack_depth[lane];
     if (model.method == Method::janbu_corrected) slip.janbu_correction = outcome.correction[lane];

@@ -134,6 +134,22 @@ HOTLOOP_INLINE V height_of(const Model& model, int line, const V& x) {
   return y;
 }
 
+/// The shortest slide that a search tries under the line loads between two x. Right under such a load any
+/// soil fails, so the mass must be large enough to weigh a few times as much.
+template <class V, class Model>
+HOTLOOP_INLINE V shortest_loaded_slide(const Model& model, const Trial& trial, const V& left,
+                                       const V& right) {
+  V shortest = 0.0;
+  for (int i = 0; i < model.rows.line_loads; ++i) {
+    const V force =
+        abs(model.value(trial, model.rows.vertical(i))) + abs(model.value(trial, model.rows.horizontal(i)));
+    const V length = 4.0 * sqrt(force / model.value(trial, ParameterRows::unit_weight(0)));
+    const double x = model.line_loads(i).x;
+    shortest = select(left <= x && right >= x, max(shortest, length), shortest);
+  }
+  return min(shortest, V(0.5 * model.scale));
+}
+
 /// The time that a CPU takes for one pack of surfaces.
 inline double nanoseconds_for(Method method, int slices) {
   return (is_rigorous(method) ? 60.0 : 15.0) * (slices + 10);

@@ -87,7 +87,7 @@ struct Outline {
     for (int side = 0; side < 3; ++side) add_pair(2 + 2 * side, 3 * side, 3 * side + 3, 0);
 
     // A mass cannot pass a hump or an acute corner. So the surface is the lower hull of the vertices.
-    MaskOf<V> admissible = 2.0 * chord.half >= shortest_slide * model.scale && chord.cos > 0.01;
+    MaskOf<V> admissible = chord.cos > 0.01;
     V before = 0.0;
     for (int i = 0; i + 1 < vertices; ++i) {
       V slope = far;
@@ -97,7 +97,7 @@ struct Outline {
       admissible = admissible && before * slope >= -1.0 && abs(slope) <= steepest;
       before = slope;
     }
-    return admissible && !is_short_and_loaded(model, chord);
+    return admissible;
   }
 
   /// The line that a surface with this floor may not pass.
@@ -110,7 +110,8 @@ struct Outline {
   static HOTLOOP_INLINE Outcome<V> solve(const Model& model, const Trial& trial, const V (&place)[axes],
                                          int floor, const MaskOf<V>& wanted, int slices) {
     Place<V> points[vertices];
-    const MaskOf<V> admissible = draw(model, place, floor, points) && wanted;
+    MaskOf<V> admissible = draw(model, place, floor, points) && wanted;
+    admissible = admissible && is_long_enough(model, trial, Chord<V>(points[0], points[vertices - 1]));
     if (none(admissible)) return {far, 1.0, code(Status::misses_ground)};
     Chain<V> chain = only(Chain<V>(points, nullptr, vertices, line_of(model, floor)), admissible);
     return solve_surface(model, trial, chain, slices);

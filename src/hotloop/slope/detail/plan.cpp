@@ -32,7 +32,8 @@ std::size_t Plan::trials_per_run(const Executor& executor) const {
   const std::size_t loads =
       section.strip_loads.size() + section.line_loads.size() + section.reinforcement.size();
   const std::size_t seeds = survey_.windows.empty() ? 0 : 12'000;
-  const std::size_t bytes = 9 * (survey_.windows.size() + 4) * (section.layers.size() + 8) + 16 * loads + seeds;
+  const std::size_t bytes =
+      9 * (survey_.windows.size() + 4) * (section.layers.size() + 8) + 16 * loads + seeds;
   return std::max<std::size_t>(table_budget(executor) / bytes, 1);
 }
 

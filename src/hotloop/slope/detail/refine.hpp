@@ -41,9 +41,9 @@ struct SurveyWindows : SurveyTables<Exec, Circles::axes> {
     const Candidate<V> candidate{window.left, window.right,
                                  V::generate([&](int lane) { return depths.depth(level + lane); }),
                                  V::generate([&](int lane) { return 1.0 * depths.floor(level + lane); })};
-    Arc<V> arc = arc_of(this->model, candidate, true);
-    const Outcome<V> outcome =
-        solve_surface(this->model, Trial{first / this->per_trial()}, arc, survey_slices);
+    const Trial trial{first / this->per_trial()};
+    Arc<V> arc = arc_of(this->model, trial, candidate, true);
+    const Outcome<V> outcome = solve_surface(this->model, trial, arc, survey_slices);
     const V score = score_of(outcome, window.direction);
     for (int lane = 0; lane < V::size; ++lane)
       this->record(first + lane, score[lane], outcome.status_of(lane));
@@ -79,7 +79,7 @@ struct LocalSearch : Search<Exec, Circles::axes> {
 
   HOTLOOP_INLINE Outcome<V> solve(const Trial& trial, const CircleSeed& seed, const V (&place)[3],
                                   Counts& tried) const {
-    Arc<V> arc = arc_of(model, Candidate<V>{place[0], place[1], place[2], 1.0 * seed.floor}, false);
+    Arc<V> arc = arc_of(model, trial, Candidate<V>{place[0], place[1], place[2], 1.0 * seed.floor}, false);
     const Outcome<V> outcome = solve_surface(model, trial, arc, model.slices);
     count(outcome, V::size, tried);
     return outcome;
@@ -217,8 +217,8 @@ struct WriteCritical : LocalSearch<Exec> {
     }
     Arc<V> arc;
     const auto solve = [&](const CircleSeed& seed) {
-      arc = arc_of(this->model, Candidate<V>{seed.place[0], seed.place[1], seed.place[2], 1.0 * seed.floor},
-                   false);
+      arc = arc_of(this->model, Trial{item},
+                   Candidate<V>{seed.place[0], seed.place[1], seed.place[2], 1.0 * seed.floor}, false);
       return solve_surface(this->model, Trial{item}, arc, this->model.slices);
     };
     const Outcome<V> outcome = solve(this->seeds(item, 0));

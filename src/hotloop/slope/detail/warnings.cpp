@@ -21,16 +21,6 @@ bool reaches_an_end(const Section& section, const Slip& slip) {
   return left < section.ground.front().x + margin || right > section.ground.back().x - margin;
 }
 
-bool is_short_and_loaded(const Section& section, const Slip& slip, double scale) {
-  const auto carries = [&](const LineLoad& load) {
-    return std::abs(load.x - slip.entry.x) + std::abs(load.x - slip.exit.x) <
-           1.01 * std::abs(slip.entry.x - slip.exit.x);
-  };
-  return std::hypot(slip.entry.x - slip.exit.x, slip.entry.y - slip.exit.y) <
-             1.05 * shortest_loaded_slide * scale &&
-         std::ranges::any_of(section.line_loads, carries);
-}
-
 class WarningList {
  public:
   std::vector<Warning> warnings;
@@ -44,8 +34,7 @@ class WarningList {
 void add_polyline_warnings(const Options& options, WarningList& list) {
   list.add(
       "a surface that is no circle is over 2% less safe (polyline_factor); this method holds only for "
-      "circles, so "
-      "name none, or spencer",
+      "circles, so name none, or spencer",
       [](const Slip& slip) { return slip.polyline_factor < 0.98 * slip.factor_of_safety; });
   list.add("no polyline has a valid factor, so only circles count", &Slip::polylines_unsolved);
   list.add(
@@ -60,8 +49,7 @@ void add_polyline_warnings(const Options& options, WarningList& list) {
   if (options.method == Method::janbu_simplified || options.method == Method::janbu_corrected) return;
   list.add(
       "the polyline's factor counts on almost no shear between its slices, as in soil without friction, and "
-      "may "
-      "be well under the true one; compare circle_factor",
+      "may be well under the true one; compare circle_factor",
       [](const Slip& slip) {
         return slip.shape == SlipShape::polyline &&
                (slip.interslice_angle_deg < 1 || slip.interslice_lambda < 0.02);
@@ -83,7 +71,7 @@ void add_search_warnings(const Section& section, const Options& options, Warning
   list.add(
       "the critical slide is the shortest that is tried under a line load, and shorter ones are less safe; "
       "give the load its true width as a strip load",
-      [&, scale](const Slip& slip) { return is_short_and_loaded(section, slip, scale); });
+      &Slip::is_short_for_its_load);
   if (options.method == Method::ordinary || options.method == Method::ordinary_effective_weight) return;
   list.add(
       "the critical slide is at the limit min_m_alpha; steeper exits may be less safe, so compare the "

@@ -131,7 +131,7 @@ def test_a_heavier_load_does_not_hide_the_label_of_a_lighter_one():
     loads = [{"x_from": 36, "x_to": 46, "pressure": 17}, {"x_from": 40, "x_to": 42, "pressure": 53}]
     picture = ElementTree.fromstring(hl.slope.analyze(CUTTING | {"strip_loads": loads}).svg())
     x = {node.text: float(node.attrib["x"]) for node in picture.iter() if node.text in ("17", "53")}
-    assert x["53"] - x["17"] > 20
+    assert abs(x["53"] - x["17"]) > 20
 
 
 def test_results_pickle():

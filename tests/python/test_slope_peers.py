@@ -47,7 +47,7 @@ def test_xslope_agrees_on_the_same_circles(exit_range):
     for method in ("ordinary", "bishop", "janbu_corrected", "spencer"):
         if method == "ordinary" and exit_range[0] == 0:
             continue  # xslope refuses it under a pond
-        ours = hl.slope.analyze(section, method, exit=exit_range, min_depth=2)
+        ours = hl.slope.analyze(section, method, exit=exit_range, min_depth=2, circles_only=True)
         assert ours.factor_of_safety == pytest.approx(xslope_factor(model, ours.circle, method), rel=3e-3), (
             method
         )

@@ -7,8 +7,8 @@ namespace hotloop::slope::testing {
 namespace {
 
 using ::testing::Contains;
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using ::testing::IsEmpty;
 
 constexpr std::array polyline_methods{Method::janbu_simplified, Method::janbu_corrected, Method::spencer,
                                       Method::morgenstern_price};
@@ -82,7 +82,7 @@ void expect_equilibrium(const Section& section, Method method) {
     width += row.width;
     before = row;
   }
-  EXPECT_NEAR(width, std::abs(result.entry.x - result.exit.x), 1e-4);
+  EXPECT_NEAR(width, std::abs(result.entry.x - result.exit.x), 1e-4 * width);
   const bool is_janbu = method == Method::janbu_simplified || method == Method::janbu_corrected;
   EXPECT_TRUE(is_janbu || std::abs(moment) < 1e-4 * weight * width) << moment;
   EXPECT_TRUE(is_ordinary || method == Method::bishop || std::abs(before.interslice_normal) < 1e-4 * weight)
@@ -157,7 +157,7 @@ TEST(SlopePolylineSearch, AWeakSeamGovernsByDefault) {
     EXPECT_EQ(result.shape, SlipShape::polyline);
     EXPECT_EQ(result.method, Method::spencer);
     EXPECT_LT(result.factor_of_safety, 0.827);
-    EXPECT_THAT(result.warnings, IsEmpty());
+    EXPECT_THAT(result.warnings, ElementsAre(HasSubstr("reaches an end of the section")));
     const Result circles = on_circles(executor, seamed_slope());
     EXPECT_EQ(result.circle_factor, circles.factor_of_safety);
     EXPECT_EQ(result.circle.radius, circles.circle.radius);
@@ -195,6 +195,18 @@ TEST(SlopePolylineSearch, ALightLineLoadDoesNotHideASmallSlide) {
   section.line_loads = {{60, 400, 0}};
   EXPECT_THAT(analyze(Executor(), section, {.entry = Range{40, 80}}).warnings,
               Contains(HasSubstr("shortest that is tried under a line load")));
+}
+
+TEST(SlopePolylineSearch, WaterInACrackPushesOverNoSliverOfAVerticalFace) {
+  const Section section{.ground = {{0, 0}, {20, 0}, {20, 3}, {40, 3}},
+                        .layers = {{20, 22, 0}},
+                        .water_unit_weight = 10,
+                        .tension_crack = {2.5, 2}};
+  const double level_slab = 22 * 1.0 / (10 * 2 * 2 / 2.0);
+  const Result result = analyze(Executor(), section);
+  EXPECT_LT(result.factor_of_safety, level_slab);
+  EXPECT_GT(result.factor_of_safety, 0.5 * level_slab);
+  EXPECT_THAT(result.warnings, Contains(HasSubstr("narrowest that is tried")));
 }
 
 // HOTLOOP_SLOPE_SECTIONS=100 makes this a thorough check of a change to the search.

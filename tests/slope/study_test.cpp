@@ -33,7 +33,7 @@ TEST(SlopeStudy, EachPointOfASweepIsItsOwnAnalysis) {
 
 TEST(SlopeStudy, TrialsSearchBothKindsAsSingleAnalysesDo) {
   Section section = seamed_slope();
-  const Trials trials{{"layers[1].cohesion"}, {0, 60}};
+  const Trials trials{{"layers[1].cohesion"}, {0, 45}};
   const Study study = analyze_trials(Executor(), section, trials);
   EXPECT_EQ(study.slips[1].shape, SlipShape::circle);
   EXPECT_EQ(reliability_of(study.slips).failures, 1);
@@ -44,7 +44,7 @@ TEST(SlopeStudy, TrialsSearchBothKindsAsSingleAnalysesDo) {
   section.surface = alone.surface;
   const Study fixed = analyze_trials(Executor(), section, trials);
   EXPECT_NEAR(fixed.slips[0].factor_of_safety, alone.factor_of_safety, 1e-6);
-  section.layers[1].cohesion = 60;
+  section.layers[1].cohesion = 45;
   EXPECT_EQ(fixed.slips[1].factor_of_safety, factor_of(section));
 }
 

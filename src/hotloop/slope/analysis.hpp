@@ -87,6 +87,7 @@ struct Slip {
   bool fell_back = false;  ///< The method has no solution on the critical polyline, so its factor is Janbu's.
   bool shear_is_reversed = false;      ///< Interslice shear drives the mass, and so lowers the factor.
   bool is_short_for_its_load = false;  ///< A search tries no shorter slide under its line loads.
+  bool is_narrow_for_its_crack = false;  ///< A search tries no narrower slab in front of the water in it.
   bool one_of_several = false;         ///< A given circle also passes underground elsewhere.
 };
 

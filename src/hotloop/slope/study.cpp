@@ -229,7 +229,8 @@ std::vector<std::string> fix_critical_circle(const Executor& executor, Section& 
   } else if (section.surface.empty()) {
     section.surface = critical.surface;
   }
-  options = {options.method, options.slices, options.min_m_alpha};
+  // The method that was asked for may have no solution on a polyline, which then went by Janbu's.
+  options = {critical.method, options.slices, options.min_m_alpha};
   return critical.warnings;
 }
 

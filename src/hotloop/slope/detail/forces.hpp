@@ -41,6 +41,13 @@ HOTLOOP_INLINE Slide<V> open_crack(const Model& model, const Trial& trial, const
   return {direction, select(cracked, depth, V(0.0))};
 }
 
+/// The narrowest mass that a search tries in front of a crack. Behind a steep face, the water would push over
+/// a slab of any soil if that were thin enough.
+template <class V, class Model>
+HOTLOOP_INLINE V narrowest_slab(const Model& model, const Trial& trial, const V& crack_depth) {
+  return 0.5 * min(crack_depth, model.value(trial, ParameterRows::crack_water_depth));
+}
+
 template <class V>
 struct PointForce {
   SliceKind kind;

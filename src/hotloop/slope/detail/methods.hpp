@@ -332,7 +332,8 @@ __attribute__((noinline)) HOTLOOP_FUNCTION Outcome<V> solve_with(const Model& mo
                                        : totals.first_guess(drive, direction);
   Outcome<V> outcome{max(factor, V(0.0)), direction};
   outcome.crack_depth = slide.crack_depth;
-  outcome.reject(!(surface.left < surface.right), Status::misses_ground);
+  const V narrowest = Terms::full && model.is_searching ? narrowest_slab(model, trial, slide.crack_depth) : V(0.0);
+  outcome.reject(!(surface.left + narrowest < surface.right), Status::misses_ground);
   if constexpr (is_polyline) reject_polylines(model, mass.extremes, outcome);
   // Under level ground, the forces cancel to within the error of slicing, which straight pieces do not have.
   const double noise = 1e-9 + (is_polyline ? 0 : 10.0 / slices / slices / slices);
@@ -405,6 +406,7 @@ __attribute__((noinline)) HOTLOOP_FUNCTION void write_slips(const Model& model, 
   const V toe_y = height_of(model, 0, toe);
   const V length2 = (head - toe) * (head - toe) + (head_y - toe_y) * (head_y - toe_y);
   const V shortest = 1.05 * shortest_loaded_slide(model, trial, solved.left, solved.right);
+  const V narrowest = 1.05 * narrowest_slab(model, trial, outcome.crack_depth);
   for (int lane = 0; lane < trial.count; ++lane) {
     if (!wanted[lane]) continue;
     Slip& slip = slips[lane] = Slip();
@@ -419,6 +421,7 @@ __attribute__((noinline)) HOTLOOP_FUNCTION void write_slips(const Model& model, 
     slip.exit = model.frame.out(Point{toe[lane], toe_y[lane]});
     slip.min_m_alpha = m_alpha[lane];
     slip.is_short_for_its_load = length2[lane] < shortest[lane] * shortest[lane];
+    slip.is_narrow_for_its_crack = std::abs(head[lane] - toe[lane]) < narrowest[lane];
     slip.shear_is_reversed = outcome.false_loss[lane] > 0.002 * outcome.factor[lane];
     if (outcome.crack_depth[lane] > 0) slip.crack_depth = outcome.crack_depth[lane];
     if (model.method == Method::janbu_corrected) slip.janbu_correction = outcome.correction[lane];

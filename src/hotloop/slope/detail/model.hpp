@@ -83,6 +83,7 @@ struct Model {
   int newton_passes = 20;
   double least_tan_theta = -0.1763;  ///< -10 degrees.
   bool has_crack;                    ///< In any trial.
+  bool is_searching = false;
 
   Model(Workspace<Exec>& memory, const Batch& batch, Method chosen)
       : panels(memory.send(batch.geometry.panels)),

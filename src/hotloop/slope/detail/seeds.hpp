@@ -90,8 +90,9 @@ struct SurveyTables : Search<Exec, Axes> {
 };
 
 template <class Family, class Exec>
-SurveyTables<Exec, Family::axes> survey_tables(Workspace<Exec>& memory, const Model<Exec>& model,
+SurveyTables<Exec, Family::axes> survey_tables(Workspace<Exec>& memory, Model<Exec> model,
                                                const Survey& survey) {
+  model.is_searching = true;
   using Best = Seed<Family::axes>;
   const Index seeds = model.trials * seeds_per_trial;
   const Depths depths = Family::depths(model.rows.layers);

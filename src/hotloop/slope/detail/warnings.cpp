@@ -72,6 +72,10 @@ void add_search_warnings(const Section& section, const Options& options, Warning
       "the critical slide is the shortest that is tried under a line load, and shorter ones are less safe; "
       "give the load its true width as a strip load",
       &Slip::is_short_for_its_load);
+  list.add(
+      "the critical slide is the narrowest that is tried in front of water in a crack, and a crack nearer to "
+      "the face is less safe",
+      &Slip::is_narrow_for_its_crack);
   if (options.method == Method::ordinary || options.method == Method::ordinary_effective_weight) return;
   list.add(
       "the critical slide is at the limit min_m_alpha; steeper exits may be less safe, so compare the "

@@ -158,7 +158,7 @@ def test_a_function_checks_pandas_beside_xarray_and_dask():
 
 
 def test_circles_are_read_by_their_labels():
-    found = hl.slope.analyze(SECTION)
+    found = hl.slope.analyze(SECTION, circles_only=True)
     frame = pd.DataFrame([found.circle])[["radius", "xc", "yc"]]
     expected = pytest.approx(found.factor_of_safety, rel=1e-5)
     assert hl.slope.factors_of_safety(SECTION, frame)[0] == expected

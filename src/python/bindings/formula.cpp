@@ -23,13 +23,13 @@ formula::Node formula_node(nb::handle tuple) {
   return node;
 }
 
-namespace {
-
 void report_in_python(const formula::FloatError& error) {
   const HoldingGil gil;
   nb::module_::import_("hotloop._formula.float_errors")
       .attr("report")(error.kind, error.mode, error.message());
 }
+
+namespace {
 
 const Bindings formula_bindings("formula", [](nb::module_& module) {
   using formula::Arrays;

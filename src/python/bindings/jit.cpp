@@ -19,6 +19,7 @@ class PythonSession final : public jit::Session {
   PythonSession(const jit::Manifest& of_function, nb::handle objects)
       : Session(of_function, host_executor()), objects_(objects) {
     deepest_recursion = Py_GetRecursionLimit();
+    hash_of_none = PyObject_Hash(Py_None);
     for (const std::string& text : manifest.texts) text_number(*this, decoded(text));
   }
 
@@ -31,6 +32,11 @@ class PythonSession final : public jit::Session {
     if (raised) return nb::borrow(static_cast<PyObject*>(raised.get()));
     return PyErr_CheckSignals() != 0 ? nb::borrow(nb::python_error().value())
                                      : nb::handle(PyExc_KeyboardInterrupt)();
+  }
+
+  jit::Word hash_of(std::u32string_view text) override {
+    const HoldingGil gil;
+    return nb::hash(python_text(text));
   }
 
   bool call_host(jit::Run& run, const jit::HostCall& call, const jit::Word* arguments) override {
@@ -106,6 +112,7 @@ class Capture {
       const nb::object exception = succeeded ? nb::object() : session.take_exception(run);
       Export results(objects_, session);
       results.write_back(run);
+      kernel.report_float_errors(session, report_in_python);
       if (succeeded) return results.all(manifest.result, run.words);
       PyErr_SetObject(exception.type().ptr(), exception.ptr());
       throw nb::python_error();

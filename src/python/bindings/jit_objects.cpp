@@ -18,6 +18,7 @@ using jit::Word;
 using Form = Layout::Form;
 
 constexpr Py_ssize_t longest_tuple_in_words = 32;
+constexpr std::string_view deque = "collections.deque";
 
 nb::object made(void* object) {
   if (object == nullptr) throw nb::python_error();
@@ -76,7 +77,7 @@ nb::object number_of_word(const Layout& layout, Word word) {
                                              : PyFloat_FromDouble(std::bit_cast<double>(word)));
   }
   if (layout.dtype == DType::float64) {
-    nb::object scalar = made(PyArrayScalar_New(Double));
+    nb::object scalar = made(PyObject_New(PyDoubleScalarObject, &PyDoubleArrType_Type));
     PyArrayScalar_ASSIGN(scalar.ptr(), Double, std::bit_cast<double>(word));
     return scalar;
   }
@@ -127,6 +128,10 @@ void import_numpy_for_jit() {
   if (PyArray_ImportNumPyAPI() != 0) throw nb::python_error();
 }
 
+nb::object python_text(std::u32string_view text) {
+  return made(PyUnicode_FromKindAndData(PyUnicode_4BYTE_KIND, text.data(), std::ssize(text)));
+}
+
 Word text_number(jit::Session& session, nb::handle text) {
   std::u32string characters(nb::len(text), U'\0');
   static_assert(sizeof(Py_UCS4) == sizeof(char32_t));
@@ -160,10 +165,10 @@ const Head& Survey::head_of(nb::handle object) {
   if (PyLong_CheckExact(x) || PyBool_Check(x))
     return plain({.form = Form::number, .dtype = PyBool_Check(x) ? DType::boolean : DType::int64});
   if (object.is_none()) return plain({.form = Form::none});
-  if (PyUnicode_CheckExact(x) || PyArray_IsScalar(x, Unicode)) return plain({.form = Form::text});
+  if (PyUnicode_CheckExact(x) || PyArray_IsScalar(x, Unicode)) return plain({.form = Form::text, .is_numpy = !PyUnicode_CheckExact(x)});
   if (PyList_CheckExact(x)) return plain({.form = Form::stored, .name = "list"});
   if (PyDict_CheckExact(x)) return plain({.form = Form::stored, .name = "dict"});
-  if (PyAnySet_CheckExact(x)) return plain({.form = Form::stored, .name = "set"});
+  if (PySet_CheckExact(x)) return plain({.form = Form::stored, .name = "set"});
   if (PyTuple_CheckExact(x)) {
     if (PyTuple_Size(x) > longest_tuple_in_words) return plain({.form = Form::stored, .name = "tuple"});
     return plain({.form = Form::tuple, .parts = std::vector<Layout>(PyTuple_Size(x))});
@@ -221,10 +226,11 @@ Layout Survey::arguments(std::span<const nb::object> values) {
   std::map<int, bool> has_instances;
   for (; !waiting_.empty(); waiting_.pop_front()) {
     const auto [contents, site] = waiting_.front();
-    if (sites[site].is_table()) cover(contents, site, true);
-    if (sites[site].name == "dict") cover(made(PyDict_Values(contents.ptr())), site, false);
-    if (sites[site].name == "list" || sites[site].name == "tuple") cover(contents, site, false);
-    if (!sites[site].is_instance()) continue;
+    if (sites[site].is_dict()) cover(made(PyDict_Values(contents.ptr())), site, false);
+    if (!sites[site].is_instance()) {
+      cover(contents, site, sites[site].is_table());
+      continue;
+    }
     for (const auto [name, value] : nb::borrow<nb::dict>(contents)) {
       const auto attribute = nb::cast<std::string>(name);
       const auto position =
@@ -290,39 +296,56 @@ void Import::pack(const Layout& layout, nb::handle object, Word* words) {
       block = &jit::block_at(run_.new_container(run_.session().manifest.sites.find(layout.site)));
       block->owner = keep_alive(object);
       block->original = object.ptr();
-      if (layout.name != "object") waiting_.push_back(block);
+      // A tuple may be a key, whose hash is needed at once.
+      if (layout.name == "tuple") {
+        fill(object, *block);
+      } else if (layout.name != "object") {
+        waiting_.push_back(block);
+      }
     }
     words[0] = jit::word_of(block);
   }
 }
 
+// Slot by slot, so that it has the order that it has in Python, and goes on to change as it would there.
+void Import::fill_set(const PySetObject& source, Block& set) {
+  run_.resize_set(jit::word_of(&set), source.mask);
+  set.finger = source.finger;
+  for (Word slot = 0; slot <= source.mask; ++slot) {
+    const setentry& entry = source.table[slot];
+    set.item(slot)[set.width - 1] = entry.hash;
+    if (entry.key == nullptr || entry.hash == -1) continue;
+    *set.item(slot) = 1;
+    pack(run_.session().manifest.sites[set.site].key, entry.key, set.item(slot) + 1);
+  }
+  run_.finish_set(set);
+}
+
 void Import::fill(nb::handle object, Block& container) {
   const jit::Site& site = run_.session().manifest.sites[container.site];
+  if (site.is_set()) return fill_set(*reinterpret_cast<PySetObject*>(object.ptr()), container);
+  const nb::object parts = survey_.head_of(object).parts;
   if (site.is_instance()) {
-    const nb::object attributes = survey_.head_of(object).parts;
     run_.splice(jit::word_of(&container), 0, 0, 1);
     Word* words = container.data;
     for (std::size_t i = 0; i < site.attributes.size(); words += site.item.parts[i++].words())
-      pack(site.item.parts[i], PyDict_GetItemString(attributes.ptr(), site.attributes[i].c_str()), words);
+      pack(site.item.parts[i], PyDict_GetItemString(parts.ptr(), site.attributes[i].c_str()), words);
     return;
   }
-  run_.reserve(container, static_cast<Word>(nb::len(object)));
-  std::vector<Word> key(site.key.words() + 1);
-  if (site.name == "dict") {
+  run_.reserve(container, static_cast<Word>(nb::len(parts)));
+  if (site.is_dict()) {
+    std::vector<Word> key(site.key.words() + 1);
     for (const auto [name, value] : nb::borrow<nb::dict>(object)) {
       pack(site.key, name, key.data());
       pack(site.item, value, container.item(run_.insert_key(container, key.data())) + 1 + site.key.words());
     }
     return;
   }
-  for (const nb::handle item : object) {
-    if (site.is_table()) {
-      pack(site.key, item, key.data());
-      run_.insert_key(container, key.data());
-    } else if (container.size < container.capacity) {
-      pack(site.item, item, container.item(container.size++));
-    }
+  for (const nb::handle item : parts) {
+    if (container.size < container.capacity) pack(site.item, item, container.item(container.size++));
   }
+  if (site.name == deque && !object.attr("maxlen").is_none())
+    jit::Run::limit(jit::word_of(&container), nb::cast<Word>(object.attr("maxlen")));
 }
 
 void Import::all(const Layout& layout, nb::handle object, Word* words) {
@@ -339,8 +362,8 @@ nb::object Export::unpack(const Layout& layout, const Word* words) {
     case Form::constant: return objects_.attr("constant")(layout.name);
     case Form::unbound: return {};
     case Form::text: {
-      const std::u32string_view text = session_.text(*words);
-      return made(PyUnicode_FromKindAndData(PyUnicode_4BYTE_KIND, text.data(), std::ssize(text)));
+      const nb::object text = python_text(session_.text(*words));
+      return layout.is_numpy ? nb::handle(reinterpret_cast<PyObject*>(&PyUnicodeArrType_Type))(text) : text;
     }
     case Form::tuple: break;
     default: return nb::none();
@@ -364,24 +387,31 @@ nb::dict Export::attributes_of(const Block& instance) {
   return attributes;
 }
 
+/// Those of a sequence or a set.
+nb::list Export::items_of(const Block& block) {
+  const jit::Site& site = session_.manifest.sites[block.site];
+  nb::list items;
+  for (Word i = 0; i < block.size; ++i) {
+    if (!block.is_set) items.append(unpack(site.item, block.item(i)));
+    if (block.is_set && *block.item(i) != 0) items.append(unpack(site.key, block.item(i) + 1));
+  }
+  return items;
+}
+
 nb::object Export::container(Block& block) {
   const jit::Site& site = session_.manifest.sites[block.site];
   if (const auto found = made_.find(&block); found != made_.end()) return found->second;
   nb::object object = nb::borrow(original_of(block));
-  if (object && (!site.is_changed || site.name == "tuple")) return object;
-  if (site.name == "tuple") {
-    nb::list items;
-    for (Word i = 0; i < block.size; ++i) items.append(unpack(site.item, block.item(i)));
-    return nb::tuple(items);
+  const bool is_frozen = site.name == "tuple" || site.name == "frozenset";
+  if (object && (!site.is_changed || is_frozen)) return object;
+  if (site.name == "tuple") return nb::tuple(items_of(block));
+  if (site.name == "frozenset") return made(PyFrozenSet_New(items_of(block).ptr()));
+  if (!object) {
+    object = site.name == "list"   ? made(PyList_New(block.size))
+             : site.name == "dict" ? made(PyDict_New())
+                                   : objects_.attr("blank")(site.name, block.living - 1);
   }
-  if (!object && site.is_instance()) {
-    object = objects_.attr("blank")(site.name);
-    if (object.is_none()) return objects_.attr("record")(site.name, attributes_of(block));
-  }
-  if (!object)
-    object = made(site.name == "list"   ? PyList_New(block.size)
-                  : site.name == "dict" ? PyDict_New()
-                                        : PySet_New(nullptr));
+  if (object.is_none()) return objects_.attr("record")(site.name, attributes_of(block));
   waiting_.push_back(&block);
   return made_[&block] = object;
 }
@@ -389,25 +419,22 @@ nb::object Export::container(Block& block) {
 void Export::fill(nb::handle object, const Block& block) {
   const jit::Site& site = session_.manifest.sites[block.site];
   if (site.is_instance()) return objects_.attr("assign")(object, attributes_of(block)), void();
-  if (!site.is_table()) {
+  if (site.name == "list") {
     const nb::object items = block.original == nullptr ? nb::borrow(object) : made(PyList_New(block.size));
     for (Word i = 0; i < block.size; ++i)
-      PyList_SetItem(items.ptr(), i, unpack(site.item, block.item(i)).release().ptr());
+      PyList_SET_ITEM(items.ptr(), i, unpack(site.item, block.item(i)).release().ptr());
     if (!items.is(object) && PyList_SetSlice(object.ptr(), 0, PY_SSIZE_T_MAX, items.ptr()) != 0)
       throw nb::python_error();
     return;
   }
-  if (PyFrozenSet_Check(object.ptr())) return;
-  object.attr("clear")();
+  if (!site.is_dict()) return objects_.attr("refill")(object, items_of(block)), void();
+  PyDict_Clear(object.ptr());
   const int item_offset = site.item_offset();
   for (Word i = 0; i < block.size; ++i) {
     if (*block.item(i) == 0) continue;
     const nb::object key = unpack(site.key, block.item(i) + 1);
-    const int status =
-        site.name == "set"
-            ? PySet_Add(object.ptr(), key.ptr())
-            : PyDict_SetItem(object.ptr(), key.ptr(), unpack(site.item, block.item(i) + item_offset).ptr());
-    if (status != 0) throw nb::python_error();
+    if (PyDict_SetItem(object.ptr(), key.ptr(), unpack(site.item, block.item(i) + item_offset).ptr()) != 0)
+      throw nb::python_error();
   }
 }
 

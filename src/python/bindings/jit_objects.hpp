@@ -16,7 +16,7 @@ namespace jit = formula::jit;
 /// What an object is, without what it holds.
 struct Head {
   jit::Layout layout;
-  nb::object parts;  // a tuple, or the attributes of an instance
+  nb::object parts;  // the items of a container, or the attributes of an instance
 };
 
 /// Finds the layout of some arguments.
@@ -52,6 +52,7 @@ class Import {
   void pack(const jit::Layout& layout, nb::handle object, jit::Word* words);
   void pack_array(const jit::Layout& layout, nb::handle array, jit::Word* words);
   void fill(nb::handle object, jit::Block& container);
+  void fill_set(const PySetObject& source, jit::Block& set);
 
   Survey& survey_;
   jit::Run& run_;
@@ -70,6 +71,7 @@ class Export {
  private:
   nb::object unpack(const jit::Layout& layout, const jit::Word* words);
   nb::object container(jit::Block& block);
+  nb::list items_of(const jit::Block& block);
   nb::dict attributes_of(const jit::Block& instance);
   void fill(nb::handle object, const jit::Block& block);
 
@@ -79,6 +81,7 @@ class Export {
   std::deque<const jit::Block*> waiting_;
 };
 
+nb::object python_text(std::u32string_view text);
 jit::Word text_number(jit::Session& session, nb::handle text);
 void import_numpy_for_jit();
 

@@ -7,6 +7,7 @@
 
 #include "bindings.hpp"
 #include "hotloop/formula/captures.hpp"
+#include "hotloop/formula/float_error.hpp"
 #include "hotloop/formula/tree.hpp"
 
 namespace hotloop::python {
@@ -93,5 +94,7 @@ class Observations {
 
 // From (kind, text, children, line, column), where the text is a str or bytes.
 formula::Node formula_node(nb::handle tuple);
+// Warns or raises, as NumPy's settings say.
+void report_in_python(const formula::FloatError& error);
 
 }  // namespace hotloop::python

@@ -11,15 +11,16 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ._formula.capture import Observations, Program, Slot
-from ._jit.capture import RefusalError, Style, UnknownCodeError, WholeCapture, is_code
+from ._jit.capture import Style, WholeCapture
 from ._jit.comparison import compare_with_python
+from ._jit.objects import RefusalError, UnknownCodeError, is_code
 from ._native import native
 
 __all__ = ["Explanation", "Jitted", "Loop", "jit", "prange"]
 
 _MISSING = Observations.missing
 _MOST_CAPTURES = 16
-_CHANGES_BEFORE_NUMBERS_ARE_PASSED = 2
+_NUMBA_OPTIONS = {"nopython", "parallel", "cache", "fastmath", "nogil", "boundscheck", "inline"}
 _compiled: list[tuple[Program, Any]] = []
 _lock = threading.Lock()
 
@@ -123,19 +124,19 @@ class Jitted:
     def _apply(self, action: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         function, first = self._unbound()
         values = (*first, *args, *kwargs.values())
-        style, settles, changes = Style(), False, 0
+        style = Style()
         for attempt in self._attempts:
             form, roots, data = _split(function, values, kwargs, attempt.settles)
             if form != attempt.form:
                 continue
-            style, settles, changes = attempt.style, attempt.settles, changes + 1
             try:
                 if (result := getattr(attempt.capture, action)(roots, data)) is not _MISSING:
                     return result
+                style = style._replace(passed=(float, int))
             except (UnknownCodeError, RefusalError):
                 pass
-        passes_numbers = changes >= _CHANGES_BEFORE_NUMBERS_ARE_PASSED and not settles
-        attempt = self._capture(function, values, kwargs, Style(style.code[:64], passes_numbers))
+            style = style._replace(code=style.code or attempt.style.code[:64])
+        attempt = self._capture(function, values, kwargs, style)
         self._attempts[:] = [attempt, *self._attempts[: _MOST_CAPTURES - 1]]
         return getattr(attempt.capture, action)(*_split(function, values, kwargs, attempt.settles)[1:])
 
@@ -150,11 +151,10 @@ class Jitted:
             given = [value if is_root else next(slots) for value, is_root in zip(values, form, strict=False)]
             positional = len(values) - len(kwargs)
             capture = WholeCapture(roots, len(data), style)
-            program = capture.program(
-                function, given[:positional], dict(zip(kwargs, given[positional:], strict=True))
-            )
-            made = native.jit.Capture(_function_for(program), capture.observations, capture.objects)
+            named = dict(zip(kwargs, given[positional:], strict=True))
             try:
+                program = capture.program(function, given[:positional], named)
+                made = native.jit.Capture(_function_for(program), capture.observations, capture.objects)
                 if made.inspect(roots, data) is _MISSING:
                     raise NotImplementedError(
                         "what the function refers to changes each time that it is looked at"
@@ -164,7 +164,7 @@ class Jitted:
             except RefusalError as error:
                 if settles:
                     raise NotImplementedError(str(refusal)) from None
-                settles, refusal, style = True, error, style._replace(passes_numbers=False)
+                settles, refusal, style = True, error, style._replace(passed=())
             else:
                 return _Attempt(made, form, settles, style)
 
@@ -200,15 +200,7 @@ def jit(function: Any = None, /, **options: Any) -> Any:
     >>> squares_below(30)
     [0, 1, 4, 9, 16, 25]
     """
-    if unknown := options.keys() - {
-        "nopython",
-        "parallel",
-        "cache",
-        "fastmath",
-        "nogil",
-        "boundscheck",
-        "inline",
-    }:
+    if unknown := options.keys() - _NUMBA_OPTIONS:
         raise TypeError(f"jit has no option {min(unknown)!r}")
     if function is None:
         return jit

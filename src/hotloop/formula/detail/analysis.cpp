@@ -22,8 +22,7 @@ bool leaves_block(const Body& body, int label) {
 class Usage {
  public:
   explicit Usage(Code& code) : variables_(code.variables.size()), arrays_(code.arrays.size()) {
-    for (const Scalar& result : code.results) use(result);
-    for (const Scalar& part : code.next_state) use(part);
+    for (const Scalar& result : code.all_results()) use(result);
     while (std::exchange(changed_, false)) mark(code.body);
   }
 

@@ -17,21 +17,30 @@ bool is_reduction(const Value& callee) {
 
 }  // namespace
 
+Value Interpreter::first_argument(const Value& callee, const Node& call) {
+  const bool is_streamed = is_reduction(callee) && call.children.size() == 2 && call[1].kind == Syntax::comprehension;
+  return is_streamed ? hold(make_generator(call[1])) : evaluate(call[1]);
+}
+
+void Interpreter::spread(const Value& /*callee*/, const Value& items, bool /*is_last*/, Arguments& arguments) {
+  for (const Value& item : elements(items)) arguments.positional.push_back(hold(item));
+}
+
 Value Interpreter::evaluate_call(const Node& node) {
   const Value callee = evaluate(node[0]);
-  if (is_reduction(callee) && node.children.size() == 2 && node[1].kind == Syntax::comprehension)
-    return call(callee, {{hold(make_generator(node[1]))}});
   Arguments arguments;
   for (std::size_t i = 1; i < node.children.size(); ++i) {
     const Node& argument = node[i];
     if (argument.kind == Syntax::keyword) {
       arguments.keywords.emplace_back(argument.text, evaluate(argument[0]));
     } else if (argument.kind != Syntax::starred) {
-      arguments.positional.push_back(evaluate(argument));
+      arguments.positional.push_back(i == 1 ? first_argument(callee, node) : evaluate(argument));
     } else if (argument.text == "*") {
-      for (const Value& item : elements(evaluate(argument[0]))) arguments.positional.push_back(hold(item));
+      const bool is_last = i + 1 == node.children.size() || node[i + 1].kind == Syntax::keyword;
+      spread(callee, evaluate(argument[0]), is_last, arguments);
     } else {
       const Value dict = evaluate(argument[0]);
+      if (dict.kind == Kind::stored) refuse("only a function's own **keywords can follow **; name the arguments");
       if (dict.kind != Kind::dict) refuse("expected a dict after **, but this is " + type_name(dict));
       const Object& entries = object(dict.id);
       for (std::size_t k = 0; k < entries.keys.size(); ++k) {

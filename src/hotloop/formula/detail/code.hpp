@@ -169,6 +169,13 @@ struct Code {
   std::vector<Site> sites;
   int labels = 0;
   std::vector<bool> divergent;  // for each label: whether lanes can reach it at different times
+
+  /// The results, and then a scan's next state.
+  std::vector<Scalar> all_results() const {
+    std::vector<Scalar> all = results;
+    all.insert(all.end(), next_state.begin(), next_state.end());
+    return all;
+  }
 };
 
 }  // namespace hotloop::formula::detail

@@ -61,8 +61,7 @@ class Emitter {
     const bool is_all_single = has_lanes_of(code_, Type::single) && !has_lanes_of(code_, Type::real);
     line("using M = Mask<", is_all_single ? "float" : "Real", ", N>;");
     line("M m = true;");
-    std::vector<Scalar> results = code_.results;
-    results.insert(results.end(), code_.next_state.begin(), code_.next_state.end());
+    const std::vector<Scalar> results = code_.all_results();
     for (std::size_t i = 0; i < results.size(); ++i) line("r", i, " = 0;");
     const std::size_t arrays_go_here = text_.size();
     statements(code_.body, {"m", "return;"});

@@ -96,6 +96,10 @@ class Interpreter : public Flow {
 
   // calls.cpp
   Value evaluate_call(const Node& node);
+  /// The value of a call's first argument, which some callees need in less than its full form.
+  virtual Value first_argument(const Value& callee, const Node& call);
+  /// For `*items`.
+  virtual void spread(const Value& callee, const Value& items, bool is_last, Arguments& arguments);
   Value make_function(const Node& node);
   Value call_function(const Value& function, const Arguments& arguments);
   int make_frame(const Node& locals, int parent, const Node* scope);

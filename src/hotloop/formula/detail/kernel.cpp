@@ -26,8 +26,15 @@ namespace {
   fail(fault.kind, "element [", element, "]: ", fault.message);
 }
 
-/// Each kind of error once, as NumPy reports them, from the first site that made it.
-void report_float_errors(const std::vector<Site>& sites, const std::int64_t* status, const Options& options) {
+/// A loan as the kernel reads it: in C order, and safe from what the kernel writes.
+Array readable(const Array& loan, const Arrays& outputs, Memory memory) {
+  const auto overwrites = [&](const Array& output) { return output.may_overlap(loan); };
+  return (std::ranges::any_of(outputs, overwrites) ? loan.copy() : loan.contiguous()).to(memory);
+}
+
+}  // namespace
+
+void report_float_errors(const std::vector<Site>& sites, const std::int64_t* status, const std::function<void(const FloatError&)>& hear) {
   std::vector<const FloatError*> reported;
   for (int site = 0; site < std::ssize(sites); ++site) {
     for (int i = 0; i < std::ssize(sites[site]); ++i) {
@@ -39,18 +46,10 @@ void report_float_errors(const std::vector<Site>& sites, const std::int64_t* sta
           std::ranges::any_of(reported, is_alike))
         continue;
       reported.push_back(&error);
-      options.on_float_error(error);
+      hear(error);
     }
   }
 }
-
-/// A loan as the kernel reads it: in C order, and safe from what the kernel writes.
-Array readable(const Array& loan, const Arrays& outputs, Memory memory) {
-  const auto overwrites = [&](const Array& output) { return output.may_overlap(loan); };
-  return (std::ranges::any_of(outputs, overwrites) ? loan.copy() : loan.contiguous()).to(memory);
-}
-
-}  // namespace
 
 Kernel::Kernel(const Program& program, Signature signature, const Captures& captures,
                const std::vector<Shape>& shapes)
@@ -139,7 +138,7 @@ void Kernel::run(const Function& function, const std::vector<long double>& known
   }
   check_elements();
   if (function.options().on_float_error)
-    report_float_errors(sites_, static_cast<const std::int64_t*>(status.raw()), function.options());
+    report_float_errors(sites_, static_cast<const std::int64_t*>(status.raw()), function.options().on_float_error);
 }
 
 }  // namespace hotloop::formula::detail

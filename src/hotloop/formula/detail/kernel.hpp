@@ -9,6 +9,10 @@
 
 namespace hotloop::formula::detail {
 
+/// Each kind of error once, as NumPy reports them, from the first site that made it.
+void report_float_errors(const std::vector<Site>& sites, const std::int64_t* status,
+                         const std::function<void(const FloatError&)>& hear);
+
 /// A function for one signature and one set of guards. It is compiled when it first runs.
 class Kernel {
  public:

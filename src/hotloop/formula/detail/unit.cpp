@@ -28,13 +28,6 @@ const char* result_type(const Scalar& result) {
   return result.type == Type::real ? "Real" : result.type == Type::single ? "float" : "Integer";
 }
 
-/// The results, and then a scan's next state.
-std::vector<Scalar> all_results(const Code& code) {
-  std::vector<Scalar> results = code.results;
-  results.insert(results.end(), code.next_state.begin(), code.next_state.end());
-  return results;
-}
-
 /// What stands for float64 in the code.
 DType widest_float(const Signature& signature) { return signature.precision.value_or(DType::float64); }
 
@@ -55,7 +48,7 @@ std::string types_list(const std::vector<DType>& dtypes) {
 
 /// The member function that holds the user's code.
 std::string evaluate_member(const Code& code, std::size_t arguments, const std::string& statements) {
-  const std::vector<Scalar> results = all_results(code);
+  const std::vector<Scalar> results = code.all_results();
   return concat(
       "  template <int N, class W", each(0, arguments, [](auto i) { return concat(", class A", i); }), ">\n",
       "  HOTLOOP_INLINE void evaluate(W& watch",
@@ -154,7 +147,7 @@ class UnitWriter {
   }
 
   std::string evaluation() const {
-    const std::vector<Scalar> results = all_results(code_);
+    const std::vector<Scalar> results = code_.all_results();
     return concat(
         each(0, results.size(),
              [&](auto i) { return concat("    Lanes<", result_type(results[i]), ", N> r", i, ";\n"); }),

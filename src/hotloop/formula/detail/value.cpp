@@ -93,7 +93,7 @@ std::string type_name(const Value& value) {
     case Kind::range: return value.text.empty() ? "a range" : "an array";
     case Kind::lazy: return "a view of a dict";
     case Kind::iterator:
-    case Kind::generator: return "an iterator";
+    case Kind::generator: return value.text == "view" ? "a view of a dict" : "an iterator";
     case Kind::list: return value.text.empty() ? "a list" : "an array";
     case Kind::dict: return "a dict";
     case Kind::instance:
@@ -111,7 +111,7 @@ std::string type_name(const Value& value) {
     case Kind::text: return "a string";
     case Kind::stored:
       if (value.node != nullptr) return "an instance of " + value.node->text;
-      return value.text == "object" ? "an object of a type that is not supported" : "a " + value.text;
+      return value.text == "object" ? "an object of a type that is not supported" : "a " + value.text.substr(0, value.text.find(' '));
     case Kind::choice: return type_name(value[0]) + " on one path and " + type_name(value[1]) + " on another";
   }
   return "a value";

@@ -40,8 +40,9 @@ enum class Kind : std::uint8_t {
   expression,  // an operation on arrays that has not been computed (jit/fusion.cpp)
   dtype,       // element `id`, (size of an item)
   slice,       // (start, stop, step)
-  text,        // a string that is known only at run time: (its number)
-  stored,      // a container in memory from site `id`, which `text` names: (its block); `node` is a class
+  text,        // a string that is known only at run time: (its number); `text` may be "numpy"
+  stored,      // a container in memory from site `id`, which `text` names: (its block); `node` is a class.
+               // A defaultdict whose factory is a nested function has that as a second item
   choice,      // the item at position `scalar`; no two items are alike
 };
 

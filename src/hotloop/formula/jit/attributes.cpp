@@ -44,7 +44,7 @@ std::optional<Value> plain_attribute(Whole& machine, const Value& owner, const s
     const auto dtype = static_cast<DType>(owner.id);
     if (name == "kind") return string(owner.id == text_element ? "U" : std::string(1, name_of(dtype)[0]));
   }
-  if (const auto getter = machine.helper("get " + type_word(owner) + "." + name))
+  if (const auto getter = machine.member(owner, name, "get "))
     return machine.call(*getter, {{owner}});
   return std::nullopt;
 }
@@ -62,7 +62,11 @@ Value Whole::stored_attribute(const Value& instance, const std::string& name) {
   const auto from_class = [&] {
     if (find_in_class(*instance.node, name) == nullptr && name != "__init__")
       raise("AttributeError", concat("'", instance.node->text, "' object has no attribute '", name, "'"));
-    return class_attribute(instance, *instance.node, name);
+    Value value = class_attribute(instance, *instance.node, name);
+    const Node* const found = find_in_class(*instance.node, name);
+    if (instance.kind == Kind::stored && found != nullptr && (*found)[1].text == "cached_property")
+      set_attribute(instance, name, value = keep(value));
+    return value;
   };
   if (instance.kind == Kind::instance) {
     if (object(instance.id).captured) return Interpreter::attribute(instance, name);
@@ -104,9 +108,9 @@ Value Whole::attribute(const Value& owner, const std::string& name) {
   if (owner.kind == Kind::none) raise("AttributeError", "'NoneType' object has no attribute '" + name + "'");
   if (owner.kind == Kind::opaque) refuse(owner.text);
   if (owner.kind == Kind::builtin) {
-    const std::string member = owner.text + "." + name;
-    if (helper(member)) return Value(Kind::builtin, {}, member);
-    refuse("'" + member + "' is not supported; write it out, or use it outside the function");
+    const std::string full_name = owner.text + "." + name;
+    if (helper(full_name)) return Value(Kind::builtin, {}, full_name);
+    refuse("'" + full_name + "' is not supported; write it out, or use it outside the function");
   }
   if (owner.kind == Kind::dict) return Value(Kind::method, {Value(Kind::builtin, {}, "." + name), owner});
   const bool is_field = owner.kind == Kind::tuple && owner.node != nullptr &&
@@ -115,7 +119,7 @@ Value Whole::attribute(const Value& owner, const std::string& name) {
   if (is_field || owner.kind == Kind::class_ || owner.kind == Kind::super || owner.kind == Kind::module_)
     return Interpreter::attribute(owner, name);
   if (auto value = plain_attribute(*this, owner, name)) return *value;
-  if (const auto method = helper(type_word(owner) + "." + name)) return Value(Kind::method, {*method, owner});
+  if (const auto method = member(owner, name)) return Value(Kind::method, {*method, owner});
   refuse("'" + name + "' of " + type_name(owner) +
          " is not supported; write it out, or do it outside the function");
 }

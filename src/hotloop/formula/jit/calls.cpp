@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "hotloop/formula/detail/containers.hpp"
+#include "hotloop/formula/jit/stored.hpp"
 #include "hotloop/formula/jit/views.hpp"
 
 namespace hotloop::formula::detail {
@@ -45,6 +46,11 @@ std::optional<Value> Whole::helper(const std::string& name) {
   return found == helpers_.end() ? std::nullopt : std::optional(captured(*found->second));
 }
 
+std::optional<Value> Whole::member(const Value& owner, const std::string& name, const std::string& prefix) {
+  const auto own = owner.kind == Kind::stored ? helper(concat(prefix, jit::class_in(owner.text), '.', name)) : std::nullopt;
+  return own ? own : helper(concat(prefix, type_word(owner), '.', name));
+}
+
 Value Whole::call_helper(const std::string& name, std::vector<Value> arguments) {
   const auto function = helper(name);
   if (!function) fail(ErrorKind::runtime, "the program lacks the library's ", name);
@@ -54,14 +60,15 @@ Value Whole::call_helper(const std::string& name, std::vector<Value> arguments) 
 std::optional<Value> Whole::call_method(const Value& self, const std::string& name,
                                         std::vector<Value> others) {
   if (auto result = call_special(self, name, others)) return result;
-  const auto function = helper(type_word(self) + "." + name);
+  const auto function = member(self, name);
   if (!function) return std::nullopt;
   others.insert(others.begin(), self);
   return call(*function, {std::move(others)});
 }
 
-/// For f(*items) where their number is known only at run time.
-void Whole::spread(const Value& callee, const Value& items, Arguments& arguments) {
+void Whole::spread(const Value& callee, const Value& items, bool is_last, Arguments& arguments) {
+  if (const auto known = static_items(items)) return Interpreter::spread(callee, tuple(*known), is_last, arguments);
+  if (!is_last) refuse("values after * whose number is not a constant must come last");
   const bool is_method = callee.kind == Kind::method;
   Value function = is_method ? callee[0] : callee;
   if (function.kind == Kind::builtin) function = helper(function.text).value_or(function);
@@ -87,41 +94,14 @@ void Whole::spread(const Value& callee, const Value& items, Arguments& arguments
         Value(Kind::tuple, {get(all, Value(Kind::slice, {integer(wanted), none(), none()}))}, "rest"));
 }
 
-Value Whole::evaluate_whole_call(const Node& node) {
-  const Value callee = evaluate(node[0]);
+Value Whole::first_argument(const Value& callee, const Node& call) {
+  const bool is_numpys = callee.text.starts_with("numpy.");
   const std::function<Value(const Node&)> as_tuples = [&](const Node& item) {
-    const bool is_literal =
-        item.kind == Syntax::list && std::ranges::count(item.children, Syntax::starred, &Node::kind) == 0;
-    return is_literal ? tuple(mapped(
-                            item.children, callee.text.starts_with("numpy.")
-                                               ? as_tuples
-                                               : [&](const Node& x) { return evaluate(x); }))
-                      : evaluate(item);
+    if (item.kind != Syntax::list || std::ranges::count(item.children, Syntax::starred, &Node::kind) > 0)
+      return evaluate(item);
+    return tuple(mapped(item.children, [&](const Node& x) { return is_numpys ? as_tuples(x) : evaluate(x); }));
   };
-  Arguments arguments;
-  for (std::size_t i = 1; i < node.children.size(); ++i) {
-    const Node& argument = node[i];
-    if (argument.kind == Syntax::keyword) {
-      arguments.keywords.emplace_back(argument.text, evaluate(argument[0]));
-    } else if (argument.kind != Syntax::starred) {
-      const bool is_only_read =
-          i == 1 && takes_literal(callee) && (node.children.size() == 2 || callee.text.starts_with("numpy."));
-      arguments.positional.push_back(is_only_read ? as_tuples(argument) : evaluate(argument));
-    } else if (const Value value = evaluate(argument[0]); argument.text == "**") {
-      if (value.kind != Kind::dict)
-        refuse("only a function's own **keywords can follow **; name the arguments");
-      const Object& entries = object(value.id);
-      for (std::size_t k = 0; k < entries.keys.size(); ++k)
-        arguments.keywords.emplace_back(entries.keys[k].text, entries.items[k]);
-    } else if (const auto items = static_items(value)) {
-      for (const Value& item : *items) arguments.positional.push_back(hold(item));
-    } else if (i + 1 == node.children.size() || node[i + 1].kind == Syntax::keyword) {
-      spread(callee, value, arguments);
-    } else {
-      refuse("values after * whose number is not a constant must come last");
-    }
-  }
-  return call(callee, arguments);
+  return takes_literal(callee) && (is_numpys || call.children.size() == 2) ? as_tuples(call[1]) : evaluate(call[1]);
 }
 
 Value Whole::call(const Value& callee, const Arguments& arguments) {
@@ -196,6 +176,11 @@ Value Whole::invoke(const Value& function, Arguments arguments) {
 Value Whole::run_frame(const Value& function, int frame) {
   const Step running(running_, *function.node);
   const Scoped outside_loops(loop_depth_at_call_, loop_depth_);
+  for (std::size_t i = 0; i < object(frame).keys.size(); ++i) {
+    if (!findings.cells.contains({function.scope, object(frame).keys[i].text})) continue;
+    const Value cell = new_container(*this, site_here("cell"));
+    write_cell(*this, cell, std::exchange(edit(frame).items[i], cell));
+  }
   Value result = block([&](Label& end) {
     const Scoped inside(context_, {frame, function.scope, &end});
     execute((*function.node)[2]);
@@ -227,6 +212,27 @@ Value Whole::call_routine(const Value& function, int frame) {
   return take_result(jit::Layout(findings.sites[routine.site].item));
 }
 
+/// A routine cannot change the variables of its callers, so what it changes needs a place in memory.
+void Whole::move_changes_to_memory(const State& before) {
+  const std::size_t version = findings.version();
+  const auto has_changed = [&](int id) {
+    return before.contains(id) && state_.contains(id) && !same(tuple(before.at(id)->items), tuple(state_.at(id)->items));
+  };
+  bool has_changes = false;
+  for (const auto& [id, old] : before) {
+    has_changes = has_changes || has_changed(id);
+    for (std::size_t i = 0; i < old->items.size(); ++i) {
+      const Value& item = old->items[i];
+      if (item.kind == Kind::instance && has_changed(item.id)) findings.stored_classes.insert(item.node);
+      const bool is_users = old->scope != nullptr && (*old->scope)[0].line != 0;
+      if (is_users && has_changed(id) && !same(item, state_.at(id)->items[i]))
+        findings.cells.emplace(old->scope, old->keys[i].text);
+    }
+  }
+  if (findings.version() != version) throw StartOver{};
+  if (has_changes) refuse("a recursive function cannot use up an iterator that it was not given; use a list");
+}
+
 void Whole::define_routine(const Value& function, const Routine& routine) {
   std::vector<Routine> open = routines_;
   open.push_back(routine);
@@ -242,12 +248,7 @@ void Whole::define_routine(const Value& function, const Routine& routine) {
     for (std::size_t i = 0; i < passed.items().size(); ++i)
       edit(frame).items[i] = routine.fixed[i + 1].kind == Kind::unbound ? passed[i] : routine.fixed[i + 1];
     const Value result = keep(run_frame(function, frame));
-    for (const auto& [id, before] : outside) {
-      if (!state_.contains(id) || same(tuple(before->items), tuple(state_.at(id)->items))) continue;
-      if (before->scope != nullptr)
-        refuse("a recursive function cannot assign a nonlocal variable; keep it in a list of one item");
-      refuse("a recursive function cannot change an object that it was not given; pass it as an argument");
-    }
+    move_changes_to_memory(outside);
     findings.sites.cover_item(routine.site, layout_of(result));
     give(pack(jit::Layout(findings.sites[routine.site].item), result));
   } catch (const PathEnded&) {  // NOLINT(bugprone-empty-catch): it can only raise

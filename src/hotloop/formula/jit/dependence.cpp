@@ -14,6 +14,7 @@ struct Access {
   Scalar root;
   std::map<OperandKey, Linear> positions;  // by the stride; 0 where there is none
   bool is_understood = true;
+  const Nest::Entry* entry = nullptr;  // none for a held element
 };
 
 class Dependence {
@@ -25,8 +26,11 @@ class Dependence {
     if (nest_.leaves_early)
       found_.obstacle = "a pass may leave the loop, by break, return or an exception that is caught";
     for (const Nest::Entry& entry : nest_.entries) note(entry);
-    if (found_.obstacle.empty()) find_reductions(editor_, nest_, found_);
-    if (found_.obstacle.empty()) guard_.attempt([&] { return check_containers() && check_memory(); });
+    for (const Statement& write : nest_.held) accesses_.push_back(access_of(write));
+    if (!found_.obstacle.empty()) return std::move(found_);
+    find_reductions(editor_, nest_, found_);
+    if (found_.obstacle.empty() || !nest_.held.empty())
+      found_.keeps_held_apart = guard_.attempt([&] { return check_containers() && check_memory(); });
     return std::move(found_);
   }
 
@@ -45,12 +49,24 @@ class Dependence {
            });
   }
 
-  Access access_of(const Statement& statement) const {
+  /// A set needs Python's hash of a string.
+  bool may_hash_text(const Statement& statement) const {
+    const jit::Manifest& manifest = editor_.function.manifest;
+    const bool finds = statement.operation == "find";
+    if ((!finds && statement.operation != "insert") || !manifest.sites[statement.number].is_set()) return false;
+    const std::function<bool(const jit::Layout&)> may_have_text = [&](const jit::Layout& x) {
+      return x.form == jit::Layout::Form::text || x.form == jit::Layout::Form::stored || std::ranges::any_of(x.parts, may_have_text);
+    };
+    return may_have_text(finds ? manifest.keys[bits_of(statement.operands[1])] : manifest.sites[statement.number].key);
+  }
+
+  Access access_of(const Statement& statement, const Nest::Entry* entry = nullptr) const {
     Access access{statement.number,
                   statement.action == Action::write,
                   statement.operands[0],
                   statement.operands[1],
                   {}};
+    access.entry = entry;
     std::vector<Scalar> strides;
     while (editor_.is_defined_by(access.root, "offset")) {
       const std::vector<Scalar>& x = editor_.definition(access.root)->operands;
@@ -82,13 +98,13 @@ class Dependence {
     } else if (name == "routine") {
       stop("it calls a recursive function");
     } else if (name == "read_text" || name == "write_text" || name == "text_length" ||
-               name == "compare_texts") {
+               name == "compare_texts" || may_hash_text(statement)) {
       stop("it works on strings");
     } else if (name == "reseed") {
       stop("it seeds the random numbers");
     } else if (statement.action == Action::read || statement.action == Action::write) {
       if (is_private(statement.operands[0])) return;
-      name == "header" ? void(searched_.insert(statement.number)) : accesses_.push_back(access_of(statement));
+      name == "header" ? void(searched_.insert(statement.number)) : accesses_.push_back(access_of(statement, &entry));
     } else if (is_call && statement.number >= 0 && name != "new_container" &&
                !is_private(statement.operands[0])) {
       name == "find" ? void(searched_.insert(statement.number)) : changes_.push_back(&statement);
@@ -100,7 +116,7 @@ class Dependence {
       const Scalar& container = change->operands[0];
       const jit::Site& site = editor_.function.manifest.sites[change->number];
       const std::string what =
-          "the " + (site.is_instance() ? "instance" : site.name) + editor_.quoted_name(container.variable);
+          "the " + std::string(site.is_instance() ? "instance" : site.name == "cell" ? "outer variable" : jit::class_in(site.name)) + editor_.quoted_name(container.variable);
       if (change->operation != "append" || nest_.varies(container)) return stop("it changes " + what);
       const auto is_other = [&](const Statement* x) {
         return x->number == change->number && !same(x->operands[0], container);
@@ -137,7 +153,8 @@ class Dependence {
       if (promise_ == jit::Promise::independent) continue;
       for (const Access& other : accesses_) {
         const bool is_same_array = write.site < 0 && same(write.block, other.block);
-        if (other.site != write.site || (is_same_array && has_copies(write.block)) ||
+        const bool is_held = &other == &write && write.entry == nullptr;
+        if (other.site != write.site || is_held || (is_same_array && has_copies(write.block)) ||
             are_independent(write, other))
           continue;
         if (const auto own = is_same_array ? as_private(editor_, nest_, guard_, write.block) : std::nullopt) {
@@ -195,10 +212,31 @@ class Dependence {
         return !here.is(0);
       });
     }
+    if (const Scalar is_read_first = reads_first(write, other); !is_read_first.is(0)) {
+      found_.suits_threads = editor_.both(found_.suits_threads, differ);
+      differ = editor_.either(differ, is_read_first);
+    }
     if (!differ.is(0)) return guard_.require(differ);
     return is_promised && std::ranges::any_of(pairs, [&](const auto& pair) {
              return is_unknown(pair.first) || is_unknown(pair.second);
            });
+  }
+
+  /// A condition under which each element is read before it is written, on lanes too, as in a[i] = a[i + 1].
+  Scalar reads_first(const Access& write, const Access& read) {
+    if (read.writes || write.entry == nullptr || write.entry < read.entry || write.entry->depth + read.entry->depth > 0)
+      return boolean(false);
+    for (const auto& [axis, position] : write.positions) {
+      if (!position.terms.contains(guard_.pass) || !read.positions.contains(axis)) continue;
+      const Linear lead = read.positions.at(axis).plus(position, -1);
+      if (lead.terms.contains(guard_.pass) || has_varying(lead) || has_varying(position)) continue;
+      return guard_.is_nonnegative(Linear{}.plus(lead, position.terms.at(guard_.pass) > 0 ? 1 : -1));
+    }
+    return boolean(false);
+  }
+
+  bool has_varying(const Linear& position) const {
+    return std::ranges::any_of(position.terms, [&](const auto& term) { return nest_.order.contains(term.first); });
   }
 
   std::vector<Scalar> invariant_sources(const Scalar& block) const {
@@ -229,9 +267,7 @@ class Dependence {
 
   /// Whether the positions differ in any two passes, whatever the data.
   bool differ_for_sure(const Linear& a, const Linear& b) const {
-    const bool has_others =
-        std::ranges::any_of(a.terms, [&](const auto& term) { return nest_.order.contains(term.first); });
-    if (a.terms != b.terms || has_others) return false;
+    if (a.terms != b.terms || has_varying(a)) return false;
     const auto gap = static_cast<std::int64_t>(a.constant - b.constant);
     return a.terms.contains(guard_.pass) ? gap == 0 || gap % a.terms.at(guard_.pass) != 0 : gap != 0;
   }

@@ -32,14 +32,19 @@ void Editor::move(const Scalar& target, const Scalar& value) {
   append({.action = Action::move, .target = target.variable, .operands = {value}});
 }
 
-Scalar Editor::query(std::string_view name, Type type, std::vector<Scalar> operands) {
-  const Scalar result = variable(type);
-  append({.action = Action::query,
-          .target = result.variable,
-          .number = -1,
-          .operation = name,
-          .operands = std::move(operands)});
-  return result;
+Scalar Editor::read_back(const Statement& write) {
+  const Scalar value = variable(write.operands[2].type);
+  append({Action::read, value.variable, write.number, write.operation, {write.operands[0], write.operands[1]}});
+  return value;
+}
+
+void Editor::rewrite(Body& body, const std::function<void(Statement&)>& change) {
+  for (auto statement = body.begin(); statement != body.end(); ++statement) {
+    Body before;
+    write_into(before, [&] { change(*statement); });
+    body.splice(statement, before);
+    rewrite(statement->body, change);
+  }
 }
 
 void Editor::copy(Body::const_iterator begin, Body::const_iterator end, Substitution& substitution) {
@@ -61,11 +66,6 @@ void Editor::copy(Body::const_iterator begin, Body::const_iterator end, Substitu
                    original->operands};
     for (Scalar& operand : made.operands)
       operand = made.action == Action::declare ? renew(operand.variable) : substitution(operand);
-    if (made.action == Action::read || made.action == Action::write) {
-      if (const auto shift = substitution.shifts.find(made.operands[0].variable);
-          shift != substitution.shifts.end())
-        made.operands[1] = compute("offset", Type::integer, {made.operands[1], shift->second, integer(1)});
-    }
     const bool times_one = made.operation == "wrapping_multiply" && made.operands[1].is(1);
     if (times_one || substitution.transparent.contains(&*original)) {
       substitution.values[made.target] = made.operands[0];

@@ -10,7 +10,6 @@ namespace hotloop::formula::detail {
 /// What a copy of some statements puts in place of their variables, and what it leaves out.
 struct Substitution {
   std::map<int, Scalar> values;
-  std::map<int, Scalar> shifts;  // of the addresses in a block
   std::set<const Statement*> omitted;
   std::set<const Statement*> transparent;  // computations that are known to give their first operand
 
@@ -32,7 +31,13 @@ class Editor : public Builder {
   /// A variable that receives moves.
   Scalar declare(const Scalar& first);
   void move(const Scalar& target, const Scalar& value);
-  Scalar query(std::string_view name, Type type, std::vector<Scalar> operands);
+  Scalar query(std::string_view name, Type type, std::vector<Scalar> operands) {
+    return call_run(*this, Action::query, name, type, std::move(operands));
+  }
+  /// Reads the element that a statement writes.
+  Scalar read_back(const Statement& write);
+  /// Lets `change` alter each statement at any depth. What it appends goes before that statement.
+  void rewrite(Body& body, const std::function<void(Statement&)>& change);
   /// Appends copies with variables and labels of their own, which `substitution` learns.
   void copy(Body::const_iterator begin, Body::const_iterator end, Substitution& substitution);
 

@@ -52,14 +52,17 @@ std::string type_word(const Value& value) {
   switch (value.kind) {
     case Kind::none: return "None";
     case Kind::tuple:
-      return value.node != nullptr && value.node->text.starts_with("Pandas") ? "pandas" : "tuple";
-    case Kind::stored: return value.node == nullptr ? value.text : "instance";
+      // A stand-in (hotloop/_jit/library) is named by its word and a space, which no class of a user's has.
+      return value.node != nullptr && value.node->text.find(' ') != std::string::npos
+                 ? std::string(jit::class_in(value.node->text))
+                 : "tuple";
+    case Kind::stored: return value.node == nullptr ? std::string(jit::family_of(value.text)) : "instance";
     case Kind::instance: return "instance";
     case Kind::range: return "range";
     case Kind::slice: return "slice";
     case Kind::dtype: return "dtype";
     case Kind::iterator:
-    case Kind::generator: return "iterator";
+    case Kind::generator: return is_view(value) ? "view" : "iterator";
     case Kind::builtin: return value.text;
     default: return "other";
   }
@@ -80,7 +83,7 @@ Value Whole::for_each_option(const Value& value, const std::function<Value(const
 
 Value Whole::keep(const Value& value) {
   const std::function<bool(const Value&)> waits = [&](const Value& x) {
-    return x.kind == Kind::expression || x.kind == Kind::generator ||
+    return x.kind == Kind::expression || (x.kind == Kind::generator && !is_view(x)) ||
            ((x.kind == Kind::tuple || x.kind == Kind::choice) && std::ranges::any_of(x.items(), waits));
   };
   if (!waits(value)) return value;
@@ -97,8 +100,8 @@ Value Whole::captured(const Node& node) {
 
 Value Whole::evaluate_name(const std::string& name) {
   const int frame = frame_that_has(name);
-  if (frame < 0) return read(name);
-  Value value = object(frame).get(string(name));
+  Value value = frame < 0 ? read(name) : object(frame).get(string(name));
+  if (is_stored(value, "cell")) return read_cell(*this, value, "NameError", "name '" + name + "' is not defined");
   const std::string message =
       "cannot access local variable '" + name + "' where it is not associated with a value";
   if (value.kind == Kind::unbound) raise("UnboundLocalError", message);
@@ -165,7 +168,6 @@ Value Whole::evaluate_by_kind(const Node& node) {
     case Syntax::list: return evaluate_container(node, "list");
     case Syntax::slice: return Value(Kind::slice, evaluate_items(node));
     case Syntax::compare: return evaluate_links(node, 1, evaluate(node[0]));
-    case Syntax::call: return evaluate_whole_call(node);
     case Syntax::unary:
       return node.text == "not" ? negation(test(node[0])).with({}) : unary(node.text, evaluate(node[0]));
     case Syntax::subscript: {
@@ -255,7 +257,7 @@ Value Whole::operate(const std::string& operation, const Value& left, const Valu
   if (auto result = call_method(left, "__" + name, {right})) return *result;
   if (auto result = call_method(right, "__r" + name, {left})) return *result;
   for (const Value* side : {&left, &right}) {
-    if (side->kind == Kind::opaque || is_stored(*side, "object") || type_word(*side) == "iterator")
+    if (side->kind == Kind::opaque || is_stored(*side, "object") || type_word(*side) == "iterator" || is_view(*side))
       refuse(operation + " is not supported for " + type_name(*side));
   }
   raise("TypeError", concat("unsupported operand types for ", operation, ": ", type_name(left), " and ",
@@ -269,7 +271,7 @@ Scalar Whole::is_same_object(const Value& left, const Value& right) {
                                                       : boolean(false);
     if (type_word(a) != type_word(b) || a.is(Type::boolean) || b.is(Type::boolean)) return boolean(false);
     if (a.kind == Kind::stored && b.kind == Kind::stored) return compare("==", a[0].scalar, b[0].scalar);
-    if (a.is_number() || is_ndarray(a) || is_text(a) || a.kind == Kind::tuple)
+    if (a.is_number() || is_ndarray(a) || is_text(a) || a.kind == Kind::tuple || a.kind == Kind::range)
       refuse("'is' is not supported for " + type_name(a) + "; compare with ==");
     return boolean(same(a, b));
   };
@@ -289,7 +291,9 @@ Scalar Whole::are_equal(const Value& left, const Value& right) {
   }
   if (is_stored(left, "object") || is_stored(right, "object"))
     refuse("an object of a type that is not supported cannot be compared");
+  if (is_view(left) || is_view(right)) refuse("a view of a dict cannot be compared; wrap it in set()");
   if (type_word(left) != type_word(right)) return boolean(false);
+  if (left.kind == Kind::slice) return are_equal(tuple(left.items()), tuple(right.items()));
   if (left.kind == Kind::tuple && right.kind == Kind::tuple) {
     Scalar all = boolean(left.items().size() == right.items().size());
     for (std::size_t i = 0; i < left.items().size() && !all.is(0); ++i)
@@ -328,6 +332,7 @@ Value Whole::compare_values(const std::string& relation, const Value& left, cons
     return *result;
   if (relation == "!=") return negation(relate("==", left, right));
   if (relation == "==") return are_equal(left, right);
+  if (is_view(left) || is_view(right)) return are_equal(left, right);  // which refuses
   if (type_word(left) == type_word(right)) {
     if (auto result = call_method(left, "__order__", {right, symbol(relation)})) return *result;
   }
@@ -365,7 +370,7 @@ Value Whole::get(const Value& container, const Value& index) {
     raise(container.is_number() && is_numpy(container.scalar) ? "IndexError" : "TypeError",
           type_name(container) + " is not subscriptable");
   };
-  return is_stored(container, "dict") ? with_index(index) : settle_parts(*this, index, with_index);
+  return is_dict(container) ? with_index(index) : settle_parts(*this, index, with_index);
 }
 
 void Whole::set(const Value& container, const Value& index, const Value& value) {
@@ -389,7 +394,7 @@ void Whole::set(const Value& container, const Value& index, const Value& value) 
     }
     return none();
   };
-  is_stored(container, "dict") ? with_index(index) : settle_parts(*this, index, with_index);
+  is_dict(container) ? with_index(index) : settle_parts(*this, index, with_index);
 }
 
 }  // namespace hotloop::formula::detail

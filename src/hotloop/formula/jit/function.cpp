@@ -2,6 +2,7 @@
 
 #include "hotloop/formula/compiler.hpp"
 #include "hotloop/formula/detail/interrupt.hpp"
+#include "hotloop/formula/detail/kernel.hpp"
 
 namespace hotloop::formula::jit {
 
@@ -19,6 +20,11 @@ bool Kernel::operator()(Run& run) {
   const CallScope call(run.session().executor, "hotloop::formula::jit");
   const detail::InterruptWatch watch;
   return entry_.load()(run);
+}
+
+void Kernel::report_float_errors(const Session& session,
+                                 const std::function<void(const FloatError&)>& hear) const {
+  detail::report_float_errors(manifest_.float_errors, session.status.data(), hear);
 }
 
 Kernel& Function::kernel_for(const Sites& sites, const Layout& arguments) {

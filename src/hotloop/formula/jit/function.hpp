@@ -22,6 +22,8 @@ class Kernel {
   /// Takes the arguments from run.words and leaves the result there, or else returns false. Ctrl-C does that
   /// too.
   bool operator()(Run& run);
+  /// After a call: each kind of error once.
+  void report_float_errors(const Session& session, const std::function<void(const FloatError&)>& hear) const;
 
  private:
   Sites given_sites_;

@@ -33,6 +33,9 @@ void require_unchanged(Whole& machine, const Value& value) {
 Value element_of(Whole& machine, const Value& value, const std::vector<Scalar>& positions) {
   if (value.kind == Kind::ndarray) return read_element(machine, View::of(value), positions);
   if (value.kind != Kind::expression) return value;
+  const Whole::Waiting& made = machine.waiting.at(std::stoul(value.text));
+  const Scoped there(machine.place, made.place);
+  const Scoped as_there(machine.errstate, made.errstate);
   const Value result = machine.call(
       value[0],
       {mapped(operands_of(value), [&](const Value& x) { return element_of(machine, x, positions); })});
@@ -145,15 +148,15 @@ Value broadcast(Whole& machine, const Value& value, const std::vector<Scalar>& s
 
 Value fused(Whole& machine, const Value& rule, std::vector<Value> operands) {
   for (std::size_t i = 0; i < operands.size(); ++i) {
+    const std::string type = type_word(operands[i]);
+    if (type == "list" || type == "tuple" || type == "range")
+      operands[i] = machine.hold(machine.call_helper("numpy.asarray", {operands[i]}));
     if (operands[i].kind == Kind::choice) {
       return machine.for_each_option(Value(operands[i]), [&](const Value& option) {
         operands[i] = option;
         return fused(machine, rule, operands);
       });
     }
-    const std::string type = type_word(operands[i]);
-    if (type == "list" || type == "tuple" || type == "range")
-      operands[i] = machine.hold(machine.call_helper("numpy.asarray", {operands[i]}));
     require_unchanged(machine, operands[i]);
   }
   const std::vector<Scalar> shape = common_shape(machine, operands);
@@ -174,7 +177,7 @@ Value fused(Whole& machine, const Value& rule, std::vector<Value> operands) {
   Value expression(Kind::expression, std::move(items), std::to_string(machine.waiting.size()));
   expression.id = static_cast<int>(*dtype);
   machine.waiting.push_back(
-      {machine.trail, machine.place, machine.written_blocks.size(), machine.next_variable()});
+      {machine.trail, machine.place, machine.errstate, machine.written_blocks.size(), machine.next_variable()});
   return machine.findings.eager.contains(machine.trail) ? computed(machine, expression) : expression;
 }
 

@@ -232,11 +232,22 @@ bool Guard::assume_unstretched(const Scalar& step) {
   return is_one;
 }
 
+/// Under a condition, only one of the compiler's own is sure to be seldom taken.
+void Guard::take_over_failing_path(const Nest::Entry& entry) {
+  const Statement& path = *entry.statement;
+  const bool is_users = path.body.back().number == jit::passed_on;
+  if (nest_.varies(path.operands[0]) || (entry.is_conditional && is_users && nest_.held.empty())) return;
+  require(editor_.negation(path.operands[0]));
+  simplified.omitted.insert({&path, &path.body.back()});
+}
+
 void Guard::take_over_checks() {
   is_bounded(end_of(nest_.counting));
   is_bounded(form_of(nest_.counting.start));
-  for (const auto& [statement, parent, is_conditional, is_failing, depth] : nest_.entries) {
+  for (const Nest::Entry& entry : nest_.entries) {
+    const auto& [statement, parent, is_conditional, is_failing, depth] = entry;
     if (is_failing) continue;
+    if (is_failing_path(*statement)) take_over_failing_path(entry);
     if (statement->operation == "wrapping_multiply") assume_unstretched(statement->operands[1]);
     // A condition is often there to keep an index in range, unless the index is a loop's own variable.
     const auto is_safe_bet = [&, conditional = is_conditional](const Scalar& index) {
@@ -255,7 +266,7 @@ void Guard::take_over_checks() {
     const Statement* const test = editor_.definition(condition);
     const std::string& message = editor_.function.manifest.failures[statement->number].message;
     const bool is_worth_it =
-        !is_conditional || message.starts_with(overflow_message) ||
+        !is_conditional || (!nest_.held.empty() && !nest_.varies(condition)) || message.starts_with(overflow_message) ||
         (test != nullptr && test->operation == "is_below" && is_safe_bet(test->operands[0]));
     if (is_worth_it && attempt([&] { return assume(condition); })) simplified.omitted.insert(statement);
   }

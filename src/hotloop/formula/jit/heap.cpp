@@ -16,11 +16,11 @@ constexpr Word spares_to_search = 8;
 constexpr Word most_spare_container_bytes = 1 << 12;
 
 Word bytes_of(const Block& block) {
-  return block.site < 0 ? block.capacity : block.capacity * block.width * Word{sizeof(Word)};
+  return block.site < 0 ? block.capacity : (block.front + block.capacity) * block.width * Word{sizeof(Word)};
 }
 
 void destroy(Block* block) {
-  if (block->site >= 0 || !block->owner) std::free(block->data);  // NOLINT(*-no-malloc)
+  if (block->site >= 0 || !block->owner) std::free(block->allocation());  // NOLINT(*-no-malloc)
   delete block;
 }
 
@@ -75,12 +75,15 @@ Word Run::new_container(Word site) {
     Block& block = *blocks_.emplace_back(spares_.back());
     spares_.pop_back();
     fresh_bytes_ += Word{sizeof(Block)} + bytes_of(block);
+    block.living = block.finger = 0;
     clear(word_of(&block));
     return word_of(&block);
   }
   Block& block = new_block();
   block.site = static_cast<int>(site);
   block.width = session_.manifest.sites[block.site].width();
+  block.is_set = session_.manifest.sites[block.site].is_set();
+  if (block.is_set) clear(word_of(&block));
   return word_of(&block);
 }
 

@@ -44,7 +44,8 @@ void Whole::for_each_index(const std::vector<Scalar>& shape, jit::Promise promis
       descend(positions);
     };
     const Scalar& extent = shape[outer.size()];
-    extent.is(1) ? with(integer(0)) : count_up([&] { return extent; }, promise, with);
+    if (extent.is(1)) return with(integer(0));
+    if (!extent.is(0)) count_up([&] { return extent; }, promise, with);
   };
   descend({});
 }
@@ -105,6 +106,7 @@ void Whole::iterate(const Value& iterable, const Visitor& visit) {
     case Kind::ndarray: {
       const std::vector<Scalar> shape = shape_of(iterable);
       if (shape.empty()) raise("TypeError", "iteration over a 0-d array");
+      if (shape[0].is(0)) return;
       return count_up([&] { return shape[0]; }, jit::Promise::none,
                       [&](const Scalar& i) {
                         View part = View::of(iterable);
@@ -120,7 +122,10 @@ void Whole::iterate(const Value& iterable, const Visitor& visit) {
     return count_up([&] { return read_header(*this, iterable, jit::size_offset); }, jit::Promise::none,
                     [&](const Scalar& i) { visit(read_item(*this, iterable, i)); });
   }
-  if (const auto items = call_method(iterable, "__iter__")) return iterate(*items, visit);
+  if (const auto items = call_method(iterable, "__iter__")) {
+    if (has_class(*items)) refuse("an iterator with __next__ is not supported; let __iter__ yield the items");
+    return iterate(*items, visit);
+  }
   if (iterable.is_number() || iterable.kind == Kind::none)
     raise("TypeError", type_name(iterable) + " is not iterable");
   refuse("a loop over " + type_name(iterable) + " is not supported");

@@ -34,6 +34,12 @@ bool are_alike(const Layout& a, const Layout& b) {
          a.name == b.name;
 }
 
+std::string_view family_of(std::string_view name) {
+  const std::string_view own = class_in(name);
+  if (own == "collections.defaultdict" || own == "collections.Counter") return "dict";
+  return own == "frozenset" ? "set" : own;
+}
+
 int Sites::add(std::string name) {
   sites_.push_back({.name = std::move(name)});
   if (sites_.back().is_instance()) sites_.back().item.form = Form::tuple;

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "hotloop/core/dtype.hpp"
@@ -29,7 +30,7 @@ struct Layout {
 
   Form form = Form::nothing;
   DType dtype = DType::float64;
-  bool is_numpy = false;  // a number
+  bool is_numpy = false;  // a number or a string
   bool has_text = false;  // an array of strings
   bool is_read_only = false;
   int rank = 0;
@@ -47,9 +48,16 @@ struct Layout {
 
 inline constexpr int array_head_words = 3;
 
+/// The class in the name of a site, without a defaultdict's factory.
+inline std::string_view class_in(std::string_view name) { return name.substr(0, name.find(' ')); }
+/// "dict" or "set" for those and their kin, and else the class.
+std::string_view family_of(std::string_view name);
+
 /// All the containers that one place makes, or that one argument holds at one depth. They share a layout.
 struct Site {
-  /// "list", "tuple" (one of any length), "dict", "set", "object" (which is only passed along), or a class.
+  /// A class: "list", "tuple" (one of any length), "collections.deque", "collections.defaultdict int" and so
+  /// on, or "#" and the number of a user's. A "cell" has the value of a variable, if that has one. An
+  /// "object" is only passed along.
   std::string name;
   Layout key{};
   Layout item{};  // of an instance: a tuple of its attributes
@@ -58,11 +66,13 @@ struct Site {
   bool is_changed = false;
   int merged_into = -1;
 
-  [[nodiscard]] bool is_table() const { return name == "dict" || name == "set"; }
+  [[nodiscard]] bool is_dict() const { return family_of(name) == "dict"; }
+  [[nodiscard]] bool is_set() const { return family_of(name) == "set"; }
+  [[nodiscard]] bool is_table() const { return is_dict() || is_set(); }
   [[nodiscard]] bool is_instance() const { return name.starts_with('#'); }
-  /// A table's entry is its hash, which is never 0 while it lives, its key and its item.
+  /// A table's entry is a word that is not 0 while it lives, its key, and a dict's item or a set's hash.
   [[nodiscard]] int item_offset() const { return is_table() ? 1 + key.words() : 0; }
-  [[nodiscard]] int width() const { return item_offset() + item.words(); }
+  [[nodiscard]] int width() const { return item_offset() + (is_set() ? 1 : item.words()); }
   bool operator==(const Site&) const = default;
 };
 

@@ -2,9 +2,21 @@
 
 #include <map>
 
-#include "hotloop/formula/detail/code.hpp"
+#include "hotloop/formula/detail/builder.hpp"
 #include "hotloop/formula/jit/session.hpp"
 #include "hotloop/formula/tree.hpp"
+
+namespace hotloop::formula::detail {
+
+/// Appends a query or an order, which calls a member of Run. `site` is that of a container, or -1.
+inline Scalar call_run(Builder& builder, Action action, std::string_view member, std::optional<Type> type,
+                       std::vector<Scalar> operands, int site = -1) {
+  const Scalar result = type ? builder.variable(*type) : Scalar{};
+  builder.append({action, result.variable, site, member, std::move(operands)});
+  return result;
+}
+
+}  // namespace hotloop::formula::detail
 
 // The steps from a program to the C++ of a whole function.
 namespace hotloop::formula::jit {

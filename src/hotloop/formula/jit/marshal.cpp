@@ -64,11 +64,15 @@ Layout Whole::layout_of(const Value& value) {
     case Kind::none: return {.form = Form::none};
     case Kind::scalar:
       return {.form = Form::number, .dtype = dtype_of(value.scalar), .is_numpy = is_numpy(value.scalar)};
-    case Kind::string:
-    case Kind::text: return {.form = Form::text};
+    case Kind::string: return {.form = Form::text};
+    case Kind::text: return {.form = Form::text, .is_numpy = !value.text.empty()};
     case Kind::tuple: return of_parts(value.node == nullptr ? "" : name_of_definition(*value.node));
     case Kind::ndarray: return layout_of_array(View::of(value));
     case Kind::stored:
+      if (value.items().size() > 1)
+        refuse(
+            "a defaultdict cannot be stored or returned if its factory is a nested function; convert it with "
+            "dict(), or define the factory outside");
       return {.form = Form::stored, .site = findings.sites.find(value.id), .name = value.text};
     case Kind::builtin: return {.form = Form::constant, .name = value.text};
     case Kind::class_: return {.form = Form::constant, .name = name_of_definition(*value.node)};
@@ -87,7 +91,7 @@ Layout Whole::layout_of(const Value& value) {
       return findings.sites.joined(mapped(value.items(), [&](const Value& x) { return layout_of(x); }));
     case Kind::opaque: refuse(value.text);
     case Kind::iterator:
-    case Kind::generator: refuse("an iterator cannot be stored or returned; wrap it in list()");
+    case Kind::generator: refuse(type_name(value) + " cannot be stored or returned; wrap it in list()");
     default: break;
   }
   refuse(type_name(value) + " cannot be stored or returned");
@@ -110,10 +114,8 @@ std::vector<Scalar> Whole::pack(const Layout& layout, const Value& value) {
     add(*part, value);
     words.resize(layout.words(), integer(0));
   } else if (layout.form == Form::number) {
-    const Scalar x = value.scalar.with({});
-    if (x.is_huge()) fault(ErrorKind::overflow, overflow_message);
-    words.push_back(is_float(x.type) ? compute("bits_of", Type::integer, {convert(x, Type::real)}).with({})
-                                     : convert(x, Type::integer));
+    if (value.scalar.is_huge()) fault(ErrorKind::overflow, overflow_message);
+    words.push_back(word_for(*this, value.scalar));
   } else if (layout.form == Form::text) {
     words.push_back(text_number(value));
   } else if (layout.form == Form::stored) {
@@ -134,7 +136,7 @@ Value Whole::unpack_words(const Layout& layout, std::span<const Scalar> words) {
     case Form::nothing: fault(ErrorKind::out_of_range, "there is no such item");
     case Form::unbound: return {};
     case Form::none: return none();
-    case Form::text: return Value(Kind::text, {words[0]});
+    case Form::text: return Value(Kind::text, {words[0]}, layout.is_numpy ? "numpy" : "");
     case Form::array: return array_from(*this, layout, words);
     case Form::constant:
       if (layout.name.starts_with('#')) return captured_item({Syntax::reference, layout.name.substr(1)});
@@ -142,8 +144,7 @@ Value Whole::unpack_words(const Layout& layout, std::span<const Scalar> words) {
         return as_dtype(string(layout.name.substr(dtype_prefix.size()))).value();
       return Value(Kind::builtin, {}, layout.name);
     case Form::number: {
-      const Scalar bits = is_floating(layout.dtype) ? compute("from_bits", Type::real, {words[0]}) : words[0];
-      const Scalar x = convert(bits, type_of(layout.dtype));
+      const Scalar x = from_word(*this, words[0], type_of(layout.dtype));
       return layout.is_numpy ? typed(x, layout.dtype) : x.with({});
     }
     case Form::stored: {
@@ -219,27 +220,6 @@ int Whole::site_here(const std::string& name) {
     if (is_new) findings.sites.add(name);
     if (findings.sites[entry->second].name == name) return findings.sites.find(entry->second);
   }
-}
-
-Scalar Whole::query(std::string_view function, Type type, std::vector<Scalar> operands, int site) {
-  const Scalar result = variable(type);
-  append({.action = Action::query,
-          .target = result.variable,
-          .number = site,
-          .operation = function,
-          .operands = std::move(operands)});
-  return result;
-}
-
-Scalar Whole::order(std::string_view function, std::optional<Type> type, std::vector<Scalar> operands,
-                    int site) {
-  const Scalar result = type ? variable(*type) : Scalar{};
-  append({.action = Action::order,
-          .target = result.variable,
-          .number = site,
-          .operation = function,
-          .operands = std::move(operands)});
-  return result;
 }
 
 }  // namespace hotloop::formula::detail

@@ -69,8 +69,9 @@ std::optional<Counting> counting_of(const Body& parent, Body::const_iterator loo
   return Counting{counter, *start, end, std::next(leave), last};
 }
 
-Nest::Nest(const Editor& editor, const Body& parent, Body::const_iterator loop, const Counting& counts)
-    : counting(counts) {
+Nest::Nest(const Editor& editor, const Body& parent, Body::const_iterator loop, const Counting& counts,
+           std::vector<Statement> held_elements)
+    : counting(counts), held(std::move(held_elements)), weight(weight_of(loop->body, 1)) {
   for (auto move = counting.last; move != loop->body.end(); ++move) {
     order[move->target] = 0;
     const auto step = editor.code.variables[move->target].type == Type::integer
@@ -90,7 +91,10 @@ bool Nest::visit(const Body& body, Body::const_iterator begin, Body::const_itera
                  int innermost) {
   bool may_leave = false;
   for (auto statement = begin; statement != end; ++statement) {
-    entries.push_back({&*statement, &body, around.is_conditional, around.is_failing, around.depth});
+    const bool is_held = statement->action == Action::write && std::ranges::any_of(held, [&](const Statement& x) {
+                           return same(x.operands[1], statement->operands[1]);
+                         });
+    (is_held ? held_writes : entries).push_back({&*statement, &body, around.is_conditional, around.is_failing, around.depth});
     if (statement->target >= 0) order.try_emplace(statement->target, static_cast<int>(entries.size()));
     Entry inside = around;
     bool leaves = false;

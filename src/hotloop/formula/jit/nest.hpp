@@ -30,7 +30,8 @@ struct Nest {
     std::int64_t step;
   };
 
-  Nest(const Editor& editor, const Body& parent, Body::const_iterator loop, const Counting& counts);
+  Nest(const Editor& editor, const Body& parent, Body::const_iterator loop, const Counting& counts,
+       std::vector<Statement> held_elements = {});
 
   [[nodiscard]] bool varies(const Scalar& x) const { return order.contains(x.variable); }
 
@@ -40,6 +41,9 @@ struct Nest {
   std::map<int, Scalar> carried;  // each with its value in the next pass; no inductions
   std::map<int, Induction> inductions;
   std::map<const Statement*, Counting> inner_loops;  // those that count
+  std::vector<Statement> held;     // for each element that a carried variable stands for, the write of that
+  std::vector<Entry> held_writes;  // the loop's own writes of them, which are not among the entries
+  double weight = 0;
   bool has_loops = false;
   bool leaves_early = false;
 
@@ -50,6 +54,9 @@ struct Nest {
 
   std::set<int> labels_;
 };
+
+/// The nest of a copy of the loop that holds in variables the elements that all passes write, if there are any.
+std::optional<Nest> with_elements_held(Editor& editor, const Nest& nest, Body::const_iterator loop, Body& copy);
 
 /// constant + the sum of coefficient * variable.
 struct Linear {
@@ -101,6 +108,7 @@ class Guard {
   bool is_bounded(const Linear& form);
   bool assume(const Scalar& condition);
   bool assume_unstretched(const Scalar& step);
+  void take_over_failing_path(const Nest::Entry& entry);
 
   Editor& editor_;
   const Nest& nest_;
@@ -126,19 +134,23 @@ struct Reduction {
 /// What lets the passes of a loop run in any order, or else what stops them.
 struct Independence {
   std::string obstacle;
+  Scalar suits_threads = boolean(true);  // or else passes may only run side by side, on lanes
+  bool keeps_held_apart = false;    // whether nothing else touches the held elements
   std::vector<Reduction> reductions;
   std::vector<Scalar> written;   // blocks from before the loop
   std::vector<Scalar> appended;  // lists
-  /// An array of which each chunk gets its own: scratch space, or else counts of this size.
+  /// An array of which each chunk gets its own: scratch space, or else counts or sums.
   struct Private {
     Scalar block;
-    std::int64_t count_size = 0;
+    std::optional<DType> counts{};
   };
   std::vector<Private> privates;
 };
 
 // reductions.cpp
 void find_reductions(const Editor& editor, const Nest& nest, Independence& found);
+/// Spares a sum of small ints its tests for overflow.
+void take_over_overflow(Editor& editor, const Nest& nest, Guard& guard, const Scalar& passes, Reduction& sum);
 // privates.cpp
 std::optional<Independence::Private> as_private(Editor& editor, const Nest& nest, Guard& guard,
                                                 const Scalar& block);

@@ -118,6 +118,16 @@ HOTLOOP_INLINE Integers<N> unsigned_shift(const Integers<N>& a, const Integers<N
                                  reinterpret_as<std::uint64_t>(places & 63));
 }
 
+template <class Action>
+HOTLOOP_INLINE void for_each_lane(std::uint64_t lanes, const Action& action) {
+  for (; lanes != 0; lanes &= lanes - 1) action(std::countr_zero(lanes));
+}
+
+template <class Result, class A, class B>
+__attribute__((noinline, cold)) void signal(const jit::Run& run, int site, std::uint64_t lanes, Result result, A a, B b) {
+  for_each_lane(lanes, [&](int lane) { run.signal(site, result[lane], a[lane], b[lane]); });
+}
+
 /// Elements that lie `step` bytes apart, or else anywhere. Lanes that are switched off touch no memory.
 template <class T, int N>
 struct Elements {
@@ -126,8 +136,13 @@ struct Elements {
 
   HOTLOOP_INLINE static T& at(Integer address) { return *jit::memory_at<T>(address); }
 
+  HOTLOOP_INLINE static Stored reversed(const Stored& x) {
+    return Stored::generate([&](int lane) { return x[N - 1 - lane]; });
+  }
+
   HOTLOOP_INLINE static Stored load(Integer address, Integer step) {
     if (step == size) return Stored::load(&at(address));
+    if (__builtin_constant_p(step) && step == -size) return reversed(Stored::load(&at(address - (N - 1) * size)));
     return Stored::generate([&](int lane) { return at(address + lane * step); });
   }
   template <class M>
@@ -144,6 +159,7 @@ struct Elements {
 
   HOTLOOP_INLINE static void store(Integer address, Integer step, const Stored& values) {
     if (step == size) return values.store(&at(address));
+    if (__builtin_constant_p(step) && step == -size) return reversed(values).store(&at(address - (N - 1) * size));
     T each[N];
     values.store(each);
     for (int lane = 0; lane < N; ++lane) at(address + lane * step) = each[lane];
@@ -160,14 +176,12 @@ struct Elements {
  private:
   __attribute__((noinline)) static Stored load_some(std::uint64_t lanes, Integers<N> addresses) {
     T values[N]{};
-    for (; lanes != 0; lanes &= lanes - 1)
-      values[std::countr_zero(lanes)] = at(addresses[std::countr_zero(lanes)]);
+    for_each_lane(lanes, [&](int lane) { values[lane] = at(addresses[lane]); });
     return Stored::load(values);
   }
   __attribute__((noinline)) static void store_some(std::uint64_t lanes, Integers<N> addresses,
                                                    Stored values) {
-    for (; lanes != 0; lanes &= lanes - 1)
-      at(addresses[std::countr_zero(lanes)]) = values[std::countr_zero(lanes)];
+    for_each_lane(lanes, [&](int lane) { at(addresses[lane]) = values[lane]; });
   }
 };
 

@@ -17,12 +17,7 @@ class Spreading {
   Spreading(Editor& editor, const Scalar& pass) : editor_(editor) { steps_[pass.variable] = integer(1); }
 
   void visit(Body& body) {
-    for (auto statement = body.begin(); statement != body.end(); ++statement) {
-      Body before;
-      editor_.write_into(before, [&] { rewrite(*statement); });
-      body.splice(statement, before);
-      visit(statement->body);
-    }
+    editor_.rewrite(body, [&](Statement& statement) { rewrite(statement); });
   }
 
  private:
@@ -102,7 +97,14 @@ void Partials::enter_pass(Substitution& substitution) const {
         reduction.kind == Role::sum ? zero_of(value.type) : value;
 }
 
-// Knuth's two-sum gives the rounding error exactly.
+std::pair<Scalar, Scalar> two_sum(Builder& builder, const Scalar& a, const Scalar& b) {
+  const auto difference = [&](const Scalar& x, const Scalar& y) { return builder.compute("-", Type::real, {x, y}); };
+  const Scalar total = builder.compute("+", Type::real, {a, b});
+  const Scalar taken = difference(total, a);
+  const Scalar lost_of_a = difference(a, difference(total, taken));
+  return {total, builder.compute("+", Type::real, {lost_of_a, difference(b, taken)})};
+}
+
 void Partials::add(Partial& sum, const Scalar& term) {
   if (sum.value.type == Type::integer) {
     if (sum.reduction.is_checked) {
@@ -113,13 +115,8 @@ void Partials::add(Partial& sum, const Scalar& term) {
     }
     return editor_.move(sum.value, plus(editor_, sum.value, term));
   }
-  const auto apply = [&](std::string_view name, const Scalar& a, const Scalar& b) {
-    return editor_.compute(name, Type::real, {a, b});
-  };
-  const Scalar total = apply("+", sum.value, term);
-  const Scalar taken = apply("-", total, sum.value);
-  const Scalar lost = apply("+", apply("-", sum.value, apply("-", total, taken)), apply("-", term, taken));
-  editor_.move(sum.extra, apply("+", sum.extra, lost));
+  const auto [total, lost] = two_sum(editor_, sum.value, term);
+  editor_.move(sum.extra, editor_.compute("+", Type::real, {sum.extra, lost}));
   editor_.move(sum.value, total);
 }
 

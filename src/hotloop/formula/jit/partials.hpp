@@ -4,6 +4,9 @@
 
 namespace hotloop::formula::detail {
 
+/// a + b, and its rounding error exactly, by Knuth's method.
+std::pair<Scalar, Scalar> two_sum(Builder& builder, const Scalar& a, const Scalar& b);
+
 /// A loop's reductions over some of its passes: those of a chunk, or of each lane. A float sum is
 /// compensated.
 class Partials {

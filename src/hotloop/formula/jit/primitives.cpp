@@ -25,6 +25,8 @@ const Named* find_primitive(const std::array<Named, N>& primitives, std::string_
 
 constexpr int deepest_nesting = 32;
 
+bool is_sequence_name(const std::string& name) { return name == "list" || name == "tuple" || name == "collections.deque"; }
+
 std::vector<Scalar> indices_in(Whole& machine, const Value& items) {
   return mapped(machine.elements(items), [&](const Value& x) { return as_index(machine, x); });
 }
@@ -43,28 +45,49 @@ std::int64_t constant_in(Whole& machine, const Value& value, const char* what) {
   return bits_of(number);
 }
 
-/// The dtype and rank that numpy.array gives a value of this layout.
-void inspect(Whole& machine, const Layout& layout, int depth, std::optional<DType>& dtype, int& rank) {
-  const bool is_sequence = layout.form == Form::tuple ||
-                           (layout.form == Form::stored && (layout.name == "list" || layout.name == "tuple"));
-  rank = std::max(rank, depth + (is_sequence ? 1 : layout.rank));
-  if (layout.form == Form::number || (layout.form == Form::array && !layout.has_text)) {
-    dtype = promoted(dtype.value_or(DType::boolean), layout.dtype);
-  } else if (layout.form == Form::stored && is_sequence && depth < deepest_nesting) {
-    inspect(machine, machine.findings.sites[layout.site].item, depth + 1, dtype, rank);
-  } else if (layout.form == Form::tuple || layout.form == Form::choice) {
-    for (const Layout& part : layout.parts)
-      inspect(machine, part, depth + (is_sequence ? 1 : 0), dtype, rank);
-  } else if (layout.form != Form::nothing) {
-    machine.refuse("an array can only be made of numbers here; for strings, fill np.empty(n, 'U8')");
+/// What numpy.array may make of a value.
+struct ArrayType {
+  std::set<DType> dtypes;
+  int rank = 0;
+
+  /// For items that stand beside those so far.
+  void promote(const ArrayType& other) {
+    std::set<DType> both;
+    for (const DType a : dtypes) {
+      for (const DType b : other.dtypes) both.insert(promoted(a, b));
+    }
+    if (!other.dtypes.empty()) dtypes = dtypes.empty() ? other.dtypes : both;
+    rank = std::max(rank, other.rank);
   }
+};
+
+ArrayType array_type_of(Whole& machine, const Layout& layout, int depth) {
+  if (layout.form == Form::number || (layout.form == Form::array && !layout.has_text))
+    return {{layout.dtype}, layout.rank};
+  ArrayType type;
+  if (layout.form == Form::stored && is_sequence_name(layout.name) && depth < deepest_nesting) {
+    type = array_type_of(machine, machine.findings.sites[layout.site].item, depth + 1);
+    for (int round = 0; round < 2; ++round) type.promote(ArrayType(type));
+  } else if (layout.form == Form::tuple || layout.form == Form::choice) {
+    for (const Layout& part : layout.parts) {
+      const ArrayType own = array_type_of(machine, part, depth);
+      if (layout.form == Form::tuple) type.promote(own);
+      if (layout.form == Form::choice) type.dtypes.insert(own.dtypes.begin(), own.dtypes.end());
+      type.rank = std::max(type.rank, own.rank);
+    }
+  } else if (layout.form != Form::nothing) {
+    machine.refuse("an array can only be made of real numbers here; for strings, fill np.empty(n, 'U8')");
+  }
+  if (layout.form == Form::stored || layout.form == Form::tuple) ++type.rank;
+  return type;
 }
 
 Value array_type(Whole& machine, const Values& x) {
-  std::optional<DType> dtype;
-  int rank = 0;
-  inspect(machine, machine.layout_of(x[0]), 0, dtype, rank);
-  return tuple({dtype_value(dtype.value_or(DType::float64)), integer(rank)});
+  const ArrayType type = array_type_of(machine, machine.layout_of(x[0]), 0);
+  std::vector<DType> dtypes(type.dtypes.begin(), type.dtypes.end());
+  if (dtypes.empty()) dtypes.push_back(DType::float64);
+  std::ranges::stable_sort(dtypes, {}, [](DType dtype) { return std::pair(is_floating(dtype), size_of(dtype)); });
+  return tuple({tuple(mapped(dtypes, [](DType dtype) { return dtype_value(dtype); })), integer(type.rank)});
 }
 
 Value result_type(Whole& machine, const Values& x) {
@@ -100,10 +123,9 @@ Value transposed(Whole& machine, const Values& x) {
 Value math(Whole& machine, const Values& x) {
   const auto operands =
       mapped(Values(x.begin() + 1, x.end()), [](const Value& number) { return number.scalar; });
-  const Scalar result = x[0].text == "fused"
-                            ? machine.compute("fused", operands)
-                            : machine.compute(math_function(x[0].text, operands.size()), operands);
-  return result.with(operands[0].origin);
+  const std::string_view name = x[0].text == "fused" ? "fused" : math_function(x[0].text, operands.size());
+  const bool warns = name != "fused" && (is_numpy(operands[0]) || machine.is_vectorized);
+  return (warns ? apply_math(machine, name, operands) : machine.compute(name, operands)).with(operands[0].origin);
 }
 
 Value type_of_value(Whole& machine, const Value& value) {
@@ -112,7 +134,8 @@ Value type_of_value(Whole& machine, const Value& value) {
     type.node = value.node;
     return type;
   }
-  std::string name = type_word(value);
+  std::string name = value.kind == Kind::stored ? std::string(jit::class_in(value.text)) : type_word(value);
+  if (value.kind == Kind::text && !value.text.empty()) name = "numpy.str_";
   if (value.is_number()) {
     const Scalar& x = value.scalar;
     name = is_numpy(x)               ? concat("numpy.", dtype_of(x))
@@ -120,7 +143,7 @@ Value type_of_value(Whole& machine, const Value& value) {
            : x.type == Type::integer ? "int"
                                      : "bool";
   }
-  if (name == "other" || name == "object" || name == "iterator" || value.kind == Kind::builtin)
+  if (name == "other" || name == "object" || name == "iterator" || name == "view" || value.kind == Kind::builtin)
     machine.refuse("the type of " + type_name(value) + " cannot be tested");
   return Value(Kind::builtin, {}, name == "ndarray" ? "numpy.ndarray" : name == "None" ? "NoneType" : name);
 }
@@ -131,8 +154,9 @@ Value is_instance(Whole& machine, const Values& x) {
     machine.require_testable(*type.node);
     return boolean(has_class(x[0]) && machine.is_subclass(*x[0].node, *type.node));
   }
+  if (type_word(x[0]) == "pandas") machine.refuse("the type of a pandas object cannot be tested");
   const std::string own = x[0].kind == Kind::tuple ? "tuple"
-                          : has_class(x[0])        ? x[0].node->text
+                          : has_class(x[0])        ? "class " + x[0].node->text
                                                    : type_of_value(machine, x[0]).text;
   static const std::map<std::string, std::vector<std::string_view>> subtypes{
       {"int", {"int", "bool"}},
@@ -140,13 +164,15 @@ Value is_instance(Whole& machine, const Values& x) {
       {"numpy.integer", {"numpy.int", "numpy.uint"}},
       {"numpy.floating", {"numpy.float"}},
       {"numpy.number", {"numpy.int", "numpy.uint", "numpy.float"}},
-      {"numpy.generic", {"numpy.int", "numpy.uint", "numpy.float", "numpy.bool"}},
-      {"complex", {"Complex"}}};
+      {"numpy.generic", {"numpy.int", "numpy.uint", "numpy.float", "numpy.bool", "numpy.str_"}},
+      {"str", {"str", "numpy.str_"}},
+      {"dict", {"dict", "collections.defaultdict", "collections.Counter"}},
+      {"complex", {"class Complex"}}};
   if (subtypes.contains(type.text))
     return boolean(std::ranges::any_of(subtypes.at(type.text),
                                        [&](std::string_view name) { return own.starts_with(name); }));
-  static const std::set<std::string> leaves{"str", "list",  "tuple", "dict",
-                                            "set", "range", "slice", "numpy.ndarray"};
+  static const std::set<std::string> leaves{"list", "tuple", "set", "frozenset", "range", "slice", "numpy.ndarray", "numpy.str_",
+      "collections.deque", "collections.defaultdict", "collections.Counter"};
   if (type.kind != Kind::builtin || (!leaves.contains(type.text) && !as_dtype(type)))
     machine.refuse("isinstance does not know this type; test the value instead");
   return boolean(own == type.text);
@@ -174,12 +200,32 @@ Layout object_layout(Whole& machine) {
   return {.form = Form::stored, .site = machine.findings.sites.of_class("object"), .name = "object"};
 }
 
-Value change(Whole& machine, std::string_view function, const Values& x) {
+Value change(Whole& machine, std::string_view function, const Values& x, std::optional<Type> result = {}) {
   std::vector<Scalar> operands{x[0][0].scalar};
-  for (std::size_t i = 1; i < x.size(); ++i) operands.push_back(as_index(machine, x[i]));
+  for (std::size_t i = 1; i < x.size(); ++i)
+    operands.push_back(x[i].kind == Kind::stored ? x[i][0].scalar : as_index(machine, x[i]));
   machine.findings.sites.note_change(x[0].id);
-  machine.order(function, {}, std::move(operands), machine.findings.sites.find(x[0].id));
-  return none();
+  const Scalar given = machine.order(function, result, std::move(operands), machine.findings.sites.find(x[0].id));
+  return result ? given : none();
+}
+
+// The factory is part of the site's name, where it has a name.
+Value new_defaultdict(Whole& machine, const Values& x) {
+  const bool is_nested = x[0].kind == Kind::function && x[0].id >= 0;
+  const Layout factory = is_nested ? Layout() : machine.layout_of(x[0]);
+  if (!is_nested && factory.form != Form::constant) machine.refuse("the factory of a defaultdict must be a function or a class");
+  const Value table = new_container(machine, machine.site_here("collections.defaultdict " + factory.name));
+  return is_nested ? table.with_items({table[0], x[0]}) : table;
+}
+
+Value factory_of(Whole& machine, const Values& x) {
+  if (x[0].items().size() > 1) return x[0][1];
+  return machine.unpack_words({.form = Form::constant, .name = x[0].text.substr(x[0].text.find(' ') + 1)}, {});
+}
+
+Value call_vectorized(Whole& machine, const Values& x) {
+  const Scoped inside(machine.is_vectorized, true);
+  return machine.call(x[0], {{x.begin() + 1, x.end()}});
 }
 
 Value draw(Whole& machine, std::string_view function, Type type) {
@@ -207,6 +253,11 @@ constexpr auto general = std::to_array<Named>({
        return tuple({start, count, step}); }},
     {"static", [](Whole& m, const Values& x) { const auto items = m.static_items(x[0]); return items ? tuple(*items) : none(); }},
     {"generator", [](Whole&, const Values& x) { return Value(Kind::generator, x); }},
+    {"view", [](Whole&, const Values& x) { return Value(Kind::generator, x, "view"); }},
+    {"viewed", [](Whole&, const Values& x) { return tuple({x[0][1], x[0][2]}); }},
+    {"call_vectorized", call_vectorized},
+    {"is_vectorized", [](Whole& m, const Values&) -> Value { return boolean(m.is_vectorized); }},
+    {"plain_text", [](Whole& m, const Values& x) { return Value(Kind::text, {m.text_number(x[0])}); }},
     {"yield_to", [](Whole& m, const Values& x) { return m.yield(x[0], x[1]); }},
     {"keep", [](Whole& m, const Values& x) { return m.keep(x[0]); }},
 
@@ -218,6 +269,14 @@ constexpr auto general = std::to_array<Named>({
     {"reseed", [](Whole& m, const Values& x) { return m.order("reseed", {}, {as_index(m, x[0])}), none(); }},
 
     {"new", [](Whole& m, const Values& x) { return new_container(m, m.site_here(x[0].text)); }},
+    {"new_defaultdict", new_defaultdict},
+    {"factory", factory_of},
+    {"class_name", [](Whole&, const Values& x) { return string(std::string(jit::class_in(x[0].text))); }},
+    {"filled", [](Whole& m, const Values& x) -> Value { return read_header(m, x[0], jit::filled_offset); }},
+    {"limit", [](Whole& m, const Values& x) { return change(m, "limit", x); }},
+    {"resize_set", [](Whole& m, const Values& x) { return change(m, "resize_set", x); }},
+    {"arrange_like", [](Whole& m, const Values& x) { return change(m, "arrange_like", x); }},
+    {"slot_to_pop", [](Whole& m, const Values& x) { return change(m, "slot_to_pop", x, Type::integer); }},
     {"size", [](Whole& m, const Values& x) -> Value {
        if (x[0].kind == Kind::stored) return read_header(m, x[0], jit::size_offset);
        return is_text(x[0]) ? m.known_nonnegative(m.query("text_length", Type::integer, {m.text_number(x[0])})) : count(m, x[0]); }},
@@ -260,6 +319,9 @@ constexpr auto particular = std::to_array<Named>({
     {"type_of", [](Whole& m, const Values& x) { return type_of_value(m, x[0]); }},
     {"is_instance", is_instance},
     {"is_numpy", [](Whole&, const Values& x) -> Value { return boolean(x[0].is_number() && is_numpy(x[0].scalar)); }},
+    {"holds", [](Whole&, const Values& x) -> Value {
+       const auto dtype = static_cast<DType>(x[0].id);
+       return boolean(promoted(x[1].is_number() ? dtype_of(x[1].scalar) : static_cast<DType>(x[1].id), dtype) == dtype); }},
     {"to_int", [](Whole& m, const Values& x) -> Value {
        return python_integer(m, x[0].scalar, math_function(x[1].text, 1)); }},
     {"cast", [](Whole& m, const Values& x) -> Value { return cast_unsafely(m, x[0].scalar, static_cast<DType>(dtype_in(m, x[1]).id)); }},

@@ -19,14 +19,15 @@ std::ptrdiff_t uses_of(const Nest& nest, int variable) {
                                [&](const auto& entry) { return entry.second.variable == variable; });
 }
 
-/// Whether each read only serves to write back, at once, a sum of ints. Those wrap, and so add in any order.
+/// Whether each read only serves to write back, at once, a sum. Ints wrap, and so add in any order.
 bool are_counts(const Editor& editor, const Nest& nest, const Accesses& accesses) {
   for (std::size_t i = 0; i < accesses.size(); i += 2) {
     if (i + 1 == accesses.size()) return false;
     const Statement& read = *accesses[i]->statement;
     const Statement& write = *accesses[i + 1]->statement;
     if (read.action != Action::read || write.action != Action::write ||
-        !same(read.operands[1], write.operands[1]) || write.operands[2].type != Type::integer ||
+        !same(read.operands[1], write.operands[1]) ||
+        (write.operands[2].type != Type::integer && write.operands[2].type != Type::real) ||
         accesses[i]->parent != accesses[i + 1]->parent) {
       return false;
     }
@@ -38,13 +39,25 @@ bool are_counts(const Editor& editor, const Nest& nest, const Accesses& accesses
       // A narrow int is cut to its bits, and gets its sign by (x ^ half) - half.
       const bool cuts = bits < 64 && ((step->operation == "&" && step->operands[1].is(2 * half - 1)) ||
                                       (step->operation == "^" && step->operands[1].is(half)));
-      if (!cuts && step->operation != "wrapping_add" && step->operation != "wrapping_subtract") return false;
+      static const std::set<std::string_view> sums{"wrapping_add", "wrapping_subtract", "+", "-"};
+      if (!cuts && !sums.contains(step->operation)) return false;
       if (same(step->operands[0], step->operands[1])) return false;
       x = step->operands[0];
     }
     if (uses_of(nest, read.target) != 1) return false;
   }
   return true;
+}
+
+/// Whether the data say where it goes. If not, a loop inside may well run in parallel with exact sums.
+bool is_scattered(const Editor& editor, const Nest& nest, const Guard& guard, const Nest::Entry& access) {
+  Scalar address = access.statement->operands[1];
+  for (; editor.is_defined_by(address, "offset"); address = editor.definition(address)->operands[0]) {
+    for (const auto& [variable, coefficient] : guard.form_of(editor.definition(address)->operands[1]).terms) {
+      if (nest.order.contains(variable) && !editor.code.variables[variable].is_position) return true;
+    }
+  }
+  return false;
 }
 
 /// The bytes that the first access writes in each pass before any is read, if it runs through a whole box.
@@ -96,8 +109,10 @@ std::optional<Independence::Private> as_private(Editor& editor, const Nest& nest
     if (statement.action != Action::read && statement.action != Action::write) return std::nullopt;
     accesses.push_back(&entry);
   }
-  if (are_counts(editor, nest, accesses))
-    return {{block, size_of(dtype_named(accesses[0]->statement->operation).value())}};
+  if (accesses.empty()) return std::nullopt;
+  const DType dtype = dtype_named(accesses[0]->statement->operation).value();
+  if (are_counts(editor, nest, accesses) && (!is_floating(dtype) || is_scattered(editor, nest, guard, *accesses[0])))
+    return {{block, dtype}};
   const auto bytes = bytes_filled(editor, nest, guard, accesses);
   if (!bytes) return std::nullopt;
   guard.require(editor.compare("==", *bytes, editor.query("bytes_of_array", Type::integer, {block})));

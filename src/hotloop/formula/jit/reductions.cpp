@@ -105,8 +105,9 @@ std::optional<Improvement> improvement_in(const Nest& nest, const Web& web) {
     return std::nullopt;
   const Statement& otherwise = branch->parent->back();
   const Body& taken = branch->statement->body;
-  const auto computes = [](const Statement& x) {
-    return x.action == Action::compute || x.action == Action::read;
+  const auto computes = [&](const Statement& x) {
+    return x.action == Action::compute || x.action == Action::read ||
+           std::ranges::count(nest.held_writes, &x, &Nest::Entry::statement) > 0;
   };
   if (taken.back().action != Action::exit || taken.back().number != otherwise.number ||
       !std::all_of(taken.begin(), std::prev(taken.end()), computes)) {
@@ -127,6 +128,42 @@ std::optional<Improvement> improvement_in(const Nest& nest, const Web& web) {
 }
 
 }  // namespace
+
+void take_over_overflow(Editor& editor, const Nest& nest, Guard& guard, const Scalar& passes, Reduction& sum) {
+  if (!sum.is_checked || sum.kind != Reduction::Kind::sum) return;
+  const Web web = web_of(nest, sum.variable.variable);
+  const auto size_of = [&](const Scalar& n) { return editor.compute("abs", {editor.convert(n, Type::real)}); };
+  // No run lasts long enough to overflow by steps of one.
+  const auto is_unit = [](const Scalar& x) { return x.is_constant() && std::abs(x.constant) <= 1; };
+  Scalar most = size_of(sum.variable);
+  const auto is_small = [&](const Nest::Entry& entry) {
+    const Statement& addition = *entry.statement;
+    if (!web.variables.contains(addition.target) || !is_addition(web, addition)) return true;
+    const Scalar& term = addition.operands[web.has(addition.operands[0]) ? 1 : 0];
+    if (is_unit(term) || (editor.is_defined_by(term, "choose") &&
+                          std::ranges::all_of(std::span(editor.definition(term)->operands).subspan(1), is_unit)))
+      return true;
+    const Linear form = guard.form_of(term);
+    if (entry.depth > 0 || std::ranges::any_of(form.terms, [&](const auto& x) { return nest.order.contains(x.first); }))
+      return false;
+    const auto low = guard.bound(form, false);
+    const auto high = guard.bound(form, true);
+    if (!low || !high) return false;
+    const Scalar size = editor.compute("greater", {size_of(guard.value_of(*low)), size_of(guard.value_of(*high))});
+    most = editor.compute("+", {most, editor.compute("*", {size, size_of(passes)})});
+    return true;
+  };
+  const auto is_bounded = [&] {
+    return std::ranges::all_of(nest.entries, is_small) && guard.require(editor.compare("<", most, real(0x1p62)));
+  };
+  if (!guard.attempt(is_bounded)) return;
+  sum.is_checked = false;
+  for (const Nest::Entry& entry : nest.entries) {
+    const Statement* const test = entry.statement->action == Action::check ? editor.definition(entry.statement->operands[0]) : nullptr;
+    if (test != nullptr && is_overflow_test(*test) && std::ranges::any_of(test->operands, [&](const Scalar& x) { return web.has(x); }))
+      guard.simplified.omitted.insert(entry.statement);
+  }
+}
 
 void find_reductions(const Editor& editor, const Nest& nest, Independence& found) {
   using Kind = Reduction::Kind;

@@ -1,8 +1,10 @@
 #include "hotloop/formula/jit/run.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "hotloop/formula/detail/interrupt.hpp"
+#include "hotloop/formula/detail/launch.hpp"
 #include "hotloop/formula/jit/session.hpp"
 
 namespace hotloop::formula::jit {
@@ -13,10 +15,22 @@ constexpr std::ptrdiff_t most_stack_bytes = 1 << 20;
 
 }  // namespace
 
+Session::Session(const Manifest& of_function, Executor on)
+    : manifest(of_function),
+      executor(std::move(on)),
+      status(detail::status_word(static_cast<int>(manifest.float_errors.size()), 0)) {}
+
+Word Session::hash_of_text(Word number) {
+  Text& text = texts_[number];
+  if (!text.hash) text.hash = hash_of(text.characters);
+  return *text.hash;
+}
+
 Word Session::number_of(std::u32string_view text) {
   if (const auto found = numbers_.find(text); found != numbers_.end()) return found->second;
   const auto number = static_cast<Word>(texts_.size());
-  numbers_.emplace(texts_.emplace_back(text), number);
+  texts_.push_back({std::u32string(text), {}});
+  numbers_.emplace(texts_.back().characters, number);
   return number;
 }
 
@@ -45,6 +59,14 @@ void Run::write_text(Word address, Word bytes, Word text, Word /*block*/) {
   auto* const place = memory_at<char32_t>(address);
   const std::size_t room = bytes / sizeof(char32_t);
   std::fill(place + session_.text(text).copy(place, room), place + room, U'\0');
+}
+
+void Run::signal(Word site, double result, double a, double b) const {
+  const bool is_invalid = std::isnan(result) && !std::isnan(a) && !std::isnan(b);
+  if (!is_invalid && !(std::isinf(result) && std::isfinite(a) && std::isfinite(b))) return;
+  const int error = is_invalid ? 2 : a == 0 ? 1 : 0;
+  std::int64_t* const flag = &session_.status[detail::status_word(static_cast<int>(site), error)];
+  if (__atomic_load_n(flag, __ATOMIC_RELAXED) == 0) __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
 }
 
 Word Run::text_length(Word text) { return static_cast<Word>(session_.text(text).size()); }

@@ -17,26 +17,32 @@ namespace hotloop::formula::jit {
 using Word = std::int64_t;
 class Session;
 
-/// The memory of an array, or a container. Generated code reads the first three members itself.
+/// The memory of an array, or a container. Generated code reads the first four members itself.
 struct Block {
   Word* data = nullptr;
   Word size = 0;    // bytes of an array, items of a list, or entries of a table with the removed ones
-  Word living = 0;  // entries of a table
+  Word living = 0;  // entries of a table; or one more than a deque's maxlen
+  Word filled = 0;  // slots of a set that have had an entry
   Word capacity = 0;
+  Word front = 0;   // the items for which a list has room before its first
+  Word finger = 0;  // the slot from which a set is popped next
   int site = -1;  // none for an array
   int width = 0;  // words in an item or entry
+  bool is_set = false;
   bool is_reached = false;
   bool overlaps_itself = false;
   void* original = nullptr;           // the caller's object, if this came from outside
   std::shared_ptr<void> owner{};      // of an array's data, unless this block frees it; or of `original`
-  std::vector<std::int32_t> index{};  // a table's open addressing: positions of entries, or -1
+  std::vector<std::int32_t> index{};  // a dict's open addressing: positions of entries, or -1
 
   [[nodiscard]] Word* item(Word position) const { return data + position * width; }
+  [[nodiscard]] Word* allocation() const { return item(-front); }
 };
 
 inline constexpr Word data_offset = 0;
 inline constexpr Word size_offset = 8;
 inline constexpr Word living_offset = 16;
+inline constexpr Word filled_offset = 24;
 
 // NOLINTBEGIN(performance-no-int-to-ptr): addresses are words in generated code
 inline Block& block_at(Word address) { return *reinterpret_cast<Block*>(address); }
@@ -98,6 +104,7 @@ class Run {
   }
   /// Replaces `removed` items at a position by `added` ones that have no value yet.
   void splice(Word list, Word position, Word removed, Word added);
+  static void limit(Word deque, Word maxlen) { block_at(deque).living = maxlen + 1; }
   /// The position of the entry whose key equals these words of `layout`, or -1.
   template <class... Words>
   Word find(Word table, Word layout, Words... key) {
@@ -112,7 +119,16 @@ class Run {
   }
   Word insert_key(Block& table, const Word* key);
   static void remove(Word table, Word position);
-  static void clear(Word table);
+  void clear(Word table);
+
+  // sets.cpp
+  /// To the fewest slots that are more than these.
+  void resize_set(Word set, Word slots);
+  /// Puts each key into the slot that it has in another set of the same keys.
+  void arrange_like(Word set, Word model);
+  static Word slot_to_pop(Word set);
+  /// For a set whose slots have been filled with keys as those of one of Python's.
+  void finish_set(Block& set);
 
   // run.cpp
   bool fail(int number) {
@@ -144,6 +160,8 @@ class Run {
   void write_text(Word address, Word bytes, Word text, Word block);
   Word text_length(Word text);
   Word compare_texts(Word a, Word b);
+  /// Notes an infinity or NaN that an operation has made of other numbers, as Action::signal has it.
+  void signal(Word site, double result, double a, double b) const;
   double uniform() { return random_.uniform(); }
   Word random_bits() { return static_cast<Word>(random_.bits()); }
   void reseed(Word seed) { random_ = Random(seed); }
@@ -154,7 +172,7 @@ class Run {
     double nanoseconds;  // for each
     int partials;        // the words that each chunk gives
     bool may_fail;
-    Word private_bytes;                   // of the arrays of which each chunk needs its own
+    Word counted_bytes;                   // of the arrays of which each chunk has its own counts
     std::initializer_list<Word> written;  // blocks
   };
   /// Runs body(run, begin, end) over the passes, in chunks that do not depend on the number of threads.
@@ -172,8 +190,9 @@ class Run {
   Word appendix_to(Word list);
   /// In a chunk: how far from an array is the copy to use in its place. Each pass fills a scratch array anew.
   Word scratch_shift(Word array);
-  /// The same for an array of ints to which passes only add.
-  Word counts_shift(Word array, Word item_size);
+  /// The same for an array of a DType to which passes only add. A float's sum and loss are at twice its
+  /// address, past this.
+  Word counts_shift(Word array, Word dtype);
   static Word bytes_of_array(Word array) { return array == 0 ? 0 : block_at(array).size; }
 
   [[nodiscard]] Session& session() const { return session_; }
@@ -186,10 +205,11 @@ class Run {
   void free_unreachable(Word first, std::initializer_list<Word> held);
   void release(Block* block);
   Word find_key(const Block& table, Word layout, const Word* key) const;
+  Word insert_into_set(Block& set, const Word* key);
+  void make_room_in_front(Block& list, Word items);
   bool call_host_with(Word call, const Word* arguments);
   bool share(const Loop& loop, const void* body, Chunk* chunk);
   bool adopt(Outcome& outcome);
-  void add_counts() const;
 
   Session& session_;
   const volatile std::sig_atomic_t* stopped_;
@@ -205,8 +225,10 @@ class Run {
   std::vector<std::pair<Word, Word>> appendices_;
   struct Counts {
     Word array;
-    Word copy;
-    Word item_size;
+    Word dtype;
+    std::vector<Word> added;
+
+    void add() const;
   };
   std::vector<Counts> counts_;
   bool is_last_chunk_ = false;

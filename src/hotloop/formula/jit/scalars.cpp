@@ -77,6 +77,10 @@ bool is_division(const std::string& operation) {
 bool is_bitwise(const std::string& operation) { return operation.find_first_of("&|^<>") == 0; }
 
 Value python_operation(Whole& machine, const std::string& operation, const Scalar& a, const Scalar& b) {
+  if (machine.is_vectorized && (operation == "/" || is_float(a.type) || is_float(b.type)))
+    return plain(float_arithmetic(machine, operation, a, b));
+  // These raise where NumPy's warn.
+  const Scoped quiet(machine.errstate, {{"divide", "ignore"}, {"over", "ignore"}, {"invalid", "ignore"}});
   if (!is_float(a.type) && !is_float(b.type)) {
     if (operation == "/") require_divisor(machine, b, boolean(false));
     if (operation == "**" && !machine.is_nonnegative(b)) {
@@ -116,7 +120,9 @@ Scalar numpy_integer_operation(Whole& machine, const std::string& operation, con
     if (!is_wide && b.is_constant() && b.constant > 0) return arithmetic(machine, operation, a, b).scalar;
     const Scalar result = apply(is_wide ? (wants_quotient ? "unsigned_divide" : "unsigned_modulo")
                                         : (wants_quotient ? "floor_divide" : "modulo"));
-    return wrapped(machine, machine.select(machine.compare("==", b, integer(0)), integer(0), result), dtype);
+    const Scalar is_by_zero = machine.compare("==", b, integer(0));
+    machine.signal(is_by_zero, wants_quotient ? "floor_divide" : "remainder", "divide", real(HUGE_VAL), real(1), real(0));
+    return wrapped(machine, machine.select(is_by_zero, integer(0), result), dtype);
   }
   const Scalar is_short_shift = machine.compute("is_below", Type::boolean, {b, integer(bits_in(dtype))});
   if (operation == "<<")
@@ -310,7 +316,7 @@ Value number_operation(Whole& machine, const std::string& operation, const Value
     const bool is_plain = operation == "+" || operation == "-" || operation == "*";
     if ((is_plain || is_division(operation)) && always_meet_in(DType::float64, left, right)) {
       const Scalar b = python_float(machine, right);
-      if (!is_plain) require_divisor(machine, b, gives_numpys);
+      if (!is_plain && !machine.is_vectorized) require_divisor(machine, b, gives_numpys);
       return either_kind(machine, gives_numpys,
                          float_arithmetic(machine, operation, python_float(machine, left), b),
                          DType::float64);
@@ -375,6 +381,15 @@ Scalar number_sign(Whole& machine, const std::string& sign, const Scalar& x) {
                dtype);
 }
 
+Scalar word_for(Builder& builder, const Scalar& x) {
+  return plain(is_float(x.type) ? builder.compute("bits_of", Type::integer, {builder.convert(plain(x), Type::real)})
+                                : builder.convert(plain(x), Type::integer));
+}
+
+Scalar from_word(Builder& builder, const Scalar& word, Type type) {
+  return builder.convert(is_float(type) ? builder.compute("from_bits", Type::real, {word}) : word, type);
+}
+
 Scalar plus(Builder& builder, const Scalar& a, const Scalar& b) {
   return a.is(0) ? b : b.is(0) ? a : builder.compute("wrapping_add", Type::integer, {a, b});
 }
@@ -394,6 +409,7 @@ Scalar offset(Builder& builder, const Scalar& address, const Scalar& index, cons
 
 Scalar checked_index(Whole& machine, const Value& index, const Scalar& length, const std::string& message) {
   Scalar position = as_index(machine, index);
+  if (length.is(0)) machine.fault(ErrorKind::out_of_range, message);
   if (position.is_constant() && position.constant < 0) {
     position = plus(machine, length, position);
   } else if (!machine.is_nonnegative(position)) {

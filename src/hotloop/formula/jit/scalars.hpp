@@ -36,6 +36,10 @@ Value number_comparison(Whole& machine, const std::string& relation, const Value
 /// "+", "-", "~" or "abs".
 Scalar number_sign(Whole& machine, const std::string& sign, const Scalar& x);
 
+/// A number in 64 bits (layout.hpp), and back.
+Scalar word_for(Builder& builder, const Scalar& x);
+Scalar from_word(Builder& builder, const Scalar& word, Type type);
+
 /// For positions and sizes, which cannot overflow.
 Scalar plus(Builder& builder, const Scalar& a, const Scalar& b);
 Scalar minus(Builder& builder, const Scalar& a, const Scalar& b);

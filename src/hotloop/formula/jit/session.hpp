@@ -4,6 +4,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "hotloop/formula/detail/code.hpp"
 #include "hotloop/formula/jit/layout.hpp"
 #include "hotloop/formula/jit/run.hpp"
 #include "hotloop/kokkos_ext/executor.hpp"
@@ -34,14 +35,15 @@ struct Manifest {
   std::vector<HostCall> calls;
   std::vector<std::string> texts;  // in UTF-8; they are the first strings of each call
   std::vector<Failure> failures;
+  std::vector<detail::Site> float_errors;
   bool draws_numbers = false;
-  bool catches = false;  // whether the function may go on after a fault
+  bool outlives_faults = false;  // whether an array that the function makes can be seen after a fault
 };
 
 /// The surroundings of one call, which all its chunks share.
 class Session {
  public:
-  Session(const Manifest& of_function, Executor on) : manifest(of_function), executor(std::move(on)) {}
+  Session(const Manifest& of_function, Executor on);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   virtual ~Session() = default;
@@ -49,16 +51,27 @@ class Session {
   /// Puts the result into run.words, or else returns false with the exception in `run`. Any thread may call.
   virtual bool call_host(Run& run, const HostCall& call, const Word* arguments) = 0;
 
+  /// Python's own, which differs between processes.
+  virtual Word hash_of(std::u32string_view text) = 0;
+
   /// Equal strings have the same number.
   Word number_of(std::u32string_view text);
-  [[nodiscard]] std::u32string_view text(Word number) const { return texts_[number]; }
+  [[nodiscard]] std::u32string_view text(Word number) const { return texts_[number].characters; }
+  Word hash_of_text(Word number);
 
   const Manifest& manifest;
   Executor executor;
   Word deepest_recursion = 1000;
+  Word hash_of_none = 0;
+  std::vector<std::int64_t> status;  // has the flags of the float errors (detail/launch.hpp)
 
  private:
-  std::deque<std::u32string> texts_;
+  struct Text {
+    std::u32string characters;
+    std::optional<Word> hash;
+  };
+
+  std::deque<Text> texts_;
   std::unordered_map<std::u32string_view, Word> numbers_;
 };
 

@@ -1,10 +1,9 @@
 // Shares the passes of a loop among threads.
 #include <algorithm>
 #include <atomic>
-#include <bit>
+#include <cmath>
 #include <cstring>
 #include <exception>
-#include <mutex>
 
 #include "hotloop/formula/jit/session.hpp"
 #include "hotloop/kokkos_ext/host_threads.hpp"
@@ -14,7 +13,8 @@ namespace {
 
 constexpr double nanoseconds_in_a_chunk = 8000;
 constexpr double most_chunks = 512;
-constexpr double nanoseconds_per_private_byte = 4;  // many times what it costs
+constexpr double nanoseconds_per_counted_byte = 4;  // many times what it costs
+constexpr double most_counted_bytes = 1 << 27;      // over all chunks
 constexpr Word whole_packs = 64;
 constexpr double nanoseconds_to_save_a_byte = 0.15;
 
@@ -51,6 +51,7 @@ struct Run::Outcome {
     std::vector<Word> words;
   };
   std::vector<Appendix> appendices;
+  std::vector<Counts> counts;
 };
 
 Word Run::appendix_to(Word list) {
@@ -63,27 +64,31 @@ Word Run::scratch_shift(Word array) {
   return word_of(block_at(new_array(block_at(array).size, 1, 0)).data) - word_of(block_at(array).data);
 }
 
-Word Run::counts_shift(Word array, Word item_size) {
-  if (first_failed_ == nullptr || array == 0) return 0;
-  counts_.push_back({array, new_array(block_at(array).size, 1, 1), item_size});
-  return word_of(block_at(counts_.back().copy).data) - word_of(block_at(array).data);
+Word Run::counts_shift(Word array, Word dtype) {
+  const Word scale = is_floating(static_cast<DType>(dtype)) ? 2 : 1;
+  if (array == 0 || (first_failed_ == nullptr && scale == 1)) return 0;
+  counts_.push_back({array, dtype, std::vector<Word>(scale * (block_at(array).size / sizeof(Word) + 1))});
+  return word_of(counts_.back().added.data()) - scale * word_of(block_at(array).data);
 }
 
-void Run::add_counts() const {
-  for (const Counts& counts : counts_) {
-    const DType dtype = std::array{DType::uint8, DType::uint16, DType::uint32,
-                                   DType::uint64}[std::countr_zero(static_cast<unsigned>(counts.item_size))];
-    visit_dtype(dtype, [&]<class T>(T) {
-      auto* const totals = memory_at<T>(word_of(block_at(counts.array).data));
-      const auto* const added = memory_at<T>(word_of(block_at(counts.copy).data));
-      for (Word i = 0; i < block_at(counts.array).size / counts.item_size; ++i) {
-        if (added[i] != 0) totals[i] = static_cast<T>(totals[i] + added[i]);
+void Run::Counts::add() const {
+  visit_dtype(static_cast<DType>(dtype), [&]<class T>(T) {
+    auto* const totals = memory_at<T>(word_of(block_at(array).data));
+    const auto* const terms = memory_at<T>(word_of(added.data()));
+    for (Word i = 0; i < block_at(array).size / Word{sizeof(T)}; ++i) {
+      // What lies between the elements of a strided array is not to be touched.
+      if constexpr (std::is_floating_point_v<T>) {
+        const T term = std::isfinite(terms[2 * i]) ? terms[2 * i] + terms[2 * i + 1] : terms[2 * i];
+        if (term != 0) totals[i] += term;
+      } else if (terms[i] != 0) {
+        totals[i] = static_cast<T>(static_cast<std::uint64_t>(totals[i]) + terms[i]);
       }
-    });
-  }
+    }
+  });
 }
 
 bool Run::adopt(Outcome& outcome) {
+  for (const Counts& counts : outcome.counts) counts.add();
   for (const auto& [list, items, added] : outcome.appendices) {
     const Word end = block_at(list).size;
     splice(list, end, 0, items);
@@ -98,17 +103,16 @@ bool Run::adopt(Outcome& outcome) {
 
 bool Run::share(const Loop& loop, const void* body, Chunk* chunk) {
   const double work = static_cast<double>(loop.passes) * loop.nanoseconds;
-  const auto wanted = static_cast<Word>(std::clamp(
-      work /
-          (nanoseconds_in_a_chunk + nanoseconds_per_private_byte * static_cast<double>(loop.private_bytes)),
-      1.0, most_chunks));
+  const auto counted_bytes = static_cast<double>(loop.counted_bytes);
+  const auto wanted = static_cast<Word>(
+      std::max(1.0, std::min({work / (nanoseconds_in_a_chunk + nanoseconds_per_counted_byte * counted_bytes),
+                              most_counted_bytes / (counted_bytes + 1), most_chunks})));
   Word length = (loop.passes - 1) / wanted + 1;
   if (length > 4 * whole_packs) length += -length & (whole_packs - 1);
   chunks_ = (loop.passes - 1) / length + 1;
   partials_.resize(chunks_ * loop.partials);
   const std::uint64_t seed = session_.manifest.draws_numbers ? random_.bits() : 0;
 
-  std::mutex adding;
   const auto run_chunk = [&](Word number, const std::atomic<Word>* first_failed) {
     Outcome outcome;
     Run run(session_, seed, number);
@@ -120,10 +124,7 @@ bool Run::share(const Loop& loop, const void* body, Chunk* chunk) {
     } catch (...) {
       outcome.thrown = std::current_exception();
     }
-    if (!run.counts_.empty()) {
-      const std::lock_guard lock(adding);
-      run.add_counts();
-    }
+    outcome.counts = std::move(run.counts_);
     std::copy_n(run.words, loop.partials, partials_.begin() + number * loop.partials);
     outcome.fault = run.fault;
     outcome.exception = std::move(run.exception);
@@ -146,7 +147,7 @@ bool Run::share(const Loop& loop, const void* body, Chunk* chunk) {
   double written_bytes = 0;
   for (const Word array : loop.written) {
     if (array == 0) continue;
-    needs_backup = needs_backup || (loop.may_fail && (block_at(array).owner || session_.manifest.catches));
+    needs_backup = needs_backup || (loop.may_fail && (block_at(array).owner || session_.manifest.outlives_faults));
     written_bytes += static_cast<double>(bytes_in(block_at(array)));
   }
   if (chunks_ == 1 || session_.executor.concurrency() == 1 ||

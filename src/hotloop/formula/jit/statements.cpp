@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "hotloop/formula/detail/containers.hpp"
+#include "hotloop/formula/jit/stored.hpp"
 #include "hotloop/formula/jit/views.hpp"
 
 namespace hotloop::formula::detail {
@@ -90,10 +91,12 @@ void Whole::assign(const Node& target, const Value& value) {
     const Value container = keep(evaluate(target[0]));
     return set(container, evaluate(target[1]), value);
   }
-  if (target.kind == Syntax::name && frame_that_has(target.text) < 0)
-    refuse("'" + target.text +
-           "' is outside the function, so it cannot be assigned; return the value, or keep it in a list or "
-           "an array");
+  if (target.kind == Syntax::name) {
+    const int frame = frame_that_has(target.text);
+    const Value old = frame < 0 ? read(target.text) : object(frame).get(string(target.text));
+    if (is_stored(old, "cell")) return write_cell(*this, old, keep(value));
+    if (frame < 0) refuse("'" + target.text + "' is outside the function, so only = can assign it");
+  }
   Interpreter::assign(target, in_library() ? value : keep(value));
 }
 
@@ -173,7 +176,7 @@ void Whole::execute_update(const Node& node) {
 }
 
 void Whole::execute_try(const Node& node) {
-  manifest.catches = true;
+  manifest.outlives_faults = true;
   block([&](Label& done) {
     block([&](Label& failed) -> Value {
       {
@@ -190,7 +193,7 @@ void Whole::execute_try(const Node& node) {
 
 /// Each way out of the body gets its own copy of the final part.
 void Whole::execute_finally(const Node& node) {
-  manifest.catches = true;
+  manifest.outlives_faults = true;
   const std::array<Label**, 4> ways{&context_.on_return, &context_.on_break, &context_.on_continue,
                                     &handler_};
   const std::array<Label*, 4> outer{context_.on_return, context_.on_break, context_.on_continue, handler_};

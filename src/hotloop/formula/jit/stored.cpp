@@ -31,11 +31,11 @@ std::vector<Scalar> addresses_of(Whole& machine, const Value& container, const S
 }
 
 void require_hashable(Whole& machine, const jit::Layout& key, int depth = 0) {
-  if (key.form == Form::array ||
-      (key.form == Form::stored && (key.name == "list" || key.name == "dict" || key.name == "set")))
+  const bool is_container = key.form == Form::stored && key.name != "tuple" && key.name != "object" && !key.name.starts_with('#');
+  if (key.form == Form::array || is_container)
     machine.refuse(
-        "a key must be a number, a string, None or a tuple of them, and cannot hold a list, set, dict or "
-        "array");
+        "a key, or an argument of a cached function, must be a number, a string, None or a tuple of them, and "
+        "cannot hold a list, set, dict or array");
   if (key.form == Form::stored && key.name == "tuple" && depth < 8)
     require_hashable(machine, machine.findings.sites[key.site].item, depth + 1);
   if (key.form == Form::stored && key.name == "object")
@@ -106,6 +106,20 @@ void append_item(Whole& machine, const Value& list, const Value& item) {
   std::vector<Scalar> operands = machine.pack(jit::Layout(sites[list.id].item), kept);
   operands.insert(operands.begin(), list[0].scalar);
   machine.order("append", {}, std::move(operands), site_of(machine, list));
+}
+
+Value read_cell(Whole& machine, const Value& cell, const std::string& exception, const std::string& message) {
+  machine.raise_unless(machine.truth(read_header(machine, cell, jit::size_offset)), exception, message);
+  return read_item(machine, cell, integer(0));
+}
+
+void write_cell(Whole& machine, const Value& cell, const Value& value) {
+  machine.findings.sites.note_change(cell.id);
+  if (value.kind == Kind::unbound) return machine.order("clear", {}, {cell[0].scalar}, site_of(machine, cell)), void();
+  machine.branch(
+      machine.truth(read_header(machine, cell, jit::size_offset)),
+      [&] { return put_item(machine, cell, integer(0), value), none(); },
+      [&] { return append_item(machine, cell, value), none(); });
 }
 
 Scalar find_key(Whole& machine, const Value& table, const Value& key) {

@@ -34,6 +34,7 @@ class Hoisting {
                             [&](const Scalar& x) { return inside_.contains(x.variable); }))
       return false;
     if (statement.action == Action::compute) return statement.operation != "copy";
+    if (statement.action == Action::signal) return is_at_top;
     if (statement.operation != "header" || calls_routine_ || resized_.contains(statement.number))
       return false;
     // A container that stands beside None in a choice may be null.

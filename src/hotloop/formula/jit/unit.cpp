@@ -71,20 +71,22 @@ class WholeEmitter final : public Emitter {
   std::string run_call(const Statement& statement) {
     if (statement.operation == "routine")
       return concat("run.descend(routine", renumbered(routines_, statement.number), ")");
-    return concat("run.", statement.operation, "(", listed(statement.operands), ")");
+    return concat("run.", statement.operation, "(", listed(statement.operands, "[lane]"), ")");
   }
 
   std::string value_of(const Statement& statement, const Scalar& target) override {
+    if (statement.operation == "lane_count") return "N";
     if (statement.action == Action::query || statement.action == Action::order) return run_call(statement);
     if (statement.action != Action::compute) return Emitter::value_of(statement, target);
     const std::string_view operation = statement.operation;
     const std::vector<Scalar>& x = statement.operands;
-    if (operation == "lane_count") return "N";
     if (operation == "lane_of") return concat(name(x[0]), "[", name(x[1]), "]");
     if (operation == "ramp") return concat("op::ramp<N>(", listed(x), ")");
     if (varies(target) && has_only_plain_form(operation))
       return concat(type_of(target), "::generate([&](int lane) { return one::", operation, "(",
                     listed(x, "[lane]"), "); })");
+    if (varies(target) && operation == "pow" && x[1].is_variable() && !varies(x[1]))
+      return concat("op::uniform_power(", lanes(x[0]), ", ", lanes(x[1]), ")");
     if (varies(target)) return Emitter::value_of(statement, target);
     if (has_plain_form(operation, target.type) || has_only_plain_form(operation))
       return concat("one::", operation, "(", listed(x), ")");
@@ -142,6 +144,15 @@ class WholeEmitter final : public Emitter {
     if (region.mask.empty())
       return line("if (!", name(holds), ") [[unlikely]] return run.fail(", statement.number, ");");
     line("if (any(", region.mask, " & !", lanes(holds), ")) [[unlikely]] goto ", after_packs_, ";");
+  }
+
+  void note_float_error(const Statement& signal, const Region& region) {
+    const std::string start = concat("run.signal(", signal.number, ", ");
+    const std::span operands = std::span(signal.operands).subspan(1);
+    if (region.mask.empty()) return line("if (", name(signal.operands[0]), ") [[unlikely]] ", start, listed(operands), ");");
+    const std::string suspects = concat(region.mask, " & ", lanes(signal.operands[0]));
+    line("if (any(", suspects, ")) [[unlikely]] op::signal(run, ", signal.number, ", (", suspects, ").bits(), ",
+         lanes(operands[0]), ", ", lanes(operands[1]), ", ", lanes(operands[2]), ");");
   }
 
   /// One that goes through memory ends soon enough by itself.
@@ -226,6 +237,7 @@ class WholeEmitter final : public Emitter {
       case Action::read: read(statement, region); break;
       case Action::write: store(statement, region); break;
       case Action::check: test(statement, region); break;
+      case Action::signal: note_float_error(statement, region); break;
       case Action::counted: count(statement); break;
       case Action::lanes: open_lanes(statement); break;
       case Action::chunks: share(statement); break;
@@ -245,7 +257,11 @@ class WholeEmitter final : public Emitter {
       default:
         if (statement.action != Action::order || statement.target >= 0)
           return Emitter::write(statement, region);
-        line(run_call(statement), ";");
+        if (region.mask.empty()) {
+          line(run_call(statement), ";");
+        } else {
+          line("op::for_each_lane(", region.mask, ".bits(), [&](int lane) { ", run_call(statement), "; });");
+        }
     }
     return false;
   }

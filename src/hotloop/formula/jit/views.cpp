@@ -216,7 +216,7 @@ Value read_element(Whole& machine, const View& view, const std::vector<Scalar>& 
   const Scalar address = address_of(machine, view, positions);
   if (view.element == text_element)
     return Value(Kind::text,
-                 {machine.query("read_text", Type::integer, {address, view.item_size, view.block})});
+                 {machine.query("read_text", Type::integer, {address, view.item_size, view.block})}, "numpy");
   const Scalar value = machine.variable(type_of(view.dtype()));
   machine.append({.action = Action::read,
                   .target = value.variable,

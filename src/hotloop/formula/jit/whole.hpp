@@ -31,12 +31,13 @@ struct Findings {
   std::set<Trail> eager{};  // array expressions that cannot wait for their use, as an operand changes first
   std::set<const Node*> stored_classes{};
   std::set<const Node*> recursive{};
+  std::set<std::pair<const Node*, std::string>> cells{};  // variables of a closure that a recursion assigns
   // These stay empty.
   std::set<SharedAttribute> shared_attributes{};
   std::vector<Shape> shapes{};
 
   [[nodiscard]] std::size_t version() const {
-    return sites.version() + eager.size() + stored_classes.size() + recursive.size();
+    return sites.version() + eager.size() + stored_classes.size() + recursive.size() + cells.size();
   }
 };
 
@@ -49,6 +50,8 @@ class Whole final : public Interpreter {
 
   Findings& findings;
   jit::Manifest manifest;
+  /// Inside a function under hotloop.vectorize, no float raises, and each warns as NumPy's do.
+  bool is_vectorized = false;
 
   // expressions.cpp
   Scalar truth(const Value& value) override;
@@ -66,6 +69,8 @@ class Whole final : public Interpreter {
   // calls.cpp
   Value call(const Value& callee, const Arguments& arguments) override;
   std::optional<Value> helper(const std::string& name);
+  /// The library's function for a method of a built-in type; with "get ", for a property.
+  std::optional<Value> member(const Value& owner, const std::string& name, const std::string& prefix = "");
   Value call_helper(const std::string& name, std::vector<Value> arguments);
   /// A method of a class of the user's, or of a built-in type.
   std::optional<Value> call_method(const Value& self, const std::string& name,
@@ -113,14 +118,19 @@ class Whole final : public Interpreter {
   int site_here(const std::string& name);
 
   // Statements for the run-time library (run.hpp). A query may be left out if its result is not used.
-  Scalar query(std::string_view function, Type type, std::vector<Scalar> operands, int site = -1);
+  Scalar query(std::string_view function, Type type, std::vector<Scalar> operands, int site = -1) {
+    return call_run(*this, Action::query, function, type, std::move(operands), site);
+  }
   Scalar order(std::string_view function, std::optional<Type> type, std::vector<Scalar> operands,
-               int site = -1);
+               int site = -1) {
+    return call_run(*this, Action::order, function, type, std::move(operands), site);
+  }
 
   /// An array expression that waits for its use.
   struct Waiting {
     Trail trail;
     Place place;
+    std::map<std::string, std::string> errstate;
     std::size_t writes;  // so far
     int first_variable;
   };
@@ -152,12 +162,13 @@ class Whole final : public Interpreter {
   Scalar are_equal(const Value& left, const Value& right);
 
   // calls.cpp
-  Value evaluate_whole_call(const Node& node);
-  void spread(const Value& callee, const Value& items, Arguments& arguments);
+  Value first_argument(const Value& callee, const Node& call) override;
+  void spread(const Value& callee, const Value& items, bool is_last, Arguments& arguments) override;
   Value invoke(const Value& function, Arguments arguments);
   Value run_frame(const Value& function, int frame);
   Value call_routine(const Value& function, int frame);
   void define_routine(const Value& function, const Routine& routine);
+  void move_changes_to_memory(const State& before);
 
   // attributes.cpp
   void set_attribute(const Value& owner, const std::string& name, const Value& value) override;
@@ -191,6 +202,7 @@ class Whole final : public Interpreter {
 
 /// "ndarray", "list", "str", "number" and so on: the owner of a value's methods in the library.
 std::string type_word(const Value& value);
+inline bool is_view(const Value& value) { return value.kind == Kind::generator && value.text == "view"; }
 inline bool is_text(const Value& value) { return value.kind == Kind::string || value.kind == Kind::text; }
 Value stored(int site, const std::string& name, const Scalar& block);
 

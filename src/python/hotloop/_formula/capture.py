@@ -145,6 +145,7 @@ def _translation_of_text(text: str) -> Translation:
 class Capture:
     _dialect: Any = None  # a subclass of syntax.Translator
     _methods = library.METHODS
+    _hooks: Container[str] = ()  # that a class may define, beyond the usual ones
 
     def __init__(self, seen: Any = None) -> None:
         self._seen = seen or Observations([], False)
@@ -317,10 +318,8 @@ class Capture:
         for name in translation.names:
             if name in translation.imports:
                 value = self._imported(*translation.imports[name])
-            elif name in cells:
-                value = seen.attribute(cells[name], "cell_contents")
-            elif (value := seen.entry(namespace, name)) is _MISSING:
-                value = seen.entry(vars(builtins), name)
+            else:
+                value = self._variable(cells.get(name, namespace), name, name in translation.assigned)
             if value is not _MISSING:  # An error only if the name can be reached.
                 values[name] = value
         defaults: dict[str, Any] = {}
@@ -331,6 +330,13 @@ class Capture:
         if code.co_kwonlyargcount and (named := seen.attribute(function, "__kwdefaults__")) is not None:
             defaults.update(self._entries(named))
         return self._closure(translation, values, defaults)
+
+    def _variable(self, home: Any, name: str, is_assigned: bool) -> Any:
+        """`home` is the cell of a closure, or the namespace of a module."""
+        if isinstance(home, types.CellType):
+            return self._seen.attribute(home, "cell_contents")
+        value = self._seen.entry(home, name)
+        return self._seen.entry(vars(builtins), name) if value is _MISSING else value
 
     def _imported(self, name: str, attribute: str | None) -> Any:
         with contextlib.suppress(ImportError):
@@ -405,7 +411,7 @@ class Capture:
             for name in sorted(self.attributes & members.keys())
             if not isinstance(members[name], types.MemberDescriptorType) and kind is not types.SimpleNamespace
         ]
-        if problem := classes.class_problem(kind):
+        if problem := classes.class_problem(kind, self._hooks):
             attributes.insert(0, keyword("__init__", _unsupported(problem), node("string")))
         elif constructor := self._generated_constructor(kind):
             attributes.insert(0, constructor)

@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import types
+from collections.abc import Container
 from typing import Any
 
 from hotloop._formula.library import is_from_library
@@ -89,7 +90,7 @@ def subclass_problem(value: object) -> str | None:
     return None
 
 
-def class_problem(kind: type) -> str | None:
+def class_problem(kind: type, supported_hooks: Container[str] = ()) -> str | None:
     """Why instances of a class cannot be taken for a plain bag of attributes."""
     if kind is types.SimpleNamespace or issubclass(kind, enum.Enum):
         return None
@@ -100,7 +101,7 @@ def class_problem(kind: type) -> str | None:
         is_harmless = base is not kind and (is_record or base.__name__ in _HARMLESS_BASES)
         if is_from_library(base) and not is_harmless:
             return f"a {kind.__name__} is not supported; take out the numbers or NumPy arrays that you need"
-        hooks = [name for name in _HOOKS if name in vars(base)]
+        hooks = [name for name in _HOOKS if name in vars(base) and (is_record or name not in supported_hooks)]
         if ("_fields" if is_record else "__dataclass_fields__") in vars(base):
             # These come with hooks of their own. To use any other of the user's is an error.
             unseen = (

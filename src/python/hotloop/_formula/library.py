@@ -20,7 +20,7 @@ if sys.version_info >= (3, 12):
 _STANDARD = os.path.dirname(os.__file__)
 _LIBRARIES = sys.stdlib_module_names | {"numpy", "scipy", "pandas", "xarray", "dask", "jax", "torch", "cupy"}
 _WRAPPERS = {"numba": "__wrapped__", "numpy": "pyfunc", "hotloop": "__wrapped__"}
-_CACHED = type(functools.cache(len))
+CACHED = type(functools.cache(len))
 
 
 def _giving_numpy(function: Any) -> Any:
@@ -59,7 +59,7 @@ def is_from_library(thing: Any) -> bool:
 
 def wrapped_attribute(function: Any) -> str | None:
     """Where the plain function is, in a decorator that only makes it faster or applies it to arrays."""
-    if isinstance(function, _CACHED):
+    if isinstance(function, CACHED):
         return "__wrapped__"
     attribute = _WRAPPERS.get(type(function).__module__.partition(".")[0])
     return attribute if attribute and hasattr(function, attribute) else None

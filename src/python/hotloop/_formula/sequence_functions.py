@@ -44,8 +44,8 @@ def _dist(p: Any, q: Any) -> float:
     return math.hypot(0.0, *[a - b for a, b in zip(p, q, strict=True)])
 
 
-def _bisect(values: Any, x: Any, right: bool) -> int:
-    low, high = 0, len(values)
+def bisect(values: Any, x: Any, right: bool, low: Any = 0, end: Any = None) -> Any:
+    high = len(values) if end is None else end
     while low < high:
         middle = (low + high) // 2
         if not x < values[middle] if right else values[middle] < x:
@@ -56,7 +56,7 @@ def _bisect(values: Any, x: Any, right: bool) -> int:
 
 
 def _searchsorted(a: Any, v: Any, side: str = "left") -> int:
-    return len(a) if math.isnan(v) else _bisect(a, v, side == "right")
+    return len(a) if math.isnan(v) else bisect(a, v, side == "right")
 
 
 def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
@@ -67,7 +67,7 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> An
         return float(fp[0] if left is None else left)
     if x >= xp[-1]:
         return float(fp[-1] if right is None or x == xp[-1] else right)
-    i = _bisect(xp, x, True) - 1
+    i = bisect(xp, x, True) - 1
     x0, y0 = float(xp[i]), float(fp[i])
     with np.errstate(all="ignore"):
         return y0 if x == x0 else (fp[i + 1] - y0) / (xp[i + 1] - x0) * (x - x0) + y0
@@ -235,8 +235,8 @@ FUNCTIONS: dict[str, Any] = {
     "map": _map,
     "next": _next,
     "sorted": _sorted,
-    "_bisect.bisect_left": lambda a, x: _bisect(a, x, False),
-    "_bisect.bisect_right": lambda a, x: _bisect(a, x, True),
+    "_bisect.bisect_left": lambda a, x: bisect(a, x, False),
+    "_bisect.bisect_right": lambda a, x: bisect(a, x, True),
     "_functools.reduce": _reduce,
     "itertools.count": lambda start=0: iter(range(start, 2**62)),
     "itertools.pairwise": lambda a: zip(a, a[1:], strict=False),  # noqa: RUF007

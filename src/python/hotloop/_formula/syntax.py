@@ -99,6 +99,7 @@ class Translation:
     imports: dict[str, tuple[str, str | None]] = field(default_factory=dict)
     attributes: set[str] = field(default_factory=set)
     methods: set[str] = field(default_factory=set)  # the attributes that are called
+    assigned: set[str] = field(default_factory=set)  # among the outer names
 
 
 def translate(
@@ -308,7 +309,9 @@ class Translator:
                 )
             case ast.Constant(value):
                 return literal(value)
-            case ast.Name(name):
+            case ast.Name(name, context):
+                if not isinstance(context, ast.Load) and not any(name in scope for scope in self._scopes):
+                    self.result.assigned.add(name)
                 return self._name(item, name)
             case ast.Attribute():
                 return self._attribute(item, ())

@@ -1,5 +1,6 @@
 """Compares a compiled function with the plain one."""
 
+import collections
 import copy
 import enum
 import warnings
@@ -43,14 +44,12 @@ def difference(ours: Any, theirs: Any, where: str, seen: set[int] | None = None)
     def mismatch() -> str:
         return f"{where} is {ours!r}, but in Python it is {theirs!r}"
 
-    if isinstance(theirs, str) and isinstance(ours, str):
-        return None if ours == theirs else mismatch()
     if type(ours) is not type(theirs):
         return mismatch()
     if isinstance(theirs, float | complex | np.ndarray | np.generic) or hasattr(theirs, "to_numpy"):
         is_alike = np.shape(ours) == np.shape(theirs) and np.asarray(ours).dtype == np.asarray(theirs).dtype
         return None if is_alike and _are_close(ours, theirs) else mismatch()
-    if isinstance(theirs, list | tuple | dict):
+    if isinstance(theirs, list | tuple | dict | collections.deque):
         if len(ours) != len(theirs) or (isinstance(theirs, dict) and list(ours) != list(theirs)):
             return mismatch()
         keys = list(theirs) if isinstance(theirs, dict) else range(len(theirs))

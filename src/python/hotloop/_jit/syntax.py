@@ -66,15 +66,11 @@ class WholeTranslator(Translator):
                 return self._at(item, "finally", "", guarded, self._block(final)) if final else guarded
             case ast.Delete(targets):
                 return block(map(self._deletion, targets))
-            case ast.With([ast.withitem(ast.Call(ast.Attribute(attr="errstate"), [], modes), None)], body):
-                if all(
-                    isinstance(mode.value, ast.Constant) and mode.value.value in ("ignore", "warn")
-                    for mode in modes
-                ):
-                    return self._block(body)
-                return self._at(
-                    item, "unsupported", "NumPy's floats never raise here; test the values with np.isfinite"
-                )
+            case ast.With([ast.withitem(ast.Call(ast.Attribute(attr="errstate"), [], modes))]) if not all(
+                isinstance(mode.value, ast.Constant) and mode.value.value in ("ignore", "warn") for mode in modes
+            ):
+                advice = "errstate takes 'ignore' or 'warn' here; test the values with np.isfinite"
+                return self._at(item, "unsupported", advice)
         return super()._statement(item)
 
     def _handler(self, place: ast.AST, handlers: list[ast.ExceptHandler]) -> Node:
@@ -98,7 +94,7 @@ class WholeTranslator(Translator):
         if isinstance(target, ast.Subscript):
             return self._helper(target, "delete", *self._all([target.value, target.slice]))
         if isinstance(target, ast.Name):
-            name = self._name(target, target.id)
+            name = self._visit(target)
             return block([name, self._at(target, "assign", "", self._primitive(target, "unbound"), name)])
         return self._at(target, "unsupported", "del takes a name or an item here")
 
@@ -118,7 +114,11 @@ class WholeTranslator(Translator):
             case ast.JoinedStr(pieces):
                 return self._helper(item, "formatted", *map(self._piece, pieces))
             case ast.Set(items):
-                return self._builtin_call(item, "set", [self._at(item, "tuple", "", *self._all(items))])
+                made = self._builtin_call(item, "set", [self._at(item, "tuple", "", *self._all(items))])
+                # CPython copies three or more constants from a set that it has made twice, which sets the order.
+                if len(items) > 2 and all(isinstance(part, ast.Constant) for part in items):
+                    made = self._helper(item, "set_of_constants", made)
+                return made
             case ast.SetComp(element, generators):
                 return self._builtin_call(
                     item, "set", [self._visit(ast.copy_location(ast.GeneratorExp(element, generators), item))]

@@ -6,7 +6,9 @@ Here a variable may hold an array expression that has not been computed, and a l
 from hotloop._jit.library import (
     algebra,
     arrays,
+    caches,
     columns,
+    deques,
     elementwise,
     indexing,
     iterators,
@@ -14,6 +16,7 @@ from hotloop._jit.library import (
     randomness,
     reductions,
     sequences,
+    sets,
     strings,
     tables,
     vectorized,
@@ -21,13 +24,21 @@ from hotloop._jit.library import (
 from hotloop._jit.library.registry import FUNCTIONS
 
 __all__ = [
-    "FUNCTIONS", "IMPLICIT", "TYPES", "algebra", "arrays", "columns", "elementwise", "indexing", "iterators",
-    "numbers", "randomness", "reductions", "sequences", "strings", "tables", "vectorized",
+    "FUNCTIONS", "IMPLICIT", "TYPES", "algebra", "arrays", "caches", "columns", "deques", "elementwise",
+    "indexing", "iterators", "numbers", "randomness", "reductions", "sequences", "sets", "strings", "tables",
+    "vectorized",
 ]  # fmt: skip
 
-TYPES = ("number", "ndarray", "list", "tuple", "dict", "set", "str", "range", "pandas")
+TYPES = ("number", "ndarray", "list", "tuple", "dict", "set", "str", "range", "view", "pandas")
 # The compiler calls these unasked.
-IMPLICIT = (
-    *("list", "contains", "convert", "tuple_of_any_length", "numpy.array", "numpy.asarray", "numpy.matmul"),
-    *(name for name in FUNCTIONS if name.endswith("__")),
-)
+IMPLICIT = ("list", "contains", "convert", "tuple_of_any_length", "numpy.array", "numpy.asarray", "numpy.matmul")
+
+# The dtype of their result follows from that of a list among their first arguments.
+_OF_ONE_ARRAY = """
+    amax amin around atleast_1d atleast_2d clip copy cumprod cumsum diag diff empty_like flip full_like max min
+    nanmax nanmin nansum ones_like prod ptp ravel repeat reshape roll round sort sum take tile transpose unique
+    zeros_like
+""".split()
+for _count, _names in ((1, _OF_ONE_ARRAY), (2, ("append", "convolve", "dot", "matmul", "outer"))):
+    for _name in _names:
+        FUNCTIONS[f"numpy.{_name}"] = arrays.taking_arrays(FUNCTIONS[f"numpy.{_name}"], _count)

@@ -37,9 +37,13 @@ def _new(shape: Any, dtype: Any, is_zeroed: bool, order: str) -> Any:
     return p.allocate(as_shape(shape), float if dtype is None else dtype, is_zeroed, order == "F")
 
 
+def _fill_type(value: Any) -> Any:
+    return p.array_type(p.keep(value))[0][-1]
+
+
 @defines("numpy.full")
 def _full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Any:
-    made = _new(shape, p.array_type(p.keep(fill_value))[0] if dtype is None else dtype, False, order)
+    made = _new(shape, _fill_type(fill_value) if dtype is None else dtype, False, order)
     made[...] = p.cast(fill_value, made.dtype) if p.is_instance(fill_value, float) else fill_value
     return made
 
@@ -83,8 +87,8 @@ def _fill(target: Any, items: Any) -> None:
         position += 1  # noqa: SIM113
 
 
-@defines("numpy.array")
 def array(source: Any, dtype: Any = None) -> Any:
+    """That of a list has a dtype for every kind of number that the list may have."""
     kind = p.kind(source)
     if kind == "ndarray":
         return astype(source, source.dtype if dtype is None else dtype)
@@ -92,9 +96,9 @@ def array(source: Any, dtype: Any = None) -> Any:
         return arange(source.start, source.stop, source.step, dtype)
     if p.kind(source) == "pandas":
         return array(source.values, dtype)
-    items = p.keep(source)
+    items = list(source) if kind == "collections.deque" else p.keep(source)
     found, rank = p.array_type(items)
-    made = p.allocate(_nested_shape(items, rank), found if dtype is None else dtype, False, False)
+    made = p.allocate(_nested_shape(items, rank), found[-1] if dtype is None else dtype, False, False)
     if rank == 0:
         made[()] = items
     else:
@@ -102,12 +106,41 @@ def array(source: Any, dtype: Any = None) -> Any:
     return made
 
 
-@defines("numpy.asarray", "numpy.asanyarray")
 def asarray(source: Any, dtype: Any = None) -> Any:
     if p.kind(source) == "pandas":
         return asarray(source.values, dtype)
     is_ready = p.kind(source) == "ndarray" and (dtype is None or source.dtype == dtype)
     return source if is_ready else array(source, dtype)
+
+
+def _holds(dtype: Any, items: Any) -> Any:
+    if p.kind(items) in ("number", "ndarray"):
+        return p.holds(dtype, items)
+    return all(_holds(dtype, item) for item in items)
+
+
+def _exactly(source: Any, dtype: Any = None) -> Any:
+    """A list as an array with the dtype and rank of the items that it has, and anything else as it is."""
+    if p.kind(source) not in ("list", "tuple", "collections.deque"):
+        return source
+    items = p.keep(source)
+    found, rank = p.array_type(items)
+    if len(items) > 0 or (rank == 1 and (dtype is not None or found == (p.dtype(float),))):
+        for narrow in found[:-1] if dtype is None else ():
+            if _holds(narrow, items):
+                return array(items, narrow)
+        return array(items, dtype)
+    return _new(0, dtype, False, "C")
+
+
+def taking_arrays(function: Any, count: int) -> Any:
+    """The function, with lists among its first arguments converted as NumPy would."""
+    return lambda *given, **named: function(*(_exactly(a) for a in given[:count]), *given[count:], **named)
+
+
+@defines("numpy.array")
+def _array(source: Any, dtype: Any = None) -> Any:
+    return _exactly(source, dtype) if p.kind(source) in ("list", "tuple", "collections.deque") else array(source, dtype)
 
 
 @defines("ndarray.astype", "numpy.astype")
@@ -234,7 +267,7 @@ def concatenate(arrays: Any, axis: Any = 0) -> Any:
             is_alike and part.ndim == first.ndim, "ValueError", "the arrays differ in their other dimensions"
         )
         total += part.shape[k]
-    made = p.allocate((*first.shape[:k], total, *first.shape[k + 1 :]), p.array_type(parts)[0], False, False)
+    made = p.allocate((*first.shape[:k], total, *first.shape[k + 1 :]), p.array_type(parts)[0][-1], False, False)
     start = 0
     for part in parts:
         made[along(k, slice(start, start + part.shape[k]))] = part
@@ -347,6 +380,7 @@ FUNCTIONS |= {
         a, None if len(axes) == 0 else axes[0] if len(axes) == 1 else axes
     ),
     "number.astype": p.cast,
+    "numpy.asarray": lambda a, dtype=None: asarray(_exactly(a, dtype), dtype),
     "numpy.atleast_1d": lambda a: _with_rank(a, 1),
     "numpy.atleast_2d": lambda a: _with_rank(a, 2),
     "numpy.broadcast_to": lambda a, shape: p.read_only(p.broadcast(p.keep(asarray(a)), as_shape(shape))),
@@ -370,3 +404,4 @@ FUNCTIONS |= {
     "numpy.stack": lambda arrays, axis=0: concatenate(tuple(_expand_dims(a, axis) for a in arrays), axis),
     "numpy.vstack": lambda arrays: concatenate(tuple(_with_rank(a, 2) for a in arrays)),
 }
+FUNCTIONS["numpy.asanyarray"] = FUNCTIONS["numpy.asarray"]

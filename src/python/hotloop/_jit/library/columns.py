@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hotloop._jit import primitives as p
+from hotloop._jit.library.numbers import as_python
 from hotloop._jit.library.registry import defines
 
 _ADVICE = "this is not supported for a pandas object; take the .to_numpy() of a column first"
@@ -47,7 +48,8 @@ class PandasSeries(
         p.require(self.has_positions, "NotImplementedError", "this Series has labels of its own; use .iloc")
         if not 0 <= label < len(self.values):
             raise KeyError(label)
-        return self.values[label]
+        value = self.values[label]
+        return p.plain_text(value) if p.kind(value) == "str" else value
 
 
 class PandasFrame(_Reading, collections.namedtuple("PandasFrame", "parts shape holder")):
@@ -62,6 +64,7 @@ class PandasFrame(_Reading, collections.namedtuple("PandasFrame", "parts shape h
         raise KeyError(name)
 
 
+PandasSeries.__name__ = "pandas Series"
 for _name in (*_OPERATORS, *(f"{prefix}{name}" for name in _OPERATORS for prefix in "ri"), *_OTHERS):
     setattr(_Reading, f"__{_name}__", _refuse)
 
@@ -70,7 +73,7 @@ for _name in (*_OPERATORS, *(f"{prefix}{name}" for name in _OPERATORS for prefix
 def _items(table: Any) -> Any:
     if table.shape[1:]:
         return table.names
-    return (x.item() if p.kind(x) == "number" else x for x in table.values)
+    return (as_python(x) for x in table.values)
 
 
 def _column_at(position: int) -> property:
@@ -84,7 +87,7 @@ def _frame_class(names: tuple[Any, ...]) -> Any:
         for k, name in enumerate(names)
         if isinstance(name, str) and not hasattr(PandasFrame, name)
     }
-    return type("PandasFrame", (PandasFrame,), {"names": names, **columns})
+    return type("pandas DataFrame", (PandasFrame,), {"names": names, **columns})
 
 
 def stand_in(table: Any) -> Any:

@@ -169,6 +169,11 @@ def _polyval(coefficients: Any, x: Any) -> Any:
     return p.keep(p.fused(rule, x))
 
 
+def _expit(x: Any) -> Any:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-x))
+
+
 def _outer(rule: Any) -> Any:
     return lambda a, b: p.fused(rule, asarray(a)[(..., *(None,) * asarray(b).ndim)], b)
 
@@ -222,5 +227,5 @@ FUNCTIONS |= {
     "numpy.array_equal": lambda a, b: (
         asarray(a).shape == asarray(b).shape and bool(np.all(asarray(a) == asarray(b)))
     ),
-    "scipy.special.expit": _ufunc(lambda x: 1 / (1 + np.exp(-x)), 1),
+    "scipy.special.expit": _ufunc(_expit, 1),
 }

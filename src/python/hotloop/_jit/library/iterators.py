@@ -72,8 +72,25 @@ def _zip(*iterables: Any, strict: bool = False) -> Any:
             not strict or min(lengths) == max(lengths), "ValueError", "the arguments of zip differ in length"
         )
 
+    def led_by(leader: int, sequences: Any) -> Any:
+        """An iterator is asked for no more items than Python would ask for."""
+        before, after = sequences[:leader], sequences[leader:]
+        i = 0
+        if any(len(items) == 0 for items in before):
+            return
+        for item in iterables[leader]:
+            if any(len(items) <= i for items in after):
+                return
+            yield *(items[i] for items in before), item, *(items[i] for items in after)
+            i += 1
+            if any(len(items) <= i for items in before):
+                return
+
     if p.static(iterables) is None:
         p.refuse("zip needs a constant number of arguments")
+    for k in p.static(range(len(iterables))):
+        if p.kind(iterables[k]) == "iterator" and p.is_constant(strict) and not strict:
+            return led_by(k, tuple(by_position(items) for items in iterables[:k] + iterables[k + 1 :]))
     sequences = tuple(by_position(items) for items in iterables)
     return zipped(sequences)
 
@@ -178,6 +195,26 @@ def _accumulate(items: Any, func: Any = None) -> Any:
         yield total
 
 
+@defines("itertools.count")
+def _count(start: Any = 0, step: Any = 1) -> Any:
+    while True:
+        yield start
+        start = start + step
+
+
+@defines("itertools.islice")
+def _islice(items: Any, *bounds: Any) -> Any:
+    part, position = slice(*bounds), 0
+    start, step = part.start or 0, part.step or 1
+    p.require(start >= 0 and (part.stop or 0) >= 0 and step > 0, "ValueError", "islice takes no negative index")
+    for item in () if part.stop == 0 else items:
+        if position >= start and (position - start) % step == 0:
+            yield item
+        position += 1
+        if position == part.stop:
+            return
+
+
 @defines("itertools.chain")
 def _chain(*iterables: Any) -> Any:
     for items in iterables:
@@ -245,10 +282,12 @@ FUNCTIONS |= {
     "min": _extreme(lambda a, b: a < b),
     "prange": _range_maker("prange"),
     "range": _range_maker(""),
+    "range.__eq__": lambda a, b: len(a) == len(b) and all(x == y for x, y in zip(a[:2], b[:2], strict=False)),
     "range.__len__": p.size,
     "slice": lambda *parts: p.make_slice(
         *((None, parts[0], None) if len(parts) == 1 else (*parts, None)[:3])
     ),
+    "itertools.chain.from_iterable": lambda rows: (item for row in rows for item in row),
     "itertools.combinations": lambda items, r: _choices(items, p.index(r), 1),
     "itertools.combinations_with_replacement": lambda items, r: _choices(items, p.index(r), 0),
     "math.dist": lambda a, b: math.sqrt(sum((float(x) - float(y)) ** 2 for x, y in zip(a, b, strict=True))),

@@ -18,6 +18,11 @@ def _number(x: Any) -> Any:
     return p.at(x, ())
 
 
+def _require(condition: Any, exception: str, message: str) -> None:
+    if not p.is_vectorized():
+        p.require(condition, exception, message)
+
+
 def _real(x: Any) -> Any:
     return p.to_float(_number(x))
 
@@ -67,7 +72,7 @@ def _isinstance(value: Any, kinds: Any) -> Any:
 @defines("number.item", "number.tolist")
 def as_python(x: Any) -> Any:
     if not p.is_numpy(x):
-        return x
+        return p.plain_text(x) if p.kind(x) == "str" else x
     return bool(x) if x.dtype.kind == "b" else p.to_float(x) if x.dtype.kind == "f" else p.to_int(x, "trunc")
 
 
@@ -75,10 +80,10 @@ def _of_one(name: str, is_valid: Any = None, may_overflow: bool = False) -> Any:
     def function(number: Any) -> Any:
         x = _real(number)
         if is_valid is not None:
-            p.require(is_valid(x), "ValueError", _DOMAIN)
+            _require(is_valid(x), "ValueError", _DOMAIN)
         result = p.math(name, x)
         if may_overflow:
-            p.require((abs(result) != math.inf) | (abs(x) == math.inf), "OverflowError", "math range error")
+            _require((abs(result) != math.inf) | (abs(x) == math.inf), "OverflowError", "math range error")
         return result
 
     return function
@@ -104,14 +109,14 @@ def _log(x: Any, base: Any = None) -> Any:
 def _math_pow(base: Any, exponent: Any) -> Any:
     x, y = _real(base), _real(exponent)
     is_undefined = ((x == 0) & (y < 0)) | ((x < 0) & (p.math("floor", y) != y))
-    p.require(not (is_undefined & math.isfinite(x) & math.isfinite(y)), "ValueError", _DOMAIN)
+    _require(not (is_undefined & math.isfinite(x) & math.isfinite(y)), "ValueError", _DOMAIN)
     return x**y
 
 
 def _remainder(name: str) -> Any:
     def function(a: Any, b: Any) -> Any:
         x, y = _real(a), _real(b)
-        p.require(not ((math.isinf(x) | (y == 0)) & (x == x) & (y == y)), "ValueError", _DOMAIN)
+        _require(not ((math.isinf(x) | (y == 0)) & (x == x) & (y == y)), "ValueError", _DOMAIN)
         return p.math(name, x, y)
 
     return function

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hotloop._formula.sequence_functions import bisect
 from hotloop._jit import primitives as p
 from hotloop._jit.library.registry import FUNCTIONS, defines
 
@@ -38,7 +39,7 @@ def _replace_part(items: Any, index: Any, others: Any) -> None:
 
 
 @defines("list.pop")
-def _pop(items: Any, index: Any = -1) -> Any:
+def pop(items: Any, index: Any = -1) -> Any:
     item = items[p.index(index)]
     p.splice(items, index + len(items) if index < 0 else index, 1, 0)
     return item
@@ -47,7 +48,7 @@ def _pop(items: Any, index: Any = -1) -> Any:
 @defines("list.__delitem__")
 def _delete(items: Any, index: Any) -> None:
     if p.kind(index) != "slice":
-        _pop(items, index)
+        pop(items, index)
         return
     start, count, step = p.bounds(index, len(items))
     if step == 1:
@@ -58,7 +59,7 @@ def _delete(items: Any, index: Any) -> None:
 
 
 @defines("list.insert")
-def _insert(items: Any, index: Any, item: Any) -> None:
+def insert(items: Any, index: Any, item: Any) -> None:
     kept = p.keep(item)
     position = max(p.index(index) + len(items), 0) if index < 0 else min(p.index(index), len(items))
     p.splice(items, position, 0, 1)
@@ -133,6 +134,9 @@ def _are_ordered(a: Any, b: Any, relation: Any) -> Any:
 def _sort(items: Any, *, key: Any = None, reverse: Any = False) -> None:
     """A stable merge sort of positions."""
     keys = items if key is None else [key(item) for item in items]
+    for own in keys:
+        if p.kind(own) == "number":
+            p.require(own == own, "NotImplementedError", "NaN has no place in a sorted list; leave it out first")
     count, width = len(items), 1
     order, merged = list(range(count)), list(range(count))
     while width < count:
@@ -159,21 +163,12 @@ def _sorted(items: Any, *, key: Any = None, reverse: Any = False) -> Any:
     return made
 
 
-def _bisection(is_right: bool) -> Any:
-    def bisect(items: Any, x: Any, lo: Any = 0, hi: Any = None) -> Any:
-        low, high = p.index(lo), len(items) if hi is None else p.index(hi)
-        while low < high:
-            middle = (low + high) // 2
-            if not x < items[middle] if is_right else items[middle] < x:
-                low = middle + 1
-            else:
-                high = middle
-        return low
-
-    return bisect
+def bisect_left(items: Any, x: Any, lo: Any = 0, hi: Any = None) -> Any:
+    return bisect(items, x, False, p.index(lo), hi if hi is None else p.index(hi))
 
 
-bisect_left, bisect_right = _bisection(False), _bisection(True)
+def bisect_right(items: Any, x: Any, lo: Any = 0, hi: Any = None) -> Any:
+    return bisect(items, x, True, p.index(lo), hi if hi is None else p.index(hi))
 
 
 def _rise(heap: Any, item: Any, position: int, top: int) -> None:
@@ -213,6 +208,11 @@ def _heappop(heap: Any) -> Any:
     return _heapreplace(heap, last) if len(heap) > 0 else last
 
 
+@defines("_heapq.heappushpop")
+def _heappushpop(heap: Any, item: Any) -> Any:
+    return _heapreplace(heap, item) if len(heap) > 0 and heap[0] < item else item
+
+
 @defines("_heapq.heapify")
 def _heapify(heap: Any) -> None:
     for top in range(len(heap) // 2 - 1, -1, -1):
@@ -230,6 +230,8 @@ FUNCTIONS |= {
     "list.copy": lambda items: items[:],
     "list.remove": lambda items, x: p.splice(items, _index(items, x), 1, 0),
     "tuple_of_any_length": lambda items: _filled("tuple", items),
+    "heapq.nlargest": lambda n, iterable, key=None: _sorted(iterable, key=key, reverse=True)[: max(n, 0)],
+    "heapq.nsmallest": lambda n, iterable, key=None: _sorted(iterable, key=key)[: max(n, 0)],
     "_bisect.bisect_left": bisect_left,
     "_bisect.bisect_right": bisect_right,
     "_bisect.insort_left": lambda items, x: items.insert(bisect_left(items, x), x),

@@ -24,3 +24,7 @@ def delete(container: Any, index: Any) -> None:
 def yield_all(consumer: Any, items: Any) -> None:
     for item in items:
         p.yield_to(consumer, item)
+
+
+def set_of_constants(items: Any) -> Any:
+    return {item for item in items}.copy()  # noqa: C416

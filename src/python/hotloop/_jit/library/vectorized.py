@@ -21,7 +21,7 @@ def apply(function: Any, *arguments: Any) -> Any:
         return p.cast(x, np.float32 if is_single else np.float64)
 
     def rule(*numbers: Any) -> Any:
-        return function(*tuple(operand(x) for x in numbers))
+        return p.call_vectorized(function, *tuple(operand(x) for x in numbers))
 
     result = p.fused(rule, *arguments)
     return p.keep(

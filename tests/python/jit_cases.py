@@ -6,6 +6,7 @@ import functools
 import heapq
 import itertools
 import math
+from collections import Counter, defaultdict, deque
 from typing import NamedTuple
 
 import numpy as np
@@ -367,3 +368,136 @@ def histograms(values, counts):
         counts[int(abs(x) * 4)] += 1
         signs[int(x > 0)] -= 3
     return signs
+
+
+@case(({k: RANDOM.integers(0, 60, 3).tolist() for k in range(60)}, deque([1, 2, 3], maxlen=5)))
+def queues(graph, recent):
+    queue, steps = deque([0]), {0: 0}
+    while queue:
+        node = queue.popleft()
+        recent.append(node)
+        for other in graph[node]:
+            if other not in steps:
+                steps[other] = steps[node] + 1
+                queue.append(other)
+    for k in range(100):
+        queue.appendleft(k)
+    recent.rotate(2)
+    recent[1] = queue[-2]
+    return steps, queue, max(recent)
+
+
+@case(("the quick brown fox jumps over the lazy fox".split(), Counter(a=2)))
+def counters_and_defaults(words, given):
+    counts, by_length, follows = Counter(words), defaultdict(list), defaultdict(lambda: defaultdict(int))
+    given["b"] += 1
+    given += counts
+    for word, after in itertools.pairwise(words):
+        by_length[len(word)].append(word)
+        follows[word][after] += 1
+    amounts = counts.values()
+    return (
+        counts.most_common(3),
+        counts["none"],
+        by_length,
+        dict(follows),
+        sum(amounts) / len(amounts),
+        list(set(words)),
+    )
+
+
+@case(
+    *(
+        (RANDOM.integers(-50 * n, 50 * n, n).tolist(), RANDOM.integers(0, 50 * n, n // 3).tolist())
+        for n in (9, 40, 400)
+    )
+)
+def the_order_of_sets(first, second):
+    a, b = set(first + second[::2]), set(second)
+    orders = [list(items) for items in (a | b, a & b, a - b, b - a, a ^ b, {100, 8, 16, 24, 32, 7})]
+    for x in first[::2]:
+        a.discard(x)
+    a.update(3 * y for y in second)
+    orders.append([a.pop(), *a])
+    a &= set(first)
+    return orders, list(a), list({(x, x / 3) for x in first}), frozenset(second) | b
+
+
+@functools.cache
+def ways_to_climb(steps):
+    return 1 if steps < 2 else ways_to_climb(steps - 1) + ways_to_climb(steps - 2)
+
+
+@case((80, 6))
+def recursion_that_remembers(steps, size):
+    solutions, columns = 0, []
+
+    def place_queens(row):
+        nonlocal solutions
+        solutions += row == size
+        for column in range(size if row < size else 0):
+            if all(abs(column - other) not in (0, row - k) for k, other in enumerate(columns)):
+                columns.append(column)
+                place_queens(row + 1)
+                columns.pop()
+
+    place_queens(0)
+    return ways_to_climb(steps), solutions
+
+
+@case((VECTOR, 0.0, np.array(["a", "bc"])), (VECTOR, 9.0, np.array(["", "bc"])))
+def types_follow_the_items(values, floor, words):
+    places = [i for i in range(len(values)) if values[i] > floor]
+    rows = [(i, values[i]) for i in places]
+    mixed = [x if x > floor else 0 for x in values]
+    return np.array(places), np.array(rows), np.array(mixed), np.sum(places), words[0], words.tolist()
+
+
+class Shelf:
+    def __iter__(self):
+        yield from (3, 1, 2)
+
+
+@case((Shelf(),))
+def iterators_are_lazy(shelf):
+    log = []
+
+    def endless():
+        for k in itertools.count(3):
+            log.append(k)
+            yield k
+
+    return (
+        list(zip([1, 2], endless(), strict=False)),
+        list(itertools.islice(endless(), 1, 6, 2)),
+        log,
+        sum(shelf),
+    )
+
+
+@case((RANDOM.normal(size=(90, 90)) + 9 * np.eye(90), LONG[:90]))
+def elements_that_all_passes_update(matrix, values):
+    solved, least, where = values.copy(), np.full(90, np.inf), np.zeros(90, int)
+    for i in range(90):
+        for j in range(i):
+            solved[i] -= matrix[i, j] * solved[j]
+        solved[i] /= matrix[i, i]
+        for j in range(90):
+            if matrix[i, j] < least[i]:
+                least[i], where[i] = matrix[i, j], j
+    return solved, least, where
+
+
+@case((RANDOM.integers(1, 40, 30), RANDOM.integers(1, 99, 30), 300))
+def knapsack(weights, prices, capacity):
+    best = np.zeros(capacity + 1, np.int64)
+    for k in range(len(weights)):
+        for room in range(capacity, weights[k] - 1, -1):
+            best[room] = max(best[room], best[room - weights[k]] + prices[k])
+    return best
+
+
+@case((LONG, np.ones(20)), (LONG, np.ones(18)))
+def weighted_histogram(values, sums):
+    for x in values:
+        sums[int(abs(x) * 4)] += math.sin(x)

@@ -56,8 +56,19 @@ class Writer:
         forms = [
             *[[f"{element} = {value} % 16"]] * 3,
             [f"total += {value}"],
+            [f"{element} += {value} % 16"],
+            [f"{element} = max({element}, {value} % 16)"],
+            ["for j in range(i % 50):", f"    {element} += {self.random.choice('abc')}[j] % 4"],
+            [
+                f"for k in range({self.random.choice(['n % 7', '3'])}):",
+                f"    if {value} > k:",
+                "        break",
+                "counts[i] = k",
+            ],
+            ["hits += i"],
             [f"counts[{self.random.choice(INDICES)}] += 1"],
             [f"if {element} > best:", f"    best, where = {element}, i"],
+            [f"best = max(best, {element})"],
             [f"found.append({value})"],
             [
                 "for j in range(8):",
@@ -76,14 +87,14 @@ class Writer:
     def function(self):
         lines = [
             "def generated(which, n, a, b, c, grid, counts, picks, found):",
-            "    total, best, where = 0, -99.0, None",
+            "    total, best, where, hits, k = 0, -99, None, 0, 5",
         ]
         for which in range(LOOPS_IN_A_FUNCTION):
             lines += [f"    if which == {which}:", f"        for i in range({self.random.choice(RANGES)}):"]
             lines += [
                 f"            {line}" for _ in range(self.random.randint(1, 3)) for line in self.statement()
             ]
-        return "\n".join([*lines, "    return total, best, where", ""])
+        return "\n".join([*lines, "    return total, best, where, hits, k", ""])
 
 
 def arguments(seed, n, overlap):

@@ -242,6 +242,78 @@ def test_globals_are_read_at_each_call(monkeypatch, capsys):
     assert pickle.loads(pickle.dumps(hl.jit(shifted_sum))).__wrapped__ is shifted_sum
 
 
+def test_globals_and_closures_can_be_assigned(monkeypatch):
+    monkeypatch.setitem(globals(), "SCALE", 1)
+    calls = 0
+
+    def read():
+        return SCALE
+
+    @hl.jit
+    def double(times):
+        global SCALE
+        nonlocal calls
+        calls += 1
+        for _ in range(times):
+            SCALE = 2 * read()
+        return 1 / times
+
+    assert (double(4), SCALE, calls) == (0.25, 16, 1)
+    with pytest.raises(ZeroDivisionError):
+        double(0)
+    assert (SCALE, calls) == (16, 2)
+
+
+def test_numpy_warns_as_it_would():
+    @hl.jit
+    def risky(values, counts):
+        with np.errstate(invalid="ignore"):
+            roots = np.sqrt(values - 1)
+        return roots, np.log(values), counts[0] // counts[1]
+
+    risky(np.arange(1.0, 41) / 2, np.array([1, 1]))
+    for values, counts, message in ((np.arange(40.0), [1, 1], "log"), (np.ones(40), [1, 0], "floor_divide")):
+        with pytest.warns(RuntimeWarning, match=f"divide by zero encountered in {message}") as caught:
+            risky(values, np.array(counts))
+        assert len(caught) == 1
+    with np.errstate(divide="raise"), pytest.raises(FloatingPointError):
+        risky(np.arange(40.0), np.array([1, 1]))
+
+
+def test_a_set_comes_with_its_order():
+    def drain(items):
+        items.add(77777)
+        return list(items), items.pop()
+
+    ours, theirs = (set(range(0, 9000, 64)) for _ in range(2))
+    for items in (ours, theirs):
+        items -= set(range(0, 9000, 640))
+        items.pop()
+    assert hl.jit(drain)(ours) == drain(theirs)
+    assert ours == theirs
+
+
+def test_common_loops_get_threads_and_lanes():
+    def loops(table, out):
+        total, highest, hits = 0, -1, []
+        for i, x in enumerate(out):
+            if x > 0:
+                total += x
+                hits.append(i)
+            highest = max(highest, x)
+        for i in range(len(out)):
+            out[0] += table[0, i]
+        for i in range(len(out)):
+            for k in range(len(table)):
+                if table[k, i] > 0:
+                    break
+            out[i] = k
+        return total, highest, hits
+
+    found = hl.jit(loops).explain(MATRIX, VECTOR[:9])[:3]
+    assert all(loop.is_yours and loop.on_threads and loop.on_lanes for loop in found), found
+
+
 def test_pandas_columns():
     pandas = pytest.importorskip("pandas")
 
@@ -266,6 +338,9 @@ def test_pandas_columns():
         (lambda a: 2 * np.sqrt(a), np.ones(3, np.uint8), "float16"),
         (lambda a: a.sum(int(a[0])), VECTOR, "an axis must be a constant"),
         (lambda a: {[1]: a}, 1, "cannot hold a list"),
+        (lambda a: a.keys() == {1}, {1: 2}, "a view of a dict cannot be compared"),
+        (lambda a: sorted(a), [1.0, math.nan], "NaN has no place"),
+        (lambda a: len(a), {math.nan}, "NaN cannot be a key"),
     ],
 )
 def test_refusals_name_the_cause(function, argument, message):

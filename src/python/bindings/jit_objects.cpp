@@ -165,7 +165,8 @@ const Head& Survey::head_of(nb::handle object) {
   if (PyLong_CheckExact(x) || PyBool_Check(x))
     return plain({.form = Form::number, .dtype = PyBool_Check(x) ? DType::boolean : DType::int64});
   if (object.is_none()) return plain({.form = Form::none});
-  if (PyUnicode_CheckExact(x) || PyArray_IsScalar(x, Unicode)) return plain({.form = Form::text, .is_numpy = !PyUnicode_CheckExact(x)});
+  if (PyUnicode_CheckExact(x) || PyArray_IsScalar(x, Unicode))
+    return plain({.form = Form::text, .is_numpy = !PyUnicode_CheckExact(x)});
   if (PyList_CheckExact(x)) return plain({.form = Form::stored, .name = "list"});
   if (PyDict_CheckExact(x)) return plain({.form = Form::stored, .name = "dict"});
   if (PySet_CheckExact(x)) return plain({.form = Form::stored, .name = "set"});
@@ -316,7 +317,7 @@ void Import::fill_set(const PySetObject& source, Block& set) {
     set.item(slot)[set.width - 1] = entry.hash;
     if (entry.key == nullptr || entry.hash == -1) continue;
     *set.item(slot) = 1;
-    pack(run_.session().manifest.sites[set.site].key, entry.key, set.item(slot) + 1);
+    pack(*set.key, entry.key, set.item(slot) + 1);
   }
   run_.finish_set(set);
 }

@@ -18,11 +18,13 @@ bool is_reduction(const Value& callee) {
 }  // namespace
 
 Value Interpreter::first_argument(const Value& callee, const Node& call) {
-  const bool is_streamed = is_reduction(callee) && call.children.size() == 2 && call[1].kind == Syntax::comprehension;
+  const bool is_streamed =
+      is_reduction(callee) && call.children.size() == 2 && call[1].kind == Syntax::comprehension;
   return is_streamed ? hold(make_generator(call[1])) : evaluate(call[1]);
 }
 
-void Interpreter::spread(const Value& /*callee*/, const Value& items, bool /*is_last*/, Arguments& arguments) {
+void Interpreter::spread(const Value& /*callee*/, const Value& items, bool /*is_last*/,
+                         Arguments& arguments) {
   for (const Value& item : elements(items)) arguments.positional.push_back(hold(item));
 }
 
@@ -40,7 +42,8 @@ Value Interpreter::evaluate_call(const Node& node) {
       spread(callee, evaluate(argument[0]), is_last, arguments);
     } else {
       const Value dict = evaluate(argument[0]);
-      if (dict.kind == Kind::stored) refuse("only a function's own **keywords can follow **; name the arguments");
+      if (dict.kind == Kind::stored)
+        refuse("only a function's own **keywords can follow **; name the arguments");
       if (dict.kind != Kind::dict) refuse("expected a dict after **, but this is " + type_name(dict));
       const Object& entries = object(dict.id);
       for (std::size_t k = 0; k < entries.keys.size(); ++k) {

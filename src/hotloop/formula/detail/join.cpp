@@ -75,6 +75,11 @@ Value Flow::Join::widen_choice(const Value& a, const Value& b) {
     }
     options[position] = widen(options[position], option);
   }
+  // In one order, a choice passes through a join with its position unchanged, as a reduction must.
+  const auto rank_of = [](const Value& x) {
+    return std::tuple(!x.is_number(), x.scalar.origin.may_be_numpy, x.scalar.type);
+  };
+  if (flow_.keeps_types_apart) std::ranges::stable_sort(options, {}, rank_of);
   const std::string_view text = share_numbers(options) ? shared_numbers : "";
   Value choice(Kind::choice, std::move(options), std::string(text));
   choice.scalar =
@@ -167,7 +172,10 @@ void Flow::Join::assign(const Value& target, const Value& source) {
       if (target.text == shared_numbers && shared != target.items().end() && has_value)
         assign(shared->scalar, flow_.common_number(source, type));
     }
-    assign(target.scalar, flow_.pick(source.scalar, positions));
+    std::int64_t next = 0;
+    const bool is_in_order =
+        positions.size() > 1 && std::ranges::all_of(positions, [&](const Scalar& x) { return x.is(next++); });
+    assign(target.scalar, is_in_order ? source.scalar : flow_.pick(source.scalar, positions));
   } else {
     const Value parts = target.kind == Kind::mixed ? flow_.as_mixed(source) : source;
     for (std::size_t i = 0; i < target.items().size(); ++i) assign(target[i], parts[i]);

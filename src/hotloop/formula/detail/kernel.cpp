@@ -34,7 +34,8 @@ Array readable(const Array& loan, const Arrays& outputs, Memory memory) {
 
 }  // namespace
 
-void report_float_errors(const std::vector<Site>& sites, const std::int64_t* status, const std::function<void(const FloatError&)>& hear) {
+void report_float_errors(const std::vector<Site>& sites, const std::int64_t* status,
+                         const std::function<void(const FloatError&)>& hear) {
   std::vector<const FloatError*> reported;
   for (int site = 0; site < std::ssize(sites); ++site) {
     for (int i = 0; i < std::ssize(sites[site]); ++i) {
@@ -138,7 +139,8 @@ void Kernel::run(const Function& function, const std::vector<long double>& known
   }
   check_elements();
   if (function.options().on_float_error)
-    report_float_errors(sites_, static_cast<const std::int64_t*>(status.raw()), function.options().on_float_error);
+    report_float_errors(sites_, static_cast<const std::int64_t*>(status.raw()),
+                        function.options().on_float_error);
 }
 
 }  // namespace hotloop::formula::detail

@@ -111,7 +111,8 @@ std::string type_name(const Value& value) {
     case Kind::text: return "a string";
     case Kind::stored:
       if (value.node != nullptr) return "an instance of " + value.node->text;
-      return value.text == "object" ? "an object of a type that is not supported" : "a " + value.text.substr(0, value.text.find(' '));
+      return value.text == "object" ? "an object of a type that is not supported"
+                                    : "a " + value.text.substr(0, value.text.find(' '));
     case Kind::choice: return type_name(value[0]) + " on one path and " + type_name(value[1]) + " on another";
   }
   return "a value";

@@ -3,8 +3,8 @@ hotloop_add_module(formula_jit
           scalars.cpp statements.cpp stored.cpp views.cpp
   OPTIONS -O1)
 hotloop_add_module(formula_jit_loops
-  SOURCES dependence.cpp editor.cpp faster.cpp function.cpp guard.cpp holding.cpp nest.cpp optimise.cpp
-          partials.cpp plan.cpp privates.cpp reductions.cpp tidying.cpp unit.cpp
+  SOURCES dependence.cpp editor.cpp faster.cpp function.cpp guard.cpp nest.cpp optimise.cpp
+          partials.cpp plan.cpp privates.cpp reductions.cpp tidying.cpp unit.cpp untying.cpp
   OPTIONS -O1)
 hotloop_add_module(formula_jit_run SOURCES heap.cpp layout.cpp run.cpp sets.cpp sharing.cpp tables.cpp OPTIONS -O2)
 set_target_properties(formula_jit_sources formula_jit_loops_sources formula_jit_run_sources

@@ -44,8 +44,7 @@ std::optional<Value> plain_attribute(Whole& machine, const Value& owner, const s
     const auto dtype = static_cast<DType>(owner.id);
     if (name == "kind") return string(owner.id == text_element ? "U" : std::string(1, name_of(dtype)[0]));
   }
-  if (const auto getter = machine.member(owner, name, "get "))
-    return machine.call(*getter, {{owner}});
+  if (const auto getter = machine.member(owner, name, "get ")) return machine.call(*getter, {{owner}});
   return std::nullopt;
 }
 

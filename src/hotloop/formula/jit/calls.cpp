@@ -47,7 +47,8 @@ std::optional<Value> Whole::helper(const std::string& name) {
 }
 
 std::optional<Value> Whole::member(const Value& owner, const std::string& name, const std::string& prefix) {
-  const auto own = owner.kind == Kind::stored ? helper(concat(prefix, jit::class_in(owner.text), '.', name)) : std::nullopt;
+  const auto own = owner.kind == Kind::stored ? helper(concat(prefix, jit::class_in(owner.text), '.', name))
+                                              : std::nullopt;
   return own ? own : helper(concat(prefix, type_word(owner), '.', name));
 }
 
@@ -67,7 +68,8 @@ std::optional<Value> Whole::call_method(const Value& self, const std::string& na
 }
 
 void Whole::spread(const Value& callee, const Value& items, bool is_last, Arguments& arguments) {
-  if (const auto known = static_items(items)) return Interpreter::spread(callee, tuple(*known), is_last, arguments);
+  if (const auto known = static_items(items))
+    return Interpreter::spread(callee, tuple(*known), is_last, arguments);
   if (!is_last) refuse("values after * whose number is not a constant must come last");
   const bool is_method = callee.kind == Kind::method;
   Value function = is_method ? callee[0] : callee;
@@ -99,9 +101,11 @@ Value Whole::first_argument(const Value& callee, const Node& call) {
   const std::function<Value(const Node&)> as_tuples = [&](const Node& item) {
     if (item.kind != Syntax::list || std::ranges::count(item.children, Syntax::starred, &Node::kind) > 0)
       return evaluate(item);
-    return tuple(mapped(item.children, [&](const Node& x) { return is_numpys ? as_tuples(x) : evaluate(x); }));
+    return tuple(
+        mapped(item.children, [&](const Node& x) { return is_numpys ? as_tuples(x) : evaluate(x); }));
   };
-  return takes_literal(callee) && (is_numpys || call.children.size() == 2) ? as_tuples(call[1]) : evaluate(call[1]);
+  return takes_literal(callee) && (is_numpys || call.children.size() == 2) ? as_tuples(call[1])
+                                                                           : evaluate(call[1]);
 }
 
 Value Whole::call(const Value& callee, const Arguments& arguments) {
@@ -216,7 +220,8 @@ Value Whole::call_routine(const Value& function, int frame) {
 void Whole::move_changes_to_memory(const State& before) {
   const std::size_t version = findings.version();
   const auto has_changed = [&](int id) {
-    return before.contains(id) && state_.contains(id) && !same(tuple(before.at(id)->items), tuple(state_.at(id)->items));
+    return before.contains(id) && state_.contains(id) &&
+           !same(tuple(before.at(id)->items), tuple(state_.at(id)->items));
   };
   bool has_changes = false;
   for (const auto& [id, old] : before) {

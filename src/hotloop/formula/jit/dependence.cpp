@@ -53,11 +53,14 @@ class Dependence {
   bool may_hash_text(const Statement& statement) const {
     const jit::Manifest& manifest = editor_.function.manifest;
     const bool finds = statement.operation == "find";
-    if ((!finds && statement.operation != "insert") || !manifest.sites[statement.number].is_set()) return false;
+    if ((!finds && statement.operation != "insert") || !manifest.sites[statement.number].is_set())
+      return false;
     const std::function<bool(const jit::Layout&)> may_have_text = [&](const jit::Layout& x) {
-      return x.form == jit::Layout::Form::text || x.form == jit::Layout::Form::stored || std::ranges::any_of(x.parts, may_have_text);
+      return x.form == jit::Layout::Form::text || x.form == jit::Layout::Form::stored ||
+             std::ranges::any_of(x.parts, may_have_text);
     };
-    return may_have_text(finds ? manifest.keys[bits_of(statement.operands[1])] : manifest.sites[statement.number].key);
+    return may_have_text(finds ? manifest.keys[bits_of(statement.operands[1])]
+                               : manifest.sites[statement.number].key);
   }
 
   Access access_of(const Statement& statement, const Nest::Entry* entry = nullptr) const {
@@ -104,7 +107,8 @@ class Dependence {
       stop("it seeds the random numbers");
     } else if (statement.action == Action::read || statement.action == Action::write) {
       if (is_private(statement.operands[0])) return;
-      name == "header" ? void(searched_.insert(statement.number)) : accesses_.push_back(access_of(statement, &entry));
+      name == "header" ? void(searched_.insert(statement.number))
+                       : accesses_.push_back(access_of(statement, &entry));
     } else if (is_call && statement.number >= 0 && name != "new_container" &&
                !is_private(statement.operands[0])) {
       name == "find" ? void(searched_.insert(statement.number)) : changes_.push_back(&statement);
@@ -115,8 +119,11 @@ class Dependence {
     for (const Statement* change : changes_) {
       const Scalar& container = change->operands[0];
       const jit::Site& site = editor_.function.manifest.sites[change->number];
-      const std::string what =
-          "the " + std::string(site.is_instance() ? "instance" : site.name == "cell" ? "outer variable" : jit::class_in(site.name)) + editor_.quoted_name(container.variable);
+      const std::string what = "the " +
+                               std::string(site.is_instance()    ? "instance"
+                                           : site.name == "cell" ? "outer variable"
+                                                                 : jit::class_in(site.name)) +
+                               editor_.quoted_name(container.variable);
       if (change->operation != "append" || nest_.varies(container)) return stop("it changes " + what);
       const auto is_other = [&](const Statement* x) {
         return x->number == change->number && !same(x->operands[0], container);
@@ -224,7 +231,8 @@ class Dependence {
 
   /// A condition under which each element is read before it is written, on lanes too, as in a[i] = a[i + 1].
   Scalar reads_first(const Access& write, const Access& read) {
-    if (read.writes || write.entry == nullptr || write.entry < read.entry || write.entry->depth + read.entry->depth > 0)
+    if (read.writes || write.entry == nullptr || write.entry < read.entry ||
+        write.entry->depth + read.entry->depth > 0)
       return boolean(false);
     for (const auto& [axis, position] : write.positions) {
       if (!position.terms.contains(guard_.pass) || !read.positions.contains(axis)) continue;
@@ -236,7 +244,8 @@ class Dependence {
   }
 
   bool has_varying(const Linear& position) const {
-    return std::ranges::any_of(position.terms, [&](const auto& term) { return nest_.order.contains(term.first); });
+    return std::ranges::any_of(position.terms,
+                               [&](const auto& term) { return nest_.order.contains(term.first); });
   }
 
   std::vector<Scalar> invariant_sources(const Scalar& block) const {

@@ -34,7 +34,8 @@ void Editor::move(const Scalar& target, const Scalar& value) {
 
 Scalar Editor::read_back(const Statement& write) {
   const Scalar value = variable(write.operands[2].type);
-  append({Action::read, value.variable, write.number, write.operation, {write.operands[0], write.operands[1]}});
+  append(
+      {Action::read, value.variable, write.number, write.operation, {write.operands[0], write.operands[1]}});
   return value;
 }
 

@@ -101,7 +101,8 @@ Value Whole::captured(const Node& node) {
 Value Whole::evaluate_name(const std::string& name) {
   const int frame = frame_that_has(name);
   Value value = frame < 0 ? read(name) : object(frame).get(string(name));
-  if (is_stored(value, "cell")) return read_cell(*this, value, "NameError", "name '" + name + "' is not defined");
+  if (is_stored(value, "cell"))
+    return read_cell(*this, value, "NameError", "name '" + name + "' is not defined");
   const std::string message =
       "cannot access local variable '" + name + "' where it is not associated with a value";
   if (value.kind == Kind::unbound) raise("UnboundLocalError", message);
@@ -257,7 +258,8 @@ Value Whole::operate(const std::string& operation, const Value& left, const Valu
   if (auto result = call_method(left, "__" + name, {right})) return *result;
   if (auto result = call_method(right, "__r" + name, {left})) return *result;
   for (const Value* side : {&left, &right}) {
-    if (side->kind == Kind::opaque || is_stored(*side, "object") || type_word(*side) == "iterator" || is_view(*side))
+    if (side->kind == Kind::opaque || is_stored(*side, "object") || type_word(*side) == "iterator" ||
+        is_view(*side))
       refuse(operation + " is not supported for " + type_name(*side));
   }
   raise("TypeError", concat("unsupported operand types for ", operation, ": ", type_name(left), " and ",

@@ -16,7 +16,8 @@ Scalar induction_at(Editor& editor, const Nest::Induction& induction, const Scal
 /// A loop from 0 to `count` that is too brief to look for Ctrl-C.
 void repeat_briefly(Editor& editor, const Scalar& count, const std::function<void(const Scalar&)>& body) {
   const Scalar position = editor.declare(integer(0));
-  Statement& loop = editor.append({.action = Action::counted, .operation = "brief", .operands = {position, count}});
+  Statement& loop =
+      editor.append({.action = Action::counted, .operation = "brief", .operands = {position, count}});
   editor.write_into(loop.body, [&] { body(position); });
 }
 
@@ -30,10 +31,11 @@ void read_invariants(const Plan& plan, Substitution& substitution) {
     const auto is_copied = [&](const auto& own) { return same(own.block, statement.operands[0]); };
     const bool may_move = statement.action == Action::compute
                               ? statement.operation != "copy"
-                              : statement.action == Action::read && !entry.is_conditional && entry.depth == 0 &&
-                                    std::ranges::none_of(plan.found.privates, is_copied);
+                              : statement.action == Action::read && !entry.is_conditional &&
+                                    entry.depth == 0 && std::ranges::none_of(plan.found.privates, is_copied);
     if (!may_move || entry.is_failing || !std::ranges::all_of(statement.operands, is_fixed)) continue;
-    const auto place = std::ranges::find_if(*entry.parent, [&](const Statement& x) { return &x == &statement; });
+    const auto place =
+        std::ranges::find_if(*entry.parent, [&](const Statement& x) { return &x == &statement; });
     plan.editor.copy(place, std::next(place), substitution);
     substitution.omitted.insert(&statement);
     hoisted.insert(statement.target);
@@ -85,7 +87,9 @@ void write_packs(const Plan& plan, const Substitution& substitution, const Scala
     spread_over_lanes(editor, packs.body, pass);
     if (plan.found.reductions.empty()) return;
     repeat_briefly(editor, editor.query("lane_count", Type::integer, {}), [&](const Scalar& lane) {
-      totals.merge(mapped(partials.variables(), [&](const Scalar& x) { return editor.compute("lane_of", x.type, {x, lane}); }));
+      totals.merge(mapped(partials.variables(), [&](const Scalar& x) {
+        return editor.compute("lane_of", x.type, {x, lane});
+      }));
     });
   });
 }
@@ -104,7 +108,8 @@ void use_copy(Editor& editor, Body& pass, const Independence::Private& own, cons
     } else {
       address = editor.compute("offset", Type::integer, {shift, address, integer(2)});
       Statement loss = access;
-      loss.operands[1] = editor.compute("offset", Type::integer, {address, integer(1), integer(sizeof(double))});
+      loss.operands[1] =
+          editor.compute("offset", Type::integer, {address, integer(1), integer(sizeof(double))});
       const auto [total, lost] = two_sum(editor, editor.read_back(access), access.operands[2]);
       access.operands[2] = total;
       loss.operands[2] = editor.compute("+", Type::real, {editor.read_back(loss), lost});
@@ -119,7 +124,8 @@ void write_chunk(const Plan& plan, Substitution substitution, const Scalar& pass
   for (const Scalar& list : plan.found.appended)
     substitution.values[list.variable] = editor.query("appendix_to", Type::integer, {list});
   const auto shifts = mapped(plan.found.privates, [&](const Independence::Private& own) {
-    return own.counts ? editor.query("counts_shift", Type::integer, {own.block, integer(static_cast<int>(*own.counts))})
+    return own.counts ? editor.query("counts_shift", Type::integer,
+                                     {own.block, integer(static_cast<int>(*own.counts))})
                       : editor.query("scratch_shift", Type::integer, {own.block});
   });
   Partials partials(editor, plan.found.reductions, &totals, false);
@@ -139,12 +145,15 @@ void write_chunks(const Plan& plan, const Substitution& substitution, Partials& 
   const std::vector<Scalar> kinds = totals.variables();
   Scalar counted_bytes = integer(0);
   for (const Independence::Private& own : plan.found.privates) {
-    if (own.counts) counted_bytes = plus(editor, counted_bytes, editor.query("bytes_of_array", Type::integer, {own.block}));
+    if (own.counts)
+      counted_bytes = plus(editor, counted_bytes, editor.query("bytes_of_array", Type::integer, {own.block}));
   }
   const Scalar pass = editor.variable(Type::integer);
   const Scalar end = editor.variable(Type::integer);
   editor.code.variables[pass.variable].is_position = true;
-  std::vector<Scalar> operands{pass, end, plan.passes, plan.nanoseconds, integer(std::ssize(kinds)), boolean(plan.may_fail()), counted_bytes};
+  std::vector<Scalar> operands{
+      pass,         end, plan.passes, plan.nanoseconds, integer(std::ssize(kinds)), boolean(plan.may_fail()),
+      counted_bytes};
   operands.insert(operands.end(), plan.found.written.begin(), plan.found.written.end());
   editor.write_into(editor.append({.action = Action::chunks, .operands = operands}).body,
                     [&] { write_chunk(plan, substitution, pass, end, totals, improve); });
@@ -152,14 +161,16 @@ void write_chunks(const Plan& plan, const Substitution& substitution, Partials& 
   repeat_briefly(editor, editor.query("chunks", Type::integer, {}), [&](const Scalar& chunk) {
     std::int64_t position = 0;
     totals.merge(mapped(kinds, [&](const Scalar& kind) {
-      const Scalar place = plus(editor, times(editor, chunk, integer(std::ssize(kinds))), integer(position++));
+      const Scalar place =
+          plus(editor, times(editor, chunk, integer(std::ssize(kinds))), integer(position++));
       return from_word(editor, editor.query("partial", Type::integer, {place}), kind.type);
     }));
   });
 }
 
 /// Returns how many passes it does.
-Scalar write_reordered(const Plan& plan, Substitution substitution, const std::function<void(Body&)>& improve) {
+Scalar write_reordered(const Plan& plan, Substitution substitution,
+                       const std::function<void(Body&)>& improve) {
   Editor& editor = plan.editor;
   for (const Nest::Entry& write : plan.nest.held_writes) substitution.omitted.insert(write.statement);
   Body first;
@@ -168,7 +179,8 @@ Scalar write_reordered(const Plan& plan, Substitution substitution, const std::f
   for (Statement& statement : first) editor.append(std::move(statement));
   Partials totals(editor, plan.found.reductions, nullptr, false);
   const Scalar done = plan.on_threads ? plan.passes : editor.declare(integer(0));
-  plan.on_threads ? write_chunks(plan, substitution, totals, improve) : write_packs(plan, substitution, done, plan.passes, totals);
+  plan.on_threads ? write_chunks(plan, substitution, totals, improve)
+                  : write_packs(plan, substitution, done, plan.passes, totals);
   totals.finish();
   for (const Statement& write : plan.nest.held) editor.append(write);
   return done;
@@ -178,22 +190,24 @@ Scalar write_reordered(const Plan& plan, Substitution substitution, const std::f
 
 void write_faster_form(Plan& plan, const std::function<void(Body&)>& improve) {
   Editor& editor = plan.editor;
-  editor.write_into(editor.append({.action = Action::provided, .operands = {plan.guard.condition()}}).body, [&] {
-    for (const Statement& write : plan.nest.held) {
-      editor.append({.action = Action::declare, .operands = {write.operands[2]}});
-      editor.move(write.operands[2], editor.read_back(write));
-    }
-    Substitution substitution = plan.guard.simplified;
-    std::erase_if(substitution.values, [&](const auto& entry) { return plan.nest.order.contains(entry.first); });
-    Scalar done = plan.passes;
-    if (plan.on_threads || plan.on_lanes) {
-      done = write_reordered(plan, substitution, improve);
-    } else {
-      write_passes(plan, substitution, editor.declare(integer(0)), plan.passes, nullptr);
-    }
-    for (const auto& [variable, induction] : plan.nest.inductions)
-      editor.move({Type::integer, variable}, induction_at(editor, induction, done));
-  });
+  editor.write_into(editor.append({.action = Action::provided, .operands = {plan.guard.condition()}}).body,
+                    [&] {
+                      for (const Statement& write : plan.nest.held) {
+                        editor.append({.action = Action::declare, .operands = {write.operands[2]}});
+                        editor.move(write.operands[2], editor.read_back(write));
+                      }
+                      Substitution substitution = plan.guard.simplified;
+                      std::erase_if(substitution.values,
+                                    [&](const auto& entry) { return plan.nest.order.contains(entry.first); });
+                      Scalar done = plan.passes;
+                      if (plan.on_threads || plan.on_lanes) {
+                        done = write_reordered(plan, substitution, improve);
+                      } else {
+                        write_passes(plan, substitution, editor.declare(integer(0)), plan.passes, nullptr);
+                      }
+                      for (const auto& [variable, induction] : plan.nest.inductions)
+                        editor.move({Type::integer, variable}, induction_at(editor, induction, done));
+                    });
 }
 
 }  // namespace hotloop::formula::detail

@@ -176,8 +176,8 @@ Value fused(Whole& machine, const Value& rule, std::vector<Value> operands) {
   if (!dtype) throw PathEnded{};
   Value expression(Kind::expression, std::move(items), std::to_string(machine.waiting.size()));
   expression.id = static_cast<int>(*dtype);
-  machine.waiting.push_back(
-      {machine.trail, machine.place, machine.errstate, machine.written_blocks.size(), machine.next_variable()});
+  machine.waiting.push_back({machine.trail, machine.place, machine.errstate, machine.written_blocks.size(),
+                             machine.next_variable()});
   return machine.findings.eager.contains(machine.trail) ? computed(machine, expression) : expression;
 }
 

@@ -266,7 +266,8 @@ void Guard::take_over_checks() {
     const Statement* const test = editor_.definition(condition);
     const std::string& message = editor_.function.manifest.failures[statement->number].message;
     const bool is_worth_it =
-        !is_conditional || (!nest_.held.empty() && !nest_.varies(condition)) || message.starts_with(overflow_message) ||
+        !is_conditional || (!nest_.held.empty() && !nest_.varies(condition)) ||
+        message.starts_with(overflow_message) ||
         (test != nullptr && test->operation == "is_below" && is_safe_bet(test->operands[0]));
     if (is_worth_it && attempt([&] { return assume(condition); })) simplified.omitted.insert(statement);
   }

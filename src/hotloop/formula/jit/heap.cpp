@@ -81,8 +81,10 @@ Word Run::new_container(Word site) {
   }
   Block& block = new_block();
   block.site = static_cast<int>(site);
-  block.width = session_.manifest.sites[block.site].width();
-  block.is_set = session_.manifest.sites[block.site].is_set();
+  const Site& kind = session_.manifest.sites[block.site];
+  block.width = kind.width();
+  block.is_set = kind.is_set();
+  block.key = &kind.key;
   if (block.is_set) clear(word_of(&block));
   return word_of(&block);
 }
@@ -94,6 +96,15 @@ void Run::release(Block* block) {
     spares_.push_back(block);
   } else {
     destroy(block);
+  }
+}
+
+void Run::release_all(Word first) {
+  std::ranges::for_each(spares_, destroy);
+  spares_.clear();
+  for (; blocks_so_far() > first; blocks_.pop_back()) {
+    fresh_bytes_ = std::max<Word>(0, fresh_bytes_ - Word{sizeof(Block)} - bytes_of(*blocks_.back()));
+    release(blocks_.back());
   }
 }
 

@@ -19,6 +19,27 @@ class Key {
 
   /// CPython's, as the order of a set follows from it. A dict spares itself that of strings.
   [[nodiscard]] Word hash(bool of_texts) const {
+    return is_int() && *words_ >= 0 && *words_ < prime ? *words_ : general_hash(of_texts);
+  }
+  bool operator==(const Key& other) const {
+    return is_int() && other.is_int() ? *words_ == *other.words_ : equals(other);
+  }
+
+  /// Python tells one NaN from another by its address, which is lost here.
+  void require_no_nan() const {
+    if (!is_int() && !equals(*this))
+      fail(ErrorKind::unsupported, "NaN cannot be a key of a dict or be in a set; test for it first");
+  }
+
+ private:
+  using Form = Layout::Form;
+  static constexpr Word prime = (Word{1} << 61) - 1;
+
+  [[nodiscard]] bool is_int() const {
+    return layout_->form == Form::number && layout_->dtype < DType::uint64;
+  }
+
+  [[nodiscard]] Word general_hash(bool of_texts) const {
     if (layout_->form == Form::number) return hash_of_number();
     if (layout_->form == Form::none) return session_.hash_of_none;
     if (layout_->form == Form::text && of_texts) return session_.hash_of_text(*words_);
@@ -28,12 +49,13 @@ class Key {
     std::uint64_t hash = start;
     Parts parts(*this);
     for (Word i = 0; i < length(); ++i)
-      hash = std::rotl(hash + parts.next().hash(of_texts) * 14029467366897019727U, 31) * 11400714785074694791U;
+      hash =
+          std::rotl(hash + parts.next().hash(of_texts) * 14029467366897019727U, 31) * 11400714785074694791U;
     hash += length() ^ start ^ 3527539U;
     return static_cast<Word>(hash) == -1 ? 1546275796 : static_cast<Word>(hash);
   }
 
-  bool operator==(const Key& other) const {
+  [[nodiscard]] bool equals(const Key& other) const {
     if (is_tuple() && other.is_tuple()) {
       if (length() != other.length()) return false;
       Parts ours(*this);
@@ -47,15 +69,6 @@ class Key {
     if (layout_->form == Form::number) return number() == other.number();
     return layout_->words() == 0 ? layout_->name == other.layout_->name : *words_ == *other.words_;
   }
-
-  /// Python tells one NaN from another by its address, which is lost here.
-  void require_no_nan() const {
-    if (*this != *this)  // NOLINT(misc-redundant-expression)
-      fail(ErrorKind::unsupported, "NaN cannot be a key of a dict or be in a set; test for it first");
-  }
-
- private:
-  using Form = Layout::Form;
 
   class Parts {
    public:
@@ -96,7 +109,6 @@ class Key {
 
   /// The number modulo the prime 2^61 - 1, where a power of two is a rotation of the bits.
   [[nodiscard]] Word hash_of_number() const {
-    constexpr Word prime = (Word{1} << 61) - 1;
     auto [hash, x] = number();
     if (!std::isfinite(x)) return x > 0 ? 314159 : -314159;
     if (x != 0) {

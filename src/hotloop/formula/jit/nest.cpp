@@ -91,10 +91,12 @@ bool Nest::visit(const Body& body, Body::const_iterator begin, Body::const_itera
                  int innermost) {
   bool may_leave = false;
   for (auto statement = begin; statement != end; ++statement) {
-    const bool is_held = statement->action == Action::write && std::ranges::any_of(held, [&](const Statement& x) {
-                           return same(x.operands[1], statement->operands[1]);
-                         });
-    (is_held ? held_writes : entries).push_back({&*statement, &body, around.is_conditional, around.is_failing, around.depth});
+    const bool is_held =
+        statement->action == Action::write && std::ranges::any_of(held, [&](const Statement& x) {
+          return same(x.operands[1], statement->operands[1]);
+        });
+    (is_held ? held_writes : entries)
+        .push_back({&*statement, &body, around.is_conditional, around.is_failing, around.depth});
     if (statement->target >= 0) order.try_emplace(statement->target, static_cast<int>(entries.size()));
     Entry inside = around;
     bool leaves = false;

@@ -43,6 +43,7 @@ struct Nest {
   std::map<const Statement*, Counting> inner_loops;  // those that count
   std::vector<Statement> held;     // for each element that a carried variable stands for, the write of that
   std::vector<Entry> held_writes;  // the loop's own writes of them, which are not among the entries
+  std::vector<Counting> entered;   // inner loops that must have a pass
   double weight = 0;
   bool has_loops = false;
   bool leaves_early = false;
@@ -55,8 +56,9 @@ struct Nest {
   std::set<int> labels_;
 };
 
-/// The nest of a copy of the loop that holds in variables the elements that all passes write, if there are any.
-std::optional<Nest> with_elements_held(Editor& editor, const Nest& nest, Body::const_iterator loop, Body& copy);
+// untying.cpp
+/// The nest of a copy of the loop whose passes are less tied to each other, if there is one.
+std::optional<Nest> untied(Editor& editor, const Nest& nest, Body::const_iterator loop, Body& copy);
 
 /// constant + the sum of coefficient * variable.
 struct Linear {
@@ -135,7 +137,7 @@ struct Reduction {
 struct Independence {
   std::string obstacle;
   Scalar suits_threads = boolean(true);  // or else passes may only run side by side, on lanes
-  bool keeps_held_apart = false;    // whether nothing else touches the held elements
+  bool keeps_held_apart = false;         // whether nothing else touches the held elements
   std::vector<Reduction> reductions;
   std::vector<Scalar> written;   // blocks from before the loop
   std::vector<Scalar> appended;  // lists

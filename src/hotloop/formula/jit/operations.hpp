@@ -118,13 +118,26 @@ HOTLOOP_INLINE Integers<N> unsigned_shift(const Integers<N>& a, const Integers<N
                                  reinterpret_as<std::uint64_t>(places & 63));
 }
 
+// Indexing the lanes themselves would keep them in memory throughout the loop before.
+template <class T, int N>
+HOTLOOP_INLINE T lane_of(const Lanes<T, N>& x, Integer lane) {
+  T each[N];
+  x.store(each);
+  return each[lane];
+}
+template <class T, int N>
+HOTLOOP_INLINE bool lane_of(const Mask<T, N>& x, Integer lane) {
+  return (x.bits() >> lane & 1U) != 0;
+}
+
 template <class Action>
 HOTLOOP_INLINE void for_each_lane(std::uint64_t lanes, const Action& action) {
   for (; lanes != 0; lanes &= lanes - 1) action(std::countr_zero(lanes));
 }
 
 template <class Result, class A, class B>
-__attribute__((noinline, cold)) void signal(const jit::Run& run, int site, std::uint64_t lanes, Result result, A a, B b) {
+__attribute__((noinline, cold)) void signal(const jit::Run& run, int site, std::uint64_t lanes, Result result,
+                                            A a, B b) {
   for_each_lane(lanes, [&](int lane) { run.signal(site, result[lane], a[lane], b[lane]); });
 }
 
@@ -142,7 +155,8 @@ struct Elements {
 
   HOTLOOP_INLINE static Stored load(Integer address, Integer step) {
     if (step == size) return Stored::load(&at(address));
-    if (__builtin_constant_p(step) && step == -size) return reversed(Stored::load(&at(address - (N - 1) * size)));
+    if (__builtin_constant_p(step) && step == -size)
+      return reversed(Stored::load(&at(address - (N - 1) * size)));
     return Stored::generate([&](int lane) { return at(address + lane * step); });
   }
   template <class M>
@@ -159,7 +173,8 @@ struct Elements {
 
   HOTLOOP_INLINE static void store(Integer address, Integer step, const Stored& values) {
     if (step == size) return values.store(&at(address));
-    if (__builtin_constant_p(step) && step == -size) return reversed(values).store(&at(address - (N - 1) * size));
+    if (__builtin_constant_p(step) && step == -size)
+      return reversed(values).store(&at(address - (N - 1) * size));
     T each[N];
     values.store(each);
     for (int lane = 0; lane < N; ++lane) at(address + lane * step) = each[lane];

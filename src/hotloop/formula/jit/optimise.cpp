@@ -43,7 +43,8 @@ class Optimiser {
     for (auto statement = body.begin(); statement != body.end(); ++statement) {
       if (statement->action != Action::loop) {
         visit(statement->body, may_use_threads);
-      } else if (const jit::LoopNote& note = editor_.function.loops.at(statement->number); note.promise != jit::Promise::rare) {
+      } else if (const jit::LoopNote& note = editor_.function.loops.at(statement->number);
+                 note.promise != jit::Promise::rare) {
         reports.push_back({.file = note.place.source == nullptr ? "" : note.place.source->text,
                            .line = note.place.line,
                            .is_users = note.is_users,
@@ -64,14 +65,17 @@ class Optimiser {
     loop->operation = "counts";
     const Nest nest(editor_, parent, loop, *counting);
     Body copy;
-    const auto holding = with_elements_held(editor_, nest, loop, copy);
-    return (holding && try_plan(parent, loop, *holding, may_use_threads)) || try_plan(parent, loop, nest, may_use_threads);
+    const auto looser = untied(editor_, nest, loop, copy);
+    return (looser && try_plan(parent, loop, *looser, may_use_threads)) ||
+           try_plan(parent, loop, nest, may_use_threads);
   }
 
   bool try_plan(Body& parent, Body::iterator loop, const Nest& nest, bool may_use_threads) {
     Body faster;
     std::optional<Plan> plan;
-    editor_.write_into(faster, [&] { plan.emplace(editor_, nest, editor_.function.loops[loop->number].promise, may_use_threads); });
+    editor_.write_into(faster, [&] {
+      plan.emplace(editor_, nest, editor_.function.loops[loop->number].promise, may_use_threads);
+    });
     reports.back().on_threads = plan->on_threads;
     reports.back().on_lanes = plan->on_lanes;
     reports.back().reason = plan->reason;
@@ -110,6 +114,7 @@ std::vector<jit::LoopReport> jit::optimise(Lowered& function) {
   detail::Optimiser optimiser(editor);
   optimiser.visit(code.body, true);
   remove_unused(code);
+  editor.index(code.body);
   add_collections(editor, code.body);
   code.divergent.resize(code.labels);
   function.code = std::move(code);

@@ -98,7 +98,9 @@ void Partials::enter_pass(Substitution& substitution) const {
 }
 
 std::pair<Scalar, Scalar> two_sum(Builder& builder, const Scalar& a, const Scalar& b) {
-  const auto difference = [&](const Scalar& x, const Scalar& y) { return builder.compute("-", Type::real, {x, y}); };
+  const auto difference = [&](const Scalar& x, const Scalar& y) {
+    return builder.compute("-", Type::real, {x, y});
+  };
   const Scalar total = builder.compute("+", Type::real, {a, b});
   const Scalar taken = difference(total, a);
   const Scalar lost_of_a = difference(a, difference(total, taken));

@@ -29,13 +29,15 @@ Plan::Plan(Editor& of_code, Nest of_loop, jit::Promise promise, bool may_use_thr
       guard(editor, nest),
       passes(minus(editor, nest.counting.end, nest.counting.start)) {
   guard.take_over_checks();
+  for (const Counting& inner : nest.entered) guard.require(editor.compare("<", inner.start, inner.end));
   found = independence_of(editor, nest, guard, promise);
   reason = found.obstacle;
   if (!reason.empty()) return;
   for (Reduction& reduction : found.reductions) take_over_overflow(editor, nest, guard, passes, reduction);
 
   const std::string against_lanes = obstacle_to_lanes();
-  std::string against_threads = found.suits_threads.is(0) ? "a pass reads an element that a later one writes" : "";
+  std::string against_threads =
+      found.suits_threads.is(0) ? "a pass reads an element that a later one writes" : "";
   if (!nest.held.empty() && may_fail()) against_threads = "a pass may fail while an element is being summed";
   if (is_short() && !nest.has_loops) against_threads = against_lanes;
   if (!may_use_threads) against_threads = "a loop around it has the threads";
@@ -57,7 +59,8 @@ bool Plan::is_worth_it() const {
 
 std::int64_t Plan::fewest_passes() const {
   if (nest.has_loops) return 1;
-  return (on_threads || on_lanes) && !found.reductions.empty() ? fewest_passes_to_reorder : fewest_passes_to_guard;
+  return (on_threads || on_lanes) && !found.reductions.empty() ? fewest_passes_to_reorder
+                                                               : fewest_passes_to_guard;
 }
 
 bool Plan::has_check(const Nest::Entry& entry) const {
@@ -75,7 +78,8 @@ int Plan::spread_of(const Statement& access) const {
   Scalar address = access.operands[1];
   for (; editor.is_defined_by(address, "offset"); address = editor.definition(address)->operands[0]) {
     const std::vector<Scalar>& x = editor.definition(address)->operands;
-    const bool is_dense = x[2].is(access.operation == "header" ? 0 : size_of(dtype_named(access.operation).value()));
+    const bool is_dense =
+        x[2].is(access.operation == "header" ? 0 : size_of(dtype_named(access.operation).value()));
     for (const auto& [variable, coefficient] : guard.form_of(x[1]).terms) {
       if (variable == guard.pass) spread = std::max(spread, std::abs(coefficient) == 1 && is_dense ? 1 : 2);
       if (nest.order.contains(variable) && !editor.code.variables[variable].is_position) spread = 2;
@@ -110,7 +114,8 @@ bool Plan::is_better_for_lanes(const Statement& inner_loop) const {
 /// Whether nobody can tell what the passes of a pack had written.
 bool Plan::may_repeat_writes() const {
   const auto is_unseen = [&](const Scalar& block) {
-    return editor.is_defined_by(block, "new_array") && std::ranges::none_of(nest.entries, [&](const Nest::Entry& x) {
+    return editor.is_defined_by(block, "new_array") &&
+           std::ranges::none_of(nest.entries, [&](const Nest::Entry& x) {
              return x.statement->action == Action::read && same(x.statement->operands[0], block);
            });
   };
@@ -123,7 +128,8 @@ bool Plan::may_fail_after_writing() const {
   bool has_written = false;
   for (const Nest::Entry& entry : nest.entries) {
     if (has_check(entry) && (has_written || (entry.depth > 0 && !found.written.empty()))) return true;
-    has_written = has_written || entry.statement->action == Action::write || entry.statement->operation == "append";
+    has_written =
+        has_written || entry.statement->action == Action::write || entry.statement->operation == "append";
   }
   return has_written && std::ranges::any_of(found.reductions, &Reduction::is_checked);
 }
@@ -163,7 +169,8 @@ Scalar Plan::nanoseconds_of(Body::const_iterator begin, Body::const_iterator end
       guard.attempt([&] {
         if (!nest.inner_loops.contains(&*statement)) return false;
         if (const auto most = guard.bound(guard.form_of(nest.inner_loops.at(&*statement).counter), true))
-          rounds = editor.compute("abs", {editor.convert(plus(editor, guard.value_of(*most), integer(1)), Type::real)});
+          rounds = editor.compute(
+              "abs", {editor.convert(plus(editor, guard.value_of(*most), integer(1)), Type::real)});
         return false;
       });
       inner = editor.compute("*", {inner, rounds});
@@ -175,7 +182,8 @@ Scalar Plan::nanoseconds_of(Body::const_iterator begin, Body::const_iterator end
 
 void Plan::weigh_passes() {
   nanoseconds = nanoseconds_of(nest.counting.first, nest.counting.last);
-  if (on_lanes || nest.has_loops) nanoseconds = editor.compute("/", {nanoseconds, real(on_lanes ? gain_from_lanes : 2)});
+  if (on_lanes || nest.has_loops)
+    nanoseconds = editor.compute("/", {nanoseconds, real(on_lanes ? gain_from_lanes : 2)});
   nanoseconds = editor.select(found.suits_threads, nanoseconds, real(0));  // no work is worth a second chunk
   // Floats are summed into a copy even by one thread, so that the bits are the same.
   for (const Independence::Private& own : found.privates) {

@@ -42,8 +42,8 @@ class Plan {
 };
 
 // faster.cpp
-/// Appends the faster form of a loop, which advances the loop's variables. `improve` gets the copy of a pass that
-/// threads run, for the loops inside it.
+/// Appends the faster form of a loop, which advances the loop's variables. `improve` gets the copy of a pass
+/// that threads run, for the loops inside it.
 void write_faster_form(Plan& plan, const std::function<void(Body&)>& improve);
 
 }  // namespace hotloop::formula::detail

@@ -25,7 +25,9 @@ const Named* find_primitive(const std::array<Named, N>& primitives, std::string_
 
 constexpr int deepest_nesting = 32;
 
-bool is_sequence_name(const std::string& name) { return name == "list" || name == "tuple" || name == "collections.deque"; }
+bool is_sequence_name(const std::string& name) {
+  return name == "list" || name == "tuple" || name == "collections.deque";
+}
 
 std::vector<Scalar> indices_in(Whole& machine, const Value& items) {
   return mapped(machine.elements(items), [&](const Value& x) { return as_index(machine, x); });
@@ -86,7 +88,8 @@ Value array_type(Whole& machine, const Values& x) {
   const ArrayType type = array_type_of(machine, machine.layout_of(x[0]), 0);
   std::vector<DType> dtypes(type.dtypes.begin(), type.dtypes.end());
   if (dtypes.empty()) dtypes.push_back(DType::float64);
-  std::ranges::stable_sort(dtypes, {}, [](DType dtype) { return std::pair(is_floating(dtype), size_of(dtype)); });
+  std::ranges::stable_sort(dtypes, {},
+                           [](DType dtype) { return std::pair(is_floating(dtype), size_of(dtype)); });
   return tuple({tuple(mapped(dtypes, [](DType dtype) { return dtype_value(dtype); })), integer(type.rank)});
 }
 
@@ -125,7 +128,8 @@ Value math(Whole& machine, const Values& x) {
       mapped(Values(x.begin() + 1, x.end()), [](const Value& number) { return number.scalar; });
   const std::string_view name = x[0].text == "fused" ? "fused" : math_function(x[0].text, operands.size());
   const bool warns = name != "fused" && (is_numpy(operands[0]) || machine.is_vectorized);
-  return (warns ? apply_math(machine, name, operands) : machine.compute(name, operands)).with(operands[0].origin);
+  return (warns ? apply_math(machine, name, operands) : machine.compute(name, operands))
+      .with(operands[0].origin);
 }
 
 Value type_of_value(Whole& machine, const Value& value) {
@@ -143,7 +147,8 @@ Value type_of_value(Whole& machine, const Value& value) {
            : x.type == Type::integer ? "int"
                                      : "bool";
   }
-  if (name == "other" || name == "object" || name == "iterator" || name == "view" || value.kind == Kind::builtin)
+  if (name == "other" || name == "object" || name == "iterator" || name == "view" ||
+      value.kind == Kind::builtin)
     machine.refuse("the type of " + type_name(value) + " cannot be tested");
   return Value(Kind::builtin, {}, name == "ndarray" ? "numpy.ndarray" : name == "None" ? "NoneType" : name);
 }
@@ -171,8 +176,17 @@ Value is_instance(Whole& machine, const Values& x) {
   if (subtypes.contains(type.text))
     return boolean(std::ranges::any_of(subtypes.at(type.text),
                                        [&](std::string_view name) { return own.starts_with(name); }));
-  static const std::set<std::string> leaves{"list", "tuple", "set", "frozenset", "range", "slice", "numpy.ndarray", "numpy.str_",
-      "collections.deque", "collections.defaultdict", "collections.Counter"};
+  static const std::set<std::string> leaves{"list",
+                                            "tuple",
+                                            "set",
+                                            "frozenset",
+                                            "range",
+                                            "slice",
+                                            "numpy.ndarray",
+                                            "numpy.str_",
+                                            "collections.deque",
+                                            "collections.defaultdict",
+                                            "collections.Counter"};
   if (type.kind != Kind::builtin || (!leaves.contains(type.text) && !as_dtype(type)))
     machine.refuse("isinstance does not know this type; test the value instead");
   return boolean(own == type.text);
@@ -205,7 +219,8 @@ Value change(Whole& machine, std::string_view function, const Values& x, std::op
   for (std::size_t i = 1; i < x.size(); ++i)
     operands.push_back(x[i].kind == Kind::stored ? x[i][0].scalar : as_index(machine, x[i]));
   machine.findings.sites.note_change(x[0].id);
-  const Scalar given = machine.order(function, result, std::move(operands), machine.findings.sites.find(x[0].id));
+  const Scalar given =
+      machine.order(function, result, std::move(operands), machine.findings.sites.find(x[0].id));
   return result ? given : none();
 }
 
@@ -213,14 +228,16 @@ Value change(Whole& machine, std::string_view function, const Values& x, std::op
 Value new_defaultdict(Whole& machine, const Values& x) {
   const bool is_nested = x[0].kind == Kind::function && x[0].id >= 0;
   const Layout factory = is_nested ? Layout() : machine.layout_of(x[0]);
-  if (!is_nested && factory.form != Form::constant) machine.refuse("the factory of a defaultdict must be a function or a class");
+  if (!is_nested && factory.form != Form::constant)
+    machine.refuse("the factory of a defaultdict must be a function or a class");
   const Value table = new_container(machine, machine.site_here("collections.defaultdict " + factory.name));
   return is_nested ? table.with_items({table[0], x[0]}) : table;
 }
 
 Value factory_of(Whole& machine, const Values& x) {
   if (x[0].items().size() > 1) return x[0][1];
-  return machine.unpack_words({.form = Form::constant, .name = x[0].text.substr(x[0].text.find(' ') + 1)}, {});
+  return machine.unpack_words({.form = Form::constant, .name = x[0].text.substr(x[0].text.find(' ') + 1)},
+                              {});
 }
 
 Value call_vectorized(Whole& machine, const Values& x) {

@@ -111,7 +111,8 @@ std::optional<Independence::Private> as_private(Editor& editor, const Nest& nest
   }
   if (accesses.empty()) return std::nullopt;
   const DType dtype = dtype_named(accesses[0]->statement->operation).value();
-  if (are_counts(editor, nest, accesses) && (!is_floating(dtype) || is_scattered(editor, nest, guard, *accesses[0])))
+  if (are_counts(editor, nest, accesses) &&
+      (!is_floating(dtype) || is_scattered(editor, nest, guard, *accesses[0])))
     return {{block, dtype}};
   const auto bytes = bytes_filled(editor, nest, guard, accesses);
   if (!bytes) return std::nullopt;

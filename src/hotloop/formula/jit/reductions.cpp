@@ -117,22 +117,18 @@ std::optional<Improvement> improvement_in(const Nest& nest, const Web& web) {
   for (const Statement& step : taken.back().body) {
     if (step.action == Action::move) found.moves.insert(&step);
   }
-  const auto is_also_set_if_taken = [&](const Statement& step) {
-    return step.action != Action::move ||
-           std::ranges::count(found.moves, step.target, &Statement::target) > 0;
-  };
-  return found.moves.contains(web.settings[0].first) &&
-                 std::ranges::all_of(otherwise.body, is_also_set_if_taken)
-             ? std::optional(found)
-             : std::nullopt;
+  return found.moves.contains(web.settings[0].first) ? std::optional(found) : std::nullopt;
 }
 
 }  // namespace
 
-void take_over_overflow(Editor& editor, const Nest& nest, Guard& guard, const Scalar& passes, Reduction& sum) {
+void take_over_overflow(Editor& editor, const Nest& nest, Guard& guard, const Scalar& passes,
+                        Reduction& sum) {
   if (!sum.is_checked || sum.kind != Reduction::Kind::sum) return;
   const Web web = web_of(nest, sum.variable.variable);
-  const auto size_of = [&](const Scalar& n) { return editor.compute("abs", {editor.convert(n, Type::real)}); };
+  const auto size_of = [&](const Scalar& n) {
+    return editor.compute("abs", {editor.convert(n, Type::real)});
+  };
   // No run lasts long enough to overflow by steps of one.
   const auto is_unit = [](const Scalar& x) { return x.is_constant() && std::abs(x.constant) <= 1; };
   Scalar most = size_of(sum.variable);
@@ -140,27 +136,33 @@ void take_over_overflow(Editor& editor, const Nest& nest, Guard& guard, const Sc
     const Statement& addition = *entry.statement;
     if (!web.variables.contains(addition.target) || !is_addition(web, addition)) return true;
     const Scalar& term = addition.operands[web.has(addition.operands[0]) ? 1 : 0];
-    if (is_unit(term) || (editor.is_defined_by(term, "choose") &&
-                          std::ranges::all_of(std::span(editor.definition(term)->operands).subspan(1), is_unit)))
+    if (is_unit(term) ||
+        (editor.is_defined_by(term, "choose") &&
+         std::ranges::all_of(std::span(editor.definition(term)->operands).subspan(1), is_unit)))
       return true;
     const Linear form = guard.form_of(term);
-    if (entry.depth > 0 || std::ranges::any_of(form.terms, [&](const auto& x) { return nest.order.contains(x.first); }))
+    if (entry.depth > 0 ||
+        std::ranges::any_of(form.terms, [&](const auto& x) { return nest.order.contains(x.first); }))
       return false;
     const auto low = guard.bound(form, false);
     const auto high = guard.bound(form, true);
     if (!low || !high) return false;
-    const Scalar size = editor.compute("greater", {size_of(guard.value_of(*low)), size_of(guard.value_of(*high))});
+    const Scalar size =
+        editor.compute("greater", {size_of(guard.value_of(*low)), size_of(guard.value_of(*high))});
     most = editor.compute("+", {most, editor.compute("*", {size, size_of(passes)})});
     return true;
   };
   const auto is_bounded = [&] {
-    return std::ranges::all_of(nest.entries, is_small) && guard.require(editor.compare("<", most, real(0x1p62)));
+    return std::ranges::all_of(nest.entries, is_small) &&
+           guard.require(editor.compare("<", most, real(0x1p62)));
   };
   if (!guard.attempt(is_bounded)) return;
   sum.is_checked = false;
   for (const Nest::Entry& entry : nest.entries) {
-    const Statement* const test = entry.statement->action == Action::check ? editor.definition(entry.statement->operands[0]) : nullptr;
-    if (test != nullptr && is_overflow_test(*test) && std::ranges::any_of(test->operands, [&](const Scalar& x) { return web.has(x); }))
+    const Statement* const test =
+        entry.statement->action == Action::check ? editor.definition(entry.statement->operands[0]) : nullptr;
+    if (test != nullptr && is_overflow_test(*test) &&
+        std::ranges::any_of(test->operands, [&](const Scalar& x) { return web.has(x); }))
       guard.simplified.omitted.insert(entry.statement);
   }
 }

@@ -16,6 +16,7 @@ namespace hotloop::formula::jit {
 
 using Word = std::int64_t;
 class Session;
+struct Layout;
 
 /// The memory of an array, or a container. Generated code reads the first four members itself.
 struct Block {
@@ -26,11 +27,12 @@ struct Block {
   Word capacity = 0;
   Word front = 0;   // the items for which a list has room before its first
   Word finger = 0;  // the slot from which a set is popped next
-  int site = -1;  // none for an array
-  int width = 0;  // words in an item or entry
+  int site = -1;    // none for an array
+  int width = 0;    // words in an item or entry
   bool is_set = false;
   bool is_reached = false;
   bool overlaps_itself = false;
+  const Layout* key = nullptr;        // of a table
   void* original = nullptr;           // the caller's object, if this came from outside
   std::shared_ptr<void> owner{};      // of an array's data, unless this block frees it; or of `original`
   std::vector<std::int32_t> index{};  // a dict's open addressing: positions of entries, or -1
@@ -83,6 +85,10 @@ class Run {
   void collect(Word first, Words... held) {
     if (fresh_bytes_ > bytes_before_collecting_) [[unlikely]]
       free_unreachable(first, {held...});
+  }
+  /// The same for a loop whose passes hold none of each other's, which reuses them at once.
+  void release_since(Word first) {
+    if (blocks_so_far() > first) release_all(first);
   }
   static bool overlap(Word a, Word b) {
     if (a == 0 || b == 0) return false;
@@ -204,6 +210,7 @@ class Run {
 
   void free_unreachable(Word first, std::initializer_list<Word> held);
   void release(Block* block);
+  void release_all(Word first);
   Word find_key(const Block& table, Word layout, const Word* key) const;
   Word insert_into_set(Block& set, const Word* key);
   void make_room_in_front(Block& list, Word items);

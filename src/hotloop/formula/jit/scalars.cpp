@@ -121,7 +121,8 @@ Scalar numpy_integer_operation(Whole& machine, const std::string& operation, con
     const Scalar result = apply(is_wide ? (wants_quotient ? "unsigned_divide" : "unsigned_modulo")
                                         : (wants_quotient ? "floor_divide" : "modulo"));
     const Scalar is_by_zero = machine.compare("==", b, integer(0));
-    machine.signal(is_by_zero, wants_quotient ? "floor_divide" : "remainder", "divide", real(HUGE_VAL), real(1), real(0));
+    machine.signal(is_by_zero, wants_quotient ? "floor_divide" : "remainder", "divide", real(HUGE_VAL),
+                   real(1), real(0));
     return wrapped(machine, machine.select(is_by_zero, integer(0), result), dtype);
   }
   const Scalar is_short_shift = machine.compute("is_below", Type::boolean, {b, integer(bits_in(dtype))});
@@ -382,8 +383,9 @@ Scalar number_sign(Whole& machine, const std::string& sign, const Scalar& x) {
 }
 
 Scalar word_for(Builder& builder, const Scalar& x) {
-  return plain(is_float(x.type) ? builder.compute("bits_of", Type::integer, {builder.convert(plain(x), Type::real)})
-                                : builder.convert(plain(x), Type::integer));
+  return plain(is_float(x.type)
+                   ? builder.compute("bits_of", Type::integer, {builder.convert(plain(x), Type::real)})
+                   : builder.convert(plain(x), Type::integer));
 }
 
 Scalar from_word(Builder& builder, const Scalar& word, Type type) {

@@ -1,5 +1,5 @@
-// Sets. Programs count on the order in which CPython gives a set's items, so the slots here are probed, reused
-// and resized by the same rules as there.
+// Sets. Programs count on the order in which CPython gives a set's items, so the slots here are probed,
+// reused and resized by the same rules as there.
 #include <algorithm>
 
 #include "hotloop/formula/jit/key.hpp"
@@ -16,9 +16,7 @@ Word& hash_in(const Block& set, Word slot) { return set.item(slot)[set.width - 1
 bool is_taken(const Block& set, Word slot) { return *set.item(slot) != 0; }
 bool is_unused(const Block& set, Word slot) { return !is_taken(set, slot) && hash_in(set, slot) == 0; }
 
-Key key_in(Session& session, const Block& set, Word slot) {
-  return {session, session.manifest.sites[set.site].key, set.item(slot) + 1};
-}
+Key key_in(Session& session, const Block& set, Word slot) { return {session, *set.key, set.item(slot) + 1}; }
 
 /// The first slot for a hash that is unused or wanted.
 template <class Test>
@@ -47,13 +45,13 @@ std::vector<Word> take_entries(Run& run, Block& set, Word slots) {
 
 Word find_in_set(Session& session, const Block& set, const Key& key) {
   const Word hash = key.hash(true);
-  const Word found =
-      probe(set, hash, [&](Word slot) { return hash_in(set, slot) == hash && key_in(session, set, slot) == key; });
+  const Word found = probe(
+      set, hash, [&](Word slot) { return hash_in(set, slot) == hash && key_in(session, set, slot) == key; });
   return is_taken(set, found) ? found : -1;
 }
 
 Word Run::insert_into_set(Block& set, const Word* key) {
-  const Key wanted(session_, session_.manifest.sites[set.site].key, key);
+  const Key wanted(session_, *set.key, key);
   const Word hash = wanted.hash(true);
   Word vacated = -1;
   Word found = probe(set, hash, [&](Word slot) {
@@ -78,7 +76,8 @@ void Run::resize_set(Word set, Word slots) {
   const std::vector<Word> entries = take_entries(*this, table, size);
   for (auto entry = entries.begin(); entry != entries.end(); entry += table.width) {
     if (*entry != 0)
-      std::copy_n(entry, table.width, table.item(probe(table, entry[table.width - 1], [](Word) { return false; })));
+      std::copy_n(entry, table.width,
+                  table.item(probe(table, entry[table.width - 1], [](Word) { return false; })));
   }
 }
 
@@ -87,7 +86,7 @@ void Run::arrange_like(Word set, Word model) {
   const std::vector<Word> entries = take_entries(*this, table, block_at(model).size);
   for (auto entry = entries.begin(); entry != entries.end(); entry += table.width) {
     if (*entry == 0) continue;
-    const Key key(session_, session_.manifest.sites[table.site].key, &entry[1]);
+    const Key key(session_, *table.key, &entry[1]);
     std::copy_n(entry, table.width, table.item(find_in_set(session_, block_at(model), key)));
   }
 }

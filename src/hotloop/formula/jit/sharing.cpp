@@ -147,7 +147,8 @@ bool Run::share(const Loop& loop, const void* body, Chunk* chunk) {
   double written_bytes = 0;
   for (const Word array : loop.written) {
     if (array == 0) continue;
-    needs_backup = needs_backup || (loop.may_fail && (block_at(array).owner || session_.manifest.outlives_faults));
+    needs_backup =
+        needs_backup || (loop.may_fail && (block_at(array).owner || session_.manifest.outlives_faults));
     written_bytes += static_cast<double>(bytes_in(block_at(array)));
   }
   if (chunks_ == 1 || session_.executor.concurrency() == 1 ||

@@ -86,6 +86,9 @@ void Whole::execute(const Node& node) {
 
 void Whole::assign(const Node& target, const Value& value) {
   const Scoped here(place, place_of(target));
+  // A loop of the library's that runs the user's code, as that of `zip` does, is the user's.
+  if (!in_library() && loop_depth_ > 0 && loops_[loop_number].promise == jit::Promise::none)
+    loops_[loop_number].is_users = true;
   if (target.kind == Syntax::tuple) return assign_parts(target, value);
   if (target.kind == Syntax::subscript) {
     const Value container = keep(evaluate(target[0]));

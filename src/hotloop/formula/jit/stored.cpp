@@ -31,10 +31,12 @@ std::vector<Scalar> addresses_of(Whole& machine, const Value& container, const S
 }
 
 void require_hashable(Whole& machine, const jit::Layout& key, int depth = 0) {
-  const bool is_container = key.form == Form::stored && key.name != "tuple" && key.name != "object" && !key.name.starts_with('#');
+  const bool is_container =
+      key.form == Form::stored && key.name != "tuple" && key.name != "object" && !key.name.starts_with('#');
   if (key.form == Form::array || is_container)
     machine.refuse(
-        "a key, or an argument of a cached function, must be a number, a string, None or a tuple of them, and "
+        "a key, or an argument of a cached function, must be a number, a string, None or a tuple of them, "
+        "and "
         "cannot hold a list, set, dict or array");
   if (key.form == Form::stored && key.name == "tuple" && depth < 8)
     require_hashable(machine, machine.findings.sites[key.site].item, depth + 1);
@@ -115,7 +117,8 @@ Value read_cell(Whole& machine, const Value& cell, const std::string& exception,
 
 void write_cell(Whole& machine, const Value& cell, const Value& value) {
   machine.findings.sites.note_change(cell.id);
-  if (value.kind == Kind::unbound) return machine.order("clear", {}, {cell[0].scalar}, site_of(machine, cell)), void();
+  if (value.kind == Kind::unbound)
+    return machine.order("clear", {}, {cell[0].scalar}, site_of(machine, cell)), void();
   machine.branch(
       machine.truth(read_header(machine, cell, jit::size_offset)),
       [&] { return put_item(machine, cell, integer(0), value), none(); },

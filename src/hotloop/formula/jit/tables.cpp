@@ -11,15 +11,19 @@
 namespace hotloop::formula::jit {
 namespace {
 
-Word living_hash(const Key& key) { return static_cast<Word>(Random::mix(key.hash(false)) | std::uint64_t{1} << 63); }
+// Fibonacci hashing, whose top bits spread a run of ints without a collision.
+Word living_hash(const Key& key) { return static_cast<Word>(key.hash(false) * 0x9e3779b97f4a7c15U | 1U); }
+std::size_t first_place(Word hash, std::size_t mask) {
+  return static_cast<std::size_t>(hash) >> std::countl_zero(mask);
+}
 
 /// The place in the index that has the key, or else the empty one where it would go.
 std::size_t place_of(Session& session, const Block& table, const Key& key, Word hash) {
   const std::size_t mask = table.index.size() - 1;
-  std::size_t place = hash & mask;
+  std::size_t place = first_place(hash, mask);
   for (; table.index[place] >= 0; place = (place + 1) & mask) {
     const Word* const entry = table.item(table.index[place]);
-    if (*entry == hash && Key(session, session.manifest.sites[table.site].key, entry + 1) == key) break;
+    if (*entry == hash && Key(session, *table.key, entry + 1) == key) break;
   }
   return place;
 }
@@ -27,14 +31,14 @@ std::size_t place_of(Session& session, const Block& table, const Key& key, Word 
 /// Drops the removed entries, and leaves room for as many more as there are.
 void rebuild(Block& table) {
   if (table.living >= INT32_MAX / 4) fail(ErrorKind::out_of_memory, "a dict has too many entries");
-  table.index.assign(std::bit_ceil<std::size_t>(3 * table.living + 8), -1);
+  table.index.assign(std::bit_ceil<std::size_t>(4 * table.living + 8), -1);
   const std::size_t mask = table.index.size() - 1;
   std::int32_t kept = 0;
   for (Word position = 0; position < table.size; ++position) {
     const Word hash = *table.item(position);
     if (hash == 0) continue;
     std::memmove(table.item(kept), table.item(position), table.width * sizeof(Word));
-    std::size_t place = hash & mask;
+    std::size_t place = first_place(hash, mask);
     while (table.index[place] >= 0) place = (place + 1) & mask;
     table.index[place] = kept++;
   }
@@ -101,20 +105,19 @@ Word Run::find_key(const Block& table, Word layout, const Word* key) const {
 
 Word Run::insert_key(Block& table, const Word* key) {
   if (table.is_set) return insert_into_set(table, key);
-  const Layout& layout = session_.manifest.sites[table.site].key;
-  const Key wanted(session_, layout, key);
+  const Key wanted(session_, *table.key, key);
   const Word hash = living_hash(wanted);
   std::size_t place = table.index.empty() ? 0 : place_of(session_, table, wanted, hash);
   if (!table.index.empty() && table.index[place] >= 0) return table.index[place];
   wanted.require_no_nan();
-  if (3 * table.size >= 2 * std::ssize(table.index)) {
+  if (2 * table.size >= std::ssize(table.index)) {
     rebuild(table);
     place = place_of(session_, table, wanted, hash);
   }
   reserve(table, table.size + 1);
   Word* const entry = table.item(table.size);
   *entry = hash;
-  std::fill(std::copy_n(key, layout.words(), entry + 1), entry + table.width, 0);
+  std::fill(std::copy_n(key, table.key->words(), entry + 1), entry + table.width, 0);
   table.index[place] = static_cast<std::int32_t>(table.size);
   ++table.living;
   return table.size++;

@@ -152,9 +152,21 @@ void add_collections(Editor& editor, Body& body) {
   for (auto loop = body.begin(); loop != body.end(); ++loop) {
     add_collections(editor, loop->body);
     if (loop->action != Action::loop && loop->action != Action::counted) continue;
+    std::set<int> made;
     bool makes_blocks = false;
+    bool may_keep_them = false;
     for_each_statement(loop->body, [&](const Statement& statement) {
-      makes_blocks = makes_blocks || statement.operation.starts_with("new_") || is_opaque(statement);
+      const std::string_view name = statement.operation;
+      makes_blocks = makes_blocks || name.starts_with("new_") || is_opaque(statement);
+      if (name.starts_with("new_") || name == "take") {
+        made.insert(statement.target);
+      } else if (name == "routine") {
+        may_keep_them = true;
+      } else if ((statement.action == Action::write || statement.action == Action::order) &&
+                 statement.number >= 0) {
+        const jit::Site& site = editor.function.manifest.sites[statement.number];
+        may_keep_them = may_keep_them || site.item.has_blocks() || site.key.has_blocks();
+      }
     });
     if (!makes_blocks) continue;
     Body before;
@@ -162,9 +174,17 @@ void add_collections(Editor& editor, Body& body) {
     editor.write_into(before,
                       [&] { collect.operands.push_back(editor.query("blocks_so_far", Type::integer, {})); });
     for (const Statement& statement : loop->body) {
-      if (statement.action == Action::move && editor.code.variables[statement.target].type == Type::integer)
-        collect.operands.push_back(target_of(editor.code, statement));
+      if (statement.action != Action::move || editor.code.variables[statement.target].type != Type::integer)
+        continue;
+      collect.operands.push_back(target_of(editor.code, statement));
+      may_keep_them = may_keep_them || std::ranges::any_of(editor.sources_of(statement.operands[0]),
+                                                           [&](int x) { return made.contains(x); });
     }
+    if (!may_keep_them)
+      collect = {.action = Action::order,
+                 .number = -1,
+                 .operation = "release_since",
+                 .operands = {collect.operands[0]}};
     body.splice(loop, before);
     loop->body.push_front(std::move(collect));
   }

@@ -80,7 +80,7 @@ class WholeEmitter final : public Emitter {
     if (statement.action != Action::compute) return Emitter::value_of(statement, target);
     const std::string_view operation = statement.operation;
     const std::vector<Scalar>& x = statement.operands;
-    if (operation == "lane_of") return concat(name(x[0]), "[", name(x[1]), "]");
+    if (operation == "lane_of") return concat("op::lane_of(", listed(x), ")");
     if (operation == "ramp") return concat("op::ramp<N>(", listed(x), ")");
     if (varies(target) && has_only_plain_form(operation))
       return concat(type_of(target), "::generate([&](int lane) { return one::", operation, "(",
@@ -125,8 +125,10 @@ class WholeEmitter final : public Emitter {
   void store(const Statement& statement, const Region& region) {
     const std::vector<Scalar>& x = statement.operands;
     const std::string type = stored_type(statement.operation);
+    // Neighbouring stores are not to be merged, as the next pass would stall on reading half of them.
     if (region.mask.empty())
-      return line("*memory_at<", type, ">(", name(x[1]), ") = static_cast<", type, ">(", name(x[2]), ");");
+      return line("*memory_at<volatile ", type, ">(", name(x[1]), ") = static_cast<", type, ">(", name(x[2]),
+                  ");");
     const std::string elements = concat("op::Elements<", type, ", N>::");
     const std::string value =
         x[2].type == Type::boolean ? concat("select(", lanes(x[2]), ", I(1), I(0))") : lanes(x[2]);
@@ -149,10 +151,11 @@ class WholeEmitter final : public Emitter {
   void note_float_error(const Statement& signal, const Region& region) {
     const std::string start = concat("run.signal(", signal.number, ", ");
     const std::span operands = std::span(signal.operands).subspan(1);
-    if (region.mask.empty()) return line("if (", name(signal.operands[0]), ") [[unlikely]] ", start, listed(operands), ");");
+    if (region.mask.empty())
+      return line("if (", name(signal.operands[0]), ") [[unlikely]] ", start, listed(operands), ");");
     const std::string suspects = concat(region.mask, " & ", lanes(signal.operands[0]));
-    line("if (any(", suspects, ")) [[unlikely]] op::signal(run, ", signal.number, ", (", suspects, ").bits(), ",
-         lanes(operands[0]), ", ", lanes(operands[1]), ", ", lanes(operands[2]), ");");
+    line("if (any(", suspects, ")) [[unlikely]] op::signal(run, ", signal.number, ", (", suspects,
+         ").bits(), ", lanes(operands[0]), ", ", lanes(operands[1]), ", ", lanes(operands[2]), ");");
   }
 
   /// One that goes through memory ends soon enough by itself.

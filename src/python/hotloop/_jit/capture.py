@@ -19,7 +19,11 @@ from hotloop._jit.syntax import WholeTranslator
 
 _LONGEST_STATIC_TUPLE = 32
 _SPECIAL_METHODS = {
-    *(f"__{prefix}{name}__" for prefix in ("", "r", "i") for name in ("and", "or", "xor", "lshift", "rshift")),
+    *(
+        f"__{prefix}{name}__"
+        for prefix in ("", "r", "i")
+        for name in ("and", "or", "xor", "lshift", "rshift")
+    ),
     *("__pos__", "__invert__", "__delitem__", "__order__", *HOOKS),
 }
 
@@ -105,7 +109,9 @@ class WholeCapture(Capture):
             return self.value(value)
         for variable in self._variables:
             if variable.home is vars(value) and any(chain[:1] == (variable.name,) for chain in chains):
-                return self.value(Refusal(f"'{variable.name}' is assigned as a global; read it by a function"))
+                return self.value(
+                    Refusal(f"'{variable.name}' is assigned as a global; read it by a function")
+                )
         with self._passing(() if library.is_from_library(value) else self._style.passed):
             return super()._outer(value, chains)
 

@@ -67,7 +67,8 @@ class WholeTranslator(Translator):
             case ast.Delete(targets):
                 return block(map(self._deletion, targets))
             case ast.With([ast.withitem(ast.Call(ast.Attribute(attr="errstate"), [], modes))]) if not all(
-                isinstance(mode.value, ast.Constant) and mode.value.value in ("ignore", "warn") for mode in modes
+                isinstance(mode.value, ast.Constant) and mode.value.value in ("ignore", "warn")
+                for mode in modes
             ):
                 advice = "errstate takes 'ignore' or 'warn' here; test the values with np.isfinite"
                 return self._at(item, "unsupported", advice)

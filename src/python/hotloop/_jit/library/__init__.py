@@ -31,7 +31,15 @@ __all__ = [
 
 TYPES = ("number", "ndarray", "list", "tuple", "dict", "set", "str", "range", "view", "pandas")
 # The compiler calls these unasked.
-IMPLICIT = ("list", "contains", "convert", "tuple_of_any_length", "numpy.array", "numpy.asarray", "numpy.matmul")
+IMPLICIT = (
+    "list",
+    "contains",
+    "convert",
+    "tuple_of_any_length",
+    "numpy.array",
+    "numpy.asarray",
+    "numpy.matmul",
+)
 
 # The dtype of their result follows from that of a list among their first arguments.
 _OF_ONE_ARRAY = """

@@ -140,7 +140,11 @@ def taking_arrays(function: Any, count: int) -> Any:
 
 @defines("numpy.array")
 def _array(source: Any, dtype: Any = None) -> Any:
-    return _exactly(source, dtype) if p.kind(source) in ("list", "tuple", "collections.deque") else array(source, dtype)
+    return (
+        _exactly(source, dtype)
+        if p.kind(source) in ("list", "tuple", "collections.deque")
+        else array(source, dtype)
+    )
 
 
 @defines("ndarray.astype", "numpy.astype")
@@ -267,7 +271,9 @@ def concatenate(arrays: Any, axis: Any = 0) -> Any:
             is_alike and part.ndim == first.ndim, "ValueError", "the arrays differ in their other dimensions"
         )
         total += part.shape[k]
-    made = p.allocate((*first.shape[:k], total, *first.shape[k + 1 :]), p.array_type(parts)[0][-1], False, False)
+    made = p.allocate(
+        (*first.shape[:k], total, *first.shape[k + 1 :]), p.array_type(parts)[0][-1], False, False
+    )
     start = 0
     for part in parts:
         made[along(k, slice(start, start + part.shape[k]))] = part

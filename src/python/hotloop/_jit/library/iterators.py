@@ -206,7 +206,9 @@ def _count(start: Any = 0, step: Any = 1) -> Any:
 def _islice(items: Any, *bounds: Any) -> Any:
     part, position = slice(*bounds), 0
     start, step = part.start or 0, part.step or 1
-    p.require(start >= 0 and (part.stop or 0) >= 0 and step > 0, "ValueError", "islice takes no negative index")
+    p.require(
+        start >= 0 and (part.stop or 0) >= 0 and step > 0, "ValueError", "islice takes no negative index"
+    )
     for item in () if part.stop == 0 else items:
         if position >= start and (position - start) % step == 0:
             yield item

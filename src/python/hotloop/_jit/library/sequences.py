@@ -136,7 +136,9 @@ def _sort(items: Any, *, key: Any = None, reverse: Any = False) -> None:
     keys = items if key is None else [key(item) for item in items]
     for own in keys:
         if p.kind(own) == "number":
-            p.require(own == own, "NotImplementedError", "NaN has no place in a sorted list; leave it out first")
+            p.require(
+                own == own, "NotImplementedError", "NaN has no place in a sorted list; leave it out first"
+            )
     count, width = len(items), 1
     order, merged = list(range(count)), list(range(count))
     while width < count:

@@ -20,11 +20,20 @@ def _add(table: Any, key: Any) -> None:
 def _update(table: Any, *others: Any) -> None:
     for items in others:
         is_new = p.filled(table) == 0
-        if _is_table(items) and len(items) > 0 and 5 * (p.filled(table) + len(items)) >= 3 * (p.size(table) - 1):
+        if (
+            _is_table(items)
+            and len(items) > 0
+            and 5 * (p.filled(table) + len(items)) >= 3 * (p.size(table) - 1)
+        ):
             p.resize_set(table, 2 * (len(table) + len(items)))
         for key in items:
             p.insert(table, key)
-        if p.kind(items) == "set" and is_new and p.size(items) == p.size(table) and p.filled(items) == len(items):
+        if (
+            p.kind(items) == "set"
+            and is_new
+            and p.size(items) == p.size(table)
+            and p.filled(items) == len(items)
+        ):
             p.arrange_like(table, items)
 
 

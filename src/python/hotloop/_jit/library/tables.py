@@ -183,7 +183,9 @@ FUNCTIONS |= {
     _DEFAULTDICT: lambda factory, others=(): _updated(p.new_defaultdict(factory), others),
     f"{_DEFAULTDICT}.__getitem__": lambda table, key: _get_or_make(table, key, p.factory(table)),
     f"{_COUNTER}.__getitem__": lambda counter, key: _get(counter, key, 0),
-    f"{_COUNTER}.__order__": lambda a, b, relation: p.refuse("Counters cannot be ordered; compare their counts"),
+    f"{_COUNTER}.__order__": lambda a, b, relation: p.refuse(
+        "Counters cannot be ordered; compare their counts"
+    ),
     f"{_COUNTER}.elements": lambda counter: (key for key, count in counter.items() for _ in range(count)),
     f"{_COUNTER}.subtract": _counting(-1),
     f"{_COUNTER}.total": lambda counter: sum(counter.values()),

@@ -300,6 +300,22 @@ def complex_numbers(c, rounds):
     return z, abs(z)
 
 
+@case((VECTOR, VECTOR[::-1] + 1j * VECTOR))
+def complex_arrays(signal, waves):
+    n = len(signal)
+    spectrum = np.zeros(n, dtype=complex)
+    for k in range(n):
+        for t in range(n):
+            spectrum[k] += signal[t] * np.exp(-2j * np.pi * k * t / n)
+    waves[::2] *= 1j
+    return spectrum, np.fft.ifft(waves), abs(waves / (signal + 9)), waves @ waves, waves[3] ** 2
+
+
+@case((RANDOM.normal(size=(5, 3, 700)), RANDOM.normal(size=(600, 4)).T))
+def sums_across_memory(cube, matrix):
+    return cube.sum(axis=1), (cube > 0).sum(axis=(0, 1), keepdims=True), matrix @ matrix[0], matrix.mean(1)
+
+
 LONG = RANDOM.normal(size=300_000)
 
 

@@ -1,6 +1,7 @@
 """`hl.jit(f)(*args)` does what `f(*args)` does, and finds the loops that may run in parallel."""
 
 import importlib.util
+import itertools
 import math
 import pickle
 import random
@@ -251,7 +252,7 @@ def test_globals_and_closures_can_be_assigned(monkeypatch):
 
     @hl.jit
     def double(times):
-        global SCALE
+        global SCALE  # noqa: PLW0603
         nonlocal calls
         calls += 1
         for _ in range(times):
@@ -333,14 +334,15 @@ def test_pandas_columns():
 @pytest.mark.parametrize(
     ("function", "argument", "message"),
     [
-        (lambda a: np.fft.fft(a).real, VECTOR, "numpy.fft.fft' is not a function"),
-        (lambda a: a[0], VECTOR.astype(complex), "an array of complex128 is not supported"),
+        (lambda a: np.einsum("i->", a), VECTOR, "numpy.einsum' is not a function"),
+        (lambda a: a[0], VECTOR.astype("f2"), "an array of float16 is not supported"),
+        (lambda a: np.sort(1j * a), VECTOR, "numpy.sort' is not supported for complex numbers"),
         (lambda a: 2 * np.sqrt(a), np.ones(3, np.uint8), "float16"),
         (lambda a: a.sum(int(a[0])), VECTOR, "an axis must be a constant"),
         (lambda a: {[1]: a}, 1, "cannot hold a list"),
         (lambda a: a.keys() == {1}, {1: 2}, "a view of a dict cannot be compared"),
-        (lambda a: sorted(a), [1.0, math.nan], "NaN has no place"),
-        (lambda a: len(a), {math.nan}, "NaN cannot be a key"),
+        (lambda a: sorted(a)[0], [1.0, math.nan], "NaN has no place"),
+        (lambda a: 1 in a, {math.nan}, "NaN cannot be a key"),
     ],
 )
 def test_refusals_name_the_cause(function, argument, message):
@@ -402,4 +404,24 @@ def test_reductions_of_a_vectorized_function(prefix):
     gap = hl.vectorize(lambda x, y: abs(x - y) if x < 1.5 else math.nan)
     for name in ("sum", "mean", "min", "max", "argmin", "argmax"):
         expected = getattr(np, prefix + name)(gap(MATRIX, 0.5), axis=1)
-        np.testing.assert_allclose(getattr(gap, prefix + name)(MATRIX, 0.5, axis=1), expected)
+        np.testing.assert_allclose(getattr(gap, prefix + name)(MATRIX, 0.5, axis=1), expected, strict=True)
+
+
+def test_reductions_of_a_vectorized_function_keep_their_types():
+    tests = hl.vectorize(lambda x: (x > 0, int(4 * x)))
+    signs, wholes = tests(LONG)
+    assert difference(tests.max(LONG), (signs.max(), wholes.max()), "max") is None
+    assert difference(tests.mean(LONG), (signs.mean(), wholes.mean()), "mean") is None
+
+
+def test_work_for_each_cell_is_done_once():
+    def step(level, t, z):
+        return level / 2 + (t / math.sqrt(z) if t > 0 else 1 / z)
+
+    times, cells = VECTOR[:, None], np.abs(LONG[:70])
+    term = hl.vectorize(lambda t, z: t / math.sqrt(z) if t > 0 else 1 / z)
+    terms = term(times, cells)
+    np.testing.assert_allclose(term.accumulate(times, cells), np.cumsum(terms, axis=0))
+    np.testing.assert_allclose(term.accumulate(times, cells, axis=1), np.cumsum(terms, axis=1))
+    levels = list(itertools.accumulate(terms, lambda level, added: level / 2 + added))
+    np.testing.assert_allclose(hl.scan(step, 0.0, times, cells), levels)

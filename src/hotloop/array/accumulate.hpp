@@ -10,6 +10,19 @@ namespace detail {
 template <class... T>
 Types<RunningTotal<T>...> running_totals_of(Types<T...>);
 
+template <class Functor, int N>
+inline constexpr bool keeps_values = requires {
+  typename Functor::template Kept<N>;
+};
+
+template <class Functor, int N>
+struct KeptBy {};
+template <class Functor, int N>
+requires keeps_values<Functor, N>
+struct KeptBy<Functor, N> {
+  typename Functor::template Kept<N> kept;
+};
+
 // The scan whose state is the running total of each of a functor's outputs.
 template <class Functor, int N, class In = ValuesOf<typename Functor::Inputs, N>,
           class Out = ValuesOf<typename Functor::Outputs, N>,
@@ -23,7 +36,7 @@ struct RunningSum<Functor, N, Values<In...>, Values<Out...>, Values<Sum...>> {
   using Outputs = typename Functor::Outputs;
   using Finals = Cells;
   template <int>
-  using State = Values<Sum...>;
+  struct State : Values<Sum...>, KeptBy<Functor, N> {};
   static constexpr int lanes = N;
   static constexpr int gpu_blocks = gpu_blocks_for<Functor>();
   static constexpr bool positional = true;
@@ -51,11 +64,16 @@ struct RunningSum<Functor, N, Values<In...>, Values<Out...>, Values<Sum...>> {
   HOTLOOP_INLINE void start(State<N>& totals, const Position<N>& /*position*/,
                             const decltype(Sum::lanes)&... initial) const {
     ((static_cast<Sum&>(totals).lanes = initial), ...);
+    if constexpr (keeps_values<Functor, N>) totals.kept = {};
   }
   HOTLOOP_INLINE void step(State<N>& totals, const Position<N>& position,
                            const decltype(In::lanes)&... inputs, decltype(Out::lanes)&... outputs) const {
     Values<Out...> terms;
-    evaluate(functor, position, Values<In...>{{inputs}...}, terms);
+    if constexpr (keeps_values<Functor, N>) {
+      functor(totals.kept, position, inputs..., static_cast<Out&>(terms).lanes...);
+    } else {
+      evaluate(functor, position, Values<In...>{{inputs}...}, terms);
+    }
     (add(static_cast<Sum&>(totals).lanes, cast<typename Sum::Element>(static_cast<Out&>(terms).lanes)), ...);
     ((outputs = cast<typename Out::Element>(static_cast<Sum&>(totals).lanes)), ...);
   }
@@ -70,7 +88,8 @@ struct RunningSum<Functor, N, Values<In...>, Values<Out...>, Values<Sum...>> {
 // outputs = the running sum of functor(inputs) along an axis. The functor is one for map (functor.hpp), whose
 // outputs are float, double or int64_t. A total of floats is a double, and is rounded only where it is
 // stored. An integer total that overflows is an error. Terms are added in order, except that a GPU adds those
-// of a few long series in parallel.
+// of a few long series in parallel. A positional functor with a `template <int N> struct Kept` gets one
+// first, which starts as zeros and stays with its cells from step to step.
 template <class Exec, class Functor>
 void accumulate(const Exec& exec, const Functor& functor, const Arrays& inputs, const Arrays& outputs,
                 const AccumulateOptions& options = {}) {

@@ -5,8 +5,8 @@ hotloop_add_module(formula
           detail/emit.cpp detail/expressions.cpp detail/floats.cpp detail/flow.cpp detail/fold.cpp
           detail/interrupt.cpp detail/join.cpp detail/kernel.cpp detail/knowns.cpp detail/local_arrays.cpp
           detail/loops.cpp detail/lower.cpp detail/number_builtins.cpp detail/numbers.cpp detail/objects.cpp
-          detail/promotion.cpp detail/recycle.cpp detail/sequence_builtins.cpp detail/statements.cpp
-          detail/unit.cpp detail/value.cpp
+          detail/per_cell.cpp detail/promotion.cpp detail/recycle.cpp detail/sequence_builtins.cpp
+          detail/statements.cpp detail/unit.cpp detail/value.cpp
   # The compiler's own speed hardly matters beside that of the C++ compiler that it feeds.
   OPTIONS -O1)
 # These are on the path of every call.

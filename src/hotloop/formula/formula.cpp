@@ -64,9 +64,15 @@ DType stored_floats(const std::vector<Signature::Input>& inputs) {
   return has(DType::float32) && !has(DType::float64) ? DType::float32 : DType::float64;
 }
 
+/// Whether it is broadcast along an axis, which counts from the end.
+bool is_per_cell(const Array& input, Index axis) {
+  const int own = static_cast<int>(input.rank() + axis);
+  return input.rank() > 0 && (own < 0 || input.extent(own) == 1);
+}
+
 /// `signature` has the pattern's own settings.
 Match match_for(const Function& function, Signature signature, const Arrays& inputs,
-                const Array& missing = {}, const Arrays& initial = {}) {
+                const Array& missing = {}, const Arrays& initial = {}, std::optional<Index> axis = {}) {
   const std::vector<std::string>& names = function.parameters();
   const Options& options = function.options();
   require(initial.size() + inputs.size() == names.size(), "the function has ", names.size(),
@@ -79,7 +85,8 @@ Match match_for(const Function& function, Signature signature, const Arrays& inp
       const DType dtype = argument.dtype();
       const bool is_typed = argument.rank() > 0 || (dtype != DType::float64 && dtype != DType::int64) ||
                             (i < options.typed_numbers.size() && options.typed_numbers[i]);
-      signature.inputs.push_back({dtype, argument.rank() > 0, !is_typed});
+      signature.inputs.push_back({dtype, argument.rank() > 0, !is_typed,
+                                  axis && arguments == &inputs && is_per_cell(argument, *axis)});
     }
   }
   signature.precision = options.precision;
@@ -202,9 +209,11 @@ Arrays sweep(const Executor& executor, const Function& function, const Arrays& i
 Arrays accumulate(const Executor& executor, const Function& function, const Arrays& inputs,
                   const Arrays& outputs, const AxisOptions& options) {
   const CallScope call(executor, "hotloop::formula::accumulate");
-  const Match match = match_for(function, {Pattern::accumulate, executor.memory()}, inputs, options.missing);
-  return run_along(executor, function, match, options.totals, inputs, outputs,
-                   common_shape(outputs, common_shape(inputs)), options);
+  const Shape shape = common_shape(outputs, common_shape(inputs));
+  const Index from_end = normalize_axis(options.axis, shape.size()) - shape.size();
+  const Match match =
+      match_for(function, {Pattern::accumulate, executor.memory()}, inputs, options.missing, {}, from_end);
+  return run_along(executor, function, match, options.totals, inputs, outputs, shape, options);
 }
 
 Arrays scan(const Executor& executor, const Function& function, const Arrays& initial, const Arrays& inputs,
@@ -225,7 +234,7 @@ Arrays scan(const Executor& executor, const Function& function, const Arrays& in
                          : cells.product() <= 16 ? 16
                                                  : 64;
   const Signature signature{.pattern = Pattern::scan, .memory = executor.memory(), .most_lanes = most_lanes};
-  const Match match = match_for(function, signature, inputs, options.missing, initial);
+  const Match match = match_for(function, signature, inputs, options.missing, initial, axis - shape.size());
   return run_along(executor, function, match, options.totals.empty() ? initial : options.totals, inputs,
                    outputs, shape, options);
 }
@@ -233,7 +242,13 @@ Arrays scan(const Executor& executor, const Function& function, const Arrays& in
 Arrays sum(const Executor& executor, const Function& function, const Arrays& inputs, const Arrays& outputs,
            const SumOptions& options) {
   const CallScope call(executor, "hotloop::formula::sum");
-  const Match match = match_for(function, {Pattern::sum, executor.memory()}, inputs);
+  return reduce(executor, Reduction::sum, function, inputs, outputs, options);
+}
+
+Arrays reduce(const Executor& executor, Reduction reduction, const Function& function, const Arrays& inputs,
+              const Arrays& outputs, const SumOptions& options) {
+  const CallScope call(executor, "hotloop::formula::reduce");
+  const Match match = match_for(function, {Pattern::reduce, executor.memory(), reduction}, inputs);
   const Shape shape = common_shape(inputs);
   Shape summed;
   Shape kept;

@@ -13,6 +13,7 @@
 #include <memory>
 #include <optional>
 
+#include "hotloop/array/reductions.hpp"
 #include "hotloop/core/array.hpp"
 #include "hotloop/formula/captures.hpp"
 #include "hotloop/formula/float_error.hpp"
@@ -109,6 +110,10 @@ struct SumOptions {
 /// The compensated sum of the function, whose values are never stored.
 Arrays sum(const Executor& executor, const Function& function, const Arrays& inputs,
            const Arrays& outputs = {}, const SumOptions& options = {});
+
+/// The same for any reduction.
+Arrays reduce(const Executor& executor, Reduction reduction, const Function& function, const Arrays& inputs,
+              const Arrays& outputs = {}, const SumOptions& options = {});
 
 /// C++ text that defines `struct name`, for use in a kernel that compiler.hpp then compiles. Its call
 /// operator takes Lanes<T, N> for each parameter and returns Lanes<T, N>, where T is `precision` and N is up

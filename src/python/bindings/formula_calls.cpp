@@ -15,22 +15,25 @@ using formula::Captures;
 using formula::Function;
 using hotloop::detail::common_shape;
 
-enum class Pattern : std::uint8_t { map, sweep, accumulate, sum, scan };
+// The other reductions follow the sum, in their own order.
+enum class Pattern : std::uint8_t { map, sweep, accumulate, scan, sum };
+constexpr auto first_reduction = static_cast<std::size_t>(Pattern::sum);
 
 constexpr Index most_brief_elements = 1024;
 
 // How the data among a call's arguments reaches the library's function.
 struct Wiring {
   Function function;
-  std::vector<std::size_t> order;     // each parameter's position among the data
-  std::size_t carried = 0;            // how many parameters take a scan's state
-  mutable std::bitset<5> is_quick{};  // for each pattern: compiled for the host, and without loops
+  std::vector<std::size_t> order;  // each parameter's position among the data
+  std::size_t carried = 0;         // how many parameters take a scan's state
+  mutable std::bitset<first_reduction + reduction_names.size()>
+      is_quick{};  // for each pattern: compiled for the host, and without loops
 
   Arrays run(Pattern pattern, const Executor& executor, Arrays data, const Arrays& outputs, nb::handle axis,
              Captures captures, formula::AxisOptions options = {}) const {
     const bool has_axis = pattern == Pattern::accumulate || pattern == Pattern::scan;
     options.axis = has_axis ? axis_from(axis) : 0;
-    const std::optional<Shape> axes = pattern == Pattern::sum ? axes_from(axis) : std::nullopt;
+    const std::optional<Shape> axes = pattern >= Pattern::sum ? axes_from(axis) : std::nullopt;
     if (pattern == Pattern::sweep) data = hotloop::detail::spread_over_grid(data);
     if (!std::ranges::is_sorted(order)) {
       Arrays ordered;
@@ -40,8 +43,11 @@ struct Wiring {
     std::optional<Function> borrower;
     const Function& lender =
         captures.empty() ? function : borrower.emplace(function.lending(std::move(captures)));
+    const auto number = static_cast<std::size_t>(pattern);
     const auto apply = [&](const Executor& chosen) {
-      if (pattern == Pattern::sum) return formula::sum(chosen, lender, data, outputs, {axes});
+      if (pattern >= Pattern::sum)
+        return formula::reduce(chosen, static_cast<Reduction>(number - first_reduction), lender, data,
+                               outputs, {axes});
       if (pattern == Pattern::accumulate) return formula::accumulate(chosen, lender, data, outputs, options);
       if (pattern != Pattern::scan)
         return formula::map(chosen, lender, data, outputs, {.missing = options.missing});
@@ -54,7 +60,6 @@ struct Wiring {
       const WorkScope work;
       return apply(executor);
     }
-    const auto number = static_cast<std::size_t>(pattern);
     const bool was_quick = is_quick[number];
     const auto is_small = [](const Array& output) { return output.size() <= most_brief_elements; };
     const bool is_brief = was_quick && common_shape(data).product() <= most_brief_elements &&
@@ -231,7 +236,9 @@ class Precedents {
 };
 
 const Bindings formula_call_bindings("formula_calls", [](nb::module_& module) {
-  module.attr("patterns") = nb::make_tuple("map", "sweep", "accumulate", "sum", "scan");
+  nb::list patterns(nb::make_tuple("map", "sweep", "accumulate", "scan"));
+  for (const std::string_view name : reduction_names) patterns.append(nb::str(name.data(), name.size()));
+  module.attr("patterns") = nb::tuple(patterns);
   nb::class_<Observations::Number>(module, "Number")
       .def_ro("position", &Observations::Number::position)
       .def_ro("value", &Observations::Number::value);

@@ -66,6 +66,12 @@ def reduce(name: str, x: AnyArray, axis: Any, keepdims: bool, device: Device) ->
 _NAN_IF_NO_NUMBERS = frozenset({"nanmean", "nanmin", "nanmax"})
 
 
+def warn_of_no_numbers(name: str, result: AnyArray) -> None:
+    """For the caller of the function that calls this."""
+    if name in _NAN_IF_NO_NUMBERS and isinstance(result, np.ndarray | np.generic) and np.isnan(result).any():
+        _warn_of_nan(name, stacklevel=4)
+
+
 def _warn_of_nan(name: str, stacklevel: int) -> None:
     message = "Mean of empty slice" if name.endswith("mean") else "All-NaN slice encountered"
     warnings.warn(message, RuntimeWarning, stacklevel=stacklevel)

@@ -25,7 +25,7 @@ from ._formula.options import NAMES, Options, parameter_names, split_keywords
 from ._kinds import NUMPY, kind_of
 from ._lazy import any_lazy_or_labelled, is_xarray
 from ._pickles import Versioned
-from ._reductions import reduce
+from ._reductions import reduce, warn_of_no_numbers
 
 __all__ = ["Vectorized", "scan", "sweep", "vectorize"]
 
@@ -41,12 +41,22 @@ def _reduction(name: str) -> Callable[..., AnyArray]:
     def method(
         self: Vectorized, /, *args: Any, axis: Any = None, device: Device = None, **kwargs: Any
     ) -> AnyArray:
-        values = self(*args, device=device, **kwargs)
-        if isinstance(values, tuple):
-            return tuple(reduce(name, part, axis, False, device) for part in values)
-        return reduce(name, values, axis, False, device)
+        if any_lazy_or_labelled((*args, *kwargs.values())):
+            values = self(*args, device=device, **kwargs)
+            if isinstance(values, tuple):
+                return tuple(reduce(name, part, axis, False, device) for part in values)
+            return reduce(name, values, axis, False, device)
+        result = _run(
+            PATTERNS.index(name), self.__wrapped__, self.options, None, args, kwargs, axis, None, device
+        )
+        for part in result if isinstance(result, tuple) else (result,):
+            warn_of_no_numbers(name, part)
+        return result
 
-    method.__name__, method.__doc__ = name, f"``hotloop.{name}(self(...), axis)``."
+    method.__name__, method.__doc__ = (
+        name,
+        f"``hotloop.{name}(self(...), axis)``, without storing the values.",
+    )
     return method
 
 

@@ -160,6 +160,8 @@ struct Code {
   std::vector<Scalar> results;
   std::vector<DType> result_dtypes;
   std::vector<Scalar> next_state;  // of a scan: its results before they are rounded for storing
+  Body first_step;                 // sets `kept`, which a cell then has for its other steps (per_cell.hpp)
+  std::vector<Scalar> kept;
   bool returns_tuple = false;
   std::vector<Variable> variables;
   std::vector<LocalArray> arrays;

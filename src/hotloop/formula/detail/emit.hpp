@@ -10,6 +10,7 @@ struct Emitted {
   ///   Real, N        the type of float64 values and the number of lanes
   ///   a0, a1...      the arguments: lanes, or plain numbers where they do not vary
   ///   r0, r1...      lanes that take the results, and then a scan's next state
+  ///   kept           if the code keeps anything: k0, k1... and is_ready, which is false at first
   ///   numbers        which starts with the words of `knowns`
   ///   tables         the words of `words`
   ///   loan0, loan1   a pointer to the elements of each array that comes with the call

@@ -64,6 +64,14 @@ class Emitter {
     const std::vector<Scalar> results = code_.all_results();
     for (std::size_t i = 0; i < results.size(); ++i) line("r", i, " = 0;");
     const std::size_t arrays_go_here = text_.size();
+    for (std::size_t i = 0; i < code_.kept.size(); ++i)
+      line("auto& ", name(code_.kept[i]), " = kept.k", i, ";");
+    if (!code_.kept.empty()) {
+      nested("if (!kept.is_ready) [[unlikely]] ", [&] {
+        statements(code_.first_step, {"m", "return;"});
+        line("kept.is_ready = true;");
+      });
+    }
     statements(code_.body, {"m", "return;"});
     for (std::size_t i = 0; i < results.size(); ++i) {
       const std::string value = lanes(results[i]);

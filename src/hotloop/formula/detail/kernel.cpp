@@ -8,6 +8,7 @@
 #include "hotloop/formula/detail/compaction.hpp"
 #include "hotloop/formula/detail/interrupt.hpp"
 #include "hotloop/formula/detail/lower.hpp"
+#include "hotloop/formula/detail/per_cell.hpp"
 #include "hotloop/formula/detail/unit.hpp"
 
 namespace hotloop::formula::detail {
@@ -59,15 +60,19 @@ Kernel::Kernel(const Program& program, Signature signature, const Captures& capt
   if (signature_.pattern == Pattern::map && signature_.memory == Memory::host) allow_giving_up(code);
   if (code.faults.size() >> fault_bits != 0) fail(ErrorKind::unsupported, "the function is too large");
   results_ = {code.result_dtypes, code.returns_tuple};
+  for (DType& dtype : results_.dtypes) {
+    if (signature_.pattern == Pattern::reduce) dtype = result_dtype(signature_.reduction, dtype);
+  }
   final_dtypes_ = state_dtypes(code, signature_);
   if (signature_.pattern == Pattern::accumulate) {
     for (const DType dtype : code.result_dtypes)
       final_dtypes_.push_back(is_floating(dtype) ? DType::float64 : dtype);
   }
-  emitted_ = emit(code);
-  source_ = translation_unit(code, emitted_, signature_);
   if (has_action(code.body, Action::check)) faults_ = code.faults;
   if (has_action(code.body, Action::signal)) sites_ = code.sites;
+  keep_per_cell(code, signature_);
+  emitted_ = emit(code);
+  source_ = translation_unit(code, emitted_, signature_);
   has_loops_ = has_action(code.body, Action::loop);
   gives_up_ = has_action(code.body, Action::give_up);
   knowns_ = std::move(code.knowns);

@@ -108,7 +108,9 @@ DType stored_dtype(const Signature& signature, std::size_t position, const Value
                       : number.is(Type::boolean)       ? DType::boolean
                       : number.is(Type::integer)       ? DType::int64
                                                        : signature.stored_floats;
-  const bool adds = signature.pattern == Pattern::accumulate || signature.pattern == Pattern::sum;
+  const bool adds =
+      signature.pattern == Pattern::accumulate ||
+      (signature.pattern == Pattern::reduce && plain_form(signature.reduction) == Reduction::sum);
   return adds && !is_floating(dtype) ? DType::int64 : dtype;
 }
 

@@ -49,9 +49,18 @@ std::string types_list(const std::vector<DType>& dtypes) {
 /// The member function that holds the user's code.
 std::string evaluate_member(const Code& code, std::size_t arguments, const std::string& statements) {
   const std::vector<Scalar> results = code.all_results();
+  const std::string kept =
+      code.kept.empty()
+          ? ""
+          : concat("  template <int N>\n  struct Kept {\n",
+                   each(0, code.kept.size(),
+                        [&](auto i) {
+                          return concat("    Lanes<", result_type(code.kept[i]), ", N> k", i, ";\n");
+                        }),
+                   "    bool is_ready;\n  };\n");
   return concat(
-      "  template <int N, class W", each(0, arguments, [](auto i) { return concat(", class A", i); }), ">\n",
-      "  HOTLOOP_INLINE void evaluate(W& watch",
+      kept, "  template <int N, class W", each(0, arguments, [](auto i) { return concat(", class A", i); }),
+      ">\n", "  HOTLOOP_INLINE void evaluate(W& watch", kept.empty() ? "" : ", Kept<N>& kept",
       each(0, arguments, [](auto i) { return concat(", const A", i, "& a", i); }),
       each(0, results.size(),
            [&](auto i) { return concat(", Lanes<", result_type(results[i]), ", N>& r", i); }),
@@ -151,16 +160,17 @@ class UnitWriter {
     return concat(
         each(0, results.size(),
              [&](auto i) { return concat("    Lanes<", result_type(results[i]), ", N> r", i, ";\n"); }),
-        "    Watch<N> watch{*this, position};\n    evaluate<N>(watch", arguments_,
+        "    Watch<N> watch{*this, position};\n    evaluate<N>(watch", keeps_ ? ", kept" : "", arguments_,
         each(0, results.size(), [](auto i) { return concat(", r", i); }), ");\n", each_output([&](auto i) {
           return concat("    o", i, " = cast<", lane_type(outputs_[i]), ">(r", i, ");\n");
         }));
   }
 
   std::string call_operator() const {
-    return concat("  template <int N>\n  HOTLOOP_INLINE void operator()(const Position<N>& position",
-                  parameters_, gives_up_ ? ", Lanes<std::uint8_t, N>& given_up" : "", ") const {\n",
-                  evaluation(), gives_up_ ? "    given_up = watch.given_up();\n" : "", "  }\n");
+    return concat("  template <int N>\n  HOTLOOP_INLINE void operator()(", keeps_ ? "Kept<N>& kept, " : "",
+                  "const Position<N>& position", parameters_,
+                  gives_up_ ? ", Lanes<std::uint8_t, N>& given_up" : "", ") const {\n", evaluation(),
+                  gives_up_ ? "    given_up = watch.given_up();\n" : "", "  }\n");
   }
 
   std::string scan_members() const {
@@ -171,12 +181,12 @@ class UnitWriter {
         "  using Cells = ", types_list(state),
         ";\n  using Finals = Cells;\n  template <int N>\n  struct State {\n",
         each_output([&](auto i) { return concat("    ", part(i), " s", i, ";\n"); }),
-        "  };\n  template <int N, class... Initial>\n",
+        keeps_ ? "    Kept<N> kept;\n" : "", "  };\n  template <int N, class... Initial>\n",
         "  HOTLOOP_INLINE void start(State<N>& state, const Position<N>&, const Initial&... initial) const "
         "{\n",
         "    state = {initial...};\n  }\n  template <int N>\n",
         "  HOTLOOP_INLINE void step(State<N>& state, const Position<N>& position", parameters_, ") const {\n",
-        evaluation(), each_output([&](auto i) {
+        keeps_ ? "    Kept<N>& kept = state.kept;\n" : "", evaluation(), each_output([&](auto i) {
           return concat("    state.s", i, " = cast<", lane_type(state[i]), ">(r", state.size() + i, ");\n");
         }),
         "  }\n  template <int N>\n  HOTLOOP_INLINE void finish(const State<N>& state, const Position<N>&",
@@ -184,15 +194,16 @@ class UnitWriter {
         each_output([](auto i) { return concat("    f", i, " = state.s", i, ";\n"); }), "  }\n");
   }
 
-  const char* pattern_call() const {
+  std::string pattern_call() const {
     switch (signature_.pattern) {
       case Pattern::map:
         return "map(exec, Generated(launch), launch.inputs, launch.outputs, \"hotloop::formula::map\")";
       case Pattern::accumulate:
         return "accumulate(exec, Generated(launch), launch.inputs, launch.outputs, "
                "{.axis = launch.axes[0], .initial = launch.initial, .totals = launch.finals})";
-      case Pattern::sum:
-        return "reduce(exec, Generated(launch), launch.inputs, launch.outputs, {.axes = launch.axes})";
+      case Pattern::reduce:
+        return concat("reduce<Reduction::", name_of(signature_.reduction),
+                      ">(exec, Generated(launch), launch.inputs, launch.outputs, {.axes = launch.axes})");
       case Pattern::scan: break;
     }
     return "scan(exec, Generated(launch), {launch.initial, launch.inputs, launch.outputs, launch.finals}, "
@@ -205,6 +216,7 @@ class UnitWriter {
   const Signature& signature_;
   const std::vector<DType>& outputs_ = code_.result_dtypes;
   bool gives_up_ = has_action(code_.body, Action::give_up);
+  bool keeps_ = !code_.kept.empty();
   std::vector<DType> inputs_;
   std::string parameters_;
   std::string arguments_;

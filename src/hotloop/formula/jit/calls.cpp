@@ -54,7 +54,7 @@ std::optional<Value> Whole::member(const Value& owner, const std::string& name, 
 
 Value Whole::call_helper(const std::string& name, std::vector<Value> arguments) {
   const auto function = helper(name);
-  if (!function) fail(ErrorKind::runtime, "the program lacks the library's ", name);
+  if (!function) refuse(name + " is not supported");
   return call(*function, {std::move(arguments)});
 }
 
@@ -108,6 +108,22 @@ Value Whole::first_argument(const Value& callee, const Node& call) {
                                                                            : evaluate(call[1]);
 }
 
+/// NumPy's functions have forms of their own for complex numbers and dtypes.
+std::optional<Value> Whole::call_for_complex(const Value& callee, const Arguments& arguments) {
+  const auto is_or_names = [](const Value& x) {
+    return is_complex(x) ||
+           (x.kind == Kind::builtin && (x.text == "complex" || x.text.starts_with("numpy.complex")));
+  };
+  const auto may_be = [&](const Value& x) { return std::ranges::any_of(alternatives(x), is_or_names); };
+  if (std::ranges::none_of(arguments.positional, may_be) &&
+      std::ranges::none_of(arguments.keywords, may_be, &std::pair<std::string, Value>::second))
+    return std::nullopt;
+  const auto function = helper("complex " + callee.text);
+  if (!function)
+    refuse("'" + callee.text + "' is not supported for complex numbers; use it on .real and .imag");
+  return call(*function, arguments);
+}
+
 Value Whole::call(const Value& callee, const Arguments& arguments) {
   const std::vector<Value>& values = arguments.positional;
   switch (callee.kind) {
@@ -134,6 +150,8 @@ Value Whole::call(const Value& callee, const Arguments& arguments) {
     return branch(
         is_better, [&] { return values[1]; }, [&] { return values[0]; });
   }
+  if (const auto result = name.starts_with("numpy.") ? call_for_complex(callee, arguments) : std::nullopt)
+    return *result;
   if (const auto function = helper(name)) return call(*function, arguments);
   static const std::set<std::string> shared{"super", "object.__init__", "types.MethodType", ".get",
                                             ".keys", ".items",          ".values"};

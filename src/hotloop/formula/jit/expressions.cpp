@@ -37,6 +37,15 @@ std::optional<Value> part_of_tuple(Whole& machine, const Value& items, const Val
   return tuple(std::move(part));
 }
 
+/// Whether NumPy does the operation. To Python's complex on its left, a float64 is just a float.
+bool is_numpys_complex(const Value& left, const Value& right) {
+  const auto is_numpys = [](const Value& x) {
+    return is_ndarray(x) || type_word(x) == "complex" || (x.is_number() && is_numpy(x.scalar));
+  };
+  return (is_complex(left) || is_complex(right)) &&
+         (is_numpys(left) || (is_numpys(right) && !right.is(Type::real)));
+}
+
 std::string mirrored(const std::string& relation) {
   return relation[0] == '<'   ? ">" + relation.substr(1)
          : relation[0] == '>' ? "<" + relation.substr(1)
@@ -231,6 +240,7 @@ Value Whole::operate(const std::string& operation, const Value& left, const Valu
     return for_each_option(left, [&](const Value& x) { return operate(operation, x, right); });
   if (right.kind == Kind::choice)
     return for_each_option(right, [&](const Value& y) { return operate(operation, left, y); });
+  if (is_numpys_complex(left, right)) return call_helper("complex " + operation, {left, right});
   const std::string name = special_name(operation) + "__";
   const bool has_array = is_ndarray(left) || is_ndarray(right);
   if (has_array && !has_class(left) && !has_class(right) && !is_text(left))
@@ -291,6 +301,10 @@ Scalar Whole::are_equal(const Value& left, const Value& right) {
     const auto b = as_dtype(right);
     return a && b && a->id == b->id ? compare("==", (*a)[0].scalar, (*b)[0].scalar) : boolean(false);
   }
+  if (left.kind == Kind::builtin && right.kind == Kind::builtin && left.text != right.text &&
+      (left.text == "complex" || right.text == "complex") &&
+      (left.text + right.text).find("numpy.complex") != std::string::npos)
+    refuse("a complex dtype cannot be compared with complex; compare it with np.complex128");
   if (is_stored(left, "object") || is_stored(right, "object"))
     refuse("an object of a type that is not supported cannot be compared");
   if (is_view(left) || is_view(right)) refuse("a view of a dict cannot be compared; wrap it in set()");
@@ -328,6 +342,7 @@ Value Whole::compare_values(const std::string& relation, const Value& left, cons
     return for_each_option(left, [&](const Value& x) { return compare_values(relation, x, right); });
   if (right.kind == Kind::choice)
     return for_each_option(right, [&](const Value& y) { return compare_values(relation, left, y); });
+  if (is_numpys_complex(left, right)) return call_helper("complex " + relation, {left, right});
   if (is_ndarray(left) || is_ndarray(right)) return fused(*this, symbol(relation), {left, right});
   if (auto result = call_special(left, "__" + special_name(relation) + "__", {right})) return *result;
   if (auto result = call_special(right, "__" + special_name(mirrored(relation)) + "__", {left}))

@@ -181,6 +181,19 @@ Value fused(Whole& machine, const Value& rule, std::vector<Value> operands) {
   return machine.findings.eager.contains(machine.trail) ? computed(machine, expression) : expression;
 }
 
+int dense_axis_of(const Value& value) {
+  std::vector<View> views;
+  collect_views(value, views);
+  for (const View& view : views) {
+    if (std::ranges::any_of(view.axes, [](const View::Axis& x) { return x.step.is(0) && !x.extent.is(1); }))
+      continue;
+    const auto dense = std::ranges::find_if(
+        view.axes, [&](const View::Axis& x) { return same(x.stride, view.item_size) && !x.extent.is(1); });
+    if (dense != view.axes.end()) return static_cast<int>(dense - view.axes.begin());
+  }
+  return -1;
+}
+
 Value element_at(Whole& machine, const Value& array, const std::vector<Scalar>& positions) {
   if (is_ndarray(array) && shape_of(array).size() != positions.size())
     machine.raise("ValueError", "an array has the wrong number of dimensions for this");
@@ -210,6 +223,7 @@ void assign_array(Whole& machine, const View& target, const Value& value) {
         machine, target,
         machine.call_helper("numpy.array", {value, dtype_value(target.element, target.item_size)}));
   }
+  if (is_complex(value)) machine.refuse("a real array cannot take complex numbers; assign their .real");
   const Flow::Holding scope(machine);
   const bool has_text = is_text(alternatives(value)[0]) || (is_ndarray(value) && value.id == text_element);
   if (has_text != (target.element == text_element))

@@ -70,9 +70,10 @@ void Whole::iterate(const Value& iterable, const Visitor& visit) {
     case Kind::lazy: return Interpreter::iterate(iterable, visit);  // keyword arguments
     case Kind::generator: {
       if (iterable.node != nullptr) return Interpreter::iterate(iterable, visit);
-      if (iterable.text == "indices") {
+      if (iterable.text.ends_with("indices")) {
         const auto shape = mapped(iterable[0].items(), [&](const Value& x) { return as_index(*this, x); });
-        return for_each_index(shape, jit::Promise::none,
+        return for_each_index(shape,
+                              iterable.text == "indices" ? jit::Promise::none : jit::Promise::independent,
                               [&](const auto& positions) { visit(tuple_of(positions)); });
       }
       std::vector<Consumer> open = consumers_;

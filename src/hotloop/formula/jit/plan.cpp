@@ -16,6 +16,7 @@ constexpr std::int64_t fewest_passes_to_guard = 6;
 constexpr std::int64_t fewest_passes_to_reorder = 32;
 constexpr double heaviest_for_lanes = 1500;
 constexpr double nanoseconds_to_repay_a_byte_of_sums = 16;
+constexpr const char* lanes_go_inside = "the loop inside it is the better one for lanes";
 
 bool is_access(const Statement& statement) {
   return statement.action == Action::read || statement.action == Action::write;
@@ -98,17 +99,33 @@ double Plan::gain_on_lanes(const Nest::Entry& entry) const {
   return weight_of(statement) > 4 || statement.operation == "product_fits" ? -8 : 0;
 }
 
+/// Whether it would get lanes, or leave them to a loop of its own.
+bool Plan::has_lanes_inside(const Nest::Entry& inner_loop) const {
+  const Body& parent = *inner_loop.parent;
+  const auto loop =
+      std::ranges::find_if(parent, [&](const Statement& x) { return &x == inner_loop.statement; });
+  const Nest inner(editor, parent, loop, nest.inner_loops.at(&*loop));
+  bool has_lanes = false;
+  Body copy;
+  Body unused;
+  editor.write_into(unused, [&] {
+    const Plan plan(editor, untied(editor, inner, loop, copy).value_or(inner),
+                    editor.function.loops[loop->number].promise, false);
+    has_lanes = plan.on_lanes || plan.reason.ends_with(lanes_go_inside);
+  });
+  return has_lanes;
+}
+
 /// Whether it goes along memory, where the loop around it would go across.
-bool Plan::is_better_for_lanes(const Statement& inner_loop) const {
-  const Counting& counting = nest.inner_loops.at(&inner_loop);
-  if (counting.end.is_constant() && counting.end.constant < fewest_passes_to_guard) return false;
+bool Plan::is_better_for_lanes(const Nest::Entry& inner_loop) const {
   bool is_better = false;
-  for_each_statement(inner_loop.body, [&](const Statement& x) {
+  for_each_statement(inner_loop.statement->body, [&](const Statement& x) {
     is_better = is_better || x.action == Action::write || (x.action == Action::read && spread_of(x) == 2);
   });
-  return is_better || std::ranges::none_of(nest.entries, [&](const Nest::Entry& x) {
-           return is_access(*x.statement) && spread_of(*x.statement) == 1;
-         });
+  const auto is_dense = [&](const Nest::Entry& x) {
+    return is_access(*x.statement) && spread_of(*x.statement) == 1;
+  };
+  return (is_better || std::ranges::none_of(nest.entries, is_dense)) && has_lanes_inside(inner_loop);
 }
 
 /// Whether nobody can tell what the passes of a pack had written.
@@ -142,8 +159,7 @@ std::string Plan::obstacle_to_lanes() const {
   for (const Nest::Entry& entry : nest.entries) {
     const Statement& statement = *entry.statement;
     const std::string_view name = statement.operation;
-    if (nest.inner_loops.contains(&statement) && is_better_for_lanes(statement))
-      return "the loop inside it is the better one for lanes";
+    if (nest.inner_loops.contains(&statement) && is_better_for_lanes(entry)) return lanes_go_inside;
     if (entry.is_failing) continue;
     if (name == "uniform" || name == "random_bits") return "it draws random numbers";
     // Lanes append one after the other, which keeps the order if each pass appends at most once.

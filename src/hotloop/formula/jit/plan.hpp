@@ -33,7 +33,8 @@ class Plan {
   [[nodiscard]] bool is_short() const;
   [[nodiscard]] int spread_of(const Statement& access) const;
   [[nodiscard]] double gain_on_lanes(const Nest::Entry& entry) const;
-  [[nodiscard]] bool is_better_for_lanes(const Statement& inner_loop) const;
+  [[nodiscard]] bool is_better_for_lanes(const Nest::Entry& inner_loop) const;
+  [[nodiscard]] bool has_lanes_inside(const Nest::Entry& inner_loop) const;
   [[nodiscard]] bool may_repeat_writes() const;
   [[nodiscard]] bool may_fail_after_writing() const;
   [[nodiscard]] std::string obstacle_to_lanes() const;

@@ -38,7 +38,7 @@ Value dtype_in(Whole& machine, const Value& value) {
   machine.refuse(
       value.kind == Kind::text
           ? "a dtype must be a constant"
-          : "this dtype is not supported; use bool, an int type, float32, float64 or 'U' with a length");
+          : "this dtype is not supported here; use bool, an int type, float32, float64 or 'U' with a length");
 }
 
 std::int64_t constant_in(Whole& machine, const Value& value, const char* what) {
@@ -64,6 +64,8 @@ struct ArrayType {
 };
 
 ArrayType array_type_of(Whole& machine, const Layout& layout, int depth) {
+  if (layout.name.starts_with('#') && machine.class_named(layout.name).text.starts_with("complex "))
+    machine.refuse("an array of complex numbers needs dtype=complex here");
   if (layout.form == Form::number || (layout.form == Form::array && !layout.has_text))
     return {{layout.dtype}, layout.rank};
   ArrayType type;
@@ -78,7 +80,7 @@ ArrayType array_type_of(Whole& machine, const Layout& layout, int depth) {
       type.rank = std::max(type.rank, own.rank);
     }
   } else if (layout.form != Form::nothing) {
-    machine.refuse("an array can only be made of real numbers here; for strings, fill np.empty(n, 'U8')");
+    machine.refuse("an array can only be made of numbers here; for strings, fill np.empty(n, 'U8')");
   }
   if (layout.form == Form::stored || layout.form == Form::tuple) ++type.rank;
   return type;
@@ -159,7 +161,8 @@ Value is_instance(Whole& machine, const Values& x) {
     machine.require_testable(*type.node);
     return boolean(has_class(x[0]) && machine.is_subclass(*x[0].node, *type.node));
   }
-  if (type_word(x[0]) == "pandas") machine.refuse("the type of a pandas object cannot be tested");
+  if (x[0].kind == Kind::tuple && type_word(x[0]) != "tuple")
+    machine.refuse("the type of this " + x[0].node->text + " cannot be tested");
   const std::string own = x[0].kind == Kind::tuple ? "tuple"
                           : has_class(x[0])        ? "class " + x[0].node->text
                                                    : type_of_value(machine, x[0]).text;
@@ -172,7 +175,7 @@ Value is_instance(Whole& machine, const Values& x) {
       {"numpy.generic", {"numpy.int", "numpy.uint", "numpy.float", "numpy.bool", "numpy.str_"}},
       {"str", {"str", "numpy.str_"}},
       {"dict", {"dict", "collections.defaultdict", "collections.Counter"}},
-      {"complex", {"class Complex"}}};
+      {"complex", {"class complex number"}}};
   if (subtypes.contains(type.text))
     return boolean(std::ranges::any_of(subtypes.at(type.text),
                                        [&](std::string_view name) { return own.starts_with(name); }));
@@ -316,6 +319,8 @@ constexpr auto general = std::to_array<Named>({
     {"allocate", [](Whole& m, const Values& x) {
        return allocate_array(m, indices_in(m, x[0]), dtype_in(m, x[1]), x[2].scalar.is(1), constant_in(m, x[3], "order") != 0).value(); }},
     {"indices", [](Whole& m, const Values& x) { return Value(Kind::generator, {tuple(m.elements(x[0]))}, "indices"); }},
+    {"independent_indices", [](Whole& m, const Values& x) { return Value(Kind::generator, {tuple(m.elements(x[0]))}, "independent indices"); }},
+    {"dense_axis", [](Whole&, const Values& x) -> Value { return integer(dense_axis_of(x[0])); }},
     {"at", [](Whole& m, const Values& x) { return element_at(m, x[0], indices_in(m, x[1])); }},
     {"put", [](Whole& m, const Values& x) {
        const View view = View::of(x[0]);

@@ -145,6 +145,8 @@ Value Whole::updated(const std::string& operation, const Value& old, const Value
     const Value array = keep(target);
     const View view = View::of(array);
     for_each_option(operate(operation, array, operand), [&](const Value& result) {
+      if (is_complex(result))
+        raise("TypeError", "cannot cast the complex result of " + operation + "= to its real target");
       const DType dtype = result.is_number() ? dtype_of(result.scalar) : static_cast<DType>(result.id);
       if (kind_rank(dtype) > kind_rank(view.dtype()))
         raise("TypeError", concat("cannot cast the result of ", operation, "= from ", dtype, " to ",

@@ -72,6 +72,8 @@ Value broadcast(Whole& machine, const Value& value, const std::vector<Scalar>& s
 /// rule(an element of each operand), for each element. Without an array among them that is one number.
 Value fused(Whole& machine, const Value& rule, std::vector<Value> operands);
 Value element_at(Whole& machine, const Value& array, const std::vector<Scalar>& positions);
+/// The axis along which the first array in it that has the full rank lies densely, or -1.
+int dense_axis_of(const Value& value);
 /// An expression as a new array.
 Value computed(Whole& machine, const Value& value);
 /// target[...] = value

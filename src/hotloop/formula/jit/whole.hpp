@@ -164,6 +164,7 @@ class Whole final : public Interpreter {
   // calls.cpp
   Value first_argument(const Value& callee, const Node& call) override;
   void spread(const Value& callee, const Value& items, bool is_last, Arguments& arguments) override;
+  std::optional<Value> call_for_complex(const Value& callee, const Arguments& arguments);
   Value invoke(const Value& function, Arguments arguments);
   Value run_frame(const Value& function, int frame);
   Value call_routine(const Value& function, int frame);
@@ -203,6 +204,10 @@ class Whole final : public Interpreter {
 /// "ndarray", "list", "str", "number" and so on: the owner of a value's methods in the library.
 std::string type_word(const Value& value);
 inline bool is_view(const Value& value) { return value.kind == Kind::generator && value.text == "view"; }
+/// One of Python's complex numbers, or a stand-in for NumPy's (hotloop/_jit/library/complexes.py).
+inline bool is_complex(const Value& value) {
+  return value.kind != Kind::choice && has_class(value) && value.node->text.starts_with("complex ");
+}
 inline bool is_text(const Value& value) { return value.kind == Kind::string || value.kind == Kind::text; }
 Value stored(int site, const std::string& name, const Scalar& block);
 

@@ -21,6 +21,7 @@ from hotloop._reductions import reduce
 
 formula_of_text = functools.lru_cache(maxsize=64)(native.formula.Function)
 PATTERNS: tuple[str, ...] = native.formula_calls.patterns
+REDUCTIONS = PATTERNS[PATTERNS.index("sum") :]
 
 # Earlier calls, which one like them can follow without any Python. They refer to users' classes, and through
 # those to their modules' open files, where the garbage collector cannot see.
@@ -148,7 +149,7 @@ class Application:
             results = self._results_with_gaps(name, axis, initial, carried_masks)
         else:
             arrays = self._compute(name, axis, initial)
-            wrap = call.result if name in ("sum", "sweep") else call.elementwise
+            wrap = call.result if name in (*REDUCTIONS, "sweep") else call.elementwise
             outs = self._out or [None] * len(arrays)
             results = [wrap(array) if out is None else out for array, out in zip(arrays, outs, strict=True)]
         return tuple(results) if self._gives_tuple else results[0]
@@ -191,9 +192,9 @@ class Application:
             missing = gaps.of_series(masks[parts:], [*masks[:parts], *carried_masks], shape, axis)
         else:
             missing = gaps.of_elements(masks, np.broadcast_shapes(*shapes))
-        arrays = [*map(to_numpy, self._compute("map" if name == "sum" else name, axis, totals, missing))]
-        if name == "sum":
-            return [reduce("sum", np.ma.array(terms, mask=missing), axis, False, None) for terms in arrays]
+        arrays = [*map(to_numpy, self._compute("map" if name in REDUCTIONS else name, axis, totals, missing))]
+        if name in REDUCTIONS:
+            return [reduce(name, np.ma.array(terms, mask=missing), axis, False, None) for terms in arrays]
         wrap = self._call.result if name == "sweep" else self._call.elementwise
         return [wrap(array, missing) for array in arrays]
 

@@ -90,6 +90,9 @@ class Complex:
         return Complex(smaller, math.copysign(larger, self.imag))
 
 
+Complex.__name__ = "complex number"
+
+
 def _phase(z: Any) -> float:
     return math.atan2(z.imag, z.real)
 

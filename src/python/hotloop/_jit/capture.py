@@ -26,6 +26,8 @@ _SPECIAL_METHODS = {
     ),
     *("__pos__", "__invert__", "__delitem__", "__order__", *HOOKS),
 }
+_COMPLEX = ("complex", "cmath.", "numpy.complex", "numpy.fft.")  # what complex numbers can come from
+_SYMBOLS = ("+", "-", "*", "/", "**", "@", "==", "!=")
 
 
 class Style(NamedTuple):
@@ -68,6 +70,8 @@ class WholeCapture(Capture):
                 for name in self.attributes
                 for get in ("", "get ")
             }
+            if any(name.startswith(_COMPLEX) for name in self._builtins):
+                members |= {"complex.__iter__", *(f"complex {name}" for name in (*self._builtins, *_SYMBOLS))}
             for name in sorted((self._builtins | members) & (FUNCTIONS.keys() - helpers.keys())):
                 helpers[name] = self.value(FUNCTIONS[name])
         for reference, value in self._references.values():
@@ -137,6 +141,8 @@ class WholeCapture(Capture):
             return constant
         if isinstance(value, np.dtype):
             return self._call("numpy.dtype", value.str)
+        if value is np.mgrid:
+            return self._builtin("numpy.mgrid")
         if type(value) is complex:
             return self._call("complex", value.real, value.imag)
         if type(value) in (range, slice):

@@ -37,6 +37,8 @@ def call(name: str, arguments: tuple[Any, ...]) -> Any:
     path, _, part = name.partition(" ")
     result = functools.reduce(getattr, path.split(".")[1:], np)(*arguments)  # type: ignore[operator]
     result = np.asarray(result[int(part)] if part else result)
+    if result.dtype.kind == "c":
+        return np.ascontiguousarray(result)[..., None].view(result.real.dtype)
     is_own = (
         result.flags.c_contiguous and result.flags.owndata and not any(result is given for given in arguments)
     )

@@ -15,7 +15,7 @@ from hotloop._formula import classes, library
 from hotloop._formula.complex_numbers import Complex
 from hotloop._formula.syntax import Node
 from hotloop._jit import host
-from hotloop._jit.library import columns
+from hotloop._jit.library import columns, complexes
 
 GENERATORS = {
     np.random.Generator: "Generator",
@@ -36,6 +36,10 @@ class RefusalError(NotImplementedError):
 def is_code(value: object) -> bool:
     """Whether an argument belongs in the program."""
     return callable(value) or isinstance(value, (enum.Enum, np.dtype, types.ModuleType, *GENERATORS))
+
+
+def _is_numpys_complex(value: Any) -> bool:
+    return type(value) in (np.ndarray, np.complex64, np.complex128) and value.dtype in ("c8", "c16")
 
 
 class Variable:
@@ -100,6 +104,11 @@ class Objects:
             return "container", self._name(kind), value
         if kind is collections.defaultdict and is_code(value.default_factory):
             return "container", f"{self._name(kind)} {self._name(value.default_factory)}", value
+        if kind is complex or _is_numpys_complex(value):
+            self._name(complex)  # which brings their operations into the program
+        if _is_numpys_complex(value):
+            value = complexes.stand_in(value)
+            kind = type(value)
         if kind is complex:
             return "instance", self._name(Complex), {"real": value.real, "imag": value.imag}
         if (pandas := sys.modules.get("pandas")) and kind in (pandas.Series, pandas.DataFrame):
@@ -110,7 +119,12 @@ class Objects:
             return "constant", name, None
         if isinstance(value, np.ndarray | np.generic):
             what = f"an array of {value.dtype}" if kind is np.ndarray else f"a {kind.__name__}"
-            problem = f"{what} is not supported; use aligned bools, ints, float32, float64 or str"
+            problem = f"{what} is not supported; use aligned bools, ints, float32, float64, complex or str"
+        elif hasattr(value, "__dlpack__"):
+            problem = (
+                f"a {kind.__name__} is not supported, as jit runs on the CPU with NumPy's arrays; "
+                "convert it, or use vectorize or scan, which run on a GPU"
+            )
         if problem or isinstance(value, enum.Enum):
             return "object", problem or f"a {kind.__name__} is not supported here", None
         if isinstance(value, tuple):

@@ -116,7 +116,7 @@ class WholeTranslator(Translator):
                 return self._helper(item, "formatted", *map(self._piece, pieces))
             case ast.Set(items):
                 made = self._builtin_call(item, "set", [self._at(item, "tuple", "", *self._all(items))])
-                # CPython copies three or more constants from a set that it has made twice, which sets the order.
+                # CPython copies three or more constants from a set that it has made twice.
                 if len(items) > 2 and all(isinstance(part, ast.Constant) for part in items):
                     made = self._helper(item, "set_of_constants", made)
                 return made

@@ -20,7 +20,9 @@ def _by_numpy(name: str, dtype: Any, rank: int, *arguments: Any) -> Any:
 
 
 def _product(name: str, first: Any, second: Any) -> Any:
-    a, b = p.keep(asarray(first)), p.keep(asarray(second))
+    a, b = asarray(first), asarray(second)
+    # An expression is computed first if each of its elements serves more than once.
+    a, b = p.keep(a) if b.ndim > 1 else a, p.keep(b) if a.ndim > 1 else b
     dtype = p.result_type(a, b)
     if a.ndim == 0 or b.ndim == 0:
         p.require(name == "numpy.dot", "ValueError", "matmul does not take a single number")

@@ -149,6 +149,8 @@ def _array(source: Any, dtype: Any = None) -> Any:
 
 @defines("ndarray.astype", "numpy.astype")
 def astype(a: Any, dtype: Any) -> Any:
+    if p.kind(dtype) in ("complex", "numpy.complex128", "numpy.complex64"):
+        return np.array(a, dtype)
     made = p.allocate(a.shape, dtype, False, False)
     made[...] = a
     return made
@@ -320,6 +322,13 @@ def _meshgrid(*vectors: Any, indexing: str = "xy") -> Any:
     shape = tuple(len(vectors[axes[k]]) for k in range(rank))
     spread = tuple(asarray(vectors[k])[(slice(None), *(None,) * (rank - 1 - axes[k]))] for k in range(rank))
     return tuple(p.broadcast(vector, shape).copy() for vector in spread)
+
+
+@defines("numpy.mgrid.__getitem__")
+def _mgrid(_: Any, parts: Any) -> Any:
+    if p.kind(parts) == "slice":
+        return arange(parts.start or 0, parts.stop, 1 if parts.step is None else parts.step)
+    return np.stack(_meshgrid(*(_mgrid(None, part) for part in parts), indexing="ij"))
 
 
 @defines("ndarray.tolist")

@@ -82,7 +82,7 @@ def _zip(*iterables: Any, strict: bool = False) -> Any:
             if any(len(items) <= i for items in after):
                 return
             yield *(items[i] for items in before), item, *(items[i] for items in after)
-            i += 1
+            i += 1  # noqa: SIM113
             if any(len(items) <= i for items in before):
                 return
 
@@ -212,7 +212,7 @@ def _islice(items: Any, *bounds: Any) -> Any:
     for item in () if part.stop == 0 else items:
         if position >= start and (position - start) % step == 0:
             yield item
-        position += 1
+        position += 1  # noqa: SIM113
         if position == part.stop:
             return
 

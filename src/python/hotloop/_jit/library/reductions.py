@@ -13,6 +13,7 @@ from hotloop._jit.library.elementwise import OF_TWO, into
 from hotloop._jit.library.registry import FUNCTIONS, defines
 
 _EMPTY = "an extreme of no elements"
+_STRETCH = 512
 
 
 def _asarray(source: Any) -> Any:
@@ -38,7 +39,32 @@ def _reduce(rule: Any, a: Any, axis: Any, dtype: Any, keepdims: Any) -> Any:
     made = p.allocate(tuple(a.shape[k] for k in kept), dtype, False, False)
     for outer in p.indices(made.shape):
         p.put(made, outer, rule(lambda i, outer=outer: p.at(a, tuple((outer + i)[k] for k in order)), inner))
-    return made[tuple(None if k in axes else slice(None) for k in range(a.ndim))] if keeps else made
+    return _with_axes(made, axes, keeps)
+
+
+def _with_axes(result: Any, axes: Any, keepdims: Any) -> Any:
+    if not p.constant(keepdims, "keepdims"):
+        return result
+    return result[tuple(None if k in axes else slice(None) for k in range(result.ndim + len(axes)))]
+
+
+def _sum_of_rows(a: Any, axes: Any, along_rows: int, dtype: Any, wide: Any) -> Any:
+    """Adds a stretch of each row at a time, so that memory is read in order."""
+    others = tuple(k for k in range(a.ndim) if k not in axes and k != along_rows)
+    order = tuple((*others, along_rows, *axes).index(k) for k in range(a.ndim))
+    kept = tuple(order[k] for k in range(a.ndim) if k not in axes)
+    made = p.allocate(tuple(a.shape[k] for k in range(a.ndim) if k not in axes), dtype, False, False)
+    columns = a.shape[along_rows]
+    for outer in p.independent_indices((*(a.shape[k] for k in others), (columns + _STRETCH - 1) // _STRETCH)):
+        first = outer[-1] * _STRETCH
+        sums = p.allocate((min(columns - first, _STRETCH),), wide, True, False)
+        for inner in p.indices(tuple(a.shape[k] for k in axes)):
+            for (j,) in p.independent_indices(sums.shape):
+                term = p.at(a, tuple((*outer[:-1], first + j, *inner)[k] for k in order))
+                p.put(sums, (j,), p.at(sums, (j,)) + p.cast(p.cast(term, dtype), wide))
+        for (j,) in p.independent_indices(sums.shape):
+            p.put(made, tuple((*outer[:-1], first + j)[k] for k in kept), p.at(sums, (j,)))
+    return made
 
 
 def _total_type(a: Any, dtype: Any) -> Any:
@@ -56,6 +82,9 @@ def total(source: Any, axis: Any = None, dtype: Any = None, out: Any = None, kee
     a = _asarray(source)
     kind = _total_type(a, dtype)
     wide = p.dtype(float) if kind.kind == "f" else kind
+    axes = _axes(a, axis)
+    if len(axes) > 0 and p.dense_axis(a) >= 0 and p.dense_axis(a) not in axes:
+        return into(out, _with_axes(_sum_of_rows(a, axes, p.dense_axis(a), kind, wide), axes, keepdims))
 
     def rule(element: Any, shape: Any) -> Any:
         so_far = p.cast(0, wide)

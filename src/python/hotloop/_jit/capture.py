@@ -202,6 +202,12 @@ class WholeCapture(Capture):
             return self._builtin(name, value)
         return super()._callable(value) if is_function else None
 
+    def _member(self, member: Any) -> list[Node]:
+        is_field = isinstance(member, type(Slot.position))
+        return super()._member(
+            Refusal("a field is read from a named tuple, not its class") if is_field else member
+        )
+
     def _cached(self, wrapper: Any, function: Any) -> Node:
         memo = object()
         self._define(memo, lambda: node("set"))

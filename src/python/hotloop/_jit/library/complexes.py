@@ -205,13 +205,15 @@ def _joined(real: Any, imag: Any) -> Any:
 
 def _product(first: Any, second: Any) -> Any:
     a, b = _ready(first), _ready(second)
+    if min(a.ndim, b.ndim) > 1:
+        return _by_numpy("numpy.matmul", max(a.ndim, b.ndim), a, b)
     if p.kind(a) == "ndarray" or p.kind(b) == "ndarray":
         return _joined(a.real @ b.real, a @ b.imag if p.kind(a) == "ndarray" else a.imag @ b)
     return _joined(a.real @ b.real - a.imag @ b.imag, a.real @ b.imag + a.imag @ b.real)
 
 
 def _reshape(z: Any, shape: Any) -> Any:
-    return ComplexArray(reshape(z.parts, (*as_shape(shape), 2)))
+    return _from_parts(reshape(z.parts, (*as_shape(shape), 2)))
 
 
 def _transpose(z: Any, axes: Any = None) -> Any:

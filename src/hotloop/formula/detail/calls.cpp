@@ -104,7 +104,10 @@ void Interpreter::bind(int frame, const Value& function, const Arguments& argume
   // A captured function's defaults were evaluated by Python, and a nested one's by make_function.
   const bool is_captured = function.id < 0;
   const std::vector<Node>& defaults = (is_captured ? (*function.scope)[2] : node[3]).children;
-  const auto complain = [&](const std::string& problem) { refuse(node.text + "() " + problem); };
+  // A function of our library has no lines, and a name that the user does not know.
+  const auto complain = [&](const std::string& problem) {
+    refuse((node.line == 0 ? "in compiled code this function " : node.text + "() ") + problem);
+  };
 
   auto next = arguments.positional.begin();
   auto keywords = arguments.keywords;

@@ -283,7 +283,7 @@ constexpr auto general = std::to_array<Named>({
 
     {"host", [](Whole& m, const Values& x) { return m.call_host(x[0].text, m.layout_of(x[1]), {x.begin() + 2, x.end()}); }},
     {"host_array", host_array},
-    {"caught", [](Whole& m, const Values&) { return m.call_host("caught", object_layout(m), {}); }},
+    {"host_object", [](Whole& m, const Values& x) { return m.call_host(x[0].text, object_layout(m), {x.begin() + 1, x.end()}); }},
     {"uniform", [](Whole& m, const Values&) { return draw(m, "uniform", Type::real); }},
     {"random_bits", [](Whole& m, const Values&) { return draw(m, "random_bits", Type::integer); }},
     {"reseed", [](Whole& m, const Values& x) { return m.order("reseed", {}, {as_index(m, x[0])}), none(); }},

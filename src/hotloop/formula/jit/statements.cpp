@@ -218,7 +218,7 @@ void Whole::execute_finally(const Node& node) {
       const Scoped on_break(*ways[1], outer[1]);
       const Scoped on_continue(*ways[2], outer[2]);
       const Scoped on_fault(*ways[3], outer[3]);
-      const Value exception = is_fault ? call_primitive(*this, "caught", {}) : none();
+      const Value exception = is_fault ? call_primitive(*this, "host_object", {string("caught")}) : none();
       execute(node[1]);
       if (is_fault) call_host("raise", {}, {exception});
       leave(*outer[way], result);

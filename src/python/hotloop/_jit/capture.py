@@ -27,6 +27,7 @@ _SPECIAL_METHODS = {
     *("__pos__", "__invert__", "__delitem__", "__order__", *HOOKS),
 }
 _COMPLEX = ("complex", "cmath.", "numpy.complex", "numpy.fft.")  # what complex numbers can come from
+_INDEXED = {id(getattr(np, name)): f"numpy.{name}" for name in ("mgrid", "r_", "c_")}
 _SYMBOLS = ("+", "-", "*", "/", "**", "@", "==", "!=")
 
 
@@ -141,8 +142,8 @@ class WholeCapture(Capture):
             return constant
         if isinstance(value, np.dtype):
             return self._call("numpy.dtype", value.str)
-        if value is np.mgrid:
-            return self._builtin("numpy.mgrid")
+        if id(value) in _INDEXED:
+            return self._builtin(_INDEXED[id(value)])
         if type(value) is complex:
             return self._call("complex", value.real, value.imag)
         if type(value) in (range, slice):
@@ -178,6 +179,8 @@ class WholeCapture(Capture):
             if isinstance(value, library.CACHED):
                 return self._cached(value, inside)
             return self.value(inside)
+        if value is np.random.seed:
+            return self.value(np.random.random.__self__.seed)  # type: ignore[attr-defined]
         if name.endswith(".prange"):
             return self._builtin("prange")
         if isinstance(value, functools.partial):

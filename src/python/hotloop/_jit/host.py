@@ -1,6 +1,5 @@
 """What compiled code leaves to Python: text, exceptions, and NumPy's own compiled routines."""
 
-import functools
 import operator
 from typing import Any
 
@@ -18,8 +17,25 @@ def _formatted(*pieces: Any) -> str:
     )
 
 
+def _own(result: Any, arguments: tuple[Any, ...] = ()) -> Any:
+    """Compiled code counts on an array of its own, in C order."""
+    array = np.asarray(result)
+    if array.dtype.kind == "c":
+        return np.array(array, order="C")[..., None].view(array.real.dtype)
+    is_own = array.flags.c_contiguous and array.flags.owndata and not any(array is x for x in arguments)
+    return array if is_own else array.copy()
+
+
+def _run_by_numpy(name: str, arguments: tuple[Any, ...], keywords: Any = ()) -> Any:
+    result = operator.attrgetter(name.removeprefix("numpy."))(np)(*arguments, **dict(keywords))
+    if isinstance(result, tuple):
+        return [_own(part, (*arguments, *dict(keywords).values())) for part in result]
+    return _own(result, arguments)
+
+
 _FUNCTIONS: dict[str, Any] = {
     "raise": _raise,
+    "part": operator.getitem,
     "matches": isinstance,
     "formatted": _formatted,
     "print": lambda values, sep, end, flush: print(*values, sep=sep, end=end, flush=flush),
@@ -31,15 +47,4 @@ _FUNCTIONS: dict[str, Any] = {
 
 
 def call(name: str, arguments: tuple[Any, ...]) -> Any:
-    if name in _FUNCTIONS:
-        return _FUNCTIONS[name](*arguments)
-    # "numpy.histogram 1" is the second result. Compiled code counts on an array of its own, in C order.
-    path, _, part = name.partition(" ")
-    result = functools.reduce(getattr, path.split(".")[1:], np)(*arguments)  # type: ignore[operator]
-    result = np.asarray(result[int(part)] if part else result)
-    if result.dtype.kind == "c":
-        return np.ascontiguousarray(result)[..., None].view(result.real.dtype)
-    is_own = (
-        result.flags.c_contiguous and result.flags.owndata and not any(result is given for given in arguments)
-    )
-    return result if is_own else result.copy()
+    return _FUNCTIONS[name](*arguments) if name in _FUNCTIONS else _run_by_numpy(name, *arguments)

@@ -70,7 +70,6 @@ class Objects:
     """Answers the binding's questions about what is not built in (bindings/jit_objects.cpp)."""
 
     refusal = RefusalError
-    call = staticmethod(host.call)
 
     def __init__(self) -> None:
         self.attributes: frozenset[str] = frozenset()
@@ -179,6 +178,15 @@ class Objects:
     def assign(instance: object, attributes: dict[str, Any]) -> None:
         for name, value in () if type(instance) is complex else attributes.items():
             object.__setattr__(instance, name, value)
+
+    def call(self, name: str, arguments: tuple[Any, ...]) -> Any:
+        if name != "seed":
+            return host.call(name, arguments)
+        kind, seed = arguments
+        for generator in self.generators.values():
+            if GENERATORS[type(generator)] == kind:
+                generator.seed(seed)
+        return None
 
     def seed(self) -> int:
         """One draw from each generator that the function uses, so that seeding those seeds it."""

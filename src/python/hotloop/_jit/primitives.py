@@ -46,7 +46,7 @@ reseed = _primitive("reseed")
 # Each calls a function of host.py, or one of NumPy's.
 host = _primitive("host")  # (name, a value like the result, arguments...)
 host_array = _primitive("host_array")  # (name, dtype, rank, arguments...)
-caught = _primitive("caught")  # the exception that led to this handler
+host_object = _primitive("host_object")  # (name, arguments...), for a result that only Python looks into
 
 new = _primitive("new")  # ("list", "set", "collections.deque" or the like)
 class_name = _primitive("class_name")  # as `new` takes it; `kind` gives "dict" or "set" for their kin too

@@ -89,7 +89,8 @@ class WholeTranslator(Translator):
                 )
             rest = body
         self._handled.pop()
-        return block([node("assign", "", [self._primitive(place, "caught"), caught]), rest])
+        exception = self._primitive(place, "host_object", _string("caught"))
+        return block([node("assign", "", [exception, caught]), rest])
 
     def _deletion(self, target: ast.expr) -> Node:
         if isinstance(target, ast.Subscript):

@@ -16,6 +16,7 @@ from hotloop._jit.library import (
     numbers,
     randomness,
     reductions,
+    routines,
     sequences,
     sets,
     strings,
@@ -26,8 +27,8 @@ from hotloop._jit.library.registry import FUNCTIONS
 
 __all__ = [
     "FUNCTIONS", "IMPLICIT", "TYPES", "algebra", "arrays", "caches", "columns", "complexes", "deques",
-    "elementwise", "indexing", "iterators", "numbers", "randomness", "reductions", "sequences", "sets",
-    "strings", "tables", "vectorized",
+    "elementwise", "indexing", "iterators", "numbers", "randomness", "reductions", "routines", "sequences",
+    "sets", "strings", "tables", "vectorized",
 ]  # fmt: skip
 
 TYPES = ("number", "ndarray", "list", "tuple", "dict", "set", "str", "range", "view", "pandas")
@@ -44,9 +45,8 @@ IMPLICIT = (
 
 # The dtype of their result follows from that of a list among their first arguments.
 _OF_ONE_ARRAY = """
-    amax amin around atleast_1d atleast_2d clip copy cumprod cumsum diag diff empty_like flip full_like max
-    min nanmax nanmin nansum ones_like prod ptp ravel repeat reshape roll round sort sum take tile transpose
-    unique zeros_like
+    amax amin around atleast_1d atleast_2d clip copy cumprod cumsum diff empty_like flip full_like max min
+    nanmax nanmin nansum ones_like prod ptp ravel reshape roll round sum take transpose zeros_like
 """.split()
 for _count, _names in ((1, _OF_ONE_ARRAY), (2, ("append", "convolve", "dot", "matmul", "outer"))):
     for _name in _names:

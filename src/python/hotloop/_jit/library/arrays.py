@@ -49,7 +49,7 @@ def _full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> A
 
 
 def _like(make: Any) -> Any:
-    def like(a: Any, dtype: Any = None, shape: Any = None) -> Any:
+    def like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
         model = asarray(a)
         return make(model.shape if shape is None else shape, model.dtype if dtype is None else dtype)
 
@@ -156,6 +156,13 @@ def astype(a: Any, dtype: Any) -> Any:
     return made
 
 
+def _copy(source: Any, order: str = "C") -> Any:
+    a = asarray(source)
+    made = _new(a.shape, a.dtype, False, order)
+    made[...] = a
+    return made
+
+
 @defines("convert")
 def _convert(dtype: Any, x: Any) -> Any:
     """As numpy.int32(x)."""
@@ -182,7 +189,7 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
 
 
 @defines("numpy.linspace")
-def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, dtype: Any = None) -> Any:
+def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: bool = True, *, dtype: Any = None) -> Any:
     if dtype is not None and p.dtype(dtype).kind != "f":
         p.refuse("linspace gives floats here; convert them with astype")
     made = p.allocate((num,), p.result_type(start, stop, 1.0) if dtype is None else dtype, False, False)
@@ -331,6 +338,19 @@ def _mgrid(_: Any, parts: Any) -> Any:
     return np.stack(_meshgrid(*(_mgrid(None, part) for part in parts), indexing="ij"))
 
 
+def _pieces(index: Any) -> Any:
+    """What `r_` and `c_` join, in the dtype that they share. Python's numbers do not widen that."""
+    parts = tuple(
+        _mgrid(None, part) if p.kind(part) == "slice" else part if p.kind(part) == "number" else np.asarray(part)
+        for part in (index if p.kind(index) == "tuple" else (index,))
+    )
+    return _in_one_dtype(*parts)
+
+
+def _in_one_dtype(*parts: Any) -> Any:
+    return tuple(_with_rank(asarray(part, p.result_type(*parts)), 1) for part in parts)
+
+
 @defines("ndarray.tolist")
 def _tolist(a: Any) -> Any:
     return _item(a) if a.ndim == 0 else [_tolist(row) if a.ndim > 1 else as_python(row) for row in a]
@@ -382,13 +402,13 @@ FUNCTIONS |= {
 FUNCTIONS |= {f"numpy.{name}_like": _like(FUNCTIONS[f"numpy.{name}"]) for name in ("empty", "zeros", "ones")}
 FUNCTIONS |= dict.fromkeys(("numpy.finfo", "numpy.iinfo"), lambda dtype: _Limits(p.dtype(dtype)))
 FUNCTIONS |= {
-    "get ndarray.flat": lambda a: p.read_only(ravel(a)),
+    "get ndarray.flat": lambda a: a if a.ndim == 1 else reshape(a, -1),
     "get ndarray.itemsize": lambda a: a.dtype.itemsize,
     "get ndarray.real": lambda a: a,
     "get ndarray.size": lambda a: size_of(a.shape),
     "get number.size": lambda a: 1,
     "ndarray.__bool__": lambda a: bool(_item(a)),
-    "ndarray.copy": array,
+    "ndarray.copy": _copy,
     "ndarray.flatten": lambda a: ravel(array(a)),
     "ndarray.reshape": lambda a, *shape: reshape(a, shape[0] if len(shape) == 1 else shape),
     "ndarray.transpose": lambda a, *axes: transpose(
@@ -399,11 +419,14 @@ FUNCTIONS |= {
     "numpy.atleast_1d": lambda a: _with_rank(a, 1),
     "numpy.atleast_2d": lambda a: _with_rank(a, 2),
     "numpy.broadcast_to": lambda a, shape: p.read_only(p.broadcast(p.keep(asarray(a)), as_shape(shape))),
+    "numpy.c_.__getitem__": lambda _, index: np.column_stack(_pieces(index)),
     "numpy.column_stack": lambda arrays: concatenate(
         tuple(asarray(a)[:, None] if asarray(a).ndim == 1 else a for a in arrays), 1
     ),
-    "numpy.copy": array,
+    "numpy.copy": _copy,
     "numpy.dtype": p.dtype,
+    "numpy.fliplr": lambda m: _flip(m, 1),
+    "numpy.flipud": lambda m: _flip(m, 0),
     "numpy.full_like": lambda a, fill_value, dtype=None: _full(
         asarray(a).shape, fill_value, asarray(a).dtype if dtype is None else dtype
     ),
@@ -413,6 +436,7 @@ FUNCTIONS |= {
     "numpy.ndenumerate": lambda a: ((i, p.at(a, i)) for i in p.indices(a.shape)),
     "numpy.ndim": lambda a: asarray(a).ndim,
     "numpy.ndindex": lambda *shape: p.indices(as_shape(shape[0] if len(shape) == 1 else shape)),
+    "numpy.r_.__getitem__": lambda _, index: concatenate(_pieces(index)),
     "numpy.result_type": p.result_type,
     "numpy.shape": lambda a: asarray(a).shape,
     "numpy.size": lambda a, axis=None: asarray(a).size if axis is None else asarray(a).shape[axis],

@@ -104,6 +104,12 @@ class ComplexArray(_Methods, collections.namedtuple("ComplexArray", "parts")):
     def __itruediv__(self, other: Any) -> Any:
         return into_complex(self, self / other)  # type: ignore[operator]
 
+    def __ipow__(self, other: Any) -> Any:
+        return into_complex(self, self**other)
+
+    def __imatmul__(self, other: Any) -> Any:
+        return into_complex(self, self @ other)
+
     def copy(self) -> Any:
         return ComplexArray(self.parts.copy())
 
@@ -250,14 +256,14 @@ def _like(name: str) -> Any:
 
 def _by_numpy(name: str, rank: int, *arguments: Any) -> Any:
     dtype = _part_type(*(x for x in arguments if p.kind(x) in ("ndarray", "complex")))
-    return ComplexArray(p.host_array(name, dtype, rank + 1, *arguments))
+    return ComplexArray(p.host_array(name, dtype, rank + 1, arguments))
 
 
 def _transform(name: str) -> Any:
     def apply(source: Any, n: Any = None, axis: Any = -1) -> Any:
         a = _ready(source)
         if name == "numpy.fft.irfft":
-            return p.host_array(name, _part_type(a), a.ndim, a, n, axis)
+            return p.host_array(name, _part_type(a), a.ndim, (a, n, axis))
         return _by_numpy(name, a.ndim, a, n, axis)
 
     return apply

@@ -102,7 +102,7 @@ def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any 
 
 
 @defines("numpy.nan_to_num")
-def _nan_to_num(a: Any, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+def _nan_to_num(a: Any, copy: Any = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     def rule(x: Any) -> Any:
         if x.dtype.kind != "f" or math.isfinite(x):
             return x
@@ -110,7 +110,7 @@ def _nan_to_num(a: Any, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) 
         high, low = largest if posinf is None else posinf, -largest if neginf is None else neginf
         return p.cast(nan if x != x else high if x > 0 else low, x.dtype)
 
-    return p.fused(rule, a)
+    return into(None if p.kind(a) != "ndarray" or copy else a, p.fused(rule, a))
 
 
 def _sign(x: Any) -> Any:
@@ -174,6 +174,13 @@ def _expit(x: Any) -> Any:
         return 1 / (1 + np.exp(-x))
 
 
+def _logaddexp(first: Any, second: Any) -> Any:
+    dtype = _float_type(first, second)
+    a, b = p.cast(first, dtype), p.cast(second, dtype)
+    gap = p.select(a == b, p.cast(0, dtype), -abs(a - b))
+    return maximum(a, b) + p.math("log1p", p.math("exp", gap))
+
+
 def _outer(rule: Any) -> Any:
     return lambda a, b: p.fused(rule, asarray(a)[(..., *(None,) * asarray(b).ndim)], b)
 
@@ -212,6 +219,7 @@ OF_TWO: dict[str, Any] = {
     "fmax": _extreme(lambda a, b: a > b, False),
     "fmin": _extreme(lambda a, b: a < b, False),
     "gcd": lambda a, b: p.cast(math.gcd(a, b), p.result_type(a, b)),
+    "logaddexp": _logaddexp,
     "logical_and": lambda a, b: bool(a) & bool(b),
     "logical_or": lambda a, b: bool(a) | bool(b),
     "logical_xor": lambda a, b: bool(a) ^ bool(b),

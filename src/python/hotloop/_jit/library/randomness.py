@@ -11,6 +11,8 @@ from hotloop._jit.library.arrays import as_shape, asarray
 from hotloop._jit.library.registry import FUNCTIONS, defines
 from hotloop._jit.library.sequences import bisect_right
 
+_MOST_COUNTED = 24  # events that are drawn one by one
+
 
 def _uniform(low: Any = 0.0, high: Any = 1.0) -> Any:
     return float(low) + (float(high) - float(low)) * p.uniform()
@@ -35,20 +37,61 @@ def _below(end: int) -> Any:
             return bits % end
 
 
-def _poisson(mean: Any = 1.0) -> int:
-    """Counts the arrivals of a Poisson process, in a time that grows with the mean."""
-    p.require(mean >= 0, "ValueError", "lam < 0 or lam is NaN")
-    count, time = 0, _exponential()
-    while time < mean:
-        count, time = count + 1, time + _exponential()
-    return count
+def _scale(scale: Any) -> Any:
+    p.require(not scale < 0, "ValueError", "scale < 0")
+    return float(scale)
+
+
+def _log_of_gamma(shape: Any) -> Any:
+    """Marsaglia and Tsang's method. For a small shape, the draw itself may be too small for a float."""
+    p.require(0 < shape < math.inf, "ValueError", "the shape of a gamma or beta draw must be above 0")
+    d = float(shape) + (2 / 3 if shape < 1 else -1 / 3)
+    while True:
+        x = _normal()
+        v = (1 + x / math.sqrt(9 * d)) ** 3
+        if v > 0 and -_exponential() < x * x / 2 + d * (1 - v + math.log(v)):
+            return math.log(d * v) - (_exponential() / float(shape) if shape < 1 else 0.0)
+
+
+def _gamma(shape: Any) -> Any:
+    return 0.0 if shape == 0 else math.exp(_log_of_gamma(shape))
+
+
+def _beta(a: Any, b: Any) -> Any:
+    return 1 / (1 + math.exp(min(_log_of_gamma(b) - _log_of_gamma(a), 709.0)))
 
 
 def _binomial(trials: Any, chance: Any) -> int:
+    """Counts the uniform draws below the chance. The middle one is a beta draw, and settles half of them."""
     p.require(trials >= 0 and 0 <= chance <= 1, "ValueError", "n < 0, or p is not from 0 to 1")
-    count = 0
-    for _ in range(trials):
-        count += bool(p.uniform() < chance)
+    count, left, edge = 0, int(trials), float(chance)
+    while left > _MOST_COUNTED and 0 < edge < 1:
+        rank = left // 2 + 1
+        middle = _beta(rank, left + 1 - rank)
+        if middle < edge:
+            count, left, edge = count + rank, left - rank, (edge - middle) / (1 - middle)
+        else:
+            left, edge = rank - 1, edge / middle
+    if not 0 < edge < 1:
+        return count + int(edge) * left
+    for _ in range(left):
+        count += bool(p.uniform() < edge)
+    return count
+
+
+def _poisson(mean: Any = 1.0) -> int:
+    """Counts the arrivals of a Poisson process. The time that many of them take is a gamma draw."""
+    p.require(0 <= mean < 2.0**62, "ValueError", "lam is below 0, too large or NaN")
+    count, left = 0, float(mean)
+    while left > _MOST_COUNTED:
+        arrivals = int(0.875 * left)
+        time = _gamma(arrivals)
+        if time >= left:
+            return count + _binomial(arrivals - 1, left / time)
+        count, left = count + arrivals, left - time
+    time = _exponential()
+    while time < left:
+        count, time = count + 1, time + _exponential()
     return count
 
 
@@ -163,28 +206,38 @@ def _randrange(*bounds: Any) -> Any:
     return numbers[_below(len(numbers))]
 
 
-@defines("Random.seed", "RandomState.seed", "numpy.random.seed")
-def _seed(seed: Any = None) -> None:
-    if seed is not None:
-        p.reseed(seed)
+def _seeding(kind: str) -> Any:
+    """Python's own generator gets the seed too, so that it holds for later calls."""
+
+    def apply(seed: Any = None) -> None:
+        p.host("seed", None, kind, seed)
+        if seed is not None:
+            p.reseed(seed)
+
+    return apply
 
 
 def _seeded(generator: Any) -> Any:
     def make(seed: Any = None) -> Any:
-        _seed(seed)
+        if seed is not None:
+            p.reseed(seed)
         return generator
 
     return make
 
 
 _OF_NUMPY = {
+    "beta": lambda a, b, size=None: _drawn(_beta, size, float, a, b),
     "binomial": lambda n, p, size=None: _drawn(_binomial, size, int, n, p),
     "choice": _choice,
-    "exponential": lambda scale=1.0, size=None: _drawn(_exponential, size, float, scale),
-    "lognormal": lambda mean=0.0, sigma=1.0, size=None: _drawn(
-        lambda a, b: math.exp(_normal(a, b)), size, float, mean, sigma
+    "exponential": lambda scale=1.0, size=None: _drawn(lambda unit: _exponential(_scale(unit)), size, float, scale),
+    "gamma": lambda shape, scale=1.0, size=None: _drawn(
+        lambda k, unit: _gamma(k) * _scale(unit), size, float, shape, scale
     ),
-    "normal": lambda loc=0.0, scale=1.0, size=None: _drawn(_normal, size, float, loc, scale),
+    "lognormal": lambda mean=0.0, sigma=1.0, size=None: _drawn(
+        lambda a, b: math.exp(_normal(a, _scale(b))), size, float, mean, sigma
+    ),
+    "normal": lambda loc=0.0, scale=1.0, size=None: _drawn(lambda mean, unit: _normal(mean, _scale(unit)), size, float, loc, scale),
     "permutation": _permutation,
     "poisson": lambda lam=1.0, size=None: _drawn(_poisson, size, int, lam),
     "random": lambda size=None: _drawn(p.uniform, size, float),
@@ -197,6 +250,7 @@ FUNCTIONS |= {
     for name, function in _OF_NUMPY.items()
     for owner in ("Generator", "RandomState")
 }
+FUNCTIONS |= {f"{kind}.seed": _seeding(kind) for kind in ("Random", "RandomState")}
 FUNCTIONS |= dict.fromkeys(
     ("Random.gauss", "Random.normalvariate"), lambda mu=0.0, sigma=1.0: _normal(mu, sigma)
 )

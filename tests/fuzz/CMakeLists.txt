@@ -47,3 +47,12 @@ add_library(formula STATIC ${formula_parts} ../../src/hotloop/formula/parse.cpp 
 set_target_properties(formula PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(formula parsers)
 target_link_libraries(formula_fuzz formula)
+
+add_library(weather STATIC)
+foreach(part block_shape calendar cf encoding seasons services station_columns station_files station_rows station_table
+             temperature_names timeline weather ../crop/units)
+  target_sources(weather PRIVATE ${sources}/weather/${part}.cpp)
+endforeach()
+set_target_properties(weather PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_link_libraries(weather parsers)
+target_link_libraries(weather_fuzz weather)

@@ -201,6 +201,17 @@ def test_a_frame_of_extremes_is_one_station(program, model):
     np.testing.assert_allclose(np.load("index.npy"), result.index)
 
 
+def test_a_station_s_frame_is_read_as_its_table_is(program):
+    days = pd.date_range("2021-04-01", periods=30)
+    table = pd.DataFrame({"site": "a", "date": days, "tavg": np.nan, "tmin": 15.0, "tmax": 25.0})
+    table.to_csv("in.csv", index=False)
+    assert "2021-04-03" in program("crop", "in.csv", "--model=degree_days", "--threshold=25").stdout
+    for frame in (pd.read_csv("in.csv"), table.set_index(["site", "date"])):
+        assert hl.crop.develop(frame, model="degree_days", threshold=25).first_date == days[2]
+    with pytest.raises(ValueError, match="time runs backwards"):
+        hl.crop.develop(pd.concat([table, table.assign(site="b")]))
+
+
 def test_a_frame_takes_a_date_for_each_column():
     frame = pd.DataFrame(20.0, pd.date_range("2020-12-01", periods=100), ["a", "b"])
     sown = pd.Series(pd.to_datetime(["2021-01-05", "2020-12-10"]), ["b", "a"])

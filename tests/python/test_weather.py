@@ -186,6 +186,7 @@ DSSAT = "*WEATHER DATA : Utopia\n\n@ INSI      LAT     LONG  ELEV\n  0001   30.0
 GHCN = '"STATION","DATE","LATITUDE","LONGITUDE","ELEVATION","NAME","TMAX","TMAX_ATTRIBUTES","TMIN","TMIN_ATTRIBUTES"'
 LONG = "US1X0000001,{0:%Y%m%d},PRCP,3,,,N,\nUSW00000002,{0:%Y%m%d},TMAX,175,,,W,\nUSW00000002,{0:%Y%m%d},TMIN,125,,,W,"
 DAYMET = "Latitude: 30.0  Longitude: -80.0\nTile: 1\nHow to cite: A; B; C; D. 2022.\n"
+CABO = "*---*\n* Wageningen\n** WCCFORMAT=2\n** WCCYEARNR=2021\n*---*\n   5.67  30.00     7. -0.18 -0.55"
 PCSE = "## Site Characteristics\nStation = 'A, B'\nLongitude = 5; Latitude = 30; Elevation = 7.0\n## Daily\n"
 
 
@@ -209,11 +210,19 @@ SERVICES = {
         DSSAT + "@DATE  SRAD  TMAX  TMIN  RAIN  DEWP\n! a remark",
         "{:%y%j}        17.5E 12.5   0.0",
     ),
+    "DSSAT, long": (
+        "$WEATHER: U\n*GENERAL\n@Latitude Longitud\n   30.000  -80.000\n\n*DAILY DATA\n@  DATE  TMAX  TMIN",
+        "{:%Y%j}  17.5  12.5",
+    ),
     "GHCN": (GHCN, '"USW2","{:%Y-%m-%d}","30.0","-80","1","A, FL US","  175",",,W,2400","  125",",,W"'),
     "GHCN, long": ("ID,DATE,ELEMENT,DATA_VALUE,M_FLAG,Q_FLAG,S_FLAG,OBS_TIME", LONG),
     "GHCN, long and bare": ("", LONG),
     "Daymet": (DAYMET + "year,yday,tmax (deg c),tmin (deg c)", "{0:%Y}.0,{0.day_of_year}.0,17.5,12.5"),
     "PCSE": (PCSE + "DAY,IRRAD,TMIN,TMAX,VAP,WIND,RAIN,SNOWDEPTH", "{:%Y%m%d},3888,12.5,17.5,0.44,3.1,0,NaN"),
+    "PCSE, CABO": (
+        CABO,
+        "-999 2021 {0.day_of_year} 1 1 1 1 1 3\n   1 2021 {0.day_of_year}  2200.  12.5  17.5   0.730 -99.0  12.1",
+    ),
 }
 
 
@@ -251,3 +260,17 @@ def test_values_that_ghcn_has_flagged_are_missing(program):
 def test_a_table_that_only_looks_like_a_service_s_keeps_its_degrees(program):
     Path("in.csv").write_text("\n".join(["STN,YYYYMMDD,TG", *(f"1,{day:%Y%m%d},15.01" for day in DAYS)]))
     assert rows_of(program, "in.csv", *OPTIONS)[0]["first_date"] == TENTH
+
+
+def test_a_row_of_units_with_a_word_under_the_dates(program):
+    Path("in.csv").write_text("DAY,TMIN,TMAX\ndate,Celsius,Celsius\n" + "".join(f"{day:%F},12,18\n" for day in DAYS))
+    assert rows_of(program, "in.csv", *OPTIONS)[0]["first_date"] == TENTH
+
+
+def test_daymet_s_leap_years_need_one_day_filled(program):
+    rows = [f"{year},{day},17.5,12.5" for year in (2020, 2021) for day in range(1, 366)]
+    Path("in.csv").write_text("\n".join([SERVICES["Daymet"][0], *rows]))
+    winter = "in.csv", "--model=degree_days", "--base=5", "--threshold=995", "--start=10-15", "--end=07-31"
+    assert "first 2020-12-31" in program("crop", *winter).stderr
+    assert rows_of(program, *winter)[1]["first_day"] == hl.crop.MISSING
+    assert rows_of(program, *winter, "--fill-gaps=1")[1]["first_date"] == "2021-01-22"

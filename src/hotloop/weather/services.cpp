@@ -22,7 +22,7 @@ constexpr auto services = std::to_array<Service>({
      .unit = celsius,
      .missing = -99,
      .has_ordinal_dates = true,
-     .latitude_after = "INSI"},
+     .latitude_after = "INSI @Latitude"},
     {.name = "GHCN-Daily",
      .header = "STATION,DATE,LATITUDE,LONGITUDE,ELEVATION,NAME",
      .unit = tenths,
@@ -44,6 +44,12 @@ constexpr auto services = std::to_array<Service>({
      .missing = -9999},
     {.name = "Daymet", .header = "year,yday", .latitude_after = "Latitude"},
     {.name = "PCSE", .header = "DAY,IRRAD,TMIN,TMAX", .unit = celsius, .latitude_after = "Latitude"},
+    {.name = "CABO",
+     .header = "** WCCFORMAT",
+     .rows = Rows::by_position,
+     .names = "number year doy irrad tmin tmax vap wind rain",
+     .unit = celsius,
+     .missing = -99},
 });
 
 constexpr std::string_view header_marks = "#@";
@@ -116,6 +122,21 @@ std::string aligned_as_csv(std::string_view text) {
   return csv;
 }
 
+// The names take the place of the site's line. Comments start with *, and lines of quality codes with -999.
+std::string with_names(std::string_view text, std::string_view names, std::optional<double>& latitude) {
+  std::string table;
+  while (!text.empty()) {
+    const std::string_view line = take_line(text);
+    const auto cells = words_in(line);
+    if (!cells.empty() && cells[0][0] != '*' && cells[0] != "-999") {
+      if (!names.empty() && cells.size() > 1) latitude = detail::parse_number(cells[1], '.');
+      table += names.empty() ? line : std::exchange(names, {});
+    }
+    table += '\n';
+  }
+  return table;
+}
+
 // The temperatures of GHCN-Daily's .dly, in its other form.
 std::string months_as_csv(std::string_view text) {
   std::string csv;
@@ -134,8 +155,8 @@ std::string months_as_csv(std::string_view text) {
 
 // DSSAT's code for a station, which comes first, may be a number too. Its latitude has a point.
 std::optional<double> latitude_in(std::string_view text, const Service& service) {
-  const std::size_t at =
-      service.latitude_after.empty() ? std::string_view::npos : text.find(service.latitude_after);
+  std::size_t at = std::string_view::npos;
+  for (const std::string_view word : words_in(service.latitude_after)) at = std::min(at, text.find(word));
   if (at == std::string_view::npos) return {};
   for (const std::string_view word : words_in(text.substr(at), " \t\r\n:=;,")) {
     const auto number = detail::parse_number(word, '.');
@@ -147,13 +168,15 @@ std::optional<double> latitude_in(std::string_view text, const Service& service)
 
 StationFile open_as(const Service& service, FileContents contents, std::string_view table, Index lines_above,
                     std::string name, TableOptions options) {
-  const auto latitude = latitude_in({contents.text().data(), table.data()}, service);
+  auto latitude = latitude_in({contents.text().data(), table.data()}, service);
   const std::string above(lines_above, '\n');
   if (service.rows == Rows::fixed_month) {
     name += " (as a row for each day)";
     contents = FileContents(months_as_csv(table));
   } else if (service.rows == Rows::aligned) {
     contents = FileContents(above + aligned_as_csv(table));
+  } else if (service.rows == Rows::by_position) {
+    contents = FileContents(above + with_names(table, service.names, latitude));
   } else if (mark_of(table) != ' ') {
     contents = FileContents(above + std::string(table.substr(1)));
   }

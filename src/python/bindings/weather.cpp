@@ -13,6 +13,7 @@
 #include "hotloop/weather/cf.hpp"
 #include "hotloop/weather/daily.hpp"
 #include "hotloop/weather/seasons.hpp"
+#include "hotloop/weather/station_columns.hpp"
 
 namespace hotloop::python {
 namespace {
@@ -64,6 +65,13 @@ void bind_variables(nb::module_& module) {
           {variable.name, variable.dimensions.empty() ? io::Statistic::none : statistic_of(all, variable)});
     return choose_temperatures(candidates, extremes_first, "the dataset",
                                "pass the daily mean alone, or tmin= and tmax=");
+  });
+  module.def("choose_columns", [](const std::vector<std::string>& names, const std::vector<Index>& counts,
+                                  bool extremes_first) {
+    io::WeatherOptions options;
+    options.needs_extremes = extremes_first;
+    return choose_elements(
+        "the frame", names, [&](std::size_t column) { return counts[column]; }, options);
   });
 
   nb::class_<io::Encoding>(module, "Encoding")

@@ -38,7 +38,8 @@ def develop_frame(
     check_axes({"tmin": axes_of(frames[0]), "tmax": axes_of(frames[-1])})
     names = [""] * len(frames)
     if len(frames) == 1 and (station := _columns_of_one_station(frames[0], settings)):
-        names, frames = station, [frames[0][name] for name in station]
+        table = _by_date(frames[0])
+        names, frames = station, [table[name] for name in station]
     axis = normalize_axis_index(settings.axis, frames[0].ndim, "tmean")
     labels = frames[0].axes[axis]
     cells = frames[0].axes[1 - axis] if frames[0].ndim == 2 else None
@@ -103,14 +104,21 @@ def _labelled(values: AnyArray, axes: Sequence[Any]) -> Any:
 def _columns_of_one_station(frame: Any, settings: Settings) -> list[Any]:
     """Those to use, if the frame has columns of a minimum and a maximum."""
     if frame.ndim == 2 and settings.axis in (0, -2) and frame.columns.inferred_type == "string":
-        columns = [_weather.Variable(name, ["day"], (len(frame),), None, {}) for name in frame.columns]
+        columns = list(frame.columns), frame.count().tolist()
         with suppress(ValueError):
-            if len(_weather.choose_among_first(columns, len(columns), True)) == 2:
-                chosen = _weather.choose_among_first(
-                    columns, len(columns), native.crop.needs_extremes(settings.model)
-                )
+            if len(_weather.choose_columns(*columns, True)) == 2:
+                chosen = _weather.choose_columns(*columns, native.crop.needs_extremes(settings.model))
                 return list(frame.columns[chosen])
     return []
+
+
+def _by_date(table: Any) -> Any:
+    """A table as `read_csv` gives it has its dates in a column. Only they show gaps, or further stations."""
+    levels = map(table.index.get_level_values, range(table.index.nlevels))
+    for labels in (*levels, *(pd.Index(column) for _, column in table.items())):
+        if len(labels) and dates_in(labels) is not None:
+            return table.set_axis(labels)
+    return table
 
 
 def _matched(value: AnyArray, name: str, cells: Any) -> AnyArray:

@@ -208,6 +208,8 @@ def test_a_station_s_frame_is_read_as_its_table_is(program):
     assert "2021-04-03" in program("crop", "in.csv", "--model=degree_days", "--threshold=25").stdout
     for frame in (pd.read_csv("in.csv"), table.set_index(["site", "date"])):
         assert hl.crop.develop(frame, model="degree_days", threshold=25).first_date == days[2]
+    with pytest.raises(ValueError, match="several temperatures would do"):
+        hl.crop.develop(table.assign(tmin_f=59.0))
     with pytest.raises(ValueError, match="time runs backwards"):
         hl.crop.develop(pd.concat([table, table.assign(site="b")]))
 

@@ -96,6 +96,8 @@ def test_the_default_fill_value_is_a_missing_day(program):
         ("temp", {"standard_name": "soil_temperature"}),
         ("tas", {"standard_name": "air_temperature_anomaly"}),
         ("tas", {"standard_name": "air_temperature standard_error"}),
+        ("tas_anom", {"standard_name": "air_temperature"}),
+        ("temp", {"long_name": "Wet bulb temperature"}),
         ("temp", {"long_name": "Temperature anomaly from 1961-1990"}),
         ("t2m", {"long_name": "Maximum temperature at 2 metres since previous post-processing"}),
     ],
@@ -110,6 +112,10 @@ def test_what_is_no_daily_mean_is_not_taken_for_one(program, name, attributes):
 def test_the_mean_is_found_beside_other_temperatures(program):
     others = {"temp": (11, {}), "tsl": (3, {"standard_name": "soil_temperature"})}
     assert_both_give_the_tenth(program, netcdf(others | {"tmin": (12, {}), "tmax": (18, {})}))
+    at_dawn = {"t2m": (11, {"cell_methods": "time: point"})}
+    with netCDF4.Dataset(netcdf(at_dawn | {"tmin": (12, {}), "tmax": (18, {})}), "a") as file:
+        file.createVariable("tmean", "f4", ("site",))[:] = 9  # of all years
+    assert_both_give_the_tenth(program, "in.nc")
     mean = {"standard_name": "air_temperature", "cell_methods": "site: maximum day: mean"}
     assert_both_give_the_tenth(program, netcdf(others | {"x": (15, mean)}))
 
@@ -249,12 +255,25 @@ def test_values_that_ghcn_has_flagged_are_missing(program):
         before, _, after = Path(write_service(name)).read_text().rpartition(good)
         Path("in.gz").write_bytes(gzip.compress((before + flagged + after).encode()))
         assert "no temperature on 1 day, first 2021-03-20" in program("crop", "in.gz").stderr
+    assert "left out 1 of 2 stations" in program("crop", "in.gz").stderr
     months = [
         f"USW00000002202103{element}" + f"{value:5}  W" * 20 + "-9999   " * 11
         for element, value in [("TMAX", 175), ("PRCP", 0), ("TMIN", 125)]
     ]
     Path("in.dly").write_text("\n".join(months))
     assert rows_of(program, "in.dly", *OPTIONS)[0]["first_date"] == TENTH
+
+
+@pytest.mark.parametrize("has_mean", ["A", "BC"])
+def test_each_station_takes_the_temperatures_that_it_has(program, has_mean):
+    table = pd.DataFrame({"station": np.repeat([*"ABC"], 20), "date": [*DAYS] * 3, "TMIN": 120, "TMAX": 180})
+    table["TAVG"] = np.where(table.station.isin([*has_mean]), 160, np.nan)
+    table.to_csv("wide.csv", index=False)
+    long = table.melt(["station", "date"]).dropna().itertuples(index=False)
+    Path("long.csv").write_text("".join(f"{id * 11},{day:%Y%m%d},{of},{n:.0f},,,W,\n" for id, day, of, n in long))
+    for path in ("wide.csv", "long.csv"):
+        finals = [row["final"] for row in rows_of(program, path, *OPTIONS, "--units=0.1 C")]
+        assert finals == [220 if station in has_mean else 200 for station in "ABC"]
 
 
 def test_a_table_that_only_looks_like_a_service_s_keeps_its_degrees(program):

@@ -65,12 +65,12 @@ std::optional<Statistic> statistic_over_time(const CfVariable& variable, const C
       const auto is = [&](const std::string& name) { return word == ascii_lower(base_name(name)) + ":"; };
       is_of_time =
           is_of_time || is("time") || (time != nullptr && (is(time->name) || is(time->dimensions[0])));
-    } else if (std::exchange(is_of_time, false) && word != "point") {
+    } else if (std::exchange(is_of_time, false)) {
       if (word == "minimum" || word == "min") return Statistic::minimum;
       if (word == "maximum" || word == "max") return Statistic::maximum;
-      if (word != "mean" && word != "average" && word != "mid_range" && word != "median")
-        return Statistic::none;
-      found = Statistic::mean;
+      const bool is_mean = word == "mean" || word == "average" || word == "mid_range" || word == "median";
+      if (!is_mean && word != "point") return Statistic::none;
+      found = is_mean ? Statistic::mean : found.value_or(Statistic::bare);
     }
   }
   return found;
@@ -220,8 +220,8 @@ Statistic statistic_of(CfVariables all, const CfVariable& variable) {
     statistic = is_extreme(statistic) ? statistic : std::max(statistic, other);
   };
   refine(standard);
-  for (const char* key : {"long_name", "description"}) {
-    const std::string text = variable.text(key);
+  for (const std::string& text :
+       {base_name(variable.name), variable.text("long_name"), variable.text("description")}) {
     if (describes_another_temperature(text)) return Statistic::none;
     refine(statistic_named(text));
     if (statistic != Statistic::none) refine(extreme_mentioned(text));
@@ -229,7 +229,7 @@ Statistic statistic_of(CfVariables all, const CfVariable& variable) {
   const auto method = statistic_over_time(variable, time_of(all, variable));
   if (statistic == Statistic::none || method == Statistic::none) return Statistic::none;
   refine(method.value_or(Statistic::none));
-  return statistic;
+  return statistic == Statistic::mean && method == Statistic::bare ? Statistic::bare : statistic;
 }
 
 DType stored_dtype(const CfVariable& variable) {

@@ -24,15 +24,34 @@ std::size_t first_of(const std::vector<Candidate>& candidates, Statistic statist
   return std::ranges::find(candidates, statistic, &Candidate::statistic) - candidates.begin();
 }
 
-// Archives keep a column for the mean even where a station seldom measured it.
-void pass_over_sparse_means(std::vector<Candidate>& candidates,
-                            const std::function<Index(std::size_t)>& values_of) {
+// Archives keep a column for the mean even where a station seldom measured it. That station takes the
+// extremes, whatever the others take.
+std::vector<Temperatures> choose_by_station(std::vector<Candidate> candidates, const CountsOf& counts_of,
+                                            bool needs_extremes, const std::string& source,
+                                            std::string_view advice) {
+  const auto choose = [&](bool extremes_first) {
+    const auto chosen = choose_temperatures(candidates, extremes_first, source, advice);
+    return Columns(chosen.begin(), chosen.end());
+  };
   const std::size_t minimum = first_of(candidates, Statistic::minimum);
-  if (std::max(minimum, first_of(candidates, Statistic::maximum)) == candidates.size()) return;
-  for (std::size_t i = 0; i < candidates.size(); ++i) {
-    if (candidates[i].statistic == Statistic::mean && 2 * values_of(i) < values_of(minimum))
-      candidates[i].statistic = Statistic::none;
+  const bool has_extremes = std::max(minimum, first_of(candidates, Statistic::maximum)) < candidates.size();
+  std::vector<bool> lacks_mean;
+  for (std::size_t i = 0; has_extremes && !needs_extremes && i < candidates.size(); ++i) {
+    if (candidates[i].statistic != Statistic::mean) continue;
+    const std::vector<Index> means = counts_of(i), minima = counts_of(minimum);
+    std::vector<bool> lacks(means.size());
+    bool is_taken = false;
+    for (std::size_t station = 0; station < lacks.size(); ++station) {
+      lacks[station] = 2 * means[station] < minima[station];
+      is_taken = is_taken || (means[station] > 0 && !lacks[station]);
+    }
+    if (is_taken) lacks_mean = lacks;
+    if (!is_taken) candidates[i].statistic = Statistic::none;
   }
+  if (std::ranges::count(lacks_mean, true) == 0) return {{choose(needs_extremes)}};
+  std::vector<Temperatures> both{{choose(false), lacks_mean}, {choose(true), lacks_mean}};
+  both[0].stations.flip();
+  return both;
 }
 
 Columns columns_of_stations(Table& table, const WeatherOptions& options) {
@@ -52,24 +71,34 @@ Columns columns_of_stations(Table& table, const WeatherOptions& options) {
   return columns;
 }
 
-Columns columns_by_name(Table& table, const WeatherOptions& options, bool among_others, double missing) {
-  std::vector<Candidate> candidates = candidates_named(table.names());
+std::vector<Temperatures> columns_by_name(Table& table, const WeatherOptions& options, bool among_others,
+                                          double missing) {
+  const std::vector<Candidate> candidates = candidates_named(table.names());
   const std::size_t none = candidates.size();
   if (among_others &&
       std::ranges::count(candidates, Statistic::none, &Candidate::statistic) + 1 == std::ssize(candidates)) {
     if (const std::size_t minimum = first_of(candidates, Statistic::minimum); minimum != none)
-      return {minimum, std::nullopt};
+      return {Temperatures{{minimum, std::nullopt}}};
     if (const std::size_t maximum = first_of(candidates, Statistic::maximum); maximum != none)
-      return {std::nullopt, maximum};
+      return {Temperatures{{std::nullopt, maximum}}};
   }
-  pass_over_sparse_means(candidates, [&](std::size_t column) -> Index {
-    if (!table.holds_numbers(column)) return 0;
-    return std::ranges::count_if(table.numbers(column),
-                                 [&](double value) { return !std::isnan(value) && value != missing; });
-  });
-  const auto chosen = choose_temperatures(candidates, options.needs_extremes, table.name(),
-                                          concat(variable_advice, "; for a column a station, pass --wide"));
-  return {chosen.begin(), chosen.end()};
+  const auto counts_of = [&](std::size_t column) {
+    Labels stations;
+    Column<double> values;
+    std::vector<ColumnTarget> targets;
+    if (const auto named_in = station_column(table, options)) targets.push_back({*named_in, &stations});
+    if (table.holds_numbers(column)) targets.push_back({column, &values});
+    table.read(targets);
+    // A column called id may only number the rows.
+    const bool are_several = stations.names.size() < stations.codes.size();
+    std::vector<Index> counts(are_several ? stations.names.size() : 1);
+    for (std::size_t row = 0; row < values.size(); ++row)
+      counts[are_several ? stations.codes[row] : 0] +=
+          std::isnan(values[row]) || values[row] == missing ? 0 : 1;
+    return counts;
+  };
+  return choose_by_station(candidates, counts_of, options.needs_extremes, table.name(),
+                           concat(variable_advice, "; for a column a station, pass --wide"));
 }
 
 // The unit in a column called "unit", if each row has one. Such a column may hold other things, such as
@@ -89,25 +118,27 @@ std::optional<StatedUnit> unit_in_rows(Table& table) {
 
 }  // namespace
 
-Columns temperature_columns(Table& table, const WeatherOptions& options, bool among_others, double missing) {
-  if (options.is_wide) return columns_of_stations(table, options);
+std::vector<Temperatures> temperature_columns(Table& table, const WeatherOptions& options, bool among_others,
+                                              double missing) {
+  if (options.is_wide) return {{columns_of_stations(table, options)}};
+  if (options.variables.empty()) return columns_by_name(table, options, among_others, missing);
   Columns columns;
   for (const auto& name : options.variables) columns.emplace_back(table.column(name));
-  return columns.empty() ? columns_by_name(table, options, among_others, missing) : columns;
+  return {{columns}};
 }
 
-std::vector<std::size_t> choose_elements(const std::string& source, const std::vector<std::string>& elements,
-                                         const std::function<Index(std::size_t)>& rows_of,
-                                         const WeatherOptions& options) {
-  std::vector<std::size_t> chosen;
+std::vector<Temperatures> choose_elements(const std::string& source, const std::vector<std::string>& elements,
+                                          const CountsOf& counts_of, const WeatherOptions& options) {
+  if (options.variables.empty())
+    return choose_by_station(candidates_named(elements), counts_of, options.needs_extremes, source,
+                             variable_advice);
+  Columns chosen;
   for (const std::string& name : options.variables) {
-    chosen.push_back(std::ranges::find(elements, name_key(name), name_key) - elements.begin());
-    require(chosen.back() < elements.size(), source, " has no element ", quoted_text(name));
+    const auto found = std::ranges::find(elements, name_key(name), name_key);
+    require(found != elements.end(), source, " has no element ", quoted_text(name));
+    chosen.emplace_back(found - elements.begin());
   }
-  if (!chosen.empty()) return chosen;
-  std::vector<Candidate> candidates = candidates_named(elements);
-  pass_over_sparse_means(candidates, rows_of);
-  return choose_temperatures(candidates, options.needs_extremes, source, variable_advice);
+  return {{chosen}};
 }
 
 StatedUnit unit_of(Table& table, std::size_t column, const WeatherOptions& options) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "hotloop/core/text.hpp"
 #include "hotloop/table/detail/numbers.hpp"
@@ -142,54 +143,73 @@ Column<Index> day_numbers(const Column<Date>& dates) {
   return days;
 }
 
-// Rows of station, date, element and value. Those of other elements are left out, with their stations.
-StationRows rows_by_element(StationFile& file, const WeatherOptions& options) {
-  constexpr std::size_t station = 0, date = 1, element = 2, value = 3, quality = 5;
-  Table& table = file.table;
-  Labels stations, elements;
-  Column<Date> dates;
-  Column<double> values;
-  table.read({{station, &stations}, {date, &dates}, {element, &elements}, {value, &values}});
-  drop_flagged(table.texts(quality), false, values);
-  const auto rows_of = [&](std::size_t code) {
-    return Index{std::ranges::count(elements.codes, static_cast<int>(code))};
-  };
-  const std::vector<std::size_t> chosen = choose_elements(table.name(), elements.names, rows_of, options);
-
-  StationRows rows{date, {}, {}, {}, {}, {}, {}};
-  for (const std::size_t code : chosen) rows.fields.push_back({elements.names[code]});
-  std::vector<std::int32_t> kept(stations.names.size(), -1);
-  for (Index row = 0; row < std::ssize(values); ++row) {
-    const Index field =
-        std::ranges::find(chosen, static_cast<std::size_t>(elements.codes[row])) - chosen.begin();
-    if (field == std::ssize(chosen)) continue;
-    rows.table_rows.push_back(row);
-    rows.field_of_row.push_back(static_cast<int>(field));
-    rows.days.push_back(dates[row].days_since_1970());
-    kept[stations.codes[row]] = 0;
-    for (Index i = 0; i < std::ssize(chosen); ++i)
-      rows.fields[i].degrees.push_back(i == field ? values[row] : not_known);
+// Rows of station, date, element and value.
+class ElementRows {
+ public:
+  ElementRows(StationFile& file, const WeatherOptions& options) : file_(file), options_(options) {
+    file.table.read({{station, &stations_}, {date, &dates_}, {element, &elements_}, {value, &values_}});
+    drop_flagged(file.table.texts(quality), false, values_);
   }
-  for (std::size_t code = 0; code < kept.size(); ++code) {
-    if (kept[code] < 0) continue;
-    kept[code] = static_cast<std::int32_t>(rows.stations.names.size());
-    rows.stations.names.push_back(stations.names[code]);
-  }
-  for (const Index row : rows.table_rows) rows.stations.codes.push_back(kept[stations.codes[row]]);
-  for (auto& field : rows.fields)
-    to_degrees(file, value, options.unit.value_or(StatedUnit{}), options, rows, field);
-  return rows;
-}
 
-}  // namespace
+  [[nodiscard]] std::vector<StationRows> parts() const {
+    const auto counts_of = [&](std::size_t code) {
+      std::vector<Index> counts(stations_.names.size());
+      for (std::size_t row = 0; row < values_.size(); ++row)
+        counts[stations_.codes[row]] += std::cmp_equal(elements_.codes[row], code) ? 1 : 0;
+      return counts;
+    };
+    std::vector<StationRows> parts;
+    std::size_t left_out = stations_.names.size();
+    for (const auto& chosen : choose_elements(file_.table.name(), elements_.names, counts_of, options_))
+      left_out -= parts.emplace_back(of(chosen)).stations.names.size();
+    if (left_out > 0 && options_.table.note)
+      options_.table.note(concat(file_.table.name(), ": left out ", left_out, " of ", stations_.names.size(),
+                                 " stations, for lack of temperatures"));
+    return parts;
+  }
+
+ private:
+  // Rows of other elements are left out, and with them the stations that have no others.
+  [[nodiscard]] StationRows of(const Temperatures& chosen) const {
+    const auto& codes = chosen.positions;
+    StationRows rows{date, {}, {}, {}, {}, {}, {}};
+    for (const auto& code : codes) rows.fields.push_back({elements_.names[code.value_or(0)]});
+    std::vector<std::int32_t> kept(stations_.names.size(), -1);
+    for (Index row = 0; row < std::ssize(values_); ++row) {
+      const Index field =
+          std::ranges::find(codes, std::optional<std::size_t>(elements_.codes[row])) - codes.begin();
+      if (field == std::ssize(codes) || !chosen.serve(stations_.codes[row])) continue;
+      rows.table_rows.push_back(row);
+      rows.field_of_row.push_back(static_cast<int>(field));
+      rows.days.push_back(dates_[row].days_since_1970());
+      kept[stations_.codes[row]] = 0;
+      for (Index i = 0; i < std::ssize(codes); ++i)
+        rows.fields[i].degrees.push_back(i == field ? values_[row] : not_known);
+    }
+    for (std::size_t code = 0; code < kept.size(); ++code) {
+      if (kept[code] < 0) continue;
+      kept[code] = static_cast<std::int32_t>(rows.stations.names.size());
+      rows.stations.names.push_back(stations_.names[code]);
+    }
+    for (const Index row : rows.table_rows) rows.stations.codes.push_back(kept[stations_.codes[row]]);
+    for (auto& field : rows.fields)
+      to_degrees(file_, value, options_.unit.value_or(StatedUnit{}), options_, rows, field);
+    return rows;
+  }
+
+  static constexpr std::size_t station = 0, date = 1, element = 2, value = 3, quality = 5;
+
+  StationFile& file_;
+  const WeatherOptions& options_;
+  Labels stations_, elements_;
+  Column<Date> dates_;
+  Column<double> values_;
+};
 
 // In one pass over the table, unless its dates are in parts or in digits of their own.
-StationRows read_station_rows(StationFile& file, const WeatherOptions& options, bool among_others) {
-  if (file.service.rows >= Service::Rows::by_element) return rows_by_element(file, options);
+StationRows rows_by_day(StationFile& file, const Temperatures& chosen, const WeatherOptions& options) {
   Table& table = file.table;
-  require(table.has_header() || (!options.variables.empty() && !options.date_column.empty()), table.name(),
-          " has no header; give the numbers of its columns with --date-column and --variable");
-  const auto columns = temperature_columns(table, options, among_others, file.service.missing);
+  const auto& columns = chosen.positions;
   StationRows rows;
   rows.fields.resize(columns.size());
   Column<Date> dates;
@@ -223,9 +243,26 @@ StationRows read_station_rows(StationFile& file, const WeatherOptions& options, 
     field.name = name.empty() ? concat("column ", *column + 1) : name;
     if (const auto flags = table.find({name + "_ATTRIBUTES"}))
       drop_flagged(table.texts(*flags), true, field.degrees);
+    for (Index row = 0; !chosen.stations.empty() && row < rows.size(); ++row) {
+      if (!chosen.serve(rows.station_of(row))) field.degrees[row] = not_known;
+    }
     to_degrees(file, *column, unit_of(table, *column, options), options, rows, field);
   }
   return rows;
+}
+
+}  // namespace
+
+std::vector<StationRows> read_station_rows(StationFile& file, const WeatherOptions& options,
+                                           bool among_others) {
+  if (file.service.rows >= Service::Rows::by_element) return ElementRows(file, options).parts();
+  require(file.table.has_header() || (!options.variables.empty() && !options.date_column.empty()),
+          file.table.name(),
+          " has no header; give the numbers of its columns with --date-column and --variable");
+  std::vector<StationRows> parts;
+  for (const auto& chosen : temperature_columns(file.table, options, among_others, file.service.missing))
+    parts.push_back(rows_by_day(file, chosen, options));
+  return parts;
 }
 
 bool join_readings(Table& table, StationRows& rows, Index one, Index other, const WeatherOptions& options) {

@@ -27,7 +27,9 @@ struct StationRows {
   [[nodiscard]] Index station_of(Index row) const { return stations.names.empty() ? 0 : stations.codes[row]; }
 };
 
-StationRows read_station_rows(StationFile& file, const WeatherOptions& options, bool among_others);
+// In two parts, if some stations take the mean and others the extremes.
+std::vector<StationRows> read_station_rows(StationFile& file, const WeatherOptions& options,
+                                           bool among_others);
 
 // Joins the readings of each day, if these two rows of one day differ in their time. Else gives false.
 bool join_readings(Table& table, StationRows& rows, Index one, Index other, const WeatherOptions& options);

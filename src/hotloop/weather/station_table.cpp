@@ -85,6 +85,29 @@ Array station_latitudes(StationFile& file, const StationRows& rows, const Layout
   return latitudes;
 }
 
+Weather weather_of(StationFile& file, StationRows& rows, const WeatherOptions& options) {
+  const Layout layout = lay_out(file.table, rows, options);
+
+  Weather weather;
+  weather.source = file.table.name();
+  weather.time = layout.time;
+  weather.shape = {std::ssize(layout.time.days)};
+  if (!rows.stations.names.empty()) {
+    weather.shape.push_back(layout.stations);
+    weather.cell_axes.push_back({"station", rows.stations.names});
+  }
+  if (options.needs_latitude) {
+    if (const Array latitudes = station_latitudes(file, rows, layout))
+      weather.latitude = latitudes.reshape(weather.cells());
+  }
+  for (const auto& [name, unit, degrees] : rows.fields) {
+    weather.fields.push_back(
+        name.empty() ? TemperatureField()
+                     : table_field(name, to_array(matrix_of(degrees, layout), weather.shape), unit));
+  }
+  return weather;
+}
+
 // Each field of a wide table is a station.
 std::vector<Weather> split_into_stations(Weather wide) {
   std::vector<Weather> stations;
@@ -124,27 +147,10 @@ void warn_of_station_gaps(Weather& table) {
 
 std::vector<Weather> open_station_table(InputFile input, const WeatherOptions& options, bool among_others) {
   StationFile file = open_station_file(std::move(input), options.table);
-  StationRows rows = read_station_rows(file, options, among_others);
-  const Layout layout = lay_out(file.table, rows, options);
-
-  Weather weather;
-  weather.source = file.table.name();
-  weather.time = layout.time;
-  weather.shape = {std::ssize(layout.time.days)};
-  if (!rows.stations.names.empty()) {
-    weather.shape.push_back(layout.stations);
-    weather.cell_axes.push_back({"station", rows.stations.names});
-  }
-  if (options.needs_latitude) {
-    if (const Array latitudes = station_latitudes(file, rows, layout))
-      weather.latitude = latitudes.reshape(weather.cells());
-  }
-  for (const auto& [name, unit, degrees] : rows.fields) {
-    weather.fields.push_back(
-        name.empty() ? TemperatureField()
-                     : table_field(name, to_array(matrix_of(degrees, layout), weather.shape), unit));
-  }
-  return options.is_wide ? split_into_stations(std::move(weather)) : std::vector{weather};
+  std::vector<Weather> parts;
+  for (StationRows& rows : read_station_rows(file, options, among_others))
+    parts.push_back(weather_of(file, rows, options));
+  return options.is_wide ? split_into_stations(std::move(parts[0])) : parts;
 }
 
 }  // namespace hotloop::io

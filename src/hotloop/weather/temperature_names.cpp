@@ -149,7 +149,8 @@ Statistic statistic_named(std::string_view name) {
 
 bool describes_another_temperature(std::string_view text) {
   return std::ranges::any_of(words_of(text), [](const std::string& word) {
-    return is_one_of(word, {"soil", "anomaly", "anomalies", "dew", "dewpoint", "skin", "sst"});
+    return is_one_of(word, {"soil", "anomaly", "anomalies", "anom", "bulb", "potential", "dew", "dewpoint",
+                            "skin", "sst"});
   });
 }
 

@@ -60,18 +60,25 @@ void bind_variables(nb::module_& module) {
   });
   module.def("choose_among_first", [](const Variables& all, Index count, bool extremes_first) {
     std::vector<io::Candidate> candidates;
-    for (const auto& variable : std::span(all).first(count))
-      candidates.push_back(
-          {variable.name, variable.dimensions.empty() ? io::Statistic::none : statistic_of(all, variable)});
+    const auto has_time = [&](const io::CfVariable& variable) { return time_of(all, variable) != nullptr; };
+    const bool are_dated = std::ranges::any_of(all, has_time);
+    for (const auto& variable : std::span(all).first(count)) {
+      const bool is_series = are_dated ? has_time(variable) : !variable.dimensions.empty();
+      candidates.push_back({variable.name, is_series ? statistic_of(all, variable) : io::Statistic::none});
+    }
     return choose_temperatures(candidates, extremes_first, "the dataset",
                                "pass the daily mean alone, or tmin= and tmax=");
+  });
+  module.def("has_extremes", [](const std::vector<std::string>& names) {
+    return std::ranges::count(names, io::Statistic::minimum, io::statistic_named) > 0 &&
+           std::ranges::count(names, io::Statistic::maximum, io::statistic_named) > 0;
   });
   module.def("choose_columns", [](const std::vector<std::string>& names, const std::vector<Index>& counts,
                                   bool extremes_first) {
     io::WeatherOptions options;
     options.needs_extremes = extremes_first;
-    return choose_elements(
-        "the frame", names, [&](std::size_t column) { return counts[column]; }, options);
+    const auto counts_of = [&](std::size_t column) { return std::vector{counts[column]}; };
+    return choose_elements("the frame", names, counts_of, options)[0].positions;
   });
 
   nb::class_<io::Encoding>(module, "Encoding")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -105,10 +104,9 @@ def _columns_of_one_station(frame: Any, settings: Settings) -> list[Any]:
     """Those to use, if the frame has columns of a minimum and a maximum."""
     if frame.ndim == 2 and settings.axis in (0, -2) and frame.columns.inferred_type == "string":
         columns = list(frame.columns), frame.count().tolist()
-        with suppress(ValueError):
-            if len(_weather.choose_columns(*columns, True)) == 2:
-                chosen = _weather.choose_columns(*columns, native.crop.needs_extremes(settings.model))
-                return list(frame.columns[chosen])
+        if _weather.has_extremes(columns[0]):
+            chosen = _weather.choose_columns(*columns, native.crop.needs_extremes(settings.model))
+            return list(frame.columns[chosen])
     return []
 
 

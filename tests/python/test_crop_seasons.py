@@ -87,6 +87,8 @@ def test_dates_for_each_cell_and_season(program):
     for start in (["2020-10-05", "2021-10-20"], [datetime.date(2020, 10, 5), pd.Timestamp("2021-10-20")]):
         assert_written(hl.crop.develop(tas, start=np.array(start)[:, None]))
     assert_written(hl.crop.develop(tas, start=xr.DataArray([278, 292], {"season": [2020, 2021]})))
+    with pytest.raises(ValueError, match="20210230; expected a date"):
+        hl.crop.develop(tas, start="2021-02-30")
     with pytest.raises(ValueError, match="two starts in 2020"):
         hl.crop.develop(tas[:, 0], start=["2020-04-01", "2020-08-01"])
 
@@ -173,6 +175,7 @@ def test_stages_give_the_days_of_separate_calls(program):
         ("heading", 0),
         ("flowering", 1),
     ]
+    assert "two stages are called 'a'" in program("crop", "in.nc", "--stages=a=1,a=2", status=2).stderr
     program(*words, "-o", "out.csv")
     rows = pd.read_csv("out.csv", index_col=["season", "stage", "site"])
     assert rows.first_day.to_dict() == result.first_day.to_series().to_dict()
@@ -206,7 +209,8 @@ def test_a_station_s_frame_is_read_as_its_table_is(program):
     table = pd.DataFrame({"site": "a", "date": days, "tavg": np.nan, "tmin": 15.0, "tmax": 25.0})
     table.to_csv("in.csv", index=False)
     assert "2021-04-03" in program("crop", "in.csv", "--model=degree_days", "--threshold=25").stdout
-    for frame in (pd.read_csv("in.csv"), table.set_index(["site", "date"])):
+    in_digits = table.assign(date=days.strftime("%Y%m%d").astype(int))
+    for frame in (pd.read_csv("in.csv"), table.set_index(["site", "date"]), in_digits):
         assert hl.crop.develop(frame, model="degree_days", threshold=25).first_date == days[2]
     with pytest.raises(ValueError, match="several temperatures would do"):
         hl.crop.develop(table.assign(tmin_f=59.0))

@@ -6,7 +6,7 @@ import xarray as xr
 
 import hotloop as hl
 
-xclim = pytest.importorskip("xclim.compute")
+xclim = pytest.importorskip("xclim")
 
 
 @pytest.fixture(scope="module")
@@ -24,8 +24,12 @@ def by_season(values):
 
 
 def degree_days(temperature, base, cutoff=100, freq="YS"):
-    above = (xclim.growing_degree_days(temperature, f"{level} degC", freq) for level in (base, cutoff))
-    return by_season(np.subtract(*above))
+    with xclim.set_options(check_missing="skip", cf_compliance="log"):
+        above = [
+            xclim.atmos.growing_degree_days(temperature, thresh=f"{level} degC", freq=freq)
+            for level in (base, cutoff)
+        ]
+    return by_season((above[0] - above[1]).growing_degree_days)
 
 
 def test_sums_with_a_cutoff(era5):
@@ -52,7 +56,7 @@ def test_dates_of_stages_from_both_fronts(era5, path, program, tmp_path):
     program("crop", path, *words.split(), "-o", tmp_path / "out.nc")
     written = xr.load_dataset(tmp_path / "out.nc")
     for stage, threshold in stages.items():
-        days = xclim.degree_days_exceedance_date(
+        days = xclim.compute.degree_days_exceedance_date(
             era5.tas, "5 degC", f"{threshold} K days", after_date="04-15"
         )
         for first_day in (result.first_day, written.first_day):

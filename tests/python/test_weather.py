@@ -175,9 +175,7 @@ def test_hourly_data_gives_daily_values(program, model):
     for path in ("in.csv", "in.nc"):
         program("crop", path, "--model", model, "-o", "index.npy")
         np.testing.assert_allclose(np.load("index.npy").reshape(-1, 20)[-1], expected)
-    pd.testing.assert_index_equal(
-        hl.crop.develop(readings, model=model).index.index, DAYS.as_unit("s").rename("time"), exact=False
-    )
+    assert hl.crop.develop(readings, model=model).index.index.tolist() == DAYS.tolist()
     for weather in (readings, grid, grid.chunk(time=100)):
         np.testing.assert_allclose(
             np.reshape(np.asarray(hl.crop.develop(weather, model=model).index), (-1, 20))[-1], expected
@@ -216,6 +214,8 @@ SERVICES = {
         DSSAT + "@DATE  SRAD  TMAX  TMIN  RAIN  DEWP\n! a remark",
         "{:%y%j}        17.5E 12.5   0.0",
     ),
+    "DSSAT, flagged": (DSSAT + "@DATE  SRAD  TMAX  TMIN", "{:%y%j}  10.0  17.5E 12.5N"),
+    "a logger's hours": ("date,hour,temp", hourly("{0:%F},HH00,15", range(1, 25))),
     "DSSAT, long": (
         "$WEATHER: U\n*GENERAL\n@Latitude Longitud\n   30.000  -80.000\n\n*DAILY DATA\n@  DATE  TMAX  TMIN",
         "{:%Y%j}  17.5  12.5",
@@ -270,7 +270,9 @@ def test_each_station_takes_the_temperatures_that_it_has(program, has_mean):
     table["TAVG"] = np.where(table.station.isin([*has_mean]), 160, np.nan)
     table.to_csv("wide.csv", index=False)
     long = table.melt(["station", "date"]).dropna().itertuples(index=False)
-    Path("long.csv").write_text("".join(f"{id * 11},{day:%Y%m%d},{of},{n:.0f},,,W,\n" for id, day, of, n in long))
+    Path("long.csv").write_text(
+        "".join(f"{id * 11},{day:%Y%m%d},{of},{n:.0f},,,W,\n" for id, day, of, n in long)
+    )
     for path in ("wide.csv", "long.csv"):
         finals = [row["final"] for row in rows_of(program, path, *OPTIONS, "--units=0.1 C")]
         assert finals == [220 if station in has_mean else 200 for station in "ABC"]
@@ -281,9 +283,17 @@ def test_a_table_that_only_looks_like_a_service_s_keeps_its_degrees(program):
     assert rows_of(program, "in.csv", *OPTIONS)[0]["first_date"] == TENTH
 
 
+def test_an_export_that_may_be_in_fahrenheit_is_not_read_in_tenths(program):
+    head = "STATION,DATE,LATITUDE,LONGITUDE,ELEVATION,NAME,TMAX,TMIN"
+    Path("in.csv").write_text("\n".join([head, *(f"US1,{day:%F},30,-80,1,A,64,54" for day in DAYS)]))
+    assert "--units" in program("crop", "in.csv", status=2).stderr
+
+
 def test_a_row_of_units_with_a_word_under_the_dates(program):
-    Path("in.csv").write_text("DAY,TMIN,TMAX\ndate,Celsius,Celsius\n" + "".join(f"{day:%F},12,18\n" for day in DAYS))
+    head = "Longitude,Latitude\n5.67,51.97\nDAY,IRRAD,TMIN,TMAX\ndate,kJ/m2/day or hours,Celsius,Celsius\n"
+    Path("in.csv").write_text(head + "".join(f"{day:%F},2200,12,18\n" for day in DAYS))
     assert rows_of(program, "in.csv", *OPTIONS)[0]["first_date"] == TENTH
+    assert "needs a latitude" in program("crop", "in.csv", "--model=staged", status=2).stderr
 
 
 def test_daymet_s_leap_years_need_one_day_filled(program):

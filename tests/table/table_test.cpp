@@ -108,6 +108,7 @@ TEST(Table, LosesNoRowBelowItsHeader) {
                            "Rain, Oslo\nday,x\n3,4\n5,6\n"})
     EXPECT_THAT(reading(file), fails_with("so this line and the one above may both be the header")) << file;
   EXPECT_THAT(last_column("tmin,tmax\nM,M\n3,4\n", {.missing = {"M"}}), ElementsAre(IsNan(), 4));
+  EXPECT_THAT(last_column("sun,wind\nkJ/m2/day,m/sec\n1,2\n3,4\n\x1A"), ElementsAre(2, 4));
   EXPECT_THAT(with_note("x\n-\n3\n4\n"), Pair(ElementsAre(3, 4), "t.csv: line 2 holds units"));
   EXPECT_THAT(last_column("x\n-\n3\n4\n", {.missing = {"-"}}), ElementsAre(IsNan(), 3, 4));
   EXPECT_THAT(reading("x\n-\n3\n-\n4\n5\n"), fails_with("--missing"));

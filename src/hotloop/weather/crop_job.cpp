@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 
+#include "hotloop/core/text.hpp"
 #include "hotloop/io/blocks.hpp"
 
 namespace hotloop::io {
@@ -297,6 +298,8 @@ CropJob::CropJob(Weather weather_files, crop::Options crop_model, CropJobOptions
   if (weather.fields.size() == 1) model.fill_value = weather.fields[0].encoding.take_fill_value();
   for (Index stage = std::ssize(options.stage_names); stage < std::ssize(model.stages); ++stage)
     options.stage_names.push_back(std::to_string(stage));
+  for (const std::string& name : options.stage_names)
+    require(std::ranges::count(options.stage_names, name) == 1, "two stages are called ", quoted_text(name));
 
   settle_season_day(weather, "start", model.start, options.seasons.start);
   settle_season_day(weather, "end", model.end, options.seasons.end);

@@ -68,7 +68,10 @@ class DayTable {
     const auto year = static_cast<int>(std::floor(date / 10'000));
     const int month_day = static_cast<int>(date) - 10'000 * year;
     int day = month_day % 100;
-    require(is_in_some_calendar(month_day / 100, day), name_, " is ", number_text(date), "; expected a date");
+    const auto is_in = [&](Calendar calendar) { return date_exists(calendar, year, month_day / 100, day); };
+    require(has_dates() ? is_in(calendar_) || is_in(Calendar::proleptic_gregorian)
+                        : is_in_some_calendar(month_day / 100, day),
+            name_, " is ", number_text(date), "; expected a date");
     while (day > 1 && !date_exists(calendar_, year, month_day / 100, day)) --day;
     return known->second = static_cast<double>(day_number(calendar_, {year, month_day / 100, day}));
   }

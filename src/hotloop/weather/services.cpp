@@ -25,6 +25,7 @@ constexpr auto services = std::to_array<Service>({
      .latitude_after = "INSI @Latitude"},
     {.name = "GHCN-Daily",
      .header = "STATION,DATE,LATITUDE,LONGITUDE,ELEVATION,NAME",
+     .header_has = "_ATTRIBUTES",
      .unit = tenths,
      .missing = -9999},
     {.name = "GHCN-Daily",
@@ -43,7 +44,11 @@ constexpr auto services = std::to_array<Service>({
      .unit = tenths,
      .missing = -9999},
     {.name = "Daymet", .header = "year,yday", .latitude_after = "Latitude"},
-    {.name = "PCSE", .header = "DAY,IRRAD,TMIN,TMAX", .unit = celsius, .latitude_after = "Latitude"},
+    {.name = "PCSE",
+     .header = "DAY,IRRAD,TMIN,TMAX",
+     .unit = celsius,
+     .missing = -999,
+     .latitude_after = "Latitude"},
     {.name = "CABO",
      .header = "** WCCFORMAT",
      .rows = Rows::by_position,
@@ -67,6 +72,7 @@ char mark_of(std::string_view line) { return line.find_first_of(header_marks) ==
 bool opens_table(const Service& service, std::string_view line, bool is_first) {
   if (service.header.empty()) return is_first && starts_like(line, service.first_row);
   return mark_of(line) == mark_of(service.header) &&
+         line.find(service.header_has) != std::string_view::npos &&
          name_key(line.substr(0, 200)).starts_with(name_key(service.header));
 }
 
@@ -108,11 +114,12 @@ std::string aligned_as_csv(std::string_view text) {
       csv += '\n';
       continue;
     }
+    // A letter may follow a value as its flag.
+    for (std::string_view& cell : cells) cell.remove_suffix(cell.back() >= 'A' ? 1 : 0);
     if (cells.size() != names.size()) {
       cells.clear();
       for (std::size_t begin = 0, end = 0; cells.size() < names.size(); begin = end) {
         end = names[cells.size()].end() - header.begin();
-        // A letter may follow a value as its flag.
         const bool has_flag = begin > 0 && begin < line.size() && line[begin] >= 'A';
         cells.push_back(part_of(line, begin + (has_flag ? 1 : 0), end - begin - (has_flag ? 1 : 0)));
       }
@@ -158,7 +165,10 @@ std::optional<double> latitude_in(std::string_view text, const Service& service)
   std::size_t at = std::string_view::npos;
   for (const std::string_view word : words_in(service.latitude_after)) at = std::min(at, text.find(word));
   if (at == std::string_view::npos) return {};
-  for (const std::string_view word : words_in(text.substr(at), " \t\r\n:=;,")) {
+  text.remove_prefix(at);
+  // Below a row of names, the first number may be the longitude.
+  if (service.rows != Rows::aligned) text = take_line(text);
+  for (const std::string_view word : words_in(text, " \t\r\n:=;,")) {
     const auto number = detail::parse_number(word, '.');
     if (number && (service.rows != Rows::aligned || word.find('.') != std::string_view::npos))
       return std::abs(*number) <= 90 ? number : std::nullopt;

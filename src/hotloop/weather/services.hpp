@@ -18,6 +18,7 @@ struct Service {
   std::string_view name = {};
   // How the header starts, whatever its spaces and separators. A first # or @ is no part of the first name.
   std::string_view header = {};
+  std::string_view header_has = {};  // further on
   // Or how the first line starts: 9 stands for a digit, and A for a digit or a capital.
   std::string_view first_row = {};
   Rows rows = Rows::separated;

@@ -5,20 +5,10 @@
 
 namespace hotloop::io {
 
-// The temperatures that serve some stations of a table.
-struct Temperatures {
-  std::vector<std::optional<std::size_t>> positions;
-  std::vector<bool> stations = {};  // by their codes; empty for all
-
-  [[nodiscard]] bool serve(Index station) const { return stations.empty() || stations[station]; }
-};
-
 // The daily mean; or the minimum and the maximum, of which `among_others` one may be absent; or the stations
 // of a wide table. `missing` is the number by which the file's service marks a missing value.
 std::vector<Temperatures> temperature_columns(Table& table, const WeatherOptions& options, bool among_others,
                                               double missing);
-// How many values each station has in a column or an element.
-using CountsOf = std::function<std::vector<Index>(std::size_t)>;
 // The same among the elements of a table that has a row for each.
 std::vector<Temperatures> choose_elements(const std::string& source, const std::vector<std::string>& elements,
                                           const CountsOf& counts_of, const WeatherOptions& options);

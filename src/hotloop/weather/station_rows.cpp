@@ -89,9 +89,12 @@ Column<double> seconds_of_rows(Table& table, std::size_t date_column) {
     const auto minute_column = table.find({"minute"});
     const Column<double> minutes =
         minute_column ? table.numbers(*minute_column) : Column<double>(seconds.size(), 0);
-    for (std::size_t row = 0; row < seconds.size(); ++row)
-      seconds[row] =
-          seconds[row] >= 0 && seconds[row] <= 24 ? 3600 * seconds[row] + 60 * minutes[row] : not_known;
+    const bool are_like_1330 = std::ranges::any_of(seconds, [](double hour) { return hour >= 100; });
+    for (std::size_t row = 0; row < seconds.size(); ++row) {
+      const double hour = are_like_1330 ? std::floor(seconds[row] / 100) : seconds[row];
+      const double minute = are_like_1330 ? seconds[row] - 100 * hour : minutes[row];
+      seconds[row] = hour >= 0 && hour <= 24 && minute < 60 ? 3600 * hour + 60 * minute : not_known;
+    }
     return seconds;
   }
   const Labels texts = table.texts(column);

@@ -202,4 +202,43 @@ std::vector<std::size_t> choose_temperatures(const std::vector<Candidate>& candi
        "; ", advice);
 }
 
+std::vector<Candidate> candidates_named(const std::vector<std::string>& names) {
+  std::vector<Candidate> candidates;
+  candidates.reserve(names.size());
+  for (const auto& name : names) candidates.push_back({quoted_text(name), statistic_named(name)});
+  return candidates;
+}
+
+std::size_t first_of(const std::vector<Candidate>& candidates, Statistic statistic) {
+  return std::ranges::find(candidates, statistic, &Candidate::statistic) - candidates.begin();
+}
+
+std::vector<Temperatures> choose_by_station(std::vector<Candidate> candidates, const CountsOf& counts_of,
+                                            bool needs_extremes, const std::string& source,
+                                            std::string_view advice) {
+  const auto choose = [&](bool extremes_first) {
+    const auto chosen = choose_temperatures(candidates, extremes_first, source, advice);
+    return std::vector<std::optional<std::size_t>>(chosen.begin(), chosen.end());
+  };
+  const std::size_t minimum = first_of(candidates, Statistic::minimum);
+  const bool has_extremes = std::max(minimum, first_of(candidates, Statistic::maximum)) < candidates.size();
+  std::vector<bool> lacks_mean;
+  for (std::size_t i = 0; has_extremes && !needs_extremes && i < candidates.size(); ++i) {
+    if (candidates[i].statistic != Statistic::mean) continue;
+    const std::vector<Index> means = counts_of(i), minima = counts_of(minimum);
+    std::vector<bool> lacks(means.size());
+    bool is_taken = false;
+    for (std::size_t station = 0; station < lacks.size(); ++station) {
+      lacks[station] = 2 * means[station] < minima[station];
+      is_taken = is_taken || (means[station] > 0 && !lacks[station]);
+    }
+    if (is_taken) lacks_mean = lacks;
+    if (!is_taken) candidates[i].statistic = Statistic::none;
+  }
+  if (std::ranges::count(lacks_mean, true) == 0) return {{choose(needs_extremes)}};
+  std::vector<Temperatures> both{{choose(false), lacks_mean}, {choose(true), lacks_mean}};
+  both[0].stations.flip();
+  return both;
+}
+
 }  // namespace hotloop::io

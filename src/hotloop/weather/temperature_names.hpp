@@ -1,8 +1,10 @@
 #pragma once
 
 // Finds the air temperatures among the variables or columns of a weather file.
+#include <functional>
 #include <vector>
 
+#include "hotloop/core/index.hpp"
 #include "hotloop/crop/units.hpp"
 
 namespace hotloop::io {
@@ -37,10 +39,30 @@ struct Candidate {
   Statistic statistic = Statistic::none;
 };
 
+std::vector<Candidate> candidates_named(const std::vector<std::string>& names);
+// The number of candidates if there is none.
+std::size_t first_of(const std::vector<Candidate>& candidates, Statistic statistic);
+
 // The positions of the one daily mean, or else of the one minimum and the one maximum, or else of the one
 // bare temperature. `advice` ends the error if there is none of these.
 std::vector<std::size_t> choose_temperatures(const std::vector<Candidate>& candidates, bool extremes_first,
                                              const std::string& source, std::string_view advice);
+
+// The temperatures that serve some stations of a table.
+struct Temperatures {
+  std::vector<std::optional<std::size_t>> positions;
+  std::vector<bool> stations = {};  // by their codes; empty for all
+
+  [[nodiscard]] bool serve(Index station) const { return stations.empty() || stations[station]; }
+};
+
+// How many values each station has in a column or an element.
+using CountsOf = std::function<std::vector<Index>(std::size_t)>;
+// Archives keep a column for the mean even where a station seldom measured it. That station takes the
+// extremes, whatever the others take.
+std::vector<Temperatures> choose_by_station(std::vector<Candidate> candidates, const CountsOf& counts_of,
+                                            bool needs_extremes, const std::string& source,
+                                            std::string_view advice);
 
 // As "a, b and c".
 std::string listed(const std::vector<std::string>& names);

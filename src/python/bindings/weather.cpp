@@ -13,7 +13,6 @@
 #include "hotloop/weather/cf.hpp"
 #include "hotloop/weather/daily.hpp"
 #include "hotloop/weather/seasons.hpp"
-#include "hotloop/weather/station_columns.hpp"
 
 namespace hotloop::python {
 namespace {
@@ -75,10 +74,10 @@ void bind_variables(nb::module_& module) {
   });
   module.def("choose_columns", [](const std::vector<std::string>& names, const std::vector<Index>& counts,
                                   bool extremes_first) {
-    io::WeatherOptions options;
-    options.needs_extremes = extremes_first;
     const auto counts_of = [&](std::size_t column) { return std::vector{counts[column]}; };
-    return choose_elements("the frame", names, counts_of, options)[0].positions;
+    return choose_by_station(io::candidates_named(names), counts_of, extremes_first, "the frame",
+                             "pass the daily mean alone, or tmin= and tmax=")[0]
+        .positions;
   });
 
   nb::class_<io::Encoding>(module, "Encoding")

@@ -14,9 +14,10 @@ namespace {
 bool is_unit(std::string_view text) {
   constexpr std::string_view units =
       "|%|c|f|k|°c|°f|°|deg|degc|degf|deg c|deg f|deg_c|deg_f|celsius|fahrenheit|kelvin|mm|cm|m|km|in|ft|"
-      "mm/d|mm/day|m/s|km/h|mph|s|ms|min|h|d|day|days|g|kg|t|l|ml|pa|hpa|kpa|w/m2|mj/m2|yyyy-mm-dd|";
+      "mph|s|ms|min|h|d|day|days|g|kg|t|l|ml|pa|hpa|kpa|w|j|kj|mj|yyyy-mm-dd|";
   if ((text.starts_with('(') && text.ends_with(')')) || (text.starts_with('[') && text.ends_with(']')))
     return true;
+  text = text.substr(0, text.find('/'));  // So much in an hour, or on a square metre.
   const std::string_view word = trimmed(text.substr(text.starts_with("0.1") && text.size() > 3 ? 3 : 0));
   // Weather services write M for a missing value and T for a trace of rain.
   return word != "M" && word != "T" && units.find("|" + ascii_lower(word) + "|") != std::string_view::npos;
@@ -243,7 +244,8 @@ bool TableLayout::skip_comment(RecordScanner& scanner) const {
 
 void TableLayout::drop_final_empty_rows() {
   if (options.keep_empty_rows == true) return;
-  const std::size_t last = body.find_last_not_of(std::string(" \t\r\n") + separator.symbol);
+  // DOS ends a file with Ctrl-Z.
+  const std::size_t last = body.find_last_not_of(std::string(" \t\r\n\x1A") + separator.symbol);
   const std::size_t end = last == std::string_view::npos ? 0 : body.find_first_of("\r\n", last);
   if (end < body.size()) body = body.substr(0, end + (body.substr(end, 2) == "\r\n" ? 2 : end > 0 ? 1 : 0));
 }

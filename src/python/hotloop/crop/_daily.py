@@ -55,8 +55,9 @@ def _filled(array: AnyArray, axis: int, most_days: int, units: str) -> AnyArray:
 
 
 def with_gaps_filled(series: Sequence[AnyArray], most_days: int, settings: Settings) -> list[AnyArray]:
-    if not 0 <= most_days <= 366:
+    if most_days not in range(367):
         raise ValueError(f"fill_gaps is {most_days}; expected 0 to 366 days")
+    most_days = int(most_days)
 
     def filled(array: AnyArray) -> AnyArray:
         if not is_dask(array):

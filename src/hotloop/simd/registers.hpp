@@ -215,13 +215,13 @@ struct Register {
       return _mm256_mask_storeu_epi8(to, first_bytes(count), reinterpret<__m256i>(vector));
     if constexpr (bytes == 16)
       return _mm_mask_storeu_epi8(to, first_bytes(count), reinterpret<__m128i>(vector));
-#elif HOTLOOP_X86_BYTES >= 32
-    if constexpr (bytes == 32 && sizeof(T) >= 4) {
-      return _mm256_maskstore_epi32(reinterpret_cast<int*>(to), first_words(count),
-                                    reinterpret<__m256i>(vector));
-    }
 #endif
-    __builtin_memcpy(to, &vector, count * sizeof(T));
+    // One plain store for each bit of the count. AVX2's masked store takes some 20 cycles on AMD's CPUs.
+    HOTLOOP_UNROLL for (int lanes = W; lanes > 0; lanes /= 2) {
+      const int done = count & -(2 * lanes);
+      if ((count & lanes) != 0)
+        __builtin_memcpy(to + done, reinterpret_cast<const T*>(&vector) + done, lanes * sizeof(T));
+    }
   }
 
   template <class To>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <random>
 #include <vector>
 
 #include "hotloop/core/random.hpp"
@@ -96,6 +97,23 @@ void check_transpose() {
 TEST(Lanes, Transpose) {
   check_transpose<float>();
   check_transpose<double>();
+}
+
+TEST(Lanes, Int64AndDoubleConvertAsScalarsDo) {
+  std::vector<std::int64_t> integers{INT64_MIN, INT64_MAX - 512, INT32_MIN, INT32_MAX, (1LL << 53) + 1, 0,
+                                     -1};
+  std::mt19937_64 bits(1);
+  while (integers.size() < 4096) integers.push_back(static_cast<std::int64_t>(bits()) >> bits() % 64);
+  for (std::size_t at = 0; at < integers.size(); at += 8) {
+    const auto doubles = cast<double>(Lanes<std::int64_t, 8>::load(&integers[at]));
+    for (const double scale : {1.0, 0.37}) {
+      const auto back = cast<std::int64_t>(doubles * scale);
+      for (int lane = 0; lane < 8; ++lane) {
+        ASSERT_EQ(doubles[lane], static_cast<double>(integers[at + lane]));
+        ASSERT_EQ(back[lane], static_cast<std::int64_t>(doubles[lane] * scale));
+      }
+    }
+  }
 }
 
 template <class T, class I>

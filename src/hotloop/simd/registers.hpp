@@ -226,6 +226,26 @@ struct Register {
 
   template <class To>
   HOTLOOP_INLINE static typename VectorOf<To, W>::type convert(Vector vector) {
+#if HOTLOOP_X86_BYTES == 32
+    // AVX2 converts int64 one lane at a time. But each half of one can stand in the low bits of a double.
+    using Bits = typename VectorOf<std::uint64_t, W>::type;
+    using Doubles = typename VectorOf<double, W>::type;
+    if constexpr (bytes == 32 && std::is_same_v<T, std::int64_t> && std::is_same_v<To, double>) {
+      const auto bits = reinterpret<Bits>(vector);
+      const auto high = reinterpret<Doubles>((bits >> 32) ^ reinterpret<std::uint64_t>(0x1p84 + 0x1p63));
+      const auto low = reinterpret<Doubles>((bits & 0xFFFFFFFF) | reinterpret<std::uint64_t>(0x1p52));
+      return high - (0x1p84 + 0x1p63 + 0x1p52) + low;
+    } else if constexpr (bytes == 32 && std::is_same_v<T, double> && std::is_same_v<To, std::int64_t>) {
+      const Doubles whole = round<Rounding::toward_zero>(vector);
+      const Doubles high = whole + 0x1.8p84;
+      const Doubles low = whole - (high - 0x1.8p84) + 0x1.8p52;
+      const Bits sum =
+          (reinterpret<Bits>(high) << 32) + reinterpret<Bits>(low) - reinterpret<std::uint64_t>(0x1.8p52);
+      // What does not fit becomes the lowest int64, as in the other variants.
+      return reinterpret<Integers>(
+          select(less(whole * whole, broadcast(0x1p126)), reinterpret<Doubles>(sum), broadcast(-0.0)));
+    }
+#endif
     return __builtin_convertvector(vector, typename VectorOf<To, W>::type);
   }
 

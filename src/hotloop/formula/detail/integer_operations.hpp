@@ -39,6 +39,14 @@ HOTLOOP_INLINE Mask<Integer, N> agrees(const Integers<N>& wrapped, const Lanes<d
   return abs(cast<double>(wrapped) - estimate) < 0x1p62;
 }
 
+// Whether each of both is from -2^Bits to below 2^Bits.
+template <int Bits, int N>
+HOTLOOP_INLINE bool are_within(const Integers<N>& a, const Integers<N>& b) {
+  constexpr std::uint64_t limit = std::uint64_t{1} << Bits;
+  const auto moved = (reinterpret_as<std::uint64_t>(a) + limit) | (reinterpret_as<std::uint64_t>(b) + limit);
+  return all((moved & -(2 * limit)) == 0);
+}
+
 template <int N>
 HOTLOOP_INLINE Mask<Integer, N> product_fits(const Integers<N>& a, const Integers<N>& b) {
   return agrees(wrapping_multiply(a, b), cast<double>(a) * cast<double>(b));
@@ -92,10 +100,17 @@ HOTLOOP_INLINE Mask<Integer, N> is_below(const Integers<N>& a, const Integers<N>
   return reinterpret_as<std::uint64_t>(a) < reinterpret_as<std::uint64_t>(end);
 }
 
-// CPUs cannot divide vectors of integers, but below 2^52 the division of doubles floors to the same.
+// An integer within 2^51 stands in the low bits of a double, so it converts with two additions on any CPU.
 template <int N>
-HOTLOOP_INLINE Integers<N> floor_divide_small(const Integers<N>& a, const Lanes<double, N>& divisor) {
-  return cast<Integer>(floor(cast<double>(a) / divisor));
+HOTLOOP_INLINE Lanes<double, N> small_to_double(const Integers<N>& a) {
+  const Lanes<double, N> shift = hotloop::detail::rounding_shift<double>;
+  return reinterpret_as<double>(a + reinterpret_as<Integer>(shift)) - shift;
+}
+
+template <int N>
+HOTLOOP_INLINE Integers<N> small_to_integer(const Lanes<double, N>& x) {
+  const Lanes<double, N> shift = hotloop::detail::rounding_shift<double>;
+  return wrapping_subtract(reinterpret_as<Integer>(x + shift), reinterpret_as<Integer>(shift));
 }
 
 // An estimate of the quotient, a little short so that it fits, leaves a small dividend.
@@ -105,23 +120,28 @@ __attribute__((noinline)) HOTLOOP_FUNCTION Integers<N> floor_divide_large(Intege
   if (any(abs(divisor) > 0x1p51)) return floor_divide_by_lane(a, b);
   const Integers<N> estimate = cast<Integer>(cast<double>(a) * (1 - 0x1p-50) / divisor);
   const Integers<N> rest = select(b == 0, 0, wrapping_subtract(a, wrapping_multiply(estimate, b)));
-  return wrapping_add(estimate, floor_divide_small(rest, divisor));
+  return wrapping_add(estimate, cast<Integer>(floor(cast<double>(rest) / divisor)));
 }
 
+// CPUs cannot divide vectors of integers, but for small ones the division of doubles floors to the same.
 template <int N>
 HOTLOOP_INLINE Integers<N> floor_divide(const Integers<N>& a, const Integers<N>& b) {
   if constexpr (N == 1) {
     return floor_divide(a[0], b[0]);
   } else {
-    if (!all(abs(cast<double>(a)) < 0x1p52)) [[unlikely]]
+    if (!are_within<51>(a, b)) [[unlikely]]
       return floor_divide_large(a, b);
-    return floor_divide_small(a, cast<double>(select(b == 0, 1, b)));
+    return small_to_integer(floor(small_to_double(a) / small_to_double(b)));
   }
 }
 
 template <int N>
 HOTLOOP_INLINE Integers<N> modulo(const Integers<N>& a, const Integers<N>& b) {
-  return wrapping_subtract(a, wrapping_multiply(floor_divide(a, b), b));
+  if (N == 1 || !are_within<51>(a, b)) [[unlikely]]
+    return wrapping_subtract(a, wrapping_multiply(floor_divide(a, b), b));
+  const Lanes<double, N> x = small_to_double(a);
+  const Lanes<double, N> y = small_to_double(b);
+  return small_to_integer(fma(-floor(x / y), y, x));
 }
 
 template <int N>

@@ -91,10 +91,9 @@ std::string lane_count(const Code& code, const Signature& signature) {
                        : has_lanes_of(code, Type::real) || !has_lanes_of(code, Type::single)
                            ? widest_float(signature)
                            : DType::float32;
-  // A short formula is one chain with few live values, so even a CPU with few registers has room for four.
-  const bool is_short_chain = weight <= 150 && !has_action(code.body, Action::loop);
-  return concat("std::min(", most_lanes, ", Target<Exec>::lanes<", cpp_type(widest), "> * std::min(",
-                registers, is_short_chain ? ", tuned<Exec>(4, 1)))" : ", Target<Exec>::registers))");
+  // Even on a CPU with few registers: spilling some costs less than waiting on one chain of arithmetic.
+  return concat("std::min(", most_lanes, ", Target<Exec>::lanes<", cpp_type(widest), "> * tuned<Exec>(",
+                registers, ", 1))");
 }
 
 class UnitWriter {

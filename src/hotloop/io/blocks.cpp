@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <condition_variable>
 #include <future>
+#include <thread>
 
 #include "hotloop/core/per_thread.hpp"
 #include "hotloop/core/progress.hpp"
@@ -41,11 +43,60 @@ class BlockSet {
   std::vector<Array> blocks_;
 };
 
+// Does one job at a time. A new thread for each block would be too short-lived for some schedulers to give it
+// a core of its own.
+class BackgroundThread {
+ public:
+  BackgroundThread() = default;
+  BackgroundThread(const BackgroundThread&) = delete;
+  BackgroundThread& operator=(const BackgroundThread&) = delete;
+  // Waits for the job that has begun.
+  ~BackgroundThread() {
+    if (!thread_.joinable()) return;
+    hand_over({});
+    thread_.join();
+  }
+
+  // The job before must have ended.
+  std::future<void> start(std::function<void()> body) {
+    if (!thread_.joinable()) thread_ = std::thread([this] { serve(); });
+    Job job(std::move(body));
+    std::future<void> done = job.get_future();
+    hand_over(std::move(job));
+    return done;
+  }
+
+ private:
+  using Job = std::packaged_task<void()>;  // An empty one ends the thread.
+
+  void hand_over(Job job) {
+    const std::lock_guard lock(mutex_);
+    next_ = std::move(job);
+    has_next_.notify_one();
+  }
+
+  Job take() {
+    std::unique_lock lock(mutex_);
+    has_next_.wait(lock, [this] { return next_.has_value(); });
+    return std::exchange(next_, std::nullopt).value_or(Job());
+  }
+
+  void serve() {
+    for (Job job = take(); job.valid(); job = take()) job();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable has_next_;
+  std::optional<Job> next_;
+  std::thread thread_;
+};
+
 }  // namespace
 
 void read_ahead(Index count, bool are_copies, const std::function<void(const PipelineStep&)>& load,
                 const std::function<void(const PipelineStep&)>& use) {
   Task task("blocks", count);
+  BackgroundThread reader;
   long fetched = sectors_fetched();
   for (PipelineStep step{0, 0, Threads::all}; step.index < count;) {
     if (step.threads == Threads::all) {
@@ -57,8 +108,8 @@ void read_ahead(Index count, bool are_copies, const std::function<void(const Pip
     const bool ahead = step.index + 1 < count && (!are_copies || fetched > before || has_device());
     const PipelineStep next{step.index + 1, ahead ? 1 - step.buffer : step.buffer,
                             ahead ? Threads::one : Threads::all};
-    std::future<void> loading;  // Its destructor waits, should `use` throw.
-    if (ahead) loading = std::async(std::launch::async, load, next);
+    std::future<void> loading;
+    if (ahead) loading = reader.start([&load, next] { load(next); });
     use(step);
     if (ahead) loading.get();
     task.advance();

@@ -6,9 +6,12 @@
 namespace hotloop::slope::testing {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::ElementsAre;
+using ::testing::Gt;
 using ::testing::HasSubstr;
+using ::testing::Lt;
 
 constexpr std::array polyline_methods{Method::janbu_simplified, Method::janbu_corrected, Method::spencer,
                                       Method::morgenstern_price};
@@ -194,7 +197,30 @@ TEST(SlopePolylineSearch, ALightLineLoadDoesNotHideASmallSlide) {
   EXPECT_NEAR(analyze(Executor(), section).factor_of_safety, unloaded, 0.01);
   section.line_loads = {{60, 400, 0}};
   EXPECT_THAT(analyze(Executor(), section, {.entry = Range{40, 80}}).warnings,
-              Contains(HasSubstr("shortest that is tried under a line load")));
+              Contains(HasSubstr("smallest that is tried at a line load")));
+}
+
+TEST(SlopePolylineSearch, APointForcePunchesOutNoSliver) {
+  Section loaded = uniform_slope(45, {19, 60, 0});
+  loaded.line_loads = {{55, 100, 0}};
+  EXPECT_GT(analyze(Executor(), loaded).factor_of_safety, 0.75 * factor_of(loaded));
+  Section anchored = uniform_slope(52, {19, 45, 0});
+  const double unaided = factor_of(anchored);
+  anchored.reinforcement = {{{30 + 2 / tan_deg(52), 2}, {45, -1}, 100, true}};
+  EXPECT_GT(factor_of(anchored), 0.99 * unaided);
+}
+
+// Spencer's factor is up to half as high again as Janbu's on these, and many of their neighbours have none.
+TEST(SlopePolylineSearch, FollowsASeamUpASteepJoint) {
+  for (const auto& [bend, run] : {std::pair{54.0, 4.0}, {54, 6}, {58, 3}, {62, 6}, {62, 10}, {70, 6}}) {
+    Section section{.ground = {{0, 0}, {40, 0}, {55, 12}, {120, 12}}};
+    const Polyline roof{{0, -1}, {bend, -1}, {bend + run, 14}, {120, 14}};
+    section.layers = {{20, 40, 30}, {19, 0, 9, roof}, {20, 40, 30, roof}};
+    for (Point& point : section.layers[2].top) point.y -= 0.02;
+    const double drawn = factor_of(with_surface(section, {{38, 0}, {40, -1}, roof[1], roof[2]}));
+    EXPECT_THAT(analyze(Executor(), section).factor_of_safety / drawn, AllOf(Gt(0.85), Lt(1.005)))
+        << bend << " " << run;
+  }
 }
 
 TEST(SlopePolylineSearch, WaterInACrackPushesOverNoSliverOfAVerticalFace) {

@@ -30,7 +30,9 @@ const char* why_invalid(Status status, bool is_circle) {
     case Status::not_driven: return "nothing drives the mass that it cuts off";
     case Status::low_m_alpha:
       return "m_alpha is under min_m_alpha on a steep part of its base, so the factor would mean nothing";
-    case Status::not_converged: return "the iteration did not converge";
+    case Status::not_converged:
+      return "the iteration did not converge. If no interslice forces balance it, a Janbu method or a "
+             "tension_crack may serve";
     default: return "it does not cut the ground";
   }
 }

@@ -85,10 +85,10 @@ struct Slip {
   bool unsolved_at_bishop = false;  ///< The method has no solution on the circle of Bishop's minimum.
   bool polylines_unsolved = false;  ///< Polylines were searched, and the method solved none of them.
   bool fell_back = false;  ///< The method has no solution on the critical polyline, so its factor is Janbu's.
-  bool shear_is_reversed = false;      ///< Interslice shear drives the mass, and so lowers the factor.
-  bool is_short_for_its_load = false;  ///< A search tries no shorter slide under its line loads.
+  bool shear_is_reversed = false;        ///< Interslice shear drives the mass, and so lowers the factor.
+  bool is_short_for_its_load = false;    ///< A search tries no smaller slide at a line load or an anchor.
   bool is_narrow_for_its_crack = false;  ///< A search tries no narrower slab in front of the water in it.
-  bool one_of_several = false;         ///< A given circle also passes underground elsewhere.
+  bool one_of_several = false;           ///< A given circle also passes underground elsewhere.
 };
 
 /// How many of the surfaces that were tried had a factor, and how many had none for these two reasons.

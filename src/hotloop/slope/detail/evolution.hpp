@@ -26,6 +26,16 @@ struct Round {
   double alike;  ///< Afterwards, seeds whose slides are this near count as one.
 };
 
+/// The lowest outline with a solution that a local search has met.
+struct Solved {
+  double score = far;
+  double over_fallback = 0;
+
+  HOTLOOP_INLINE void keep_lower(const Solved& other) {
+    if (other.score < score || (other.score == score && other.over_fallback < over_fallback)) *this = other;
+  }
+};
+
 /// A local search from one seed, with the members of a population across the lanes of a group.
 template <class Exec>
 struct Evolve : Search<Exec, Outline::axes> {
@@ -33,31 +43,57 @@ struct Evolve : Search<Exec, Outline::axes> {
   using Best = Seed<Outline::axes>;
   static constexpr int size = Population::size;
 
-  Round round;
+  Round round{};
+  ViewOf<Exec, const Solved> solved_before{};  ///< By trial and seed of the last round.
+  ViewOf<Exec, Solved> solved_now{};
 
   template <class Group>
   HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {
     const Trial trial{item / round.seeds};
     const Index slot = item % round.seeds;
     Best best = this->seeds(trial.first, slot);
+    if (group.rank() == 0) solved_now(item) = Solved();
     if (best.factor == far) return;
+    const double handicap = handicap_of(trial);
+    Solved solved;
     Population* populations = group.template scratch<Population>();
     Counts tried;
     for (int age = 0; age < round.generations; ++age) {
       Population& next = populations[age % 2];
       const std::uint64_t key = Random(round.seeds, slot * round.generations + age).bits();
-      for (int first = group.rank() * V::size; first < size; first += group.size() * V::size)
-        breed(trial, best, age == 0 ? nullptr : &populations[1 - age % 2], key, first, next, tried);
+      for (int first = group.rank() * V::size; first < size; first += group.size() * V::size) {
+        const Outcome<V> outcome =
+            breed(trial, best, age == 0 ? nullptr : &populations[1 - age % 2], key, handicap, first, next);
+        count(outcome, V::size, tried);
+        const V score = score_of(outcome, best.direction);
+        for (int lane = 0; lane < V::size; ++lane) {
+          if (outcome.status_of(lane) == Status::ok)
+            solved.keep_lower(
+                {score[lane], outcome.factor[lane] / std::fmax(outcome.fallback[lane], least_factor)});
+        }
+      }
       group.barrier();
       if (keep_best(next, best) && age > 0) break;
     }
     tried = group.sum(tried);
+    const double lowest = group.min(solved.score);
+    solved = {lowest, group.min(solved.score == lowest ? solved.over_fallback : far)};
     if (group.rank() != 0) return;
+    solved_now(item) = solved;
     this->seeds(trial.first, slot) = best;
     this->counts(trial.first, slot) += tried;
   }
 
  private:
+  /// Where a seam bends sharply, a rigorous factor can be half as high again as Janbu's. With too small a
+  /// handicap, the search would leave the minimum for its neighbours that have no solution.
+  [[nodiscard]] HOTLOOP_INLINE double handicap_of(const Trial& trial) const {
+    const Index per_trial = static_cast<Index>(solved_before.extent(0)) / this->model.trials;
+    Solved lowest;
+    for (Index i = 0; i < per_trial; ++i) lowest.keep_lower(solved_before(trial.first * per_trial + i));
+    return std::fmax(1.1 * lowest.over_fallback, double{least_handicap});
+  }
+
   [[nodiscard]] HOTLOOP_INLINE double spread_of(const Best& best, int axis) const {
     if (axis < 2) return best.place[1] - best.place[0];
     if (Outline::is_along(axis)) return axis < Outline::trapezoid_axes ? 1 : 2;
@@ -94,8 +130,8 @@ struct Evolve : Search<Exec, Outline::axes> {
     }
   }
 
-  HOTLOOP_INLINE void breed(const Trial& trial, const Best& best, const Population* parents,
-                            std::uint64_t key, int first, Population& next, Counts& tried) const {
+  HOTLOOP_INLINE Outcome<V> breed(const Trial& trial, const Best& best, const Population* parents,
+                                  std::uint64_t key, double handicap, int first, Population& next) const {
     double child[V::size][Outline::axes];
     for (int lane = 0; lane < V::size; ++lane) {
       Random random(key, first + lane);
@@ -116,8 +152,7 @@ struct Evolve : Search<Exec, Outline::axes> {
                            axis < 2 ? this->limits(best, axis) : Outline::limits(axis));
     }
     const Outcome<V> outcome = Outline::solve(this->model, trial, place, best.floor, true, round.slices);
-    count(outcome, V::size, tried);
-    V score = score_of(outcome, best.direction);
+    V score = score_of(outcome, best.direction, handicap);
     if (parents != nullptr) {
       const MaskOf<V> survives = V::load(parents->score + first) < score;
       score = min(score, V::load(parents->score + first));
@@ -126,6 +161,7 @@ struct Evolve : Search<Exec, Outline::axes> {
     }
     score.store(next.score + first);
     for (int axis = 0; axis < Outline::axes; ++axis) place[axis].store(next.place[axis] + first);
+    return outcome;
   }
 
   /// Returns whether the population is flat. Every thread does all of this, so nothing has to be shared.

@@ -67,6 +67,14 @@ class PointForces {
     return model_.rows.line_loads + model_.ties.extent_int(0) + 1;
   }
 
+  /// Most forces miss any one piece. This has bit i % 64 for each that may not.
+  [[nodiscard]] HOTLOOP_INLINE std::uint64_t candidates() const {
+    std::uint64_t bits = any(ends_at_crack()) ? std::uint64_t{1} << (count() - 1) % 64 : 0;
+    for (int i = 0; i + 1 < count(); ++i)
+      bits |= std::uint64_t{any(at(i, model_.panels(0)).t < far)} << i % 64;
+    return bits;
+  }
+
   [[nodiscard]] __attribute__((noinline)) HOTLOOP_FUNCTION PointForce<V> at(int i, const Panel& panel) const {
     const int tie = i - model_.rows.line_loads;
     return tie < 0 ? line_load(i) : (i + 1 < count() ? reinforcement(tie) : crack_water(panel));
@@ -96,6 +104,7 @@ class PointForces {
   // It pulls where it leaves the mass towards the head, through the base or the crack. Where it leaves
   // towards the toe, the mass pushes it, and it holds nothing.
   HOTLOOP_INLINE PointForce<V> reinforcement(int i) const {
+    if (!slide_.is_known()) return {SliceKind::active_reinforcement, far, 0.0, 0.0, 0.0};
     const Tie& tie = model_.ties(i);
     const auto y_at = [&](const V& x) { return fma(x - tie.left, V(tie.line.slope), V(tie.line.y)); };
     const Interval<V> under =
@@ -172,16 +181,20 @@ struct Slicing {
       using Piece = std::remove_cvref_t<decltype(piece)>;
       const Slicer<V, Piece> slicer(model, trial, piece, piece.grid(surface, slices));
       const PointForces<V, Model, Piece> forces(model, trial, surface, slide, piece);
-      const int count = Forces && model.has_point_forces() ? forces.count() : 0;
+      const std::uint64_t candidates = Forces && model.has_point_forces() ? forces.candidates() : 0;
+      const int count = candidates != 0 ? forces.count() : 0;
+      const auto misses = [&](int i) { return (candidates >> i % 64 & 1) == 0; };
       for_each_segment(model, trial, piece, Forces && in_order, [&](const Segment<V>& whole) {
         Segment<V> part = whole;
         do {
           for (int i = 0; i < count; ++i) {
+            if (misses(i)) continue;
             const V t = forces.at(i, whole.panel).t;
             part.t.to = select(t > part.t.from, min(t, part.t.to), part.t.to);
           }
           cut(piece, slicer, part);
           for (int i = 0; i < count; ++i) {
+            if (misses(i)) continue;
             const PointForce<V> force = forces.at(i, whole.panel);
             const MaskOf<V> acts = force.t > part.t.from && force.t == part.t.to;
             if (any(acts)) load(slice_of(force, acts, piece, slicer, part), part);

@@ -182,6 +182,9 @@ class SlicedMass {
   Totals<V> passive;  ///< Of the forces that are divided by F.
   BaseLimits<V> limits;
   Extremes<V> extremes;
+  V point_drive =
+      0.0;  ///< Leftward: that of reinforcement, and on a polyline that of the weight of line loads.
+  V line_load = 0.0;  ///< That weight.
 
   /// `method` is one that does not iterate on the interslice forces.
   HOTLOOP_INLINE SlicedMass(const Slicing<Model, Surface>& slicing, Method method)
@@ -200,6 +203,7 @@ class SlicedMass {
         [&](const Slice<V>& slice, const Segment<V>& /*segment*/) {
           (slice.kind == SliceKind::passive_reinforcement ? passive : totals)
               .template add<true, true>(slice, method);
+          add_point_drive(slice);
           if (count_ < Model::kept_slices) kept_[count_] = Terms::of(slice, method);
           ++count_;
         });
@@ -218,6 +222,16 @@ class SlicedMass {
  private:
   static constexpr Method usual =
       Surface::shape == SlipShape::polyline ? Method::janbu_simplified : Method::bishop;
+
+  HOTLOOP_INLINE void add_point_drive(const Slice<V>& s) {
+    constexpr bool is_polyline = Surface::shape == SlipShape::polyline;
+    const V push = s.stress * s.length * s.sin;
+    if (s.kind == SliceKind::active_reinforcement || s.kind == SliceKind::passive_reinforcement)
+      point_drive += (push + s.thrust) * (is_polyline ? V(1.0) : s.cos);
+    if (s.kind != SliceKind::line_load || !is_polyline) return;
+    point_drive += push;
+    line_load += s.stress * s.width;
+  }
 
   // This works on copies, which stay in registers because no store to the kept terms can change them.
   template <bool Sideways, class Cutter>

@@ -21,6 +21,7 @@ struct Outcome {
   /// How much of a polyline's factor is lost to interslice shear that acts the way the slices move past each
   /// other. Friction cannot do that.
   V false_loss = 0.0;
+  V punch = 0.0;     ///< See `punch_of`.
   V fallback = far;  ///< Janbu's factor of a polyline, for when a rigorous method has no solution.
 
   HOTLOOP_INLINE MaskOf<V> ok() const { return status == code(Status::ok); }
@@ -257,11 +258,10 @@ __attribute__((noinline)) HOTLOOP_FUNCTION V least_m_alpha(const Model& model, c
 /// The straight line between the two ends of a surface.
 template <class V>
 struct Ends {
-  V y_left = 0.0, slope = 0.0;
+  V y_left = 0.0, y_right = 0.0, slope = 0.0;
 
   template <class Model, class Surface>
   HOTLOOP_INLINE Ends(const Model& model, const Surface& surface) {
-    V y_right = 0.0;
     surface.for_each_piece(model, [&](const auto& piece) {
       const MaskOf<V> exists = piece.left < piece.right;
       y_left = select(exists && piece.left == surface.left, piece.y_at(piece.left), y_left);
@@ -308,6 +308,18 @@ HOTLOOP_INLINE void reject_polylines(const Model& model, const Extremes<V>& extr
                  Status::locked);
 }
 
+/// Any soil fails right at a point force, and a search could bend a base to give one any leverage. This is
+/// the drive that such forces owe to the base just where they act, over the weight of the mass.
+template <class V, class Model, class Surface, class Mass>
+HOTLOOP_INLINE V punch_of(const Model& model, const Trial& trial, const Surface& surface, const Mass& mass) {
+  const V slope = Ends<V>(model, surface).slope;
+  const V width = surface.right - surface.left;
+  const V area = Surface::shape == SlipShape::polyline ? mass.extremes.area * surface.radius
+                                                       : 0.125 * width * width * fma(slope, slope, V(1.0));
+  return 2.0 * surface.radius * (mass.point_drive - mass.line_load * slope) /
+         (model.value(trial, ParameterRows::unit_weight(0)) * area);
+}
+
 /// A rigorous method starts from Bishop's on a circle, and from Janbu's on a polyline. If the section has
 /// point forces and the `slide` is not yet known, this only finds its direction.
 template <class Terms, class V, class Model, class Surface>
@@ -332,8 +344,12 @@ __attribute__((noinline)) HOTLOOP_FUNCTION Outcome<V> solve_with(const Model& mo
                                        : totals.first_guess(drive, direction);
   Outcome<V> outcome{max(factor, V(0.0)), direction};
   outcome.crack_depth = slide.crack_depth;
-  const V narrowest = Terms::full && model.is_searching ? narrowest_slab(model, trial, slide.crack_depth) : V(0.0);
-  outcome.reject(!(surface.left + narrowest < surface.right), Status::misses_ground);
+  outcome.reject(!(surface.left < surface.right), Status::misses_ground);
+  if (Terms::full && model.has_point_forces()) {
+    outcome.punch = direction * punch_of<V>(model, trial, surface, mass);
+    const MaskOf<V> is_slab = surface.right - surface.left < narrowest_slab(model, trial, slide.crack_depth);
+    if (model.is_searching) outcome.reject(outcome.punch > 1.0 || is_slab, Status::misses_ground);
+  }
   if constexpr (is_polyline) reject_polylines(model, mass.extremes, outcome);
   // Under level ground, the forces cancel to within the error of slicing, which straight pieces do not have.
   const double noise = 1e-9 + (is_polyline ? 0 : 10.0 / slices / slices / slices);
@@ -390,6 +406,20 @@ HOTLOOP_INLINE Outcome<V> solve_surface(const Model& model, const Trial& trial, 
     slide.direction = solve_with<FullTerms<V>>(model, trial, surface, slide, few_slices).direction;
     if (model.has_crack) slide = open_crack(model, trial, slide.direction, surface);
   }
+  if constexpr (Surface::shape == SlipShape::polyline) {
+    // Which of two close roots is found depends on the pole. So it goes where that of the shortened surface
+    // would.
+    if (model.has_crack) {
+      const Ends<V> ends(model, surface);
+      const MaskOf<V> active = surface.left < surface.right;
+      const auto height = [&](const V& cut, int vertex) {
+        return select(slide.crack_depth > 0.0, cut, surface.vertex(vertex).y);
+      };
+      surface.span({surface.left, height(ends.y_left, 0)},
+                   {surface.right, height(ends.y_right, surface.count - 1)});
+      surface = only(surface, active);
+    }
+  }
   return solve_with<FullTerms<V>>(model, trial, surface, slide, slices);
 }
 
@@ -420,7 +450,8 @@ __attribute__((noinline)) HOTLOOP_FUNCTION void write_slips(const Model& model, 
     slip.entry = model.frame.out(Point{head[lane], head_y[lane]});
     slip.exit = model.frame.out(Point{toe[lane], toe_y[lane]});
     slip.min_m_alpha = m_alpha[lane];
-    slip.is_short_for_its_load = length2[lane] < shortest[lane] * shortest[lane];
+    slip.is_short_for_its_load =
+        length2[lane] < shortest[lane] * shortest[lane] || outcome.punch[lane] > 0.95;
     slip.is_narrow_for_its_crack = std::abs(head[lane] - toe[lane]) < narrowest[lane];
     slip.shear_is_reversed = outcome.false_loss[lane] > 0.002 * outcome.factor[lane];
     if (outcome.crack_depth[lane] > 0) slip.crack_depth = outcome.crack_depth[lane];

@@ -17,6 +17,8 @@ struct Outline {
   static constexpr int trapezoid_axes = 6;
   /// 75 degrees, which is more than any active wedge. A steeper head only hangs on by tension.
   static constexpr double steepest = 3.732;
+  /// 89 degrees. Along a floor the slope is that of a joint or a seam, and not the search's choice.
+  static constexpr double steepest_on_floor = 57.3;
 
   static HOTLOOP_INLINE constexpr int along(int inner) { return 2 + 2 * inner; }
   static HOTLOOP_INLINE constexpr int down(int inner) { return 3 + 2 * inner; }
@@ -29,6 +31,22 @@ struct Outline {
 
   /// Three rounded outlines, and one on each layer's top and on the base.
   static Depths depths(int layers) { return {3 + layers, 3}; }
+
+  /// How far along a chord a line has its deepest corner under it, or 0 if it has none there.
+  template <class Model, class One>
+  static HOTLOOP_INLINE double deepest_share(const Model& model, int line, const Place<One>& left,
+                                             const Place<One>& right) {
+    double deepest = contact_tolerance * model.scale;
+    double found = 0;
+    for_each_corner(model, line, left.x, right.x, [&](const Corner& corner, const Corner& /*next*/) {
+      const double share = (corner.x - left.x[0]) / (right.x - left.x)[0];
+      const double depth = left.y[0] + share * (right.y - left.y)[0] - corner.y;
+      if (share <= 0 || depth <= deepest) return;
+      deepest = depth;
+      found = share;
+    });
+    return found;
+  }
 
   /// On a floor, it has the angles of a passive and an active wedge. It has no factor if they do not fit.
   template <class Model>
@@ -48,6 +66,9 @@ struct Outline {
       const double cover = (end.y - height_of(model, seed.floor, end.x))[0];
       const bool is_exit = (window.direction != 0 ? window.direction > 0 : rise >= 0) == (side == 0);
       reach[side] = std::fmax(cover / (is_exit ? 0.6 : 1.4) / width, 0.01);
+      // If the floor comes out at this end, the outline follows it from where it is deepest.
+      const double bend = reach[side] > 0.01 ? 0 : deepest_share(model, seed.floor, left, right);
+      if (bend > 0) reach[side] = std::fmax(side == 0 ? bend : 1 - bend, 0.01);
       if (cover < -contact_tolerance * model.scale) seed.factor = far;
     }
     if (!(reach[0] + reach[1] < 1.2)) seed.factor = far;
@@ -94,7 +115,15 @@ struct Outline {
       for (int k = i + 1; k < vertices; ++k)
         slope = min(slope, (points[k].y - points[i].y) / max(points[k].x - points[i].x, V(1e-30)));
       if (i + 2 < vertices) points[i + 1].y = fma(slope, points[i + 1].x - points[i].x, points[i].y);
-      admissible = admissible && before * slope >= -1.0 && abs(slope) <= steepest;
+      MaskOf<V> is_gentle = abs(slope) <= steepest;
+      if (floor > 0 && any(admissible && !is_gentle)) {
+        const auto rides = [&](const Place<V>& point) {
+          return point.y <= height_of(model, floor, point.x) + contact_tolerance * model.scale;
+        };
+        is_gentle =
+            is_gentle || (abs(slope) <= steepest_on_floor && rides(points[i]) && rides(points[i + 1]));
+      }
+      admissible = admissible && before * slope >= -1.0 && is_gentle;
       before = slope;
     }
     return admissible;

@@ -140,7 +140,7 @@ std::vector<Drawing> search_outlines(const Exec& exec, const Batch& batch, Metho
   // A minimum often lies on the edge of the surfaces that have a solution. These margins keep it inside when
   // it is sliced anew.
   model.min_m_alpha += 0.005;
-  model.newton_passes = 8;
+  model.newton_passes = 10;
   model.least_tan_theta *= 0.7;
   Task task("slope", std::ssize(rounds) + 1);
   const SurveyOutlines<Exec> survey{survey_tables<Outline>(memory, model, batch.survey)};
@@ -149,8 +149,10 @@ std::vector<Drawing> search_outlines(const Exec& exec, const Batch& batch, Metho
   const Search<Exec, Outline::axes> search = choose_seeds<Outline>(exec, survey);
   task.advance();
 
+  Evolve<Exec> evolve{search};
   for (const Round& round : rounds) {
-    for_each_group(exec, "hotloop::slope::evolve", model.trials * round.seeds, Evolve<Exec>{search, round},
+    evolve = {search, round, evolve.solved_now, memory.template empty<Solved>(model.trials * round.seeds)};
+    for_each_group(exec, "hotloop::slope::evolve", model.trials * round.seeds, evolve,
                    {.nanoseconds = 4 * round.generations * nanoseconds_for(method, round.slices),
                     .scratch_bytes = 2 * sizeof(Population),
                     .gpu_threads = Population::size});

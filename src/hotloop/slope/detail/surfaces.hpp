@@ -200,8 +200,11 @@ struct Chain : Span<V> {
   HOTLOOP_INLINE Chain(const Place<V>* own_vertices, const Point* shared_vertices, int vertices,
                        int floor_line)
       : own(own_vertices), shared(shared_vertices), count(vertices), floor(floor_line) {
-    const Place<V> first = vertex(0);
-    const Place<V> last = vertex(count - 1);
+    span(vertex(0), vertex(count - 1));
+  }
+
+  /// Sets its ends, and a pole above them.
+  HOTLOOP_INLINE void span(const Place<V>& first, const Place<V>& last) {
     const V size = max(last.x - first.x + abs(last.y - first.y), V(1e-30));
     static_cast<Span<V>&>(*this) = {0.5 * (first.x + last.x), max(first.y, last.y) + size, size, first.x,
                                     last.x};

@@ -49,7 +49,7 @@ void add_polyline_warnings(const Options& options, WarningList& list) {
   if (options.method == Method::janbu_simplified || options.method == Method::janbu_corrected) return;
   list.add(
       "the polyline's factor counts on almost no shear between its slices, as in soil without friction, and "
-      "may be well under the true one; compare circle_factor",
+      "may be up to a fifth too low",
       [](const Slip& slip) {
         return slip.shape == SlipShape::polyline &&
                (slip.interslice_angle_deg < 1 || slip.interslice_lambda < 0.02);
@@ -69,8 +69,9 @@ void add_search_warnings(const Section& section, const Options& options, Warning
                              return reaches_an_end(section, slip) && !is_shallow(slip, polyline);
                            }});
   list.add(
-      "the critical slide is the shortest that is tried under a line load, and shorter ones are less safe; "
-      "give the load its true width as a strip load",
+      "the critical slide is the smallest that is tried at a line load or an anchor, and smaller ones are "
+      "less safe; "
+      "give a load its true width as a strip load",
       &Slip::is_short_for_its_load);
   list.add(
       "the critical slide is the narrowest that is tried in front of water in a crack, and a crack nearer to "

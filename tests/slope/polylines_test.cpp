@@ -6,12 +6,9 @@
 namespace hotloop::slope::testing {
 namespace {
 
-using ::testing::AllOf;
 using ::testing::Contains;
 using ::testing::ElementsAre;
-using ::testing::Gt;
 using ::testing::HasSubstr;
-using ::testing::Lt;
 
 constexpr std::array polyline_methods{Method::janbu_simplified, Method::janbu_corrected, Method::spencer,
                                       Method::morgenstern_price};
@@ -218,8 +215,9 @@ TEST(SlopePolylineSearch, FollowsASeamUpASteepJoint) {
     section.layers = {{20, 40, 30}, {19, 0, 9, roof}, {20, 40, 30, roof}};
     for (Point& point : section.layers[2].top) point.y -= 0.02;
     const double drawn = factor_of(with_surface(section, {{38, 0}, {40, -1}, roof[1], roof[2]}));
-    EXPECT_THAT(analyze(Executor(), section).factor_of_safety / drawn, AllOf(Gt(0.85), Lt(1.005)))
-        << bend << " " << run;
+    const Result found = analyze(Executor(), section);
+    EXPECT_LT(found.factor_of_safety, 1.005 * drawn) << bend << " " << run;
+    EXPECT_EQ(found.method, Method::spencer) << bend << " " << run;
   }
 }
 

@@ -91,7 +91,7 @@ struct Evolve : Search<Exec, Outline::axes> {
     const Index per_trial = static_cast<Index>(solved_before.extent(0)) / this->model.trials;
     Solved lowest;
     for (Index i = 0; i < per_trial; ++i) lowest.keep_lower(solved_before(trial.first * per_trial + i));
-    return std::fmax(1.1 * lowest.over_fallback, double{least_handicap});
+    return std::fmax(1.2 * lowest.over_fallback, double{least_handicap});
   }
 
   [[nodiscard]] HOTLOOP_INLINE double spread_of(const Best& best, int axis) const {

@@ -240,9 +240,12 @@ TEST(SlopePolylineSearch, RandomWalksFindNothingLower) {
   std::uint64_t matched = 0;
   for (std::uint64_t seed = 1000; seed < 1000 + sections; ++seed) {
     const Section section = random_seam_section(seed);
-    const Result found = analyze(Executor(), section);
+    // A skin of the seam, where that comes out of the face, would hide what the search is for.
+    const auto [lowest, highest] = std::ranges::minmax(section.ground, {}, &Point::y);
+    const double min_depth = 0.15 * (highest.y - lowest.y);
+    const Result found = analyze(Executor(), section, {.min_depth = min_depth});
     const double searched = std::fmin(found.polyline_factor, found.circle_factor);
-    const double walked = lowest_by_random_walks(section, wanted != nullptr ? 500'000 : 30'000);
+    const double walked = lowest_by_random_walks(section, min_depth, wanted != nullptr ? 500'000 : 30'000);
     if (wanted != nullptr) std::cout << concat("seed ", seed, ": ", searched, " against ", walked, "\n");
     EXPECT_LT(searched, 1.01 * walked) << "seed " << seed;
     matched += walked < 1.1 * searched ? 1 : 0;

@@ -16,7 +16,8 @@ struct Walker {
 
 class Walks {
  public:
-  explicit Walks(const Section& section) : geometry_(section), section_(geometry_.local), given_(section) {}
+  Walks(const Section& section, double min_depth)
+      : geometry_(section), section_(geometry_.local), given_(section), min_depth_(min_depth) {}
 
   // Down from the ground, along the middle or the floor of a layer or else through the soil, and up again.
   Polyline start() {
@@ -90,8 +91,9 @@ class Walks {
     std::vector<Slip> slips(walkers.size());
     detail::ParameterTable table(given_, walkers.size());
     for (std::size_t i = 0; i < walkers.size(); ++i) table.set(i, given_);
-    detail::solve_on_polylines(Executor::host(1), {geometry_, {}, table, {.slices = slices}}, Method::spencer,
-                               proposals, slips);
+    detail::solve_on_polylines(Executor::host(1),
+                               {geometry_, {}, table, {.slices = slices, .min_depth = min_depth_}},
+                               Method::spencer, proposals, slips);
     for (std::size_t i = 0; i < walkers.size(); ++i) {
       if (slips[i].factor_of_safety < walkers[i].factor && !slips[i].shear_is_reversed)
         walkers[i] = {std::move(proposals[i]), slips[i].factor_of_safety};
@@ -122,15 +124,16 @@ class Walks {
   detail::Geometry geometry_;
   const Section& section_;
   const Section& given_;
+  double min_depth_;
   Random random_{7};
 };
 
 }  // namespace
 
 // Each stage takes an equal share of the tries, and leaves the better third of the walkers to the next.
-double lowest_by_random_walks(const Section& section, int tries) {
+double lowest_by_random_walks(const Section& section, double min_depth, int tries) {
   constexpr int stages = 5;
-  Walks walks(section);
+  Walks walks(section, min_depth);
   std::vector<Walker> walkers(162);
   for (int stage = 0; stage < stages; ++stage) {
     const int slices = stage + 1 == stages ? 50 : 16;

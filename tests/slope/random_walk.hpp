@@ -7,6 +7,6 @@ namespace hotloop::slope::testing {
 /// The lowest factor by Spencer's method that random walks over the vertices of polylines find, in about
 /// `tries` surfaces. It keeps to the limits that the manual gives for a searched polyline. It shares the
 /// solver with the library's search, and nothing else.
-double lowest_by_random_walks(const Section& section, int tries);
+double lowest_by_random_walks(const Section& section, double min_depth, int tries);
 
 }  // namespace hotloop::slope::testing

@@ -111,8 +111,10 @@ class Walks {
         return false;
       if (i == 1) continue;
       const auto has_it = [&](const Layer& layer) {
-        return std::ranges::any_of(
-            layer.top, [&](const Point& p) { return p.x == points[i - 1].x && p.y == points[i - 1].y; });
+        const auto bend = std::ranges::find(layer.top, points[i - 1].x, &Point::x);
+        if (bend == layer.top.end() || bend->y != points[i - 1].y) return false;
+        return bend->y >
+               (height_at(layer.top, bend->x - 0.01) + height_at(layer.top, bend->x + 0.01)) / 2 + 1e-9;
       };
       if (slope(i) * slope(i - 1) < -1 ||
           (slope(i) < slope(i - 1) - 1e-9 && std::ranges::none_of(section_.layers, has_it)))

@@ -209,12 +209,18 @@ class SlicedMass {
         });
   }
 
+  [[nodiscard]] HOTLOOP_INLINE bool is_kept() const {
+    return Model::kept_slices > 0 && count_ <= Model::kept_slices;
+  }
+
+  template <class Visit>
+  HOTLOOP_INLINE void for_each_kept(const Visit& visit) const {
+    for (int i = 0; i < count_; ++i) visit(kept_[i]);
+  }
+
   template <class Visit>
   HOTLOOP_INLINE void for_each(const Visit& visit) const {
-    if (Model::kept_slices > 0 && count_ <= Model::kept_slices) {
-      for (int i = 0; i < count_; ++i) visit(kept_[i]);
-      return;
-    }
+    if (is_kept()) return for_each_kept(visit);
     slicing_.template for_each_slice<Terms::full>(
         [&](const Slice<V>& slice, const Segment<V>& /*segment*/) { visit(Terms::of(slice, method_)); });
   }
@@ -240,7 +246,7 @@ class SlicedMass {
     int count = count_;
     slicer.template for_each_slice<Sideways>(segment, [&](const Slice<V>& slice) {
       sums.template add<Sideways, Terms::full>(slice, method);
-      if (count < Model::kept_slices) kept_[count] = Terms::of(slice, method);
+      if (count < Model::kept_slices) new (&kept_[count]) Terms(Terms::of(slice, method));  // Spares a copy.
       ++count;
     });
     totals = sums;

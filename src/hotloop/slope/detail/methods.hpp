@@ -124,10 +124,13 @@ struct Balance {
   Graded<V> force{}, moment{};
   V least_divisor = far;
 
+  /// `Plain` is for Spencer's method without passive forces, whose loop then fits in registers.
+  template <bool Plain>
   HOTLOOP_INLINE void add(const FullTerms<V>& s, const ShearShape<V>& shapes) {
+    const bool varies = !Plain && shapes.varies;
     V tan_theta = lambda;
     Graded<V> weight;
-    if (shapes.varies) {
+    if (varies) {
       const V before = shape;
       shape = select(s.edge < far, shapes.at(s.edge), shape);
       tan_theta *= shape;
@@ -143,24 +146,36 @@ struct Balance {
     Graded<V> q;
     q.value = fma(-f, shear, fma(-seismic, s.sin_tan_phi, s.resistance)) * reciprocal;
     q.by_f = -fma(q.value, along, shear) * reciprocal;
-    if (s.passive) {
+    if (!Plain && s.passive) {
       q.value *= direction / f;
       q.by_f = (direction * q.by_f - q.value) / f;
     }
-    if (shapes.varies) {
+    if (varies) {
       q.by_f -= weight.value * fma(by_weight * reciprocal, along, s.sin) * reciprocal;
       q.value = fma(weight.value, by_weight * reciprocal, q.value);
       q.by_f = fma(weight.by_f, by_weight * reciprocal, q.by_f);
       moment.add(weight, s.across);
     }
-    const V tilted = shapes.varies ? q.value * shape : q.value;
-    q.by_tan = (shapes.varies ? tilted + weight.by_tan : tilted) * by_weight * reciprocal;
+    const V tilted = varies ? q.value * shape : q.value;
+    q.by_tan = (varies ? tilted + weight.by_tan : tilted) * by_weight * reciprocal;
     force.add(q, 1.0);
     moment.add(q, fma(tan_theta, s.across, s.down));
     moment.by_tan = fma(tilted, s.across, moment.by_tan);
     least_divisor = min(least_divisor, direction * divisor);
   }
 };
+
+template <class V, class Model, class Mass>
+HOTLOOP_INLINE Balance<V> balance_of(const Model& model, const Mass& mass, const ShearShape<V>& shapes,
+                                     Balance<V> sums) {
+  if (mass.is_kept() && !shapes.varies && model.ties.extent(0) == 0) {
+    mass.for_each_kept([&](const FullTerms<V>& terms) { sums.template add<true>(terms, shapes); });
+    return sums;
+  }
+  Balance<V> general = sums;
+  mass.for_each([&](const FullTerms<V>& terms) { general.template add<false>(terms, shapes); });
+  return general;
+}
 
 /// Newton's method in F and tan(theta), starting from the simplified factor. A step that crosses a pole is
 /// halved. The equations also have false roots, which a search for the minimum would find. Some have
@@ -190,8 +205,7 @@ HOTLOOP_INLINE void solve_rigorous(const Model& model, const Mass& mass, const S
   for (int pass = 0; pass < model.newton_passes && any(pending && stuck < 3.0); ++pass) {
     const V next_f = f + step_f;
     const V next_tan = bounded(tan_theta + step_tan);
-    Balance<V> b{next_f, next_tan, direction};
-    mass.for_each([&](const FullTerms<V>& terms) { b.add(terms, shapes); });
+    const Balance<V> b = balance_of(model, mass, shapes, Balance<V>{next_f, next_tan, direction});
     const V passive_couple = direction * mass.passive.couple / next_f;
     const Graded<V> force = b.force;
     const Graded<V> excess{b.moment.value - couple - passive_couple, b.moment.by_f + passive_couple / next_f,

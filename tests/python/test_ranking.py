@@ -60,6 +60,17 @@ def test_clicks_give_items_of_the_users_class(model):
     assert np.mean(model.recommend(model.users, 2).items % 4 == model.users[:, None] % 4) > 0.9
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("users", "classes"), [(200, 5), (1000, 10)])
+def test_tuning_keeps_tastes_so_plain_that_any_penalty_seems_to_find_them(users, classes, seed):
+    rng = np.random.default_rng(seed)
+    u = rng.integers(users, size=20 * users)
+    pairs = np.unique(np.c_[u, classes * rng.integers(100 // classes, size=len(u)) + u % classes], axis=0)
+    train, test = np.split(rng.permutation(pairs), [len(pairs) * 3 // 4])
+    by_hand = hl.MatrixFactorization(classes, confidence=1, regularization=2).fit(train)
+    assert hl.MatrixFactorization().fit(train).score(test) > 0.9 * by_hand.score(test)
+
+
 def test_without_tastes_the_lists_are_as_good_as_popularity():
     rng = np.random.default_rng(0)
     u, i = rng.integers(3000, size=12_000), (400 * rng.random(12_000) ** 3).astype(int)

@@ -1,4 +1,4 @@
-// Searches one setting at a time. Each trial is a short fit to a sample of the users, from the same start.
+// Searches one setting at a time. Each trial is a fit to a sample of the users, from the same start.
 #include <numeric>
 
 #include "hotloop/core/progress.hpp"
@@ -142,9 +142,7 @@ class Search {
       if (!sample_.held_back[user].empty()) judged_.push_back(user);
     }
     attempt(best_);
-    // Of two penalties that do about as well, the larger serves a higher rank better.
-    if (!options_.regularization)
-      walk(&Choice::penalty, 2, {.up = 4, .down = 2}, options_.rank ? clear : 0.99);
+    if (!options_.regularization) walk(&Choice::penalty, 2, {.up = 4, .down = 2});
     if (!options_.confidence) walk(&Choice::confidence, 3, {.up = 2, .down = 2});
     if (!options_.regularization) walk(&Choice::penalty, std::sqrt(2.0), {.up = 1, .down = 1});
     while (!options_.rank && 2 * best_.rank <= most_factors_) {
@@ -163,25 +161,25 @@ class Search {
   }
 
   /// Multiplies one setting by `step` until the lists are clearly worse. If that gains nothing, divides it.
-  void walk(double Choice::*setting, double step, Reach reach, double upward_margin = clear) {
+  void walk(double Choice::*setting, double step, Reach reach) {
     const Choice start = best_;
     for (const auto& [factor, steps] : {std::pair{step, reach.up}, {1 / step, reach.down}}) {
       if (best_.*setting != start.*setting) break;
       Choice next = start;
       for (int taken = 0; taken < steps; ++taken) {
         next.*setting *= factor;
-        if (attempt(next, factor > 1 ? upward_margin : clear) < 0.985 * best_ndcg_) break;
+        if (attempt(next) < 0.985 * best_ndcg_) break;
       }
     }
   }
 
+  /// A trial runs as long as the final fit. Factors that a penalty wipes out still rank well while they fade.
   double attempt(const Choice& choice, double margin = clear) {
-    constexpr int sweeps = 4;
     const AlsSettings settings = settings_of(choice, unit_).als;
-    const double ndcg = consider(
-        choice,
-        alternate(executor_, sample_.kept, settings, sweeps, options_.seed, Processes(options_.exchange)),
-        margin);
+    const double ndcg = consider(choice,
+                                 alternate(executor_, sample_.kept, settings, options_.sweeps, options_.seed,
+                                           Processes(options_.exchange)),
+                                 margin);
     task_.advance();
     task_.note(concat("trying rank ", settings.rank, ", confidence ", choice.confidence, ", regularization ",
                       settings_of(choice, whole_unit_).als.regularization, ": NDCG ", ndcg));

@@ -139,6 +139,13 @@ def test_pickles_of_every_format_open(version):
     assert slip.slices["width"].sum() == pytest.approx(slip.ends_x[1] - slip.ends_x[0], rel=1e-4)
 
 
+def test_a_section_of_the_first_release_opens_whole():
+    """It has every field that release 0.1.0 read."""
+    given = hl.slope.analyze(STORED / "section1.json", "spencer")
+    assert given.factor_of_safety == pytest.approx(1.421804, rel=1e-5)
+    assert all(text in given.svg() for text in ("A levee", "Fill", "Clay"))
+
+
 def test_a_pickle_from_a_later_release_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(_pickles, "FORMAT", _pickles.FORMAT + 1)

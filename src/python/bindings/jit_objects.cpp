@@ -9,6 +9,8 @@
 #include <bit>
 #include <cstring>
 
+#include "hotloop/core/huge_pages.hpp"
+
 namespace hotloop::python {
 namespace {
 
@@ -422,6 +424,7 @@ void Export::fill(nb::handle object, const Block& block) {
   if (site.is_instance()) return objects_.attr("assign")(object, attributes_of(block)), void();
   if (site.name == "list") {
     const nb::object items = block.original == nullptr ? nb::borrow(object) : made(PyList_New(block.size));
+    advise_huge_pages(static_cast<void*>(PySequence_Fast_ITEMS(items.ptr())), block.size * sizeof(void*));
     for (Word i = 0; i < block.size; ++i)
       PyList_SET_ITEM(items.ptr(), i, unpack(site.item, block.item(i)).release().ptr());
     if (!items.is(object) && PyList_SetSlice(object.ptr(), 0, PY_SSIZE_T_MAX, items.ptr()) != 0)

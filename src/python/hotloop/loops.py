@@ -38,9 +38,9 @@ class Loop(NamedTuple):
     def __str__(self) -> str:
         how = " and ".join(["on threads"] * self.on_threads + ["on lanes"] * self.on_lanes) or "in order"
         what = "loop" if self.is_yours else "operation"
-        return f"{os.path.basename(self.file)}, line {self.line}: {what} {how}" + (
-            self.reason and f"; {self.reason}"
-        )
+        lack = " but not on lanes" if self.on_threads else " but not on threads" if self.on_lanes else ""
+        why = self.reason and f"{lack}, as {self.reason}"
+        return f"{os.path.basename(self.file)}, line {self.line}: {what} {how}{why}"
 
 
 class Explanation(list[Loop]):

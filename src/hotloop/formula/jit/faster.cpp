@@ -85,8 +85,13 @@ void write_packs(const Plan& plan, const Substitution& substitution, const Scala
     packs.operation = checks_ranges ? "packs" : "packs in range";
     stop_at_failures(editor, packs.body);
     spread_over_lanes(editor, packs.body, pass);
+    const Scalar width = editor.query("lane_count", Type::integer, {});
+    if (plan.may_start_over)
+      editor.append({.action = Action::check,
+                     .number = jit::passed_on,
+                     .operands = {editor.compare(">", plus(editor, pass, width), end)}});
     if (plan.found.reductions.empty()) return;
-    repeat_briefly(editor, editor.query("lane_count", Type::integer, {}), [&](const Scalar& lane) {
+    repeat_briefly(editor, width, [&](const Scalar& lane) {
       totals.merge(mapped(partials.variables(), [&](const Scalar& x) {
         return editor.compute("lane_of", x.type, {x, lane});
       }));
@@ -129,11 +134,16 @@ void write_chunk(const Plan& plan, Substitution substitution, const Scalar& pass
                       : editor.query("scratch_shift", Type::integer, {own.block});
   });
   Partials partials(editor, plan.found.reductions, &totals, false);
-  if (plan.on_lanes) write_packs(plan, substitution, pass, end, partials);
+  if (plan.on_lanes) {
+    const Scalar is_safe =
+        plan.may_start_over ? editor.query("can_start_over", Type::boolean, {}) : boolean(true);
+    editor.write_into(editor.append({.action = Action::provided, .operands = {is_safe}}).body,
+                      [&] { write_packs(plan, substitution, pass, end, partials); });
+  }
   Body& passes = write_passes(plan, substitution, pass, end, &partials).body;
   for (std::size_t i = 0; i < shifts.size(); ++i) use_copy(editor, passes, plan.found.privates[i], shifts[i]);
   editor.index(passes);
-  if (!plan.on_lanes) improve(passes);
+  if (!plan.on_lanes || plan.may_start_over) improve(passes);
   std::int64_t position = 0;
   for (const Scalar& x : partials.variables())
     call_run(editor, Action::order, "give", {}, {integer(position++), word_for(editor, x)});
@@ -151,9 +161,14 @@ void write_chunks(const Plan& plan, const Substitution& substitution, Partials& 
   const Scalar pass = editor.variable(Type::integer);
   const Scalar end = editor.variable(Type::integer);
   editor.code.variables[pass.variable].is_position = true;
-  std::vector<Scalar> operands{
-      pass,         end, plan.passes, plan.nanoseconds, integer(std::ssize(kinds)), boolean(plan.may_fail()),
-      counted_bytes};
+  std::vector<Scalar> operands{pass,
+                               end,
+                               plan.passes,
+                               plan.nanoseconds,
+                               integer(std::ssize(kinds)),
+                               boolean(plan.may_fail()),
+                               boolean(plan.may_start_over),
+                               counted_bytes};
   operands.insert(operands.end(), plan.found.written.begin(), plan.found.written.end());
   editor.write_into(editor.append({.action = Action::chunks, .operands = operands}).body,
                     [&] { write_chunk(plan, substitution, pass, end, totals, improve); });

@@ -15,7 +15,6 @@ constexpr double guessed_rounds = 30;
 constexpr std::int64_t fewest_passes_to_guard = 6;
 constexpr std::int64_t fewest_passes_to_reorder = 32;
 constexpr double heaviest_for_lanes = 1500;
-constexpr double nanoseconds_to_repay_a_byte_of_sums = 16;
 constexpr const char* lanes_go_inside = "the loop inside it is the better one for lanes";
 
 bool is_access(const Statement& statement) {
@@ -36,13 +35,18 @@ Plan::Plan(Editor& of_code, Nest of_loop, jit::Promise promise, bool may_use_thr
   if (!reason.empty()) return;
   for (Reduction& reduction : found.reductions) take_over_overflow(editor, nest, guard, passes, reduction);
 
-  const std::string against_lanes = obstacle_to_lanes();
+  std::string against_lanes = obstacle_to_lanes();
   std::string against_threads =
       found.suits_threads.is(0) ? "a pass reads an element that a later one writes" : "";
   if (!nest.held.empty() && may_fail()) against_threads = "a pass may fail while an element is being summed";
   if (is_short() && !nest.has_loops) against_threads = against_lanes;
   if (!may_use_threads) against_threads = "a loop around it has the threads";
   on_threads = against_threads.empty();
+  if (against_lanes.empty() && may_fail_after_writing() && !may_repeat_writes()) {
+    // That takes a copy of what it writes, which only the work of further loops repays.
+    may_start_over = on_threads && nest.has_loops;
+    if (!may_start_over) against_lanes = "a pass may raise an error after it has written to an array";
+  }
   on_lanes = against_lanes.empty();
   reason = on_threads || against_threads == against_lanes ? against_lanes
            : on_lanes                                     ? against_threads
@@ -153,7 +157,7 @@ bool Plan::may_fail_after_writing() const {
 
 std::string Plan::obstacle_to_lanes() const {
   if (is_short()) return "it is too short";
-  if (!found.privates.empty()) return "its passes share an array";
+  if (!found.privates.empty()) return "its passes add to or reuse one array";
   auto gain = static_cast<double>(found.reductions.size());
   std::set<int> lists;
   for (const Nest::Entry& entry : nest.entries) {
@@ -168,7 +172,6 @@ std::string Plan::obstacle_to_lanes() const {
       return "it makes or changes arrays or containers";
     gain += (entry.depth > 0 ? guessed_rounds : 1) * gain_on_lanes(entry);
   }
-  if (may_fail_after_writing() && !may_repeat_writes()) return "a pass may fail after it has written";
   return gain <= 0 || nest.weight > heaviest_for_lanes ? "lanes would not make it faster" : "";
 }
 
@@ -206,7 +209,7 @@ void Plan::weigh_passes() {
     if (own.counts != DType::float64) continue;
     const Scalar bytes = editor.query("bytes_of_array", Type::integer, {own.block});
     guard.require(editor.compare(">", editor.compute("*", {nanoseconds, passes}),
-                                 editor.compute("*", {real(nanoseconds_to_repay_a_byte_of_sums), bytes})));
+                                 editor.compute("*", {real(2 * jit::nanoseconds_per_counted_byte), bytes})));
   }
 }
 

@@ -27,7 +27,8 @@ class Plan {
   Scalar nanoseconds = real(0);  // for a pass, if it is on threads
   bool on_threads = false;
   bool on_lanes = false;
-  std::string reason;  // for what it is not
+  bool may_start_over = false;  // a pack that fails cannot be done again alone, so the whole loop is
+  std::string reason;           // for what it is not
 
  private:
   [[nodiscard]] bool is_short() const;

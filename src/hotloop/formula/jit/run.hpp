@@ -178,7 +178,9 @@ class Run {
     double nanoseconds;  // for each
     int partials;        // the words that each chunk gives
     bool may_fail;
+    bool may_start_over;                  // its lanes need can_start_over()
     Word counted_bytes;                   // of the arrays of which each chunk has its own counts
+    Word pack;  // the passes that run side by side on lanes
     std::initializer_list<Word> written;  // blocks
   };
   /// Runs body(run, begin, end) over the passes, in chunks that do not depend on the number of threads.
@@ -192,6 +194,8 @@ class Run {
   }
   [[nodiscard]] Word chunks() const { return chunks_; }
   [[nodiscard]] Word partial(Word position) const { return partials_[position]; }
+  /// In a chunk: whether all that the loop has written is undone if the chunk fails, and done again in order.
+  [[nodiscard]] bool can_start_over() const { return can_start_over_; }
   /// In a chunk: a list whose items go to the end of this one after those of the chunks before.
   Word appendix_to(Word list);
   /// In a chunk: how far from an array is the copy to use in its place. Each pass fills a scratch array anew.
@@ -239,6 +243,7 @@ class Run {
   };
   std::vector<Counts> counts_;
   bool is_last_chunk_ = false;
+  bool can_start_over_ = false;
   Word chunks_ = 0;
   std::vector<Word> partials_;
 };

@@ -11,6 +11,9 @@
 
 namespace hotloop::formula::jit {
 
+/// The least work in a chunk for each byte of its own counts, which it must clear and then add up.
+inline constexpr double nanoseconds_per_counted_byte = 12;
+
 /// Work that compiled code leaves to Python, such as formatting, or to NumPy's own compiled routines.
 struct HostCall {
   std::string function;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstring>
 #include <exception>
+#include <optional>
 
 #include "hotloop/formula/jit/session.hpp"
 #include "hotloop/kokkos_ext/host_threads.hpp"
@@ -13,9 +14,9 @@ namespace {
 
 constexpr double nanoseconds_in_a_chunk = 8000;
 constexpr double most_chunks = 512;
-constexpr double nanoseconds_per_counted_byte = 4;  // many times what it costs
-constexpr double most_counted_bytes = 1 << 27;      // over all chunks
+constexpr double most_counted_bytes = 1 << 27;  // over all chunks
 constexpr Word whole_packs = 64;
+constexpr Word fewest_packs = 8;
 constexpr double nanoseconds_to_save_a_byte = 0.15;
 
 Word bytes_in(const Block& block) {
@@ -25,10 +26,14 @@ Word bytes_in(const Block& block) {
 /// Copies of the arrays that a loop writes, so that it can be run again in order if it fails.
 class Backup {
  public:
-  void add(const Block& array) {
-    // NOLINTNEXTLINE(modernize-make-unique): that would zero it first
-    copies_.emplace_back(&array, std::unique_ptr<char[]>(new char[bytes_in(array)]));
-    std::memcpy(copies_.back().second.get(), array.data, bytes_in(array));
+  explicit Backup(std::initializer_list<Word> arrays) {
+    for (const Word address : arrays) {
+      if (address == 0) continue;
+      const Block& array = block_at(address);
+      // NOLINTNEXTLINE(modernize-make-unique): that would zero it first
+      copies_.emplace_back(&array, std::unique_ptr<char[]>(new char[bytes_in(array)]));
+      std::memcpy(copies_.back().second.get(), array.data, bytes_in(array));
+    }
   }
   void restore() const {
     for (const auto& [array, copy] : copies_) std::memcpy(array->data, copy.get(), bytes_in(*array));
@@ -108,16 +113,20 @@ bool Run::share(const Loop& loop, const void* body, Chunk* chunk) {
       std::max(1.0, std::min({work / (nanoseconds_in_a_chunk + nanoseconds_per_counted_byte * counted_bytes),
                               most_counted_bytes / (counted_bytes + 1), most_chunks})));
   Word length = (loop.passes - 1) / wanted + 1;
-  if (length > 4 * whole_packs) length += -length & (whole_packs - 1);
+  // Passes that fill no pack get no lanes. Few passes do better on many threads.
+  const Word unit = length > 4 * whole_packs ? whole_packs : loop.pack;
+  if (length > unit || loop.passes >= fewest_packs * unit) length += (unit - length % unit) % unit;
   chunks_ = (loop.passes - 1) / length + 1;
   partials_.resize(chunks_ * loop.partials);
   const std::uint64_t seed = session_.manifest.draws_numbers ? random_.bits() : 0;
+  std::optional<Backup> backup;
 
   const auto run_chunk = [&](Word number, const std::atomic<Word>* first_failed) {
     Outcome outcome;
     Run run(session_, seed, number);
     if (first_failed != nullptr) run.first_failed_ = first_failed;
     run.chunk_ = number;
+    run.can_start_over_ = backup.has_value();
     run.is_last_chunk_ = number + 1 == chunks_;
     try {
       outcome.succeeded = chunk(body, run, number * length, std::min(loop.passes, (number + 1) * length));
@@ -151,14 +160,13 @@ bool Run::share(const Loop& loop, const void* body, Chunk* chunk) {
         needs_backup || (loop.may_fail && (block_at(array).owner || session_.manifest.outlives_faults));
     written_bytes += static_cast<double>(bytes_in(block_at(array)));
   }
-  if (chunks_ == 1 || session_.executor.concurrency() == 1 ||
-      (needs_backup && written_bytes * nanoseconds_to_save_a_byte > work / 3)) {
+  const bool is_cheap_to_save = written_bytes * nanoseconds_to_save_a_byte <= work / 3;
+  // Lanes round differently, so whether they run must not depend on the threads.
+  const bool saves_for_lanes = loop.may_start_over && is_cheap_to_save;
+  if (!saves_for_lanes &&
+      (chunks_ == 1 || session_.executor.concurrency() == 1 || (needs_backup && !is_cheap_to_save)))
     return run_in_order();
-  }
-  Backup backup;
-  for (const Word array : needs_backup ? loop.written : std::initializer_list<Word>{}) {
-    if (array != 0) backup.add(block_at(array));
-  }
+  if (needs_backup || saves_for_lanes) backup.emplace(loop.written);
 
   std::vector<Outcome> outcomes(chunks_);
   std::atomic<Word> first_failed = chunks_;
@@ -172,8 +180,9 @@ bool Run::share(const Loop& loop, const void* body, Chunk* chunk) {
                    }
                  },
                  {.nanoseconds = work / static_cast<double>(chunks_)});
-  if (first_failed < chunks_ && needs_backup && !is_stopped()) {
-    backup.restore();
+  if (first_failed < chunks_ && backup && !is_stopped()) {
+    backup->restore();
+    backup.reset();
     return run_in_order();
   }
   return std::ranges::all_of(outcomes, [&](Outcome& outcome) { return adopt(outcome); });

@@ -101,7 +101,7 @@ class WholeEmitter final : public Emitter {
 
   bool is_whole_pack(const Region& region) const { return region.mask.empty() || region.mask == "m"; }
   /// Whether lanes that are switched off may touch the elements of their own passes.
-  bool may_ignore_mask() const { return are_in_range_ && loop_depth_ == pack_depth_; }
+  bool may_ignore_mask(const Scalar& address) { return are_in_range_ && depth_of_[address.variable] <= pack_depth_; }
 
   void read(const Statement& statement, const Region& region) {
     const Scalar target = target_of(statement);
@@ -113,7 +113,7 @@ class WholeEmitter final : public Emitter {
       if (!is_whole_pack(region)) value = concat("(any(", region.mask, ") ? ", value, " : 0)");
       if (target.type == Type::integer) value = "Integer(" + value + ")";
     } else {
-      const bool needs_mask = x.size() == 2 || !(is_whole_pack(region) || may_ignore_mask());
+      const bool needs_mask = x.size() == 2 || !(is_whole_pack(region) || may_ignore_mask(x[1]));
       value = concat("op::Elements<", type, ", N>::load(", needs_mask ? region.mask + ", " : "",
                      listed(std::span(x).subspan(1)), ")");
       if (target.type == Type::integer) value = "cast<Integer>(" + value + ")";
@@ -136,7 +136,7 @@ class WholeEmitter final : public Emitter {
     if (x.size() == 3) return line(elements, "store(", region.mask, ", ", lanes(x[1]), ", ", stored, ");");
     const std::string place = concat(name(x[1]), ", ", name(x[3]));
     if (is_whole_pack(region)) return line(elements, "store(", place, ", ", stored, ");");
-    if (!may_ignore_mask()) return line(elements, "store(", region.mask, ", ", place, ", ", stored, ");");
+    if (!may_ignore_mask(x[1])) return line(elements, "store(", region.mask, ", ", place, ", ", stored, ");");
     line(elements, "store(", place, ", select(", region.mask, ", ", stored, ", ", elements, "load(", place,
          ")));");
   }
@@ -202,8 +202,9 @@ class WholeEmitter final : public Emitter {
                               (variable->type == Type::real || variable->type == Type::integer));
     });
     const char* const widest = has_wide ? "Real" : "float";
+    pack_width_ = concat("std::min(64, ", scope.number, " * register_lanes<", widest, ">)");
     nested("", [&] {
-      line("constexpr int N = std::min(64, ", scope.number, " * register_lanes<", widest, ">);");
+      line("constexpr int N = ", pack_width_, ";");
       line("using R = Lanes<Real, N>;");
       line("using F = Lanes<float, N>;");
       line("using I = Lanes<Integer, N>;");
@@ -222,7 +223,10 @@ class WholeEmitter final : public Emitter {
              line("return true;");
            });
     text_.insert(text_.size() - 1, ";");
-    line("if (!run.share({", listed(x.subspan(2, 5)), ", {", listed(x.subspan(7)), "}}, ", body,
+    const bool has_lanes = std::ranges::any_of(statement.body, [](const Statement& step) {
+      return step.action == Action::provided && step.body.front().action == Action::lanes;
+    });
+    line("if (!run.share({", listed(x.subspan(2, 6)), ", ", has_lanes ? pack_width_ : "1", ", {", listed(x.subspan(8)), "}}, ", body,
          ")) return false;");
   }
 
@@ -236,6 +240,7 @@ class WholeEmitter final : public Emitter {
   }
 
   bool write(const Statement& statement, const Region& region) override {
+    depth_of_[statement.target] = loop_depth_;
     switch (statement.action) {
       case Action::read: read(statement, region); break;
       case Action::write: store(statement, region); break;
@@ -270,6 +275,8 @@ class WholeEmitter final : public Emitter {
   }
 
   std::map<int, int> routines_;
+  std::map<int, int> depth_of_;  // the loops around the statement that computes a variable
+  std::string pack_width_;       // of the latest lanes
   std::string after_packs_;
   bool are_in_range_ = false;
   int pack_depth_ = 0;

@@ -51,3 +51,5 @@ _OF_ONE_ARRAY = """
 for _count, _names in ((1, _OF_ONE_ARRAY), (2, ("append", "convolve", "dot", "matmul", "outer"))):
     for _name in _names:
         FUNCTIONS[f"numpy.{_name}"] = arrays.taking_arrays(FUNCTIONS[f"numpy.{_name}"], _count)
+for _name in ("column_stack", "concatenate", "hstack", "stack", "vstack"):
+    FUNCTIONS[f"numpy.{_name}"] = arrays.joining_arrays(FUNCTIONS[f"numpy.{_name}"])

@@ -138,6 +138,32 @@ def taking_arrays(function: Any, count: int) -> Any:
     return lambda *given, **named: function(*(_exactly(a) for a in given[:count]), *given[count:], **named)
 
 
+def joining_arrays(join: Any) -> Any:
+    """The function, with the lists among what it joins converted as NumPy would."""
+
+    def apply(arrays: Any, *rest: Any, **named: Any) -> Any:
+        parts = p.keep(arrays)
+
+        def joined(dtype: Any) -> Any:
+            return join(tuple(asarray(part, dtype) for part in parts), *rest, **named)
+
+        has_lists, has_empty = False, False
+        for part in parts:
+            if p.kind(part) in ("list", "tuple"):
+                has_lists, has_empty = True, has_empty or len(part) == 0
+        if not has_lists:
+            return join(parts, *rest, **named)
+        found = p.array_type(parts)[0]
+        if found[-1] != float and has_empty:
+            return joined(float)
+        for narrow in found[:-1]:
+            if not has_empty and _holds(narrow, parts):
+                return joined(narrow)
+        return joined(found[-1])
+
+    return apply
+
+
 @defines("numpy.array")
 def _array(source: Any, dtype: Any = None) -> Any:
     return (

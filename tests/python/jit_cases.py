@@ -517,3 +517,43 @@ def knapsack(weights, prices, capacity):
 def weighted_histogram(values, sums):
     for x in values:
         sums[int(abs(x) * 4)] += math.sin(x)
+
+
+@case((MATRIX, np.array([3, 1, 3, 0])), (np.where(MATRIX > 1, np.nan, MATRIX), np.array([9])))
+def routines_of_numpy(a, picks):
+    shaped = (
+        np.pad(a, 1, mode="edge"),
+        np.delete(a, picks, axis=1),
+        np.isin(picks, [1, 2]),
+        np.gradient(a, 0.5),
+    )
+    found = np.unique(picks, return_counts=True), np.histogram(picks, 3), np.nanargmax(a), np.nanmedian(a, 0)
+    return shaped, found, np.unravel_index(picks[0], a.shape), np.cov(a, rowvar=False), np.sort(picks)
+
+
+@case((np.array([1, np.nan, 3], np.float32), [1, 2], [0.5, 2]), (np.ones(3, np.float32), [], [2]))
+def joins_and_options(a, whole, mixed):
+    np.nan_to_num(a, 0)
+    grid = np.zeros((2, 2))
+    grid.flat[::3] = 1
+    joined = np.concatenate([whole, [1]]), np.hstack([[x for x in mixed if x > 1]]), np.r_[0, a, 2.5]
+    return joined, np.c_[a, a], grid.copy("F"), np.logaddexp(a, 1)
+
+
+@case((MATRIX[:2, :6] * 1j, 3), (MATRIX[:2, :6].copy("F") * 1j, 4))
+def complex_views(z, n):
+    z **= 2
+    return np.reshape(z, (n, 4)).T * np.reshape(z.T, (4, n))
+
+
+STEEP = np.where(np.arange(200 * 300).reshape(200, 300) == 40_123, 1000.0, LONG[:60_000].reshape(200, 300))
+
+
+@case((STEEP / 10, np.ones(200, int)), (STEEP, np.ones(200, int)))
+def rows_that_may_fail_after_writing(table, counts):
+    for row in range(len(table)):
+        level = 0.0
+        for x in table[row]:
+            level = level / 2 + math.exp(x)
+            if level > 2:
+                counts[row] += 1

@@ -154,7 +154,7 @@ def test_explain_says_what_stops_a_loop():
     assert found[0].on_lanes
     assert "'a' that another writes" in found[1].reason
     assert "'level' goes from one pass to the next" in found[2].reason
-    assert "two passes may write" in str(found[3])
+    assert "loop in order, as two passes may write" in str(found[3])
 
 
 def test_sums_and_draws_do_not_depend_on_the_threads():
@@ -192,6 +192,46 @@ def test_distributions():
     assert sorted(deck) == list(range(9))
     assert [a.mean() for a in (*arrays, chosen)] == pytest.approx([3, 3, 4, 1.8], abs=0.05)
     assert [a.var() for a in arrays] == pytest.approx([4, 2 / 3, 4], rel=0.05)
+
+
+def test_large_counts_and_skewed_draws():
+    @hl.jit
+    def draws(generator, n):
+        counts = (
+            generator.binomial(10**9, 0.25, n),
+            generator.binomial(60, 0.9, n),
+            generator.poisson(50.0, n),
+        )
+        return *counts, generator.gamma(0.3, 2, n), generator.beta(2, 6, n)
+
+    arrays = draws(np.random.default_rng(0), 40_000)
+    means, variances = np.array([2.5e8, 54, 50, 0.6, 0.25]), np.array([1.875e8, 5.4, 50, 1.2, 1 / 48])
+    assert (abs(np.mean(arrays, axis=1) - means) < 4 * np.sqrt(variances / 40_000)).all()
+    assert np.var(arrays, axis=1) == pytest.approx(variances, rel=0.08)
+
+
+def test_a_seed_holds_for_later_calls():
+    @hl.jit
+    def seed_or_draw(seed):
+        if seed:
+            np.random.seed(seed)  # noqa: NPY002
+            random.seed(seed)
+        return np.random.random(), random.random()  # noqa: NPY002
+
+    first, again, other = ([seed_or_draw(seed), seed_or_draw(0)] for seed in (1, 1, 2))
+    assert first == again
+    assert len({*first, *other}) == 4
+
+
+def test_a_deep_nest_compiles():
+    def count(a):
+        total = 0
+        for index in np.ndindex(a.shape):
+            for other in np.ndindex(a.shape):
+                total += a[index] * a[other]
+        return total
+
+    assert len(hl.jit(count).explain(np.ones((2,) * 10))) > 0
 
 
 def test_the_code_does_not_grow_with_a_count():
@@ -331,6 +371,11 @@ def test_pandas_columns():
         hl.jit(lambda s: s + s)(prices)
 
 
+class DeviceArray:
+    def __dlpack__(self):
+        raise AssertionError("it is not to be read")
+
+
 @pytest.mark.parametrize(
     ("function", "argument", "message"),
     [
@@ -338,6 +383,8 @@ def test_pandas_columns():
         (lambda a: a[0], VECTOR.astype("f2"), "an array of float16 is not supported"),
         (lambda a: np.sort(1j * a), VECTOR, "numpy.sort' is not supported for complex numbers"),
         (lambda a: 2 * np.sqrt(a), np.ones(3, np.uint8), "float16"),
+        (lambda a: np.linspace(0, 1, retstep=True), 1, "this function has no argument 'retstep'"),
+        (lambda a: a[0], DeviceArray(), "jit runs on the CPU"),
         (lambda a: a.sum(int(a[0])), VECTOR, "an axis must be a constant"),
         (lambda a: {[1]: a}, 1, "cannot hold a list"),
         (lambda a: a.keys() == {1}, {1: 2}, "a view of a dict cannot be compared"),

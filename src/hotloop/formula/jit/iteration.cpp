@@ -18,20 +18,44 @@ int Whole::note_loop(jit::Promise promise) {
   return static_cast<int>(loops_.size()) - 1;
 }
 
+// A body is compiled until its types settle, so each level of a nest would double the time. The first round
+// only finds what changes, and is thrown away. So it is a draft, in which the loops inside have one pass.
 void Whole::count_up(const std::function<Scalar()>& end, jit::Promise promise,
                      const std::function<void(const Scalar&)>& body) {
   const Scoped numbered(loop_number, note_loop(promise));
   const Scoped deeper(loop_depth_, loop_depth_ + 1);
   if (promise == jit::Promise::independent || promise == jit::Promise::rare) loops_.back().is_users = false;
-  block([&](Label& done) -> Value {
-    loop(integer(0), [&](const Value& pass) {
-      when(compare(">=", known_nonnegative(pass.scalar), end()), [&] { leave(done, none()); });
-      if (pass.scalar.is_variable()) code.variables[pass.scalar.variable].is_position = true;
-      const Holding scope(*this);
-      body(pass.scalar);
-      return compute("wrapping_add", Type::integer, {pass.scalar, integer(1)});
+  bool is_draft = false;
+  const auto write = [&](bool may_draft) {
+    block([&](Label& done) -> Value {
+      const auto round = [&](const Value& pass) -> Value {
+        is_draft = false;
+        when(compare(">=", known_nonnegative(pass.scalar), end()), [&] { leave(done, none()); });
+        is_draft = may_draft && pass.scalar.is_constant();
+        const Scoped drafting(is_drafting_, is_drafting_ || is_draft);
+        const Scalar position = is_draft ? known_nonnegative(variable(Type::integer)) : pass.scalar;
+        if (position.is_variable()) code.variables[position.variable].is_position = true;
+        const Holding scope(*this);
+        body(position);
+        return compute("wrapping_add", Type::integer, {position, integer(1)});
+      };
+      if (!is_drafting_) loop(integer(0), round);
+      round(integer(0));
+      return none();
     });
+  };
+  if (is_drafting_) return write(true);
+  // A draft may be refused, or find no way to a second round, where the true code would not.
+  const auto refusal = attempt([&] {
+    try {
+      write(true);
+    } catch (const PathEnded&) {
+      if (!is_draft) throw;
+    }
+    if (is_draft) throw Refusal{};
   });
+  if (refusal && !is_draft) throw Refusal(*refusal);
+  if (refusal) write(false);
 }
 
 void Whole::for_each_index(const std::vector<Scalar>& shape, jit::Promise promise,

@@ -320,20 +320,12 @@ constexpr auto general = std::to_array<Named>({
        return allocate_array(m, indices_in(m, x[0]), dtype_in(m, x[1]), x[2].scalar.is(1), constant_in(m, x[3], "order") != 0).value(); }},
     {"indices", [](Whole& m, const Values& x) { return Value(Kind::generator, {tuple(m.elements(x[0]))}, "indices"); }},
     {"independent_indices", [](Whole& m, const Values& x) { return Value(Kind::generator, {tuple(m.elements(x[0]))}, "independent indices"); }},
-    {"dense_axis", [](Whole&, const Values& x) -> Value { return integer(dense_axis_of(x[0])); }},
-    {"at", [](Whole& m, const Values& x) { return element_at(m, x[0], indices_in(m, x[1])); }},
     {"put", [](Whole& m, const Values& x) {
        const View view = View::of(x[0]);
        if (view.is_read_only) m.raise("ValueError", "assignment destination is read-only");
        const auto cast = [&](const Value& item) -> Value { return is_text(item) ? item : cast_unsafely(m, item.scalar, view.dtype()); };
        return write_element(m, view, indices_in(m, x[1]), m.dispatch(x[2], cast)), none(); }},
     {"fused", [](Whole& m, const Values& x) { return fused(m, x[0], {x.begin() + 1, x.end()}); }},
-    {"common_shape", [](Whole& m, const Values& x) { return tuple_of(common_shape(m, x)); }},
-    {"broadcast", [](Whole& m, const Values& x) { return broadcast(m, x[0], indices_in(m, x[1])); }},
-    {"transposed", transposed},
-    {"reshaped", [](Whole& m, const Values& x) { return reshaped(m, View::of(x[0]), indices_in(m, x[1])).value(); }},
-    {"is_contiguous", [](Whole& m, const Values& x) -> Value { return is_contiguous(m, View::of(x[0])); }},
-    {"read_only", [](Whole&, const Values& x) { View view = View::of(x[0]); view.is_read_only = true; return view.value(); }},
 });
 
 // These see one alternative at a time.
@@ -352,6 +344,15 @@ constexpr auto particular = std::to_array<Named>({
        const Scalar& number = x[0].scalar;
        const Value result = round_to_digits(m, number.with({}), as_index(m, x[1]), is_numpy(number));
        return result.scalar.with(number.origin); }},
+
+    {"dense_axis", [](Whole&, const Values& x) -> Value { return integer(dense_axis_of(x[0])); }},
+    {"at", [](Whole& m, const Values& x) { return element_at(m, x[0], indices_in(m, x[1])); }},
+    {"common_shape", [](Whole& m, const Values& x) { return tuple_of(common_shape(m, x)); }},
+    {"broadcast", [](Whole& m, const Values& x) { return broadcast(m, x[0], indices_in(m, x[1])); }},
+    {"transposed", transposed},
+    {"reshaped", [](Whole& m, const Values& x) { return reshaped(m, View::of(x[0]), indices_in(m, x[1])).value(); }},
+    {"is_contiguous", [](Whole& m, const Values& x) -> Value { return is_contiguous(m, View::of(x[0])); }},
+    {"read_only", [](Whole&, const Values& x) { View view = View::of(x[0]); view.is_read_only = true; return view.value(); }},
 });
 // clang-format on
 

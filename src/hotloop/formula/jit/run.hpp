@@ -180,7 +180,7 @@ class Run {
     bool may_fail;
     bool may_start_over;                  // its lanes need can_start_over()
     Word counted_bytes;                   // of the arrays of which each chunk has its own counts
-    Word pack;  // the passes that run side by side on lanes
+    Word pack;                            // the passes that run side by side on lanes
     std::initializer_list<Word> written;  // blocks
   };
   /// Runs body(run, begin, end) over the passes, in chunks that do not depend on the number of threads.

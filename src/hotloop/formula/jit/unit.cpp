@@ -101,7 +101,9 @@ class WholeEmitter final : public Emitter {
 
   bool is_whole_pack(const Region& region) const { return region.mask.empty() || region.mask == "m"; }
   /// Whether lanes that are switched off may touch the elements of their own passes.
-  bool may_ignore_mask(const Scalar& address) { return are_in_range_ && depth_of_[address.variable] <= pack_depth_; }
+  bool may_ignore_mask(const Scalar& address) {
+    return are_in_range_ && depth_of_[address.variable] <= pack_depth_;
+  }
 
   void read(const Statement& statement, const Region& region) {
     const Scalar target = target_of(statement);
@@ -226,8 +228,8 @@ class WholeEmitter final : public Emitter {
     const bool has_lanes = std::ranges::any_of(statement.body, [](const Statement& step) {
       return step.action == Action::provided && step.body.front().action == Action::lanes;
     });
-    line("if (!run.share({", listed(x.subspan(2, 6)), ", ", has_lanes ? pack_width_ : "1", ", {", listed(x.subspan(8)), "}}, ", body,
-         ")) return false;");
+    line("if (!run.share({", listed(x.subspan(2, 6)), ", ", has_lanes ? pack_width_ : "1", ", {",
+         listed(x.subspan(8)), "}}, ", body, ")) return false;");
   }
 
   void define(const Statement& routine) {

@@ -197,6 +197,7 @@ class Whole final : public Interpreter {
   std::vector<Routine> routines_;
   std::vector<Consumer> consumers_;
   Label* handler_ = nullptr;
+  bool is_drafting_ = false;  // see count_up
   int loop_depth_ = 0;
   int loop_depth_at_call_ = 0;
 };

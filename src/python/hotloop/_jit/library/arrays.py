@@ -367,7 +367,11 @@ def _mgrid(_: Any, parts: Any) -> Any:
 def _pieces(index: Any) -> Any:
     """What `r_` and `c_` join, in the dtype that they share. Python's numbers do not widen that."""
     parts = tuple(
-        _mgrid(None, part) if p.kind(part) == "slice" else part if p.kind(part) == "number" else np.asarray(part)
+        _mgrid(None, part)
+        if p.kind(part) == "slice"
+        else part
+        if p.kind(part) == "number"
+        else np.asarray(part)
         for part in (index if p.kind(index) == "tuple" else (index,))
     )
     return _in_one_dtype(*parts)

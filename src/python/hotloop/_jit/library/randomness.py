@@ -230,14 +230,18 @@ _OF_NUMPY = {
     "beta": lambda a, b, size=None: _drawn(_beta, size, float, a, b),
     "binomial": lambda n, p, size=None: _drawn(_binomial, size, int, n, p),
     "choice": _choice,
-    "exponential": lambda scale=1.0, size=None: _drawn(lambda unit: _exponential(_scale(unit)), size, float, scale),
+    "exponential": lambda scale=1.0, size=None: _drawn(
+        lambda unit: _exponential(_scale(unit)), size, float, scale
+    ),
     "gamma": lambda shape, scale=1.0, size=None: _drawn(
         lambda k, unit: _gamma(k) * _scale(unit), size, float, shape, scale
     ),
     "lognormal": lambda mean=0.0, sigma=1.0, size=None: _drawn(
         lambda a, b: math.exp(_normal(a, _scale(b))), size, float, mean, sigma
     ),
-    "normal": lambda loc=0.0, scale=1.0, size=None: _drawn(lambda mean, unit: _normal(mean, _scale(unit)), size, float, loc, scale),
+    "normal": lambda loc=0.0, scale=1.0, size=None: _drawn(
+        lambda mean, unit: _normal(mean, _scale(unit)), size, float, loc, scale
+    ),
     "permutation": _permutation,
     "poisson": lambda lam=1.0, size=None: _drawn(_poisson, size, int, lam),
     "random": lambda size=None: _drawn(p.uniform, size, float),

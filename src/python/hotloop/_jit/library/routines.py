@@ -62,7 +62,9 @@ def _histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, w
     return (counted, 1), (_floats(a) if p.kind(bins) in ("number", "str") else _common(bins), 1)
 
 
-def _unique(ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False) -> Any:
+def _unique(
+    ar: Any, return_index: Any = False, return_inverse: Any = False, return_counts: Any = False
+) -> Any:
     asked = ((return_index, 1), (return_inverse, np.ndim(ar)), (return_counts, 1))
     more = tuple((np.int64, rank) for is_asked, rank in asked if p.constant(is_asked, "an option of unique"))
     return ((asarray(ar).dtype, 1), *more) if more else (asarray(ar).dtype, 1)

@@ -154,7 +154,7 @@ def joining_arrays(join: Any) -> Any:
         if not has_lists:
             return join(parts, *rest, **named)
         found = p.array_type(parts)[0]
-        if found[-1] != float and has_empty:
+        if found[-1] != np.float64 and has_empty:
             return joined(float)
         for narrow in found[:-1]:
             if not has_empty and _holds(narrow, parts):

@@ -119,7 +119,9 @@ _RULES: dict[str, Any] = {
     "setdiff1d": lambda ar1, ar2: (_common(ar1), 1),
     "sort": lambda a, axis=-1, kind=None: (_common(a), _rank_along(a, axis)),
     "tile": lambda a, reps: (_common(a), max(np.ndim(a), len(as_shape(reps)))),
-    "trapezoid": lambda y, x=None, dx=1.0, axis=-1: (_floats(y) if x is None else _floats(y, x), np.ndim(y) - 1),
+    "trapezoid": lambda y, x=None, dx=1.0, axis=-1: (
+        _floats(y, y if x is None else x), np.ndim(y) - 1
+    ),
     "tril triu": lambda m, k=0: (_common(m), max(np.ndim(m), 2)),
     "unique": _unique,
     "unravel_index": lambda indices, shape: ((np.int64, np.ndim(indices)),) * len(as_shape(shape)),

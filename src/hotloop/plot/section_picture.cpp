@@ -130,6 +130,7 @@ class SectionPainter {
   void draw_loads() const {
     Labels labels(document_, frame_.area);
     std::vector<std::pair<svg::Point, std::string>> texts;
+    texts.reserve(section_.strip_loads.size() + section_.line_loads.size());
     double heaviest = 1e-300;
     for (const slope::StripLoad& load : section_.strip_loads)
       heaviest = std::max({heaviest, load.pressure, load.pressure_to.value_or(0)});

@@ -50,15 +50,15 @@ def analyze(
 ) -> Result:
     """The factor of safety of `section`, a dict or the path of a JSON file.
 
-    It is that of `circle` (xc, yc, radius), of the polyline `surface` (rows of x and y), or of the one that the
-    section's task gives. Otherwise a search finds the least safe circle or polyline that is at least
-    `min_depth` deep, with its head within the x range `entry` and its toe within `exit`. `circles_only` is far
-    quicker, but unsafe where there is a weak layer.
+    It is that of `circle` (xc, yc, radius), of the polyline `surface` (rows of x and y), or of the one that
+    the section's task gives. Otherwise a search finds the least safe circle or polyline that is at least
+    `min_depth` deep, with its head within the x range `entry` and its toe within `exit`. `circles_only` is
+    far quicker, but unsafe where there is a weak layer.
 
     With no `method`, circles go by Bishop's and polylines by Spencer's. "spencer", "morgenstern_price",
     "janbu_simplified" and "janbu_corrected" serve both. "bishop", "ordinary" and "ordinary_effective_weight"
-    give the factor of a circle, and warn if a polyline is less safe. Raises ValueError, with the reason, if no
-    surface is valid.
+    give the factor of a circle, and warn if a polyline is less safe. Raises ValueError, with the reason, if
+    no surface is valid.
     """
     job = _Job(
         section,

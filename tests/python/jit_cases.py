@@ -537,7 +537,7 @@ def joins_and_options(a, whole, mixed):
     grid = np.zeros((2, 2))
     grid.flat[::3] = 1
     joined = np.concatenate([whole, [1]]), np.hstack([[x for x in mixed if x > 1]]), np.r_[0, a, 2.5]
-    return joined, np.c_[a, a], grid.copy("F"), np.logaddexp(a, 1)
+    return joined, np.c_[a, a], grid.copy("F"), np.logaddexp(a, 1), np.clip(grid.astype("u1"), -1, 300)
 
 
 @case((MATRIX[:2, :6] * 1j, 3), (MATRIX[:2, :6].copy("F") * 1j, 4))

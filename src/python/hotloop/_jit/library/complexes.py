@@ -40,7 +40,7 @@ class _Methods:
     def __abs__(self) -> Any:
         return _abs(self)
 
-    def __bool__(self) -> bool:
+    def __bool__(self: Any) -> bool:
         return bool(self != 0)
 
     def conjugate(self) -> Any:
@@ -92,17 +92,17 @@ class ComplexArray(_Methods, collections.namedtuple("ComplexArray", "parts")):
         self.real[index] = z.real
         self.imag[index] = _imag(z)
 
-    def __iadd__(self, other: Any) -> Any:
+    def __iadd__(self, other: Any) -> Any:  # type: ignore[misc]
         return into_complex(self, self + other)
 
     def __isub__(self, other: Any) -> Any:
         return into_complex(self, self - other)
 
-    def __imul__(self, other: Any) -> Any:
+    def __imul__(self, other: Any) -> Any:  # type: ignore[misc]
         return into_complex(self, self * other)
 
     def __itruediv__(self, other: Any) -> Any:
-        return into_complex(self, self / other)  # type: ignore[operator]
+        return into_complex(self, self / other)
 
     def __ipow__(self, other: Any) -> Any:
         return into_complex(self, self**other)

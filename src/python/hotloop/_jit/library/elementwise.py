@@ -78,10 +78,24 @@ def _where(condition: Any, *options: Any) -> Any:
     return asarray(p.fused(_choose, condition, *options))
 
 
+def _may_be_out_of_range(x: Any, limit: Any) -> Any:
+    """A Python int may lie beyond the dtype of what it limits."""
+    return p.is_numpy(x) and x.dtype.kind in ("i", "u") and type(limit) is int
+
+
+def _at_least(x: Any, low: Any) -> Any:
+    return maximum(x, max(low, np.iinfo(x.dtype).min) if _may_be_out_of_range(x, low) else low)
+
+
+def _at_most(x: Any, high: Any) -> Any:
+    is_narrow = _may_be_out_of_range(x, high) and x.dtype.itemsize < 8
+    return minimum(x, min(high, np.iinfo(x.dtype).max) if is_narrow else high)
+
+
 @defines("numpy.clip", "ndarray.clip", "number.clip")
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None) -> Any:
-    above = a if a_min is None else p.fused(maximum, a, a_min)
-    return into(out, above if a_max is None else p.fused(minimum, above, a_max))
+    above = a if a_min is None else p.fused(_at_least, a, a_min)
+    return into(out, above if a_max is None else p.fused(_at_most, above, a_max))
 
 
 @defines("numpy.round", "numpy.around", "ndarray.round", "number.round")

@@ -1,4 +1,4 @@
-"""Seasons of each cell's own, stages, gaps and degree days from the extremes, in Python and by the command."""
+"""Seasons of each cell's own, stages, gaps and degree days from the extremes, through both fronts."""
 
 import datetime
 import json

@@ -187,8 +187,10 @@ def test_hourly_data_gives_daily_values(program, model):
 
 KNMI = "BRON: een weerdienst\nTG = Etmaalgemiddelde (in 0.1 graden Celsius), of zo\n\n"
 DSSAT = "*WEATHER DATA : Utopia\n\n@ INSI      LAT     LONG  ELEV\n  0001   30.000  -80.000    10\n"
-GHCN = '"STATION","DATE","LATITUDE","LONGITUDE","ELEVATION","NAME","TMAX","TMAX_ATTRIBUTES","TMIN","TMIN_ATTRIBUTES"'
-LONG = "US1X0000001,{0:%Y%m%d},PRCP,3,,,N,\nUSW00000002,{0:%Y%m%d},TMAX,175,,,W,\nUSW00000002,{0:%Y%m%d},TMIN,125,,,W,"
+GHCN = '"STATION","DATE","LATITUDE","LONGITUDE","ELEVATION","NAME",'
+GHCN += '"TMAX","TMAX_ATTRIBUTES","TMIN","TMIN_ATTRIBUTES"'
+LONG = "US1X0000001,{0:%Y%m%d},PRCP,3,,,N,\n"
+LONG += "USW00000002,{0:%Y%m%d},TMAX,175,,,W,\nUSW00000002,{0:%Y%m%d},TMIN,125,,,W,"
 DAYMET = "Latitude: 30.0  Longitude: -80.0\nTile: 1\nHow to cite: A; B; C; D. 2022.\n"
 CABO = "*---*\n* Wageningen\n** WCCFORMAT=2\n** WCCYEARNR=2021\n*---*\n   5.67  30.00     7. -0.18 -0.55"
 PCSE = "## Site Characteristics\nStation = 'A, B'\nLongitude = 5; Latitude = 30; Elevation = 7.0\n## Daily\n"
@@ -227,7 +229,8 @@ SERVICES = {
     "PCSE": (PCSE + "DAY,IRRAD,TMIN,TMAX,VAP,WIND,RAIN,SNOWDEPTH", "{:%Y%m%d},3888,12.5,17.5,0.44,3.1,0,NaN"),
     "PCSE, CABO": (
         CABO,
-        "-999 2021 {0.day_of_year} 1 1 1 1 1 3\n   1 2021 {0.day_of_year}  2200.  12.5  17.5   0.730 -99.0  12.1",
+        "-999 2021 {0.day_of_year} 1 1 1 1 1 3\n"
+        "   1 2021 {0.day_of_year}  2200.  12.5  17.5   0.730 -99.0  12.1",
     ),
 }
 

@@ -178,7 +178,7 @@ std::optional<double> latitude_in(std::string_view text, const Service& service)
 
 StationFile open_as(const Service& service, FileContents contents, std::string_view table, Index lines_above,
                     std::string name, TableOptions options) {
-  auto latitude = latitude_in({contents.text().data(), table.data()}, service);
+  auto latitude = latitude_in({contents.text().begin(), table.begin()}, service);
   const std::string above(lines_above, '\n');
   if (service.rows == Rows::fixed_month) {
     name += " (as a row for each day)";

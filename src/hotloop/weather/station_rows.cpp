@@ -284,7 +284,7 @@ bool join_readings(Table& table, StationRows& rows, Index one, Index other, cons
 
   StationRows joined{rows.date_column, {}, {}, {{}, rows.stations.names, {}}, {}, {}, {}};
   if (options.needs_extremes && !options.is_wide && rows.fields.size() == 1)
-    rows.fields.push_back(StationRows::Field(rows.fields[0]));
+    rows.fields.push_back(rows.fields[0]);
   for (const auto& field : rows.fields) joined.fields.push_back({field.name, field.unit});
   for (auto begin = order.begin(), end = begin; begin != order.end(); begin = end) {
     std::vector<Stamp> stamps;

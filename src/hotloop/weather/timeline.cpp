@@ -170,7 +170,7 @@ Timeline timeline_of(Calendar calendar, std::vector<Stamp> stamps) {
   return time;
 }
 
-const Timeline& paired_timeline(const Timeline& minimum, const Timeline& maximum) {
+Timeline paired_timeline(const Timeline& minimum, const Timeline& maximum) {
   require(minimum.days.size() == maximum.days.size(), "they have ", minimum.days.size(), " and ",
           maximum.days.size(), " days");
   const auto date = [](const Timeline& time, std::size_t step, int later) {

@@ -42,7 +42,7 @@ Timeline timeline_of(Calendar calendar, std::vector<Stamp> stamps);
 
 // The days of a minimum and a maximum whose steps pair up, or else an error that names the first difference.
 // Services that read their thermometers at 09:00 give the minimum the date on which its period ends.
-const Timeline& paired_timeline(const Timeline& minimum, const Timeline& maximum);
+Timeline paired_timeline(const Timeline& minimum, const Timeline& maximum);
 
 // The line that tells a user of absent dates; empty if there are none.
 std::string skipped_days_note(const std::string& source, const TimeAxis& time);

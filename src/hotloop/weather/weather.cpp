@@ -128,9 +128,8 @@ Index Weather::step_from(Index day) const {
 }
 
 Index Weather::end_of_run(Index step, Index limit) const {
-  while (++step < limit && day_at(step) == day_at(step - 1) + 1) {
-  }
-  return step;
+  while (step + 1 < limit && day_at(step + 1) == day_at(step) + 1) ++step;
+  return step + 1;
 }
 
 Index Weather::end_of_file(Index step) const {

@@ -142,7 +142,7 @@ void bind_times(nb::module_& module) {
                      return Array(std::move(steps)).reshape({std::ssize(self.readings), 2});
                    })
       .def_ro("fewest_readings", &io::Timeline::fewest_readings)
-      .def("paired_with", io::paired_timeline, nb::rv_policy::copy)
+      .def("paired_with", io::paired_timeline)
       .def("skipped_days_note", [](const io::Timeline& self,
                                    const std::string& source) { return skipped_days_note(source, self); })
       .def("missing_days_notes",

@@ -14,6 +14,8 @@ template <class T>
 struct Logistic {
   using Temperatures = Types<T>;
   using Parameters = Types<T, T, T>;
+  template <class L>
+  using Cell = LogisticParameters<L>;
   static constexpr double nanoseconds = 0.07 * sizeof(T);
 
   template <class L>
@@ -34,17 +36,17 @@ struct DegreeDays {
   static constexpr double nanoseconds = 0.04 * sizeof(T);
 
   template <class L>
-  struct Levels {
+  struct Cell {
     L base, cutoff;
   };
 
   template <class L>
-  HOTLOOP_INLINE static Levels<L> prepare(bool& refused, const L& base, const L& cutoff) {
+  HOTLOOP_INLINE static Cell<L> prepare(bool& refused, const L& base, const L& cutoff) {
     refused |= any(cutoff <= base);
     return {base, cutoff};
   }
   template <class L>
-  HOTLOOP_INLINE L operator()(const Levels<L>& cell, const L&, Index, const L& mean) const {
+  HOTLOOP_INLINE L operator()(const Cell<L>& cell, const L&, Index, const L& mean) const {
     return degree_day_rate(mean, cell.base, cell.cutoff);
   }
 };
@@ -68,6 +70,8 @@ template <class T, class Exec>
 struct Staged {
   using Temperatures = Types<T>;
   using Parameters = Types<T, T, T, T, T, T, T>;
+  template <class L>
+  using Cell = StagedParameters<L>;
   static constexpr double nanoseconds = 0.2 * sizeof(T);
   static constexpr bool needs_index = true;
 

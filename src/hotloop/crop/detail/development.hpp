@@ -169,7 +169,7 @@ struct Development<T, Rate, Types<Temperature...>, Types<Parameter...>> {
 
   template <int N>
   struct State {
-    decltype(Rate::prepare(std::declval<bool&>(), Lanes<Parameter, N>()...)) cell;
+    typename Rate::template Cell<Lanes<T, N>> cell;
     typename Tally<T>::template State<N> tally;
   };
 

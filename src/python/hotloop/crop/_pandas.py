@@ -115,9 +115,9 @@ def _by_date(table: Any) -> Any:
     """A table as `read_csv` gives it has its dates in a column. Only they show gaps, or further stations."""
     levels = map(table.index.get_level_values, range(table.index.nlevels))
     for labels in (*levels, *(pd.Index(column) for _, column in table.items())):
-        if labels.dtype.kind == "i":
+        if labels.dtype.kind == "i" and (labels > 10_000_000).all():
             with suppress(ValueError):
-                labels = pd.to_datetime(labels.where(labels > 10_000_000, 0).astype(str), format="%Y%m%d")
+                return table.set_axis(pd.to_datetime(labels.astype(str), format="%Y%m%d"))
         if len(labels) and dates_in(labels) is not None:
             return table.set_axis(labels)
     return table

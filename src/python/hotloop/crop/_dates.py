@@ -73,7 +73,7 @@ def warn_of(notes: Iterable[str]) -> None:
 
 def season_numbers(value: Any, name: str) -> tuple[Any, Any]:
     """The form of a start or an end, and its numbers in that form, with NaN for none."""
-    array = np.ma.asarray(value)
+    array: Any = np.ma.asarray(value)
     if array.dtype.kind in "biuf":
         return Form.day_of_year, array.astype(np.float64).filled(np.nan)
     if array.dtype.kind == "M":
@@ -81,7 +81,7 @@ def season_numbers(value: Any, name: str) -> tuple[Any, Any]:
         numbers = 10_000.0 * dates.year + 100 * dates.month + dates.day
         return Form.date, numbers.to_numpy().reshape(array.shape)
     forms, numbers = set(), np.full(array.shape, np.nan)
-    for place, item in np.ma.ndenumerate(array):
+    for place, item in np.ndenumerate(array.astype(object).filled(np.nan)):
         if pd.isna(item):
             continue
         if isinstance(item, str):

@@ -99,9 +99,8 @@ def develop_labelled(
         if whole.shape[settings.axis] > len(time.days):
             whole = steps_of(whole, settings.axis, time.days - time.days[0])
         index = xr.DataArray(whole, first.coordinates_on(time), tmean.dims, "index")
-    return Development(
-        index, *map(by_season, ("final", "first_day", "first_date")), None, by_season("not_yet")
-    )
+    final, first_day, first_date, not_yet = map(by_season, ("final", "first_day", "first_date", "not_yet"))
+    return Development(index, final, first_day, first_date, None, not_yet)
 
 
 def _paired(low: Field, high: Field, time: Any) -> Any:

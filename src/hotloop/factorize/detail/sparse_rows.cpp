@@ -85,8 +85,8 @@ SparseRows merge_repeats(const SparseRows& matrix) {
   for (Index& end : offsets.subspan(1)) {
     while (at < end) {
       const std::int32_t column = columns[at];
-      double sum = values[at];
-      while (++at < end && columns[at] == column) sum += values[at];
+      double sum = 0;
+      for (; at < end && columns[at] == column; ++at) sum += values[at];
       columns[kept] = column;
       values[kept++] = static_cast<float>(std::min<double>(sum, std::numeric_limits<float>::max()));
     }

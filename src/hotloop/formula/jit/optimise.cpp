@@ -1,6 +1,7 @@
 // Gives each counting loop a faster form. That stands before the loop and advances its variables, so the loop
 // itself does what is left: nothing, the last few passes, or all of them if the guard fails.
 #include <algorithm>
+#include <memory>
 
 #include "hotloop/formula/detail/analysis.hpp"
 #include "hotloop/formula/jit/plan.hpp"
@@ -72,9 +73,10 @@ class Optimiser {
 
   bool try_plan(Body& parent, Body::iterator loop, const Nest& nest, bool may_use_threads) {
     Body faster;
-    std::optional<Plan> plan;
+    std::unique_ptr<Plan> plan;
     editor_.write_into(faster, [&] {
-      plan.emplace(editor_, nest, editor_.function.loops[loop->number].promise, may_use_threads);
+      plan = std::make_unique<Plan>(editor_, nest, editor_.function.loops[loop->number].promise,
+                                    may_use_threads);
     });
     reports.back().on_threads = plan->on_threads;
     reports.back().on_lanes = plan->on_lanes;

@@ -97,9 +97,7 @@ def compare(title: str, make_config: Callable[[], Any], data: Any, generations: 
         if np.ptp(np.concatenate(samples)) > 0:
             quartiles = [" / ".join(f"{q:.3g}" for q in np.percentile(s, [25, 50, 75])) for s in samples]
             p = stats.ks_2samp(*samples, method="asymp").pvalue
-            print(
-                f"| {title} | {name} | {quartiles[0]} | {quartiles[1]} | {p:.2f} |", flush=True
-            )
+            print(f"| {title} | {name} | {quartiles[0]} | {quartiles[1]} | {p:.2f} |", flush=True)
 
 
 def main() -> None:

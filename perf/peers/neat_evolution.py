@@ -52,7 +52,10 @@ def xor_config(size: int) -> Any:
 
 @row("NEAT, a generation of 1,000 on XOR")
 def xor_generation(race: Race) -> None:
-    """The mean of the first 50. TensorNEAT has its defaults, but for room for only 10 nodes and 20 links."""
+    """The mean of the first 50. TensorNEAT has its defaults, but for room for only 10 nodes and 20 links.
+
+    It is not on PyPI: install it from its repository, EMI-Group/tensorneat.
+    """
     import jax
     from tensorneat import algorithm, common, genome, pipeline, problem
 

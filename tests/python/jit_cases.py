@@ -543,7 +543,7 @@ def joins_and_options(a, whole, mixed):
 @case((MATRIX[:2, :6] * 1j, 3), (MATRIX[:2, :6].copy("F") * 1j, 4))
 def complex_views(z, n):
     z **= 2
-    return np.reshape(z, (n, 4)).T * np.reshape(z.T, (4, n))
+    return np.reshape(z, (n, 4)).T * np.reshape(z.T, (4, n)), (z + 1j) @ z.T
 
 
 STEEP = np.where(np.arange(200 * 300).reshape(200, 300) == 40_123, 1000.0, LONG[:60_000].reshape(200, 300))

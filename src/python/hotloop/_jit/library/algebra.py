@@ -12,7 +12,7 @@ from hotloop._jit.library.registry import FUNCTIONS, defines
 from hotloop._jit.library.routines import by_numpy
 
 # Below this many multiplications, a call of BLAS takes longer than a loop.
-_FEWEST_FOR_BLAS = 8000
+FEWEST_FOR_BLAS = 8000
 
 
 def _product(name: str, first: Any, second: Any) -> Any:
@@ -33,7 +33,7 @@ def _product(name: str, first: Any, second: Any) -> Any:
         return total(a * b, -1, dtype)
     if a.ndim == 1:
         return total(a[:, None] * b, 0, dtype)
-    if a.size * b.shape[1] >= _FEWEST_FOR_BLAS:
+    if a.size * b.shape[1] >= FEWEST_FOR_BLAS:
         return by_numpy(name, dtype, 2, a, b)
     return total(a[:, :, None] * b, 1, dtype)
 

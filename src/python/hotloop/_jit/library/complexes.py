@@ -10,6 +10,7 @@ import numpy as np
 
 from hotloop._formula.complex_numbers import Complex
 from hotloop._jit import primitives as p
+from hotloop._jit.library.algebra import FEWEST_FOR_BLAS
 from hotloop._jit.library.arrays import as_axis, as_shape, asarray, reshape
 from hotloop._jit.library.elementwise import into
 from hotloop._jit.library.registry import FUNCTIONS, defines
@@ -209,8 +210,25 @@ def _joined(real: Any, imag: Any) -> Any:
     return _each(Complex, real, imag)
 
 
+def _small_product(a: Any, b: Any) -> Any:
+    p.require(a.shape[1] == len(b), "ValueError", "the shapes in this product are not aligned")
+    made = p.allocate((len(a), b.shape[1], 2), _part_type(a, b), False, False)
+    for i, j in p.independent_indices(made.shape[:2]):
+        real, imag = 0.0, 0.0
+        for (k,) in p.indices((len(b),)):
+            u, v = p.at(a.parts, (i, k, 0)), p.at(a.parts, (i, k, 1))
+            x, y = p.at(b.parts, (k, j, 0)), p.at(b.parts, (k, j, 1))
+            real, imag = real + float(u * x - v * y), imag + float(u * y + v * x)
+        p.put(made, (i, j, 0), real)
+        p.put(made, (i, j, 1), imag)
+    return ComplexArray(made)
+
+
 def _product(first: Any, second: Any) -> Any:
     a, b = _ready(first), _ready(second)
+    are_matrices = p.kind(a) == p.kind(b) and a.ndim == b.ndim == 2
+    if are_matrices and a.size * b.shape[1] < FEWEST_FOR_BLAS:
+        return _small_product(a, b)
     if min(a.ndim, b.ndim) > 1:
         return _by_numpy("numpy.matmul", max(a.ndim, b.ndim), a, b)
     if p.kind(a) == "ndarray" or p.kind(b) == "ndarray":

@@ -1,5 +1,6 @@
 // The entry point, and plain stand-ins for the parts of core that need Kokkos.
 #include <cstring>
+#include <exception>
 
 #include "fuzz.hpp"
 #include "hotloop/core/array.hpp"
@@ -12,9 +13,18 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
 
 namespace hotloop {
 
-// Backwards, because nothing may rely on the order of tasks.
+// Backwards, because nothing may rely on the order of tasks. As in the real one, all run and the first one's
+// failure is thrown.
 void parallel_tasks(const char* /*label*/, Index count, const std::function<void(Index)>& body) {
-  while (count-- > 0) body(count);
+  std::exception_ptr failure;
+  while (count-- > 0) {
+    try {
+      body(count);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
 }
 
 std::shared_ptr<void> allocate(Index bytes, Memory /*memory*/) { return {std::malloc(bytes), std::free}; }

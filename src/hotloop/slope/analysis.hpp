@@ -79,6 +79,7 @@ struct Slip {
   double bishop_factor = none;    ///< Bishop's minimum, after a search by a method that balances everything.
   double circle_factor = none;    ///< After a search of both kinds, that of the critical circle,
   double polyline_factor = none;  ///< and that of the critical polyline.
+  double janbu_factor = none;     ///< Janbu's lowest on the polylines that a rigorous search tried.
   Method method = Method::bishop;
   SlipShape shape = SlipShape::circle;
   Status status = Status::misses_ground;

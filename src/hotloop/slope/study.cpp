@@ -202,22 +202,27 @@ std::vector<double> Study::factors() const {
 }
 
 std::vector<std::string> warnings_for(const Section& section, const Options& options, const Study& study) {
-  std::vector<std::string> warnings;
+  const Section drawn = leaned(section);
+  const std::vector<detail::Warning> possible = detail::possible_warnings(drawn, options);
   const Polyline no_polyline;
-  const auto warn_of = [&](bool solved, const auto& condition, std::string_view text) {
-    std::size_t count = 0;
-    for (std::size_t i = 0; i < study.slips.size(); ++i) {
-      const Polyline& polyline = study.critical_polylines.empty() ? no_polyline : study.critical_polylines[i];
-      count += (study.slips[i].status == Status::ok) == solved && condition(study.slips[i], polyline) ? 1 : 0;
+  std::size_t unsolved = 0;
+  std::vector<std::size_t> counts(possible.size());
+  for (std::size_t i = 0; i < study.slips.size(); ++i) {
+    const Slip& slip = study.slips[i];
+    if (slip.status != Status::ok) {
+      ++unsolved;
+      continue;
     }
+    const Polyline& polyline = study.critical_polylines.empty() ? no_polyline : study.critical_polylines[i];
+    for (std::size_t k = 0; k < possible.size(); ++k)
+      counts[k] += possible[k].applies(slip, polyline) ? 1 : 0;
+  }
+  std::vector<std::string> warnings;
+  const auto warn = [&](std::size_t count, std::string_view text) {
     if (count > 0) warnings.push_back(concat("in ", count, " of ", study.slips.size(), " trials ", text));
   };
-  warn_of(
-      false, [](const Slip&, const Polyline&) { return true; },
-      "no surface has a valid factor; their status says why");
-  const Section drawn = leaned(section);
-  for (const detail::Warning& warning : detail::possible_warnings(drawn, options))
-    warn_of(true, warning.applies, warning.text);
+  warn(unsolved, "no surface has a valid factor; their status says why");
+  for (std::size_t k = 0; k < possible.size(); ++k) warn(counts[k], possible[k].text);
   return warnings;
 }
 

@@ -226,7 +226,8 @@ struct SolveTrials {
     const Trial trial{first, model.trials - first < lanes ? static_cast<int>(model.trials - first) : lanes};
     const Answer<V> answer = solve_given(model, trial, V(circle.xc), V(circle.yc), V(circle.radius));
     write_slips(model, trial, answer.arc, answer.outcome, answer.cut == 0.0, &slips(first));
-    write_slips(model, trial, CutArc<V>{answer.arc}, answer.outcome, answer.cut > 0.0, &slips(first));
+    if (any(answer.cut > 0.0))
+      write_slips(model, trial, CutArc<V>{answer.arc}, answer.outcome, answer.cut > 0.0, &slips(first));
     for (int lane = 0; lane < trial.count; ++lane)
       slips(first + lane).one_of_several = answer.stretches[lane] > 1;
     count(answer.outcome, trial.count, tried);

@@ -36,6 +36,15 @@ struct Solved {
   }
 };
 
+/// The lowest of Janbu's factors in a pack, of the masses that do not slide against `direction`.
+template <class V>
+HOTLOOP_INLINE double least_fallback(const Outcome<V>& outcome, const V& direction) {
+  const V fallback = select(outcome.direction * direction >= 0.0, outcome.fallback, V(far));
+  double least = far;
+  for (int lane = 0; lane < V::size; ++lane) least = fallback[lane] < least ? fallback[lane] : least;
+  return least;
+}
+
 /// A local search from one seed, with the members of a population across the lanes of a group.
 template <class Exec>
 struct Evolve : Search<Exec, Outline::axes> {
@@ -43,6 +52,7 @@ struct Evolve : Search<Exec, Outline::axes> {
   using Best = Seed<Outline::axes>;
   static constexpr int size = Population::size;
 
+  ViewOf<Exec, double> janbu_factors{};  ///< By trial, the lowest so far.
   Round round{};
   ViewOf<Exec, const Solved> solved_before{};  ///< By trial and seed of the last round.
   ViewOf<Exec, Solved> solved_now{};
@@ -56,6 +66,7 @@ struct Evolve : Search<Exec, Outline::axes> {
     if (best.factor == far) return;
     const double handicap = handicap_of(trial);
     Solved solved;
+    double janbu_factor = far;
     Population* populations = group.template scratch<Population>();
     Counts tried;
     for (int age = 0; age < round.generations; ++age) {
@@ -65,6 +76,7 @@ struct Evolve : Search<Exec, Outline::axes> {
         const Outcome<V> outcome =
             breed(trial, best, age == 0 ? nullptr : &populations[1 - age % 2], key, handicap, first, next);
         count(outcome, V::size, tried);
+        janbu_factor = std::fmin(janbu_factor, least_fallback(outcome, V(best.direction)));
         const V score = score_of(outcome, best.direction);
         for (int lane = 0; lane < V::size; ++lane) {
           if (outcome.status_of(lane) == Status::ok)
@@ -75,6 +87,7 @@ struct Evolve : Search<Exec, Outline::axes> {
       group.barrier();
       if (keep_best(next, best) && age > 0) break;
     }
+    Kokkos::atomic_fetch_min(&janbu_factors(trial.first), janbu_factor);
     tried = group.sum(tried);
     const double lowest = group.min(solved.score);
     solved = {lowest, group.min(solved.score == lowest ? solved.over_fallback : far)};

@@ -23,6 +23,7 @@ struct Outcome {
   V false_loss = 0.0;
   V punch = 0.0;     ///< See `punch_of`.
   V fallback = far;  ///< Janbu's factor of a polyline, for when a rigorous method has no solution.
+  V nearest = far;   ///< The lowest `near_factor` on the way to that solution.
 
   HOTLOOP_INLINE MaskOf<V> ok() const { return status == code(Status::ok); }
   [[nodiscard]] HOTLOOP_INLINE Status status_of(int lane) const {
@@ -145,7 +146,7 @@ struct Balance {
     const V reciprocal = 1.0 / divisor;
     Graded<V> q;
     q.value = fma(-f, shear, fma(-seismic, s.sin_tan_phi, s.resistance)) * reciprocal;
-    q.by_f = -fma(q.value, along, shear) * reciprocal;
+    q.by_f = fma(-q.value, along, -shear) * reciprocal;
     if (!Plain && s.passive) {
       q.value *= direction / f;
       q.by_f = (direction * q.by_f - q.value) / f;
@@ -158,7 +159,7 @@ struct Balance {
     }
     const V tilted = varies ? q.value * shape : q.value;
     q.by_tan = (varies ? tilted + weight.by_tan : tilted) * by_weight * reciprocal;
-    force.add(q, 1.0);
+    force = {force.value + q.value, force.by_f + q.by_f, force.by_tan + q.by_tan};
     moment.add(q, fma(tan_theta, s.across, s.down));
     moment.by_tan = fma(tilted, s.across, moment.by_tan);
     least_divisor = min(least_divisor, direction * divisor);
@@ -177,12 +178,25 @@ HOTLOOP_INLINE Balance<V> balance_of(const Model& model, const Mass& mass, const
   return general;
 }
 
+/// What a step of Newton's method says of a factor that may not exist: the one that balances the forces at
+/// this theta, plus its distance from the one that balances the moments. At a root it is the root. As with a
+/// root, it has no value next to a pole, and reversed shear earns nothing under the `simplified` factor.
+template <class V>
+HOTLOOP_INLINE V near_factor(const Balance<V>& b, const Graded<V>& excess, const V& simplified,
+                             double min_m_alpha) {
+  const V to_forces = b.force.value / b.force.by_f;
+  const V gap = abs(to_forces) + abs(excess.value / excess.by_f - to_forces);
+  const V limit = min_m_alpha * abs(b.f) * sqrt(fma(b.lambda, b.lambda, V(1.0)));
+  return select(b.least_divisor > limit && gap < far, max(b.direction * (b.f - to_forces), simplified) + gap,
+                V(far));
+}
+
 /// Newton's method in F and tan(theta), starting from the simplified factor. A step that crosses a pole is
 /// halved. The equations also have false roots, which a search for the minimum would find. Some have
 /// interslice forces that are vertical or lean far the wrong way, so theta is kept between -10 and 85
 /// degrees. Others lie next to a pole, so a root under half of the first factor is rejected. Where the first
 /// factor is `exact`, it stands even if no theta balances the rest.
-template <class V, class Model, class Mass>
+template <bool IsPolyline, class V, class Model, class Mass>
 HOTLOOP_INLINE void solve_rigorous(const Model& model, const Mass& mass, const ShearShape<V>& shapes,
                                    const V& floor, const V& chord_slope, const MaskOf<V>& exact,
                                    Outcome<V>& outcome) {
@@ -222,6 +236,10 @@ HOTLOOP_INLINE void solve_rigorous(const Model& model, const Mass& mass, const S
     if (pass == 0) {
       const V imbalance = max(abs(force.value / force.by_f), abs(excess.value / excess.by_f));
       first_imbalance = select(b.least_divisor > 0.0, imbalance, V(far));
+    }
+    if constexpr (IsPolyline) {
+      const V factor = near_factor(b, excess, outcome.factor, model.min_m_alpha);
+      outcome.nearest = select(accepted, min(outcome.nearest, factor), outcome.nearest);
     }
     const MaskOf<V> settled = accepted && change_f <= convergence && change_theta <= 10 * convergence;
     stuck += select(next_tan != tan_theta + step_tan, 1.0, 0.0);
@@ -386,8 +404,8 @@ __attribute__((noinline)) HOTLOOP_FUNCTION Outcome<V> solve_with(const Model& mo
                     : mass.limits.tan_phi == 0.0 && MaskOf<V>(Surface::shape == SlipShape::circle);
     const V first_factor = outcome.factor;
     const MaskOf<V> was_solved = outcome.ok();
-    solve_rigorous(model, mass, ShearShape<V>(model.method, surface), floor, Ends<V>(model, surface).slope,
-                   exact, outcome);
+    solve_rigorous<is_polyline>(model, mass, ShearShape<V>(model.method, surface), floor,
+                                Ends<V>(model, surface).slope, exact, outcome);
     // Two more kinds of false root. A pole between the middle of a slice and its end gives roots that depend
     // on the number of slices, and a pole just outside gives roots that are too low. A polyline could be bent
     // to sit next to one, so it has no leeway.
@@ -401,6 +419,7 @@ __attribute__((noinline)) HOTLOOP_FUNCTION Outcome<V> solve_with(const Model& mo
       outcome.false_loss =
           select(outcome.tan_theta < 0.0, max(first_factor - outcome.factor, V(0.0)), V(0.0));
       outcome.fallback = select(was_solved, first_factor, V(far));
+      outcome.nearest = select(was_solved, outcome.nearest, V(far));
     }
   }
   return outcome;

@@ -33,7 +33,7 @@ std::size_t Plan::trials_per_run(const Executor& executor) const {
       section.strip_loads.size() + section.line_loads.size() + section.reinforcement.size();
   const std::size_t seeds = survey_.windows.empty() ? 0 : 12'000;
   const std::size_t bytes =
-      9 * (survey_.windows.size() + 4) * (section.layers.size() + 8) + 16 * loads + seeds;
+      9 * (survey_.windows.size() + 4) * (section.layers.size() + 8) + 16 * loads + seeds + 2 * sizeof(Slip);
   return std::max<std::size_t>(table_budget(executor) / bytes, 1);
 }
 
@@ -48,6 +48,7 @@ Slip Plan::governing(const Slip& circle, const Slip& polyline) const {
   slip.unsolved_at_bishop = circle.unsolved_at_bishop;
   slip.circle_factor = circle.factor_of_safety;
   slip.polyline_factor = polyline.factor_of_safety;
+  slip.janbu_factor = polyline.janbu_factor;
   slip.fell_back = polyline.fell_back;
   slip.polylines_unsolved = polyline.status != Status::ok;
   return slip;

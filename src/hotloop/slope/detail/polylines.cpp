@@ -24,6 +24,8 @@ template <class Exec>
 struct SurveyOutlines : SurveyTables<Exec, Outline::axes> {
   using V = typename Model<Exec>::V;
 
+  ViewOf<Exec, double> janbu_factors;  ///< By trial, the lowest so far.
+
   [[nodiscard]] HOTLOOP_INLINE Index packs() const {
     return (this->windows.extent_int(0) + V::size - 1) / V::size;
   }
@@ -43,6 +45,8 @@ struct SurveyOutlines : SurveyTables<Exec, Outline::axes> {
     const MaskOf<V> fits = V::generate([&](int lane) { return seeds[lane].factor; }) < far;
     const Outcome<V> outcome =
         Outline::solve(this->model, trial, place, this->depths.floor(level), fits, outline_survey_slices);
+    const V direction = V::generate([&](int lane) { return static_cast<double>(seeds[lane].direction); });
+    Kokkos::atomic_fetch_min(&janbu_factors(trial.first), least_fallback(outcome, direction));
     for (int lane = 0; lane < V::size && lane < rest; ++lane) {
       this->record(trial.first * this->per_trial() + Index{first + lane} * levels + level,
                    score_of(outcome, seeds[lane].direction)[lane], outcome.status_of(lane));
@@ -53,11 +57,13 @@ struct SurveyOutlines : SurveyTables<Exec, Outline::axes> {
 /// The best outline of a trial.
 struct Drawing {
   Point points[Outline::vertices];
-  int floor = 0;  ///< 0 if there is none with a factor.
+  int floor = 0;              ///< 0 if there is none with a factor.
+  double janbu_factor = far;  ///< The lowest of all that were tried.
 };
 
 template <class Exec>
 struct DrawBest : Search<Exec, Outline::axes> {
+  ViewOf<Exec, const double> janbu_factors;
   ViewOf<Exec, Drawing> drawings;
 
   HOTLOOP_FUNCTION void operator()(Index trial, Counts& total) const {
@@ -65,6 +71,7 @@ struct DrawBest : Search<Exec, Outline::axes> {
     for (int i = 0; i < seeds_per_trial; ++i) total += this->counts(trial, i);
     const Seed<Outline::axes>& best = this->seeds(trial, 0);
     Drawing& drawing = drawings(trial) = Drawing();
+    drawing.janbu_factor = janbu_factors(trial);
     if (best.factor == far) return;
     One place[Outline::axes];
     for (int axis = 0; axis < Outline::axes; ++axis) place[axis] = best.place[axis];
@@ -143,7 +150,11 @@ std::vector<Drawing> search_outlines(const Exec& exec, const Batch& batch, Metho
   model.newton_passes = 10;
   model.least_tan_theta *= 0.7;
   Task task("slope", std::ssize(rounds) + 1);
-  const SurveyOutlines<Exec> survey{survey_tables<Outline>(memory, model, batch.survey)};
+  const ViewOf<Exec, double> janbu_factors = memory.template empty<double>(model.trials);
+  for_each(
+      exec, "hotloop::slope::clear_janbu", model.trials,
+      KOKKOS_LAMBDA(Index trial) { janbu_factors(trial) = far; });
+  const SurveyOutlines<Exec> survey{survey_tables<Outline>(memory, model, batch.survey), janbu_factors};
   for_each(exec, "hotloop::slope::survey_outlines", model.trials * survey.packs() * survey.depths.count,
            survey, {.nanoseconds = nanoseconds_for(method, outline_survey_slices)});
   const Search<Exec, Outline::axes> search = choose_seeds<Outline>(exec, survey);
@@ -151,7 +162,8 @@ std::vector<Drawing> search_outlines(const Exec& exec, const Batch& batch, Metho
 
   Evolve<Exec> evolve{search};
   for (const Round& round : rounds) {
-    evolve = {search, round, evolve.solved_now, memory.template empty<Solved>(model.trials * round.seeds)};
+    evolve = {search, janbu_factors, round, evolve.solved_now,
+              memory.template empty<Solved>(model.trials * round.seeds)};
     for_each_group(exec, "hotloop::slope::evolve", model.trials * round.seeds, evolve,
                    {.nanoseconds = 4 * round.generations * nanoseconds_for(method, round.slices),
                     .scratch_bytes = 2 * sizeof(Population),
@@ -160,7 +172,7 @@ std::vector<Drawing> search_outlines(const Exec& exec, const Batch& batch, Metho
     task.advance();
   }
 
-  const DrawBest<Exec> draw{search, memory.template empty<Drawing>(model.trials)};
+  const DrawBest<Exec> draw{search, janbu_factors, memory.template empty<Drawing>(model.trials)};
   parallel_reduce(exec, "hotloop::slope::draw_best", model.trials, draw, Combine<Counts>(counts));
   std::vector<Drawing> drawings(model.trials);
   memory.fetch(draw.drawings, std::span(drawings));
@@ -180,13 +192,15 @@ Counts solve_critical_on(const Exec& exec, const Batch& batch, Method method, st
   const auto is_unsolved = [](const Slip& slip) {
     return slip.status == Status::not_converged || slip.status == Status::low_m_alpha;
   };
-  if (!is_rigorous(method) || std::ranges::none_of(slips, is_unsolved)) return counts;
+  if (!is_rigorous(method)) return counts;
 
   std::vector<Slip> by_janbu(slips.size());
-  solve_polylines_on(exec, batch, Method::janbu_simplified, found, by_janbu);
+  if (std::ranges::any_of(slips, is_unsolved))
+    solve_polylines_on(exec, batch, Method::janbu_simplified, found, by_janbu);
   for (std::size_t i = 0; i < slips.size(); ++i) {
     by_janbu[i].fell_back = true;
     if (is_unsolved(slips[i])) slips[i] = by_janbu[i];
+    if (drawings[i].janbu_factor < far) slips[i].janbu_factor = drawings[i].janbu_factor;
   }
   return counts;
 }

@@ -242,7 +242,12 @@ class Slicer {
                                             const V& prepared) const {
     const Panel& panel = segment.panel;
     const Base<V> base = piece_.base(from + to, to - from, prepared);
-    Slice<V> slice{base, base.length * base.cos, segment.cohesion, segment.tan_phi, load.at(base)};
+    // Member by member, since GCC copies a whole base through memory.
+    Slice<V> slice{{base.sin, base.cos, base.length, base.across, base.down, base.lever},
+                   base.length * base.cos,
+                   segment.cohesion,
+                   segment.tan_phi,
+                   load.at(base)};
     const V x = fma(piece_.radius, base.across, segment.centre);
     const V drop = piece_.radius * base.down;
     const auto soil = [&] {

@@ -25,9 +25,10 @@ class WarningList {
  public:
   std::vector<Warning> warnings;
 
-  void add(std::string_view text, std::function<bool(const Slip&)> applies) {
+  template <class Condition>
+  void add(std::string_view text, Condition applies) {
     warnings.push_back(
-        {text, [applies = std::move(applies)](const Slip& slip, const Polyline&) { return applies(slip); }});
+        {text, [applies](const Slip& slip, const Polyline&) { return std::invoke(applies, slip); }});
   }
 };
 
@@ -43,6 +44,13 @@ void add_polyline_warnings(const Options& options, WarningList& list) {
       [](const Slip& slip) {
         return slip.fell_back &&
                (slip.shape == SlipShape::polyline || slip.polyline_factor < 0.98 * slip.circle_factor);
+      });
+  // Janbu's correction allows for 13% at most, so a wider gap may hide a slide.
+  list.add(
+      "the factor is over a fifth above that of a polyline by its forces alone; compare a search by "
+      "janbu_simplified",
+      [](const Slip& slip) {
+        return std::fmin(slip.factor_of_safety, slip.polyline_factor) > 1.2 * slip.janbu_factor;
       });
   list.add("no circle has a valid factor, so only polylines count",
            [](const Slip& slip) { return std::isnan(slip.circle_factor); });

@@ -218,6 +218,7 @@ TEST(SlopePolylineSearch, FollowsASeamUpASteepJoint) {
     const Result found = analyze(Executor(), section);
     EXPECT_LT(found.factor_of_safety, 1.005 * drawn) << bend << " " << run;
     EXPECT_EQ(found.method, Method::spencer) << bend << " " << run;
+    EXPECT_THAT(found.warnings, Contains(HasSubstr("by its forces alone"))) << bend << " " << run;
   }
 }
 
@@ -251,6 +252,20 @@ TEST(SlopePolylineSearch, RandomWalksFindNothingLower) {
     matched += walked < 1.1 * searched ? 1 : 0;
   }
   EXPECT_GE(matched, sections / 2) << "the walks are too weak to show anything";
+}
+
+// Here polylines have a root near 0.49, one near 0.59, or both, and a few more slices change which is found.
+TEST(SlopePolylineSearch, AHigherRootDoesNotHideALowerOne) {
+  for (const double min_depth : {0.78, 0.8, 0.82, 0.84859, 0.88, 0.92})
+    EXPECT_LT(analyze(Executor(), random_seam_section(1004), {.min_depth = min_depth}).factor_of_safety, 0.52)
+        << min_depth;
+}
+
+// Random walks find a root of 0.732 on a long slide whose neighbours have none. A short slide has 0.78.
+TEST(SlopePolylineSearch, ASlideWithAlmostNoRootsIsNotPassedOver) {
+  const Result result = analyze(Executor(), random_seam_section(1086), {.min_depth = 3.54});
+  EXPECT_LT(result.factor_of_safety, 0.74);
+  EXPECT_GT(result.entry.x - result.exit.x, 40);
 }
 
 TEST(SlopePolylineSearch, APolylineThatSpencerCannotSolveIsNotTakenForSafe) {

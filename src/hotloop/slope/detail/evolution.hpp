@@ -36,14 +36,32 @@ struct Solved {
   }
 };
 
-/// The lowest of Janbu's factors in a pack, of the masses that do not slide against `direction`.
+/// The nearest factor of the polylines that have no solution, and do not slide against `direction`.
 template <class V>
-HOTLOOP_INLINE double least_fallback(const Outcome<V>& outcome, const V& direction) {
-  const V fallback = select(outcome.direction * direction >= 0.0, outcome.fallback, V(far));
-  double least = far;
-  for (int lane = 0; lane < V::size; ++lane) least = fallback[lane] < least ? fallback[lane] : least;
-  return least;
+HOTLOOP_INLINE V nearest_of(const Outcome<V>& outcome, const V& direction) {
+  return select(!outcome.ok() && outcome.direction * direction >= 0.0, outcome.nearest, V(far));
 }
+
+/// The lowest factors by other measures that a search has met. They cast doubt on a higher minimum.
+struct Doubts {
+  double by_janbu = far;
+  double nearest = far;
+
+  template <class V>
+  HOTLOOP_INLINE void note(const Outcome<V>& outcome, const V& direction) {
+    const V fallback = select(outcome.direction * direction >= 0.0, outcome.fallback, V(far));
+    const V unsolved = nearest_of(outcome, direction);
+    for (int lane = 0; lane < V::size; ++lane) {
+      if (fallback[lane] < by_janbu) by_janbu = fallback[lane];
+      if (unsolved[lane] < nearest) nearest = unsolved[lane];
+    }
+  }
+
+  HOTLOOP_INLINE void merge_into(Doubts& shared) const {
+    Kokkos::atomic_fetch_min(&shared.by_janbu, by_janbu);
+    Kokkos::atomic_fetch_min(&shared.nearest, nearest);
+  }
+};
 
 /// A local search from one seed, with the members of a population across the lanes of a group.
 template <class Exec>
@@ -52,7 +70,8 @@ struct Evolve : Search<Exec, Outline::axes> {
   using Best = Seed<Outline::axes>;
   static constexpr int size = Population::size;
 
-  ViewOf<Exec, double> janbu_factors{};  ///< By trial, the lowest so far.
+  ViewOf<Exec, Doubts> doubts{};  ///< By trial.
+  double near_handicap = far;  ///< With which a polyline without a solution competes by its nearest factor.
   Round round{};
   ViewOf<Exec, const Solved> solved_before{};  ///< By trial and seed of the last round.
   ViewOf<Exec, Solved> solved_now{};
@@ -66,7 +85,7 @@ struct Evolve : Search<Exec, Outline::axes> {
     if (best.factor == far) return;
     const double handicap = handicap_of(trial);
     Solved solved;
-    double janbu_factor = far;
+    Doubts met;
     Population* populations = group.template scratch<Population>();
     Counts tried;
     for (int age = 0; age < round.generations; ++age) {
@@ -76,7 +95,7 @@ struct Evolve : Search<Exec, Outline::axes> {
         const Outcome<V> outcome =
             breed(trial, best, age == 0 ? nullptr : &populations[1 - age % 2], key, handicap, first, next);
         count(outcome, V::size, tried);
-        janbu_factor = std::fmin(janbu_factor, least_fallback(outcome, V(best.direction)));
+        met.note(outcome, V(best.direction));
         const V score = score_of(outcome, best.direction);
         for (int lane = 0; lane < V::size; ++lane) {
           if (outcome.status_of(lane) == Status::ok)
@@ -87,7 +106,7 @@ struct Evolve : Search<Exec, Outline::axes> {
       group.barrier();
       if (keep_best(next, best) && age > 0) break;
     }
-    Kokkos::atomic_fetch_min(&janbu_factors(trial.first), janbu_factor);
+    met.merge_into(doubts(trial.first));
     tried = group.sum(tried);
     const double lowest = group.min(solved.score);
     solved = {lowest, group.min(solved.score == lowest ? solved.over_fallback : far)};
@@ -165,7 +184,8 @@ struct Evolve : Search<Exec, Outline::axes> {
                            axis < 2 ? this->limits(best, axis) : Outline::limits(axis));
     }
     const Outcome<V> outcome = Outline::solve(this->model, trial, place, best.floor, true, round.slices);
-    V score = score_of(outcome, best.direction, handicap);
+    V score = min(score_of(outcome, best.direction, handicap),
+                  near_handicap * nearest_of(outcome, V(best.direction)));
     if (parents != nullptr) {
       const MaskOf<V> survives = V::load(parents->score + first) < score;
       score = min(score, V::load(parents->score + first));

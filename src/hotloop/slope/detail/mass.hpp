@@ -5,6 +5,13 @@
 
 #include "hotloop/slope/detail/forces.hpp"
 
+// A CPU has too few registers for a loop over slices, unless that is a function of its own.
+#ifdef __CUDA_ARCH__
+#define HOTLOOP_SLOPE_APART HOTLOOP_INLINE
+#else
+#define HOTLOOP_SLOPE_APART __attribute__((noinline)) HOTLOOP_FUNCTION
+#endif
+
 namespace hotloop::slope::detail {
 
 inline constexpr double least_factor = 1e-6;  // Anything lower is reported as 0.
@@ -195,9 +202,9 @@ class SlicedMass {
           if constexpr (Surface::shape == SlipShape::polyline) extremes.add(piece, segment);
           if (Surface::shape != SlipShape::cut_circle && method == usual &&
               !slicer.pushes_sideways(segment)) {
-            add<false>(slicer, segment, usual);
+            add<false>(slicer, segment);
           } else {
-            add<true>(slicer, segment, method);
+            add<true>(slicer, segment);
           }
         },
         [&](const Slice<V>& slice, const Segment<V>& /*segment*/) {
@@ -239,9 +246,10 @@ class SlicedMass {
     line_load += s.stress * s.width;
   }
 
-  // This works on copies, which stay in registers because no store to the kept terms can change them.
+  // The sums are copies, which stay in registers because no store to the kept terms can change them.
   template <bool Sideways, class Cutter>
-  HOTLOOP_INLINE void add(const Cutter slicer, const Segment<V> segment, Method method) {
+  HOTLOOP_SLOPE_APART void add(const Cutter& __restrict slicer, const Segment<V>& __restrict segment) {
+    const Method method = Sideways ? method_ : usual;
     Totals<V> sums = totals;
     int count = count_;
     slicer.template for_each_slice<Sideways>(segment, [&](const Slice<V>& slice) {

@@ -42,18 +42,14 @@ HOTLOOP_INLINE V within(const V& x, const Range& range) {
 
 /// How far above Janbu's factor that of a rigorous method may be taken to lie, unless more has been seen.
 inline constexpr double least_handicap = 1.25;
-/// A polyline that is nearly solved must be this much lower than one that is, or the minimum would always lie
-/// just beyond the edge of those with a solution.
-inline constexpr double near_handicap = 1.05;
 
 /// What a search minimizes: the factor, or `far` if there is none or the mass slides against `direction`.
 /// A false loss counts against a polyline, which leads back to those that have none. A polyline that the
-/// method cannot solve must not pass for safe, so it competes with its fallback or its nearest factor, each
-/// with a handicap.
+/// method cannot solve must not pass for safe, so it competes with its fallback and a handicap.
 template <class V>
 HOTLOOP_INLINE V score_of(const Outcome<V>& outcome, int direction, double handicap = least_handicap) {
   const V score = select(outcome.ok(), outcome.factor + 3.0 * outcome.false_loss,
-                         min(min(handicap * outcome.fallback, near_handicap * outcome.nearest), V(far)));
+                         min(handicap * outcome.fallback, V(far)));
   return select(outcome.direction * direction >= 0.0, score, V(far));
 }
 

@@ -39,8 +39,8 @@ void add_polyline_warnings(const Options& options, WarningList& list) {
       [](const Slip& slip) { return slip.polyline_factor < 0.98 * slip.factor_of_safety; });
   list.add("no polyline has a valid factor, so only circles count", &Slip::polylines_unsolved);
   list.add(
-      "no interslice forces balance the critical polyline, so its factor is that of janbu_simplified, which "
-      "errs low",
+      "no interslice forces balance the critical polyline, or only at a far higher factor, so its factor is "
+      "that of janbu_simplified, which errs low",
       [](const Slip& slip) {
         return slip.fell_back &&
                (slip.shape == SlipShape::polyline || slip.polyline_factor < 0.98 * slip.circle_factor);

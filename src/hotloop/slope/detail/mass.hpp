@@ -202,9 +202,9 @@ class SlicedMass {
           if constexpr (Surface::shape == SlipShape::polyline) extremes.add(piece, segment);
           if (Surface::shape != SlipShape::cut_circle && method == usual &&
               !slicer.pushes_sideways(segment)) {
-            add<false>(slicer, segment);
+            add<false>(slicer, segment, usual);
           } else {
-            add<true>(slicer, segment);
+            add<true>(slicer, segment, method);
           }
         },
         [&](const Slice<V>& slice, const Segment<V>& /*segment*/) {
@@ -248,8 +248,9 @@ class SlicedMass {
 
   // The sums are copies, which stay in registers because no store to the kept terms can change them.
   template <bool Sideways, class Cutter>
-  HOTLOOP_SLOPE_APART void add(const Cutter& __restrict slicer, const Segment<V>& __restrict segment) {
-    const Method method = Sideways ? method_ : usual;
+  HOTLOOP_SLOPE_APART void add(const Cutter& __restrict slicer, const Segment<V>& __restrict segment,
+                               Method chosen) {
+    const Method method = Sideways ? chosen : usual;
     Totals<V> sums = totals;
     int count = count_;
     slicer.template for_each_slice<Sideways>(segment, [&](const Slice<V>& slice) {

@@ -100,8 +100,8 @@ JSON_ROWS = {
     "`predict`": "predict ratings.model test.csv",
     "`recommend`": "recommend ratings.model",
     "`recommend --test`": "recommend ratings.model --test new_ratings.csv",
-    "`slope`": "slope apps/examples/levee.json",
-    "`slope --sweep`": "slope apps/examples/levee.json --sweep seismic_kh=0,0.1",
+    "`slope`": "slope apps/examples/levee.json --method bishop",  # which adds no key of its own
+    "`slope --sweep`": "slope apps/examples/levee.json --sweep seismic_kh=0,0.1 --method spencer",
     "`slope --random`": "slope apps/examples/levee.json --random seismic_kh=uniform:0:0.1 --samples 3",
     "`evolve`": "evolve apps/examples/neat_xor.ini table.csv --target mass --generations 2",
 }

@@ -249,7 +249,7 @@ def test_the_code_does_not_grow_with_a_count():
 
 def test_temporaries_are_freed(fresh_python):
     fresh_python("""
-        import resource, numpy as np, hotloop as hl
+        import pathlib, numpy as np, hotloop as hl
         @hl.jit
         def churn(rounds):
             kept, state = [], np.zeros(100_000)
@@ -259,7 +259,9 @@ def test_temporaries_are_freed(fresh_python):
                     kept.append([state])
             return [row[0][-1] for row in kept]
         assert churn(4000) == [1, 1001, 2001, 3001]
-        assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 500_000
+        # Not getrusage, whose peak begins at the parent's.
+        peak_kb = int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+        assert peak_kb < 500_000, peak_kb
     """)
 
 

@@ -53,7 +53,7 @@ def test_neat_rows_meet_their_own_targets_and_weights(neat, labelled):
         with pytest.raises(ValueError, match=DIFFERENT):
             population.loss(inputs, targets, weights=row_weights)
         with pytest.raises(ValueError, match=DIFFERENT):
-            hl.neat.fitness(inputs, targets, weights=row_weights)._move_in(population)
+            hl.neat.fitness(inputs, targets, weights=row_weights)._losses_of(population)
 
 
 def test_neat_dimensions_meet_by_name(neat):

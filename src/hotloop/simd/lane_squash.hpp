@@ -28,13 +28,13 @@ struct Exp2Ratio {
     // scalef takes the floor of x by itself, so for floats a [3/2] fit on [0, 1) saves an operation.
     if constexpr (has_scalef<T, N> && sizeof(T) == 4) {
       L r;
-      HOTLOOP_UNROLL for (int i = 0; i < L::registers; ++i) r.part[i] = _mm512_reduce_ps(x.part[i], 9);
+      HOTLOOP_EACH(L::registers, r.part[i] = _mm512_reduce_ps(x.part[i], 9));
       above = scale(polynomial(r, 0.327053387F, 3.76377264F, 20.5381923F, 47.7545777F), x);
       below = fma(r - 12.5627797F, r, 47.7545777F);
       return;
     } else if constexpr (has_scalef<T, N>) {
       L r;
-      HOTLOOP_UNROLL for (int i = 0; i < L::registers; ++i) r.part[i] = _mm512_reduce_pd(x.part[i], 8);
+      HOTLOOP_EACH(L::registers, r.part[i] = _mm512_reduce_pd(x.part[i], 8));
       set_fraction(r);
       above = scale(above, x - r);
       return;

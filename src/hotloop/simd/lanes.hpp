@@ -168,13 +168,7 @@ struct Lanes {
   // For lanes that several operations use. GCC would have each of them read the memory again, which is slow
   // where a register straddles two cache lines.
   HOTLOOP_INLINE static Lanes load_once(const T* from) {
-    Lanes lanes = load(from);
-#if HOTLOOP_X86_BYTES >= 32 && !defined(__CUDACC__)
-    if constexpr (sizeof(Vector) >= 32) {
-      HOTLOOP_UNROLL for (int i = 0; i < registers; ++i) asm("" : "+v"(lanes.part[i]));
-    }
-#endif
-    return lanes;
+    HOTLOOP_RETURN_EACH(Lanes, held_in_register(Register::load(from + i * width)));
   }
   // From a multiple of 16 bytes, which lets a GPU fetch several lanes in one instruction.
   HOTLOOP_INLINE static Lanes load_aligned(const T* from) {
@@ -266,6 +260,13 @@ struct Lanes {
   }
 
  private:
+  HOTLOOP_INLINE static Vector held_in_register(Vector vector) {
+#if HOTLOOP_X86_BYTES >= 32 && !defined(__CUDACC__)
+    if constexpr (sizeof(Vector) >= 32) asm("" : "+v"(vector));
+#endif
+    return vector;
+  }
+
   template <class Generator, int... Lane>
   HOTLOOP_INLINE static Vector generate_register(const Generator& lane_value, int first,
                                                  std::integer_sequence<int, Lane...> /*lanes*/) {

@@ -134,7 +134,7 @@ def map_over_earlier_file(race: Race) -> None:
 
 @row(f"map of a {SIZE} .npy file, accumulated")
 def running_sum(race: Race) -> None:
-    check = has_strips(np.maximum(0, STRIP - 10).cumsum(0))
+    check = has_strips(np.maximum(0, STRIP - 10).cumsum(0, "f8").astype("f4"))
     enter(race, map_words("--accumulate", 0), check, copying(files.grid_npy()))
 
 

@@ -531,6 +531,61 @@ def routines_of_numpy(a, picks):
     return shaped, found, np.unravel_index(picks[0], a.shape), np.cov(a, rowvar=False), np.sort(picks)
 
 
+@case((MATRIX[:4, :4], np.array([[2, 0, 1, 1]])), (MATRIX[:3, :4], np.array([[7]])))
+def factorizations(a, picks):
+    values, vectors = np.linalg.eigh(a @ a.T)
+    (u, s, vt), (q, r), (sign, logarithm) = np.linalg.svd(a), np.linalg.qr(a), np.linalg.slogdet(a)
+    measures = (
+        np.linalg.matrix_rank(a),
+        np.linalg.cond(a),
+        np.linalg.svd(a, compute_uv=False),
+        sign,
+        logarithm,
+    )
+    products = np.linalg.matrix_power(a, 3), np.tensordot(a, a, 1), np.tensordot(a, a), np.inner(a, a[0])
+    picked = np.take_along_axis(a, picks, 0), a[np.triu_indices(4, 1)], np.ravel_multi_index((1, 2), a.shape)
+    a[np.ix_([0, 2], a[0] > 0)] += 1
+    made = np.hanning(5), np.unwrap(9 * a), np.vander(picks[0], 3)
+    return values, vectors, u * s @ vt, q @ r, measures, products, picked, made
+
+
+@case((MATRIX, 1, 3), (MATRIX.T[::-1], -2, 7), (MATRIX, 12, 10), ((9 * CUBE[0]).astype("i4"), 0, 1))
+def views_see_later_writes(a, offset, width):
+    line, sums = np.diag(a, offset), np.zeros(len(a))
+    windows = np.lib.stride_tricks.sliding_window_view(a, width, axis=1)
+    parts = np.array_split(a, 4, axis=1), np.split(a, [1, 3]), np.squeeze(a[:1], 0)
+    for i in range(len(a)):
+        a[i] += line.sum()
+        sums[i] = windows[i - 1].max(axis=-1).sum()
+    a[0, : len(line)] = line[::-1]
+    for i in range(1, len(a)):
+        a[i, 0] = windows[i - 1, 0, 0] + 1
+    patches = np.lib.stride_tricks.sliding_window_view(a, (2, 3)).mean(axis=(2, 3))
+    return line, sums, parts, patches, a.trace(), np.diag(line), np.trace(a[None], -1), np.hsplit(a, width)
+
+
+@case((MATRIX, VECTOR[:9]), ((9 * MATRIX).astype("i1"), np.ones(9, "i2")), (MATRIX > 0, VECTOR[:8]))
+def sums_over_labels(a, v):
+    return (
+        np.einsum("ij,j->i", a, v),
+        np.einsum("ij, kj -> ki", a, a),
+        np.einsum("ij,ij", a, a),
+        np.einsum("ii", a[:, :7]),
+        np.einsum("j,ij,k->kij", v, a, v),
+        np.vdot(a, a),
+    )
+
+
+@case((CUBE, 3), (np.where(CUBE > 1, np.nan, CUBE), 99))
+def arrays_from_functions(a, count):
+    series = np.apply_along_axis(lambda x, n: x[:n].cumsum(), 1, a, 2), np.apply_along_axis(np.ptp, -1, a)
+    grids = np.fromfunction(lambda i, j: i - 2 * j, (2, 3)), np.indices((2, 3)), np.dstack((a[0], a[1]))
+    each = a.clip(min=0), np.clip(a, max=1), np.sinc(a.round()), np.heaviside(a.round(), 0.5), np.isposinf(a)
+    made = np.logspace(0, 2, 5), np.array(count, ndmin=2), np.nancumsum(a, 1), np.nanprod(a)
+    a.astype(float, copy=False)[0] = 1
+    return series, grids, each, made, np.fromiter((x > 0 for x in a.flat), np.int8, count)
+
+
 @case((np.array([1, np.nan, 3], np.float32), [1, 2], [0.5, 2]), (np.ones(3, np.float32), [], [2]))
 def joins_and_options(a, whole, mixed):
     np.nan_to_num(a, 0)

@@ -36,6 +36,32 @@ def test_reference_loops(reference_dir):
             hl.jit(function).check(*make_arguments(0))
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_medians_and_quantiles_are_numpys():
+    def statistics(a, q):
+        medians = np.median(a), np.median(a, 0), np.nanmedian(a, axis=1, keepdims=True)
+        narrow = np.median(a.astype(np.float32), 1), np.median(a > 0), np.median([1, 4])
+        return *medians, *narrow, np.quantile(a, q), np.nanpercentile(a, 100 * q, 1), np.quantile(a, [q, 1])
+
+    compiled, random = hl.jit(statistics), np.random.default_rng(0)
+    for _ in range(300):
+        a = random.normal(size=random.integers(1, 12, 2)).round(random.integers(3))
+        a[random.random(a.shape) < random.choice([0, 0, 0.3])] = random.choice([np.nan, np.inf])
+        q = float(random.choice([0, 0.5, 1, random.random()]))
+        for ours, theirs in zip(compiled(a, q), statistics(a, q), strict=True):
+            np.testing.assert_array_equal(ours, theirs, strict=True)
+    compiled.check(np.exp(-(np.linspace(-3, 3, 400_001) ** 2))[None], 0.5)
+    compiled.check(MATRIX, 1.5)
+
+
+def test_a_median_filter_gets_threads():
+    def smooth(x, out):
+        for i in range(len(out)):
+            out[i] = np.median(x[i : i + 5]) + np.percentile(x[i : i + 5], 90)
+
+    assert hl.jit(smooth).explain(VECTOR, np.empty(30))[0].on_threads
+
+
 def test_check_notices_a_difference():
     assert difference([1, (2.0,)], [1, (2,)], "x") == "x[1][0] is 2.0, but in Python it is 2"
     assert difference(np.ones(2), np.ones(2, "f4"), "x")
@@ -371,6 +397,30 @@ def test_pandas_columns():
     hl.jit(turnover).check(frame, prices)
     with pytest.raises(NotImplementedError, match="to_numpy"):
         hl.jit(lambda s: s + s)(prices)
+    with pytest.raises(NotImplementedError, match="'cumsum' of a pandas Series"):
+        hl.jit(lambda s: s.cumsum())(prices)
+
+
+def test_pandas_rows():
+    pandas = pytest.importorskip("pandas")
+
+    def by_label(frame, last):
+        return [frame.loc[i, "price"] * frame.at[i, "units sold"] + frame.price.loc[i] for i in range(last)]
+
+    def by_tuples(frame):
+        sales = [(row.Index, row.price * row[3], row.kind) for row in frame.itertuples()]
+        return sales, [price for price, _, _ in frame.itertuples(index=False)], list(frame.kind)
+
+    def write(frame):
+        frame.loc[0, "price"] = 1
+
+    frame = pandas.DataFrame({"price": [1.5, 2.5], "kind": ["sale", "loan"], "units sold": [3, 4]})
+    assert hl.jit(by_label)(frame, 2) == [6, 12.5]
+    hl.jit(by_label).check(frame, 3)
+    hl.jit(by_tuples).check(frame)
+    for function, arguments in (by_label, (frame[::-1], 2)), (by_tuples, (frame[::-1],)), (write, (frame,)):
+        with pytest.raises(NotImplementedError, match=r"labels of its own|not supported for a pandas object"):
+            hl.jit(function)(*arguments)
 
 
 class DeviceArray:
@@ -381,7 +431,8 @@ class DeviceArray:
 @pytest.mark.parametrize(
     ("function", "argument", "message"),
     [
-        (lambda a: np.einsum("i->", a), VECTOR, "numpy.einsum' is not a function"),
+        (lambda a: np.roots(a[1:]), VECTOR, "numpy.roots' is not a function"),
+        (lambda a: np.einsum("...i->...", a), VECTOR, "einsum takes no ellipsis"),
         (lambda a: a[0], VECTOR.astype("f2"), "an array of float16 is not supported"),
         (lambda a: np.sort(1j * a), VECTOR, "numpy.sort' is not supported for complex numbers"),
         (lambda a: 2 * np.sqrt(a), np.ones(3, np.uint8), "float16"),

@@ -87,6 +87,7 @@ std::string type_name(const Value& value) {
     case Kind::mixed: return "a number";
     case Kind::string: return "a string";
     case Kind::tuple:
+      if (value.node != nullptr) return "a " + value.node->text;
       return value.text.empty() ? "a tuple" : value.text == "array" ? "an array" : "a " + value.text;
     case Kind::table: return value.text.empty() ? "an array" : "a list";
     case Kind::view: return "an array";

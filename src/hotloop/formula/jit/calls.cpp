@@ -190,8 +190,10 @@ Value Whole::invoke(const Value& function, Arguments arguments) {
     throw StartOver{};
   }
   if (running_.size() > deepest_call)
-    fail(ErrorKind::unsupported,
-         describe(place, "a generator that calls itself is not supported; return a list"));
+    fail(
+        ErrorKind::unsupported,
+        describe(place,
+                 "a generator calls itself, or the length of an index is no constant; neither is supported"));
   return run_frame(function, frame);
 }
 

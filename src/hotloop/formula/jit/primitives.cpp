@@ -125,6 +125,29 @@ Value transposed(Whole& machine, const Values& x) {
   return result.value();
 }
 
+Value sheared(Whole& machine, const Values& x) {
+  const View view = View::of(machine.keep(x[0]));
+  View result = reshaped(machine, view, indices_in(machine, x[1]));
+  result.is_read_only = true;
+  auto axis = result.axes.begin();
+  for (const Value& sources : machine.elements(x[2])) {
+    axis->stride = integer(0);
+    for (const Value& source : machine.elements(sources)) {
+      const View::Axis& old = view.axes.at(constant_in(machine, source, "an axis"));
+      axis->stride = plus(machine, axis->stride, times(machine, old.stride, old.step));
+    }
+    ++axis;
+  }
+  return result.value();
+}
+
+Value codes_of(Whole& machine, const Values& x) {
+  if (x[0].kind != Kind::string) machine.refuse(x[1].text + " must be a constant");
+  std::vector<Scalar> codes;
+  for (const char character : x[0].text) codes.push_back(integer(character));
+  return tuple_of(codes);
+}
+
 Value math(Whole& machine, const Values& x) {
   const auto operands =
       mapped(Values(x.begin() + 1, x.end()), [](const Value& number) { return number.scalar; });
@@ -350,6 +373,8 @@ constexpr auto particular = std::to_array<Named>({
     {"common_shape", [](Whole& m, const Values& x) { return tuple_of(common_shape(m, x)); }},
     {"broadcast", [](Whole& m, const Values& x) { return broadcast(m, x[0], indices_in(m, x[1])); }},
     {"transposed", transposed},
+    {"sheared", sheared},
+    {"codes_of", codes_of},
     {"reshaped", [](Whole& m, const Values& x) { return reshaped(m, View::of(x[0]), indices_in(m, x[1])).value(); }},
     {"is_contiguous", [](Whole& m, const Values& x) -> Value { return is_contiguous(m, View::of(x[0])); }},
     {"read_only", [](Whole&, const Values& x) { View view = View::of(x[0]); view.is_read_only = true; return view.value(); }},

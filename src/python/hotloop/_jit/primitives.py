@@ -26,6 +26,7 @@ viewed = _primitive("viewed")  # those two
 call_vectorized = _primitive("call_vectorized")  # (function, arguments...), in which no float raises
 is_vectorized = _primitive("is_vectorized")
 plain_text = _primitive("plain_text")  # a numpy.str_ as a str
+codes_of = _primitive("codes_of")  # (a str, what to call it if it is no constant): a tuple of its bytes
 yield_to = _primitive("yield_to")  # (consumer, item)
 make_range = _primitive("make_range")  # (start, stop, step, "" or "prange")
 make_slice = _primitive("make_slice")
@@ -84,6 +85,8 @@ fused = _primitive("fused")  # (rule, operands...): an expression, or a number
 common_shape = _primitive("common_shape")
 broadcast = _primitive("broadcast")  # (array or expression, shape)
 transposed = _primitive("transposed")  # (array, axes)
+# (array, shape, for each new axis the old ones that it moves along at once): a read-only view
+sheared = _primitive("sheared")
 reshaped = _primitive("reshaped")  # (contiguous array, shape)
 is_contiguous = _primitive("is_contiguous")
 read_only = _primitive("read_only")

@@ -14,6 +14,8 @@ from hotloop._jit.library import (
     indexing,
     iterators,
     numbers,
+    parts,
+    quantiles,
     randomness,
     reductions,
     routines,
@@ -27,8 +29,8 @@ from hotloop._jit.library.registry import FUNCTIONS
 
 __all__ = [
     "FUNCTIONS", "IMPLICIT", "TYPES", "algebra", "arrays", "caches", "columns", "complexes", "deques",
-    "elementwise", "indexing", "iterators", "numbers", "randomness", "reductions", "routines", "sequences",
-    "sets", "strings", "tables", "vectorized",
+    "elementwise", "indexing", "iterators", "numbers", "parts", "quantiles", "randomness", "reductions",
+    "routines", "sequences", "sets", "strings", "tables", "vectorized",
 ]  # fmt: skip
 
 TYPES = ("number", "ndarray", "list", "tuple", "dict", "set", "str", "range", "view", "pandas")
@@ -45,10 +47,13 @@ IMPLICIT = (
 
 # The dtype of their result follows from that of a list among their first arguments.
 _OF_ONE_ARRAY = """
-    amax amin around atleast_1d atleast_2d clip copy cumprod cumsum diff empty_like flip full_like max min
-    nanmax nanmin nansum ones_like prod ptp ravel reshape roll round sum take transpose zeros_like
+    amax amin around atleast_1d atleast_2d clip copy cumprod cumsum diag diff empty_like flip full_like
+    max min nanmax nanmin nansum ones_like prod ptp ravel reshape roll round sum take transpose zeros_like
 """.split()
-for _count, _names in ((1, _OF_ONE_ARRAY), (2, ("append", "convolve", "dot", "matmul", "outer"))):
+for _count, _names in (
+    (1, _OF_ONE_ARRAY),
+    (2, ("append", "convolve", "dot", "matmul", "outer", "tensordot", "vdot")),
+):
     for _name in _names:
         FUNCTIONS[f"numpy.{_name}"] = arrays.taking_arrays(FUNCTIONS[f"numpy.{_name}"], _count)
 for _name in ("column_stack", "concatenate", "hstack", "stack", "vstack"):

@@ -165,16 +165,19 @@ def joining_arrays(join: Any) -> Any:
 
 
 @defines("numpy.array")
-def _array(source: Any, dtype: Any = None) -> Any:
-    return (
-        _exactly(source, dtype)
-        if p.kind(source) in ("list", "tuple", "collections.deque")
-        else array(source, dtype)
+def _array(source: Any, dtype: Any = None, *, copy: Any = True, ndmin: Any = 0) -> Any:
+    if copy is not True:
+        p.refuse("np.array always copies here; use np.asarray")
+    is_nested = p.kind(source) in ("list", "tuple", "collections.deque")
+    return _with_rank(
+        _exactly(source, dtype) if is_nested else array(source, dtype), p.constant(ndmin, "ndmin")
     )
 
 
 @defines("ndarray.astype", "numpy.astype")
-def astype(a: Any, dtype: Any) -> Any:
+def astype(a: Any, dtype: Any, *, copy: Any = True) -> Any:
+    if not p.constant(copy, "copy") and a.dtype == dtype:
+        return a
     if p.kind(dtype) in ("complex", "numpy.complex128", "numpy.complex64"):
         return np.array(a, dtype)
     made = p.allocate(a.shape, dtype, False, False)

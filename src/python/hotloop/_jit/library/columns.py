@@ -22,6 +22,10 @@ def _refuse(*operands: Any) -> None:
     p.refuse(_ADVICE)
 
 
+def _plain(cell: Any) -> Any:
+    return p.plain_text(cell) if p.kind(cell) == "str" else as_python(cell)
+
+
 class _Reading:
     shape: tuple[int, ...]
 
@@ -33,9 +37,23 @@ class _Reading:
         return self.shape[0]
 
 
+class _Cells(collections.namedtuple("_Cells", "frame")):
+    """What `loc` and `at` of a DataFrame give."""
+
+    __setitem__ = _refuse
+
+    def __getitem__(self, place: Any) -> Any:
+        if p.kind(place) != "tuple":
+            p.refuse(_ADVICE)
+        label, name = place
+        return self.frame[name][label]
+
+
 class PandasSeries(
     _Reading, collections.namedtuple("PandasSeries", "values iloc has_positions shape holder")
 ):
+    loc = at = property(lambda series: series)
+
     def to_numpy(self) -> Any:
         return self.values
 
@@ -54,6 +72,27 @@ class PandasSeries(
 
 class PandasFrame(_Reading, collections.namedtuple("PandasFrame", "parts shape holder")):
     names: tuple[Any, ...] = ()
+    row_types: tuple[Any, ...] = ()  # without the index, and with it
+
+    @property
+    def loc(self) -> _Cells:
+        return _Cells(self)
+
+    at = loc
+
+    def iterrows(self) -> None:
+        p.refuse("iterrows makes a Series of each row; loop over itertuples()")
+
+    def itertuples(self, index: bool = True) -> Any:
+        has_index = p.constant(index, "index")
+        p.require(
+            not has_index or self.parts[0].has_positions,
+            "NotImplementedError",
+            "this DataFrame has labels of its own; pass index=False",
+        )
+        for i in range(len(self)):
+            cells = tuple(_plain(part.values[i]) for part in self.parts)
+            yield self.row_types[has_index](*(i,) * has_index, *cells)
 
     def __getitem__(self, name: Any) -> Any:
         if p.kind(name) != "str":
@@ -73,7 +112,7 @@ for _name in (*_OPERATORS, *(f"{prefix}{name}" for name in _OPERATORS for prefix
 def _items(table: Any) -> Any:
     if table.shape[1:]:
         return table.names
-    return (as_python(x) for x in table.values)
+    return (_plain(x) for x in table.values)
 
 
 def _column_at(position: int) -> property:
@@ -87,7 +126,10 @@ def _frame_class(names: tuple[Any, ...]) -> Any:
         for k, name in enumerate(names)
         if isinstance(name, str) and not hasattr(PandasFrame, name)
     }
-    return type("pandas DataFrame", (PandasFrame,), {"names": names, **columns})
+    row_types = tuple(
+        collections.namedtuple("Pandas", fields, rename=True) for fields in (names, ("Index", *names))
+    )
+    return type("pandas DataFrame", (PandasFrame,), {"names": names, "row_types": row_types, **columns})
 
 
 def stand_in(table: Any) -> Any:

@@ -93,9 +93,21 @@ def _at_most(x: Any, high: Any) -> Any:
 
 
 @defines("numpy.clip", "ndarray.clip", "number.clip")
-def _clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None) -> Any:
-    above = a if a_min is None else p.fused(_at_least, a, a_min)
-    return into(out, above if a_max is None else p.fused(_at_most, above, a_max))
+def _clip(
+    a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None
+) -> Any:
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    above = a if low is None else p.fused(_at_least, a, low)
+    return into(out, above if high is None else p.fused(_at_most, above, high))
+
+
+def _sinc(x: Any) -> Any:
+    angle = math.pi * np.where(x == 0, 1e-20, x)
+    return np.sin(angle) / angle
+
+
+def _heaviside(x: Any, at_zero: Any) -> Any:
+    return p.cast(x if x != x else at_zero if x == 0 else x > 0, _float_type(x, at_zero))
 
 
 @defines("numpy.round", "numpy.around", "ndarray.round", "number.round")
@@ -219,6 +231,8 @@ _OF_ONE: dict[str, Any] = {
     "isfinite": lambda x: abs(p.to_float(x)) < math.inf,
     "isinf": lambda x: abs(p.to_float(x)) == math.inf,
     "isnan": lambda x: x != x,
+    "isneginf": lambda x: p.to_float(x) == -math.inf,
+    "isposinf": lambda x: p.to_float(x) == math.inf,
     "logical_not": lambda x: not x,
     "negative": Builtin("unary -"),
     "sign": _sign,
@@ -233,6 +247,7 @@ OF_TWO: dict[str, Any] = {
     "fmax": _extreme(lambda a, b: a > b, False),
     "fmin": _extreme(lambda a, b: a < b, False),
     "gcd": lambda a, b: p.cast(math.gcd(a, b), p.result_type(a, b)),
+    "heaviside": _heaviside,
     "logaddexp": _logaddexp,
     "logical_and": lambda a, b: bool(a) & bool(b),
     "logical_or": lambda a, b: bool(a) | bool(b),
@@ -249,5 +264,9 @@ FUNCTIONS |= {
     "numpy.array_equal": lambda a, b: (
         asarray(a).shape == asarray(b).shape and bool(np.all(asarray(a) == asarray(b)))
     ),
+    "numpy.logspace": lambda start, stop, num=50, endpoint=True, base=10.0: (
+        base ** np.linspace(start, stop, num, endpoint)
+    ),
+    "numpy.sinc": lambda x: _sinc(asarray(x)),
     "scipy.special.expit": _ufunc(_expit, 1),
 }

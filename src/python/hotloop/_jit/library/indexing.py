@@ -149,6 +149,17 @@ def _take_along(a: Any, indices: Any, axis: Any = None) -> Any:
     return ravel(a)[indices] if axis is None else asarray(a)[along(as_axis(axis, asarray(a).ndim), indices)]
 
 
+@defines("numpy.ix_")
+def _open_mesh(*vectors: Any) -> Any:
+    mesh: Any = ()
+    for k in p.static(range(len(vectors))):
+        given = p.keep(asarray(vectors[k]))
+        p.require(given.ndim == 1, "ValueError", "a cross index must have one dimension")
+        pick = nonzero(given)[0] if _is_mask(given) else given
+        mesh = (*mesh, pick[(*(None,) * k, ..., *(None,) * (len(vectors) - 1 - k))])
+    return mesh
+
+
 @defines("numpy.add.at")
 def _add_at(a: Any, indices: Any, b: Any) -> None:
     moved, picks, shape, place = _picked_axes(a, indices)

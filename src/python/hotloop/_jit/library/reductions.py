@@ -28,7 +28,7 @@ def _axes(a: Any, axis: Any) -> Any:
     return tuple(as_axis(k, a.ndim) for k in (axis if p.kind(axis) == "tuple" else (axis,)))
 
 
-def _reduce(rule: Any, a: Any, axis: Any, dtype: Any, keepdims: Any) -> Any:
+def reduce_along(rule: Any, a: Any, axis: Any, dtype: Any, keepdims: Any) -> Any:
     axes = _axes(a, axis)
     kept = tuple(k for k in range(a.ndim) if k not in axes)
     keeps = p.constant(keepdims, "keepdims")
@@ -92,7 +92,7 @@ def total(source: Any, axis: Any = None, dtype: Any = None, out: Any = None, kee
             so_far += p.cast(p.cast(element(i), kind), wide)
         return so_far
 
-    return into(out, _reduce(rule, a, axis, kind, keepdims))
+    return into(out, reduce_along(rule, a, axis, kind, keepdims))
 
 
 @_defines("prod")
@@ -106,10 +106,10 @@ def _prod(source: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = F
             so_far *= p.cast(element(i), kind)
         return so_far
 
-    return _reduce(rule, a, axis, kind, keepdims)
+    return reduce_along(rule, a, axis, kind, keepdims)
 
 
-def _mean_type(a: Any) -> Any:
+def mean_type(a: Any) -> Any:
     return a.dtype if a.dtype.kind == "f" else p.dtype(float)
 
 
@@ -120,7 +120,7 @@ def _count(a: Any, axis: Any) -> Any:
 @_defines("mean")
 def _mean(source: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
     a = _asarray(source)
-    return p.keep(total(a, axis, _mean_type(a) if dtype is None else dtype, None, keepdims) / _count(a, axis))
+    return p.keep(total(a, axis, mean_type(a) if dtype is None else dtype, None, keepdims) / _count(a, axis))
 
 
 @_defines("var")
@@ -144,7 +144,7 @@ def _extreme(is_better: Any) -> Any:
 
     def reduce(source: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
         a = _asarray(source)
-        return _reduce(rule, a, axis, a.dtype, keepdims)
+        return reduce_along(rule, a, axis, a.dtype, keepdims)
 
     return reduce
 
@@ -163,7 +163,7 @@ def _place_of_extreme(is_better: Any) -> Any:
             position += 1  # noqa: SIM113
         return first_nan if first_nan < size else place
 
-    return lambda a, axis=None, *, keepdims=False: _reduce(rule, _asarray(a), axis, np.int64, keepdims)
+    return lambda a, axis=None, *, keepdims=False: reduce_along(rule, _asarray(a), axis, np.int64, keepdims)
 
 
 def _finds(wanted: bool) -> Any:
@@ -173,7 +173,7 @@ def _finds(wanted: bool) -> Any:
                 return wanted
         return not wanted
 
-    return lambda a, axis=None, *, keepdims=False: _reduce(rule, _asarray(a), axis, bool, keepdims)
+    return lambda a, axis=None, *, keepdims=False: reduce_along(rule, _asarray(a), axis, bool, keepdims)
 
 
 def _running(combine: Any, widens: bool) -> Any:
@@ -234,15 +234,13 @@ def _without_nan(a: Any, filler: Any) -> Any:
 
 
 def _present(a: Any, axis: Any, keepdims: Any) -> Any:
-    return total(a == a, axis, _mean_type(a), None, keepdims)
+    return total(a == a, axis, mean_type(a), None, keepdims)
 
 
 @defines("numpy.nanmean")
 def _nanmean(source: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     a = _asarray(source)
-    return p.keep(
-        total(_without_nan(a, 0), axis, _mean_type(a), None, keepdims) / _present(a, axis, keepdims)
-    )
+    return p.keep(total(_without_nan(a, 0), axis, mean_type(a), None, keepdims) / _present(a, axis, keepdims))
 
 
 @defines("numpy.nanvar")
@@ -295,8 +293,10 @@ FUNCTIONS |= {
     "numpy.amax": _max,
     "numpy.amin": _min,
     "numpy.count_nonzero": lambda a, axis=None: total(_as_any_array(a) != 0, axis),
+    "numpy.nancumsum": lambda a, axis=None: _METHODS["cumsum"](_without_nan(_asarray(a), 0), axis),
     "numpy.nanmax": _skipping_nan(_max, -math.inf),
     "numpy.nanmin": _skipping_nan(_min, math.inf),
+    "numpy.nanprod": lambda a, axis=None: _prod(_without_nan(_asarray(a), 1), axis),
     "numpy.nanstd": lambda a, axis=None, *, ddof=0: np.sqrt(_nanvar(a, axis, ddof=ddof)),
     "numpy.nansum": lambda a, axis=None: total(_without_nan(_asarray(a), 0), axis),
     "numpy.ptp": lambda a, axis=None: _max(a, axis) - _min(a, axis),

@@ -46,14 +46,8 @@ def _rank_along(a: Any, axis: Any) -> Any:
     return 1 if axis is None else np.ndim(a)
 
 
-def _rank_across(a: Any, axis: Any) -> Any:
+def rank_across(a: Any, axis: Any) -> Any:
     return 0 if axis is None else np.ndim(a) - len(as_shape(axis))
-
-
-def _quantile(a: Any, q: Any, axis: Any = None, *, method: Any = None) -> Any:
-    if _floats(a) == np.float32:
-        p.refuse("quantiles are of float64 here; convert the array with astype")
-    return float, np.ndim(q) + _rank_across(a, axis)
 
 
 def _histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
@@ -84,52 +78,74 @@ def _least_squares(a: Any, b: Any, rcond: Any = None) -> Any:
     return (dtype, np.ndim(b)), (dtype, 1), (np.int32, 0), (dtype, 1)
 
 
+def _singular_values(a: Any, full_matrices: Any = True, compute_uv: Any = True) -> Any:
+    values, vectors = (_floats(a), np.ndim(a) - 1), (_floats(a), np.ndim(a))
+    return (vectors, values, vectors) if p.constant(compute_uv, "compute_uv") else values
+
+
 _RULES: dict[str, Any] = {
     "argpartition": lambda a, kth, axis=-1: (np.int64, _rank_along(a, axis)),
     "argsort": lambda a, axis=-1, kind=None: (np.int64, _rank_along(a, axis)),
+    "bartlett blackman hamming hanning": lambda M: (float, 1),
     "bincount": lambda x, weights=None, minlength=0: (np.int64 if weights is None else float, 1),
     "convolve correlate": lambda a, v, mode=None: (_common(a, v), 1),
     "cov": _covariance,
     "delete": lambda arr, obj, axis=None: (_common(arr), _rank_along(arr, axis)),
-    "diag": lambda v, k=0: (_common(v), 3 - np.ndim(v)),
     "digitize": lambda x, bins, right=False: (np.int64, np.ndim(x)),
     "gradient": _gradient,
     "histogram": _histogram,
     "histogram2d": lambda x, y, bins=10, range=None, density=None, weights=None: (
         (float, 2), (_floats(x, y), 1), (_floats(x, y), 1)
     ),
+    "inner": lambda a, b: (_common(a, b), max(np.ndim(a) - 1, 0) + max(np.ndim(b) - 1, 0)),
     "insert": lambda arr, obj, values, axis=None: (_common(arr), _rank_along(arr, axis)),
     "intersect1d union1d": lambda ar1, ar2: (_common(ar1, ar2), 1),
     "isin": lambda element, test_elements, *, invert=False: (bool, np.ndim(element)),
     "kron": lambda a, b: (_common(a, b), max(np.ndim(a), np.ndim(b))),
     "lexsort": lambda keys: (np.int64, 1),
     "linalg.cholesky linalg.inv linalg.pinv": lambda a: (_floats(a), np.ndim(a)),
-    "linalg.det": lambda a: (_floats(a), np.ndim(a) - 2),
+    "linalg.cond linalg.det": lambda a: (_floats(a), np.ndim(a) - 2),
+    "linalg.eigh": lambda a: ((_floats(a), np.ndim(a) - 1), (_floats(a), np.ndim(a))),
     "linalg.eigvalsh": lambda a: (_floats(a), np.ndim(a) - 1),
     "linalg.lstsq": _least_squares,
+    "linalg.matrix_power": lambda a, n: (_common(a), np.ndim(a)),
+    "linalg.matrix_rank": lambda A, tol=None: (np.int64, np.ndim(A) - 2),
+    "linalg.qr": lambda a: ((_floats(a), np.ndim(a)),) * 2,
+    "linalg.slogdet": lambda a: ((_floats(a), np.ndim(a) - 2),) * 2,
     "linalg.solve": lambda a, b: (_floats(a, b), np.ndim(b)),
-    "logaddexp.reduce": lambda array, axis=0: (_floats(array), _rank_across(array, axis)),
-    "median nanmedian": lambda a, axis=None: (_floats(a), _rank_across(a, axis)),
-    "nanargmax nanargmin": lambda a, axis=None: (np.int64, _rank_across(a, axis)),
+    "linalg.svd": _singular_values,
+    "logaddexp.reduce": lambda array, axis=0: (_floats(array), rank_across(array, axis)),
+    "nanargmax nanargmin": lambda a, axis=None: (np.int64, rank_across(a, axis)),
     "pad": lambda array, pad_width, mode=None, *, constant_values=0: (_common(array), np.ndim(array)),
     "partition": lambda a, kth, axis=-1: (_common(a), _rank_along(a, axis)),
-    "percentile quantile nanpercentile nanquantile": _quantile,
     "polyfit": lambda x, y, deg, *, w=None: (_floats(x, y), np.ndim(y)),
+    "ravel_multi_index": lambda multi_index, dims, mode=None: (np.int64, np.ndim(multi_index[0])),
     "repeat": lambda a, repeats, axis=None: (_common(a), _rank_along(a, axis)),
     "setdiff1d": lambda ar1, ar2: (_common(ar1), 1),
     "sort": lambda a, axis=-1, kind=None: (_common(a), _rank_along(a, axis)),
+    "take_along_axis": lambda arr, indices, axis=-1: (_common(arr), np.ndim(indices)),
     "tile": lambda a, reps: (_common(a), max(np.ndim(a), len(as_shape(reps)))),
     "trapezoid": lambda y, x=None, dx=1.0, axis=-1: (
         _floats(y, y if x is None else x), np.ndim(y) - 1
     ),
     "tril triu": lambda m, k=0: (_common(m), max(np.ndim(m), 2)),
+    "tril_indices triu_indices": lambda n, k=0, m=None: ((np.int64, 1),) * 2,
     "unique": _unique,
     "unravel_index": lambda indices, shape: ((np.int64, np.ndim(indices)),) * len(as_shape(shape)),
+    "unwrap": lambda p, discont=None, axis=-1: (_floats(p), np.ndim(p)),
+    "vander": lambda x, N=None, increasing=False: (_common(x, 0), 2),
 }  # fmt: skip
 for _names, _rule in _RULES.items():
     for _name in _names.split():
         FUNCTIONS[f"numpy.{_name}"] = taking_arrays(_routine(f"numpy.{_name}", _rule), 1)
 FUNCTIONS |= {f"ndarray.{name}": FUNCTIONS[f"numpy.{name}"] for name in ("argsort", "repeat")}
+
+
+@defines("numpy.tensordot")
+def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+    """Its result is an array even if it has no axes."""
+    count = p.constant(axes, "axes") if p.kind(axes) == "number" else len(as_shape(axes[0]))
+    return p.host_array("numpy.tensordot", _common(a, b), np.ndim(a) + np.ndim(b) - 2 * count, (a, b, axes))
 
 
 @defines("ndarray.sort")

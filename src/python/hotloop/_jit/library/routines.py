@@ -108,7 +108,6 @@ _RULES: dict[str, Any] = {
     "linalg.eigh": lambda a: ((_floats(a), np.ndim(a) - 1), (_floats(a), np.ndim(a))),
     "linalg.eigvalsh": lambda a: (_floats(a), np.ndim(a) - 1),
     "linalg.lstsq": _least_squares,
-    "linalg.matrix_power": lambda a, n: (_common(a), np.ndim(a)),
     "linalg.matrix_rank": lambda A, tol=None: (np.int64, np.ndim(A) - 2),
     "linalg.qr": lambda a: ((_floats(a), np.ndim(a)),) * 2,
     "linalg.slogdet": lambda a: ((_floats(a), np.ndim(a) - 2),) * 2,
@@ -139,6 +138,14 @@ for _names, _rule in _RULES.items():
     for _name in _names.split():
         FUNCTIONS[f"numpy.{_name}"] = taking_arrays(_routine(f"numpy.{_name}", _rule), 1)
 FUNCTIONS |= {f"ndarray.{name}": FUNCTIONS[f"numpy.{name}"] for name in ("argsort", "repeat")}
+
+
+@defines("numpy.linalg.matrix_power")
+def _matrix_power(a: Any, n: Any) -> Any:
+    """The first power is the matrix itself, and not a copy."""
+    matrix = p.keep(asarray(a))
+    power = by_numpy("numpy.linalg.matrix_power", matrix.dtype, matrix.ndim, matrix, n)
+    return matrix if n == 1 else power
 
 
 @defines("numpy.tensordot")

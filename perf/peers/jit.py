@@ -1,9 +1,10 @@
-"""Users' whole loops, unchanged, under `hl.jit` and under `numba.njit`."""
+"""Users' whole loops, unchanged, under `hl.jit` and under `numba.njit`; on a GPU, beside kernels by hand."""
 
 from __future__ import annotations
 
 import functools
 import importlib
+import math
 import sys
 import time
 from typing import Any
@@ -14,6 +15,7 @@ import hotloop as hl
 from hotloop._jit.comparison import difference
 
 from .formula import FUNCTIONS
+from .gpu import uniform
 from .harness import Race, row
 
 
@@ -45,6 +47,52 @@ def race_loop(race: Race, loops: Any, name: str) -> None:
 def plain(value: Any) -> Any:
     """Numba gives Python's floats where Python gives NumPy's."""
     return tuple(map(plain, value)) if isinstance(value, tuple) else np.asarray(value)
+
+
+def relax(grid: Any, relaxed: Any) -> Any:
+    for i in range(1, grid.shape[0] - 1):
+        for j in range(1, grid.shape[1] - 1):
+            relaxed[i, j] = (grid[i - 1, j] + grid[i + 1, j] + grid[i, j - 1] + grid[i, j + 1]) / 4
+    return relaxed
+
+
+@row("jit: stencil, float32, 10,000 x 10,000", gpu=True)
+def stencil_on_gpu(race: Race) -> None:
+    import cupy
+
+    grid = uniform(0, 1, 10_000, 10_000)
+    ours, theirs = cupy.zeros_like(grid), cupy.zeros_like(grid)
+    kernel = cupy.ElementwiseKernel("T a, T b, T c, T d", "T mean", "mean = (a + b + c + d) / 4")
+
+    def by_kernel() -> Any:
+        kernel(grid[:-2, 1:-1], grid[2:, 1:-1], grid[1:-1, :-2], grid[1:-1, 2:], theirs[1:-1, 1:-1])
+        return theirs
+
+    race.expect(by_kernel().get(), rtol=1e-6)
+    race.ours(functools.partial(hl.jit(relax), grid, ours))
+    race.peer("CuPy kernel", by_kernel)
+    race.target(0.8)
+
+
+def path_length(points: Any) -> Any:
+    total = 0.0
+    for i in range(1, len(points)):
+        total += math.hypot(points[i, 0] - points[i - 1, 0], points[i, 1] - points[i - 1, 1])
+    return total
+
+
+@row("jit: sum in a loop, float64, 1e8", gpu=True)
+def sum_on_gpu(race: Race) -> None:
+    import cupy
+
+    points = uniform(0, 1, 10**8, 2).astype(float)
+    kernel = cupy.ReductionKernel(
+        "T x, T y, T u, T v", "T total", "hypot(x - u, y - v)", "a + b", "total = a", "0"
+    )
+    race.ours(functools.partial(hl.jit(path_length), points))
+    race.peer("CuPy kernel", lambda: kernel(*points[1:].T, *points[:-1].T))
+    race.peer("CuPy", lambda: cupy.hypot(*(points[1:] - points[:-1]).T).sum())
+    race.target(0.8)
 
 
 if FUNCTIONS.is_dir():

@@ -84,6 +84,9 @@ class Writer:
             forms += [[f"if {self.value(1)} > {limit}:", *(f"    {line}" for line in inner)]] * 3
         return self.random.choice(forms)
 
+    def body(self):
+        return [line for _ in range(self.random.randint(1, 3)) for line in self.statement()]
+
     def function(self):
         lines = [
             "def generated(which, n, a, b, c, grid, counts, picks, found):",
@@ -91,10 +94,46 @@ class Writer:
         ]
         for which in range(LOOPS_IN_A_FUNCTION):
             lines += [f"    if which == {which}:", f"        for i in range({self.random.choice(RANGES)}):"]
-            lines += [
-                f"            {line}" for _ in range(self.random.randint(1, 3)) for line in self.statement()
-            ]
+            lines += [f"            {line}" for line in self.body()]
         return "\n".join([*lines, "    return total, best, where, hits, k", ""])
+
+
+class NestWriter(Writer):
+    """Nests that are perfect or nearly so, whose passes a GPU's threads may or may not share."""
+
+    def element(self):
+        choose = self.random.choice
+        row, column = choose(["i"] * 9 + ["i - 1", "0"]), choose(["j"] * 6 + ["7 - j", "j - 1", "j + 1", "0"])
+        return choose([f"grid[{row}, {column}]"] * 3 + ["a[i]", "b[j]", "c[(8 * i + j) % n]", "first"])
+
+    def statement(self, depth=1):
+        choose = self.random.choice
+        element, value = self.element(), self.value(1).replace("counts[i]", "j")
+        forms = [
+            *[[f"grid[i, j] = {value} % 16"]] * 3,
+            [f"{element} += {value} % 16"],
+            [f"a[i // 8 * 8 + j] = {value} % 16"],
+            [f"total += {value}"],
+            ["hits += i * j"],
+            [f"if {element} > best:", f"    best, where = {element}, 8 * i + j"],
+            [f"if {element} > 7:", choose(["    k = 1", "    k = j", "    continue"])],
+            [choose(["k = j", "k = i"])],
+            ["for m in range(j % 4):", choose([f"    total += {element} * m", "    grid[i, j] += m"])],
+            [
+                "for m in range(2):",
+                f"    if {element} + m > best:",
+                f"        best, where = {element} + m, j - m",
+            ],
+        ]
+        return choose(forms)
+
+    def body(self):
+        choose = self.random.choice
+        before = choose(["0.5", "b[i]", "b[picks[i]]", "grid[i, 0]", "math.sqrt(b[i] + 7.5) // 1"])
+        columns = choose(["8", "8", "len(grid[i])", "1, 7", "i % 8", "7, -1, -1", "min(n, 8)", "i % 8, 8"])
+        inside = [f"    {line}" for _ in range(self.random.randint(1, 2)) for line in self.statement()]
+        after = choose([[]] * 6 + [["total += 1"], ["counts[i] = 3"]])
+        return [f"first = {before}", f"for j in range({columns}):", *inside, *after]
 
 
 def arguments(seed, n, overlap):
@@ -115,13 +154,13 @@ def outcome(function, *values):
     ]
 
 
-def compare(seed):
-    source, filename = Writer(seed).function(), f"<loops {seed}>"
+def compare(seed, writer=Writer, compile_it=hl.jit):
+    source, filename = writer(seed).function(), f"<{writer.__name__} {seed}>"
     linecache.cache[filename] = len(source), None, source.splitlines(True), filename
     namespace = {"math": math}
     exec(compile(source, filename, "exec"), namespace)
     plain = namespace["generated"]
-    compiled = hl.jit(plain)
+    compiled = compile_it(plain)
     for which in range(LOOPS_IN_A_FUNCTION):
         for n, overlap in ((3, 0), (70, 1), (70, 2), (6000, 0)):
             with warnings.catch_warnings():

@@ -5,12 +5,16 @@ import gc
 import json
 import math
 from pathlib import Path
+from unittest import mock
 
+import gpu_loops
 import numpy as np
 import pytest
+import second_memory
 from numpy.testing import assert_allclose, assert_array_equal
 
 import hotloop as hl
+from hotloop._jit import gpu as jit_gpu
 
 pytestmark = pytest.mark.skipif(not hl.info()["device"], reason="needs a GPU")
 
@@ -121,6 +125,45 @@ def test_a_function_names_the_element_that_fails(gpu):
 
 def test_scan(agree):
     agree(hl.scan, lambda level, rain: min(0.9 * level + rain, 150), 0.0, TMEAN)
+
+
+@pytest.mark.parametrize("case", gpu_loops.CASES, ids=[case[0].__name__ for case in gpu_loops.CASES])
+def test_whole_functions(case):
+    (function, calls, launches), send = case, Resident().send
+    compiled = hl.jit(function)
+    first = [*map(send, calls[0])]
+    with mock.patch.object(jit_gpu, "COSTS", second_memory.ALWAYS):
+        compiled.check(*first)
+    assert compiled._inspect(*first).launches == launches
+    for costs in (second_memory.ALWAYS, second_memory.RELUCTANT, jit_gpu.COSTS):
+        with mock.patch.object(jit_gpu, "COSTS", costs):
+            for arguments in calls:
+                compiled.check(*map(send, arguments))
+
+
+@pytest.mark.parametrize("library", ["cupy", "torch", "jax.numpy"])
+def test_a_whole_function_returns_the_kind_that_came(library):
+    xp = pytest.importorskip(library)
+    given = xp.asarray(TMEAN, device="cuda") if library == "torch" else xp.asarray(TMEAN)
+    results = hl.jit(lambda t: (t, t[1:, ::2], t[::-1], (2 * t).T))(given)
+    assert results[0] is given
+    for result, expected in zip(results, (TMEAN, TMEAN[1:, ::2], TMEAN[::-1], (2 * TMEAN).T), strict=True):
+        assert type(result) is type(given)
+        assert result.tolist() == expected.tolist()
+
+
+def test_a_whole_function_writes_to_views_that_overlap():
+    @hl.jit
+    def mix(source, target):
+        for i in range(len(target)):
+            target[i] = source[i] / 2 + 1
+
+    for cut in (np.s_[:-1, 1:], np.s_[:, :], np.s_[:-1:2, 1::2], np.s_[::-1, :]):
+        expected = TMEAN.ravel().copy()
+        given = Resident().send(expected)
+        mix(*(given[part] for part in cut))
+        mix.__wrapped__(*(expected[part] for part in cut))
+        assert_array_equal(given.get(), expected)
 
 
 def network(recurrent):

@@ -423,7 +423,10 @@ def test_pandas_rows():
             hl.jit(function)(*arguments)
 
 
-class DeviceArray:
+class HostTensor:
+    def __dlpack_device__(self):
+        return 1, 0
+
     def __dlpack__(self):
         raise AssertionError("it is not to be read")
 
@@ -437,7 +440,7 @@ class DeviceArray:
         (lambda a: np.sort(1j * a), VECTOR, "numpy.sort' is not supported for complex numbers"),
         (lambda a: 2 * np.sqrt(a), np.ones(3, np.uint8), "float16"),
         (lambda a: np.linspace(0, 1, retstep=True), 1, "this function has no argument 'retstep'"),
-        (lambda a: a[0], DeviceArray(), "jit runs on the CPU"),
+        (lambda a: a[0], HostTensor(), "convert it with numpy.asarray"),
         (lambda a: a.sum(int(a[0])), VECTOR, "an axis must be a constant"),
         (lambda a: {[1]: a}, 1, "cannot hold a list"),
         (lambda a: a.keys() == {1}, {1: 2}, "a view of a dict cannot be compared"),

@@ -1,4 +1,5 @@
 // Runs whole functions (hotloop.jit).
+#include <nanobind/stl/array.h>
 #include <nanobind/stl/shared_ptr.h>
 
 #include "hotloop/formula/jit/function.hpp"
@@ -19,6 +20,10 @@ class PythonSession final : public jit::Session {
   PythonSession(const jit::Manifest& of_function, nb::handle objects)
       : Session(of_function, host_executor()), objects_(objects) {
     deepest_recursion = Py_GetRecursionLimit();
+    if (manifest.has_gpu) {
+      const auto costs = nb::cast<std::array<double, 3>>(objects.attr("gpu").attr("COSTS"));
+      gpu = std::make_unique<jit::Gpu>(jit::GpuCosts{costs[0], costs[1], costs[2]});
+    }
     hash_of_none = PyObject_Hash(Py_None);
     for (const std::string& text : manifest.texts) text_number(*this, decoded(text));
   }
@@ -86,7 +91,7 @@ class Capture {
     const jit::Layout arguments = survey.arguments(values);
     jit::Kernel* kernel = nullptr;
     try {
-      kernel = &function_->kernel_for(survey.sites, arguments);
+      kernel = &function_->kernel_for(survey.sites, arguments, !survey.gpu_arrays.empty());
     } catch (const Error& error) {
       const std::string message =
           concat(error.what(), survey.unsupported.empty() ? "" : "\n", survey.unsupported);
@@ -104,13 +109,14 @@ class Capture {
       const jit::Manifest& manifest = kernel.manifest();
       PythonSession session(manifest, objects_);
       jit::Run run(session, manifest.draws_numbers ? nb::cast<std::uint64_t>(objects_.attr("seed")()) : 0, 0);
-      Import(survey, run).all(manifest.arguments, arguments, run.words);
+      manifest.has_gpu ? Import(survey, run).all_with_gpu(manifest.arguments, arguments, run.words)
+                       : Import(survey, run).all(manifest.arguments, arguments, run.words);
       const bool succeeded = [&] {
         const WorkScope work;
         return kernel(run);
       }();
       const nb::object exception = succeeded ? nb::object() : session.take_exception(run);
-      Export results(objects_, session);
+      Export results(objects_, session, &survey);
       results.write_back(run);
       kernel.report_float_errors(session, report_in_python);
       if (succeeded) return results.all(manifest.result, run.words);
@@ -123,9 +129,10 @@ class Capture {
     return with_kernel(roots, data, [&](jit::Kernel& kernel, Survey&, const nb::tuple&) -> nb::object {
       nb::list loops;
       for (const jit::LoopReport& loop : kernel.loops())
-        loops.append(
-            nb::make_tuple(loop.file, loop.line, loop.is_users, loop.on_threads, loop.on_lanes, loop.reason));
-      return nb::make_tuple(kernel.source(), loops, kernel.manifest().draws_numbers);
+        loops.append(nb::make_tuple(loop.file, loop.line, loop.is_users, loop.on_threads, loop.on_lanes,
+                                    loop.reason, loop.on_gpu, loop.gpu_obstacle));
+      return nb::make_tuple(kernel.source(), kernel.gpu_source(), loops, kernel.manifest().draws_numbers,
+                            kernel.manifest().has_gpu, kernel.launches());
     });
   }
 

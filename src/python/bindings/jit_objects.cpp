@@ -30,6 +30,13 @@ nb::object made(void* object) {
 PyArrayObject* numpy_of(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 nb::handle original_of(const Block& block) { return static_cast<PyObject*>(block.original); }
 
+bool lies_on_gpu(const Block& block) { return block.mirror && block.mirror->home == jit::Mirror::Home::gpu; }
+
+void describe_axis(Layout& layout, int axis, Word extent, bool is_dense) {
+  if (!layout.has_text && is_dense) layout.dense_axis = axis;
+  if (layout.rank > 1 && axis < 32 && extent == 1) layout.unit_axes |= 1U << axis;
+}
+
 bool describe_array(PyArrayObject* array, Layout& layout) {
   PyArray_Descr* const dtype = PyArray_DESCR(array);
   layout = {.form = Form::array,
@@ -38,27 +45,53 @@ bool describe_array(PyArrayObject* array, Layout& layout) {
             .rank = PyArray_NDIM(array)};
   if (!PyArray_ISALIGNED(array) || !PyArray_ISNBO(dtype->byteorder)) return false;
   if (!layout.has_text && !convert(reinterpret_cast<PyObject*>(dtype), layout.dtype)) return false;
-  for (int axis = 0; axis < layout.rank; ++axis) {
-    if (!layout.has_text && PyArray_STRIDE(array, axis) == PyArray_ITEMSIZE(array)) layout.dense_axis = axis;
-    if (layout.rank > 1 && axis < 32 && PyArray_DIM(array, axis) == 1) layout.unit_axes |= 1U << axis;
-  }
+  for (int axis = 0; axis < layout.rank; ++axis)
+    describe_axis(layout, axis, PyArray_DIM(array, axis),
+                  PyArray_STRIDE(array, axis) == PyArray_ITEMSIZE(array));
   return true;
 }
 
+Layout describe_gpu_array(const Array& array, std::string_view access) {
+  Layout layout{.form = Form::array,
+                .dtype = array.dtype(),
+                .is_read_only = access != "writable",
+                .is_immutable = access == "immutable",
+                .rank = array.rank()};
+  for (int axis = 0; axis < layout.rank; ++axis)
+    describe_axis(layout, axis, array.extent(axis), array.stride(axis) == 1);
+  return layout;
+}
+
 /// Whether two of its positions may have the same address. It errs towards yes.
-bool may_overlap_itself(PyArrayObject* array) {
-  if (PyArray_ISONESEGMENT(array)) return false;
+bool may_overlap_itself(const Layout& layout, const Word* words) {
   std::vector<std::pair<Word, Word>> axes;
-  axes.reserve(PyArray_NDIM(array));
-  for (int axis = 0; axis < PyArray_NDIM(array); ++axis)
-    axes.emplace_back(std::abs(PyArray_STRIDE(array, axis)), PyArray_DIM(array, axis));
+  axes.reserve(layout.rank);
+  for (int axis = 0; axis < layout.rank; ++axis)
+    axes.emplace_back(std::abs(words[jit::array_head_words + 2 * axis + 1]),
+                      words[jit::array_head_words + 2 * axis]);
   std::ranges::sort(axes);
-  Word span = PyArray_ITEMSIZE(array);
+  Word span = words[2];
   for (const auto& [stride, extent] : axes) {
     if (extent > 1 && stride < span) return true;
     span += stride * (extent - 1);
   }
   return false;
+}
+
+/// Gives the block the bytes that the elements lie among.
+void cover_elements(Block& block, const Layout& layout, const Word* words, bool is_dense) {
+  Word low = words[1];
+  Word high = low + words[2];
+  bool is_empty = false;
+  for (int axis = 0; axis < layout.rank; ++axis) {
+    const Word extent = words[jit::array_head_words + 2 * axis];
+    const Word stride = words[jit::array_head_words + 2 * axis + 1];
+    (stride < 0 ? low : high) += stride * (extent - 1);
+    is_empty = is_empty || extent == 0;
+  }
+  block.data = jit::memory_at<Word>(is_empty ? words[1] : low);
+  block.size = is_empty ? 0 : high - low;
+  block.overlaps_itself = !is_dense && may_overlap_itself(layout, words);
 }
 
 Word word_of_number(const Layout& layout, nb::handle number) {
@@ -99,7 +132,8 @@ nb::object array_of_words(const Layout& layout, const Word* words) {
     shape[axis] = words[jit::array_head_words + 2 * axis];
     strides[axis] = words[jit::array_head_words + 2 * axis + 1];
   }
-  if (block.original != nullptr) {
+  const bool is_numpys = block.original != nullptr && !lies_on_gpu(block);
+  if (is_numpys) {
     PyArrayObject* const whole = numpy_of(original_of(block));
     const auto has = [&](const std::vector<npy_intp>& ours, const npy_intp* theirs) {
       return std::equal(ours.begin(), ours.end(), theirs);
@@ -116,10 +150,10 @@ nb::object array_of_words(const Layout& layout, const Word* words) {
                                       jit::memory_at<void>(words[1]), static_cast<int>(words[2]),
                                       layout.is_read_only ? 0 : NPY_ARRAY_WRITEABLE, nullptr));
   nb::object base =
-      block.original != nullptr
-          ? nb::borrow(original_of(block))
-          : nb::capsule(new std::shared_ptr<void>(shared_data(block)),
-                        [](void* owner) noexcept { delete static_cast<std::shared_ptr<void>*>(owner); });
+      is_numpys ? nb::borrow(original_of(block))
+                : nb::capsule(new std::shared_ptr<void>(shared_data(block)), [](void* owner) noexcept {
+                    delete static_cast<std::shared_ptr<void>*>(owner);
+                  });
   if (PyArray_SetBaseObject(numpy_of(array), base.release().ptr()) != 0) throw nb::python_error();
   return array;
 }
@@ -146,6 +180,10 @@ Word text_number(jit::Session& session, nb::handle text) {
 Head Survey::classified(nb::handle object) {
   const nb::object answer = objects_.attr("classify")(object);
   const auto form = nb::cast<std::string>(answer[0]);
+  if (form == "gpu") {
+    gpu_arrays.push_back(object);
+    return {describe_gpu_array(nb::cast<Array>(answer[2]), nb::cast<std::string>(answer[1])), answer[2]};
+  }
   Head head{{.form = Form::stored, .name = nb::cast<std::string>(answer[1])}, answer[2]};
   if (form == "constant") head.layout.form = Form::constant;
   if (form == "tuple")
@@ -185,6 +223,12 @@ const Head& Survey::head_of(nb::handle object) {
   if (Layout array; is_array && describe_array(numpy_of(object), array)) return plain(array);
   if (!heads_.contains(x)) heads_[x] = {nb::borrow(object), classified(object)};
   return heads_[x].second;
+}
+
+Array Survey::memory_of(nb::handle gpu_array) {
+  const Head& head = head_of(gpu_array);
+  const auto array = nb::cast<Array>(head.parts);
+  return head.layout.is_read_only ? array.read_only() : array;
 }
 
 /// `like` is the layout of its neighbours so far, whose sites it shares.
@@ -252,23 +296,32 @@ Layout Survey::arguments(std::span<const nb::object> values) {
 }
 
 void Import::pack_array(const Layout& layout, nb::handle array, Word* words) {
-  PyArrayObject* const numpy = numpy_of(array);
-  Word low = words[1] = jit::word_of(PyArray_DATA(numpy));
-  Word high = low + (words[2] = PyArray_ITEMSIZE(numpy));
-  for (int axis = 0; axis < layout.rank; ++axis) {
-    const Word extent = words[jit::array_head_words + 2 * axis] = PyArray_DIM(numpy, axis);
-    const Word stride = words[jit::array_head_words + 2 * axis + 1] = PyArray_STRIDE(numpy, axis);
-    (stride < 0 ? low : high) += stride * (extent - 1);
-  }
   Block*& block = blocks_[array.ptr()];
-  if (block == nullptr) {
-    block = &run_.new_block();
-    block->owner = keep_alive(array);
-    block->original = array.ptr();
-    block->data = jit::memory_at<Word>(low);
-    block->size = PyArray_SIZE(numpy) == 0 ? 0 : high - low;
-    block->overlaps_itself = may_overlap_itself(numpy);
-    run_.note_bytes(block->size);
+  if (!PyArray_Check(array.ptr())) {
+    require(block != nullptr, "an argument changed while it was read");
+    const Array on_gpu = survey_.memory_of(array);
+    words[1] = jit::word_of(on_gpu.raw()) - block->mirror->shift();
+    words[2] = size_of(on_gpu.dtype());
+    for (int axis = 0; axis < layout.rank; ++axis) {
+      words[jit::array_head_words + 2 * axis] = on_gpu.extent(axis);
+      words[jit::array_head_words + 2 * axis + 1] = on_gpu.stride(axis) * words[2];
+    }
+    cover_elements(*block, layout, words, on_gpu.is_contiguous());
+  } else {
+    PyArrayObject* const numpy = numpy_of(array);
+    words[1] = jit::word_of(PyArray_DATA(numpy));
+    words[2] = PyArray_ITEMSIZE(numpy);
+    for (int axis = 0; axis < layout.rank; ++axis) {
+      words[jit::array_head_words + 2 * axis] = PyArray_DIM(numpy, axis);
+      words[jit::array_head_words + 2 * axis + 1] = PyArray_STRIDE(numpy, axis);
+    }
+    if (block == nullptr) {
+      block = &run_.new_block();
+      block->owner = keep_alive(array);
+      block->original = array.ptr();
+      cover_elements(*block, layout, words, PyArray_ISONESEGMENT(numpy));
+      run_.note_bytes(block->size);
+    }
   }
   words[0] = jit::word_of(block);
 }
@@ -356,11 +409,83 @@ void Import::all(const Layout& layout, nb::handle object, Word* words) {
   for (; !waiting_.empty(); waiting_.pop_front()) fill(original_of(*waiting_.front()), *waiting_.front());
 }
 
+void Import::all_with_gpu(const Layout& layout, nb::handle object, Word* words) {
+  std::vector<Block*> blocks;
+  Arrays arrays;
+  const auto borrow = [&](jit::Mirror::Home home) {
+    const auto mirrors = run_.session().gpu->borrow(std::exchange(arrays, {}), home);
+    for (std::size_t i = 0; i < mirrors.size(); ++i) blocks[i]->mirror = mirrors[i];
+  };
+  for (const nb::handle array : survey_.gpu_arrays) {
+    blocks.push_back(blocks_[array.ptr()] = &run_.new_block());
+    blocks.back()->original = array.ptr();
+    arrays.push_back(survey_.memory_of(array));
+  }
+  borrow(jit::Mirror::Home::gpu);
+  for (Block* block : std::exchange(blocks, {})) block->owner = block->mirror->room;
+  all(layout, object, words);
+  for (Block* block : run_.blocks()) {
+    if (block->site >= 0 || block->mirror) continue;
+    blocks.push_back(block);
+    if (!convert(original_of(*block), arrays.emplace_back()))  // strings, which no GPU writes
+      arrays.back() = Array(block->data, DType::uint8, {block->size}, {1}).read_only();
+  }
+  borrow(jit::Mirror::Home::host);
+}
+
+nb::object Export::array(const Layout& layout, const Word* words) {
+  if (!session_.gpu) return array_of_words(layout, words);
+  Block& block = jit::block_at(words[0]);
+  const bool is_numpys = layout.has_text || (block.mirror && block.mirror->home == jit::Mirror::Home::host);
+  if (arguments_ != nullptr && !is_numpys) return gpu_array(layout, words);
+  {
+    std::optional<WorkScope> moving;
+    if (block.mirror && !block.mirror->is_on_host) moving.emplace();
+    session_.gpu->to_host(block, !layout.is_read_only);
+  }
+  return array_of_words(layout, words);
+}
+
+nb::object Export::gpu_array(const Layout& layout, const Word* words) {
+  Block& block = jit::block_at(words[0]);
+  const nb::handle model = lies_on_gpu(block) ? original_of(block) : arguments_->gpu_arrays.front();
+  const Array given = arguments_->memory_of(model);
+  Shape shape;
+  Shape strides;
+  for (int axis = 0; axis < layout.rank; ++axis) {
+    shape.push_back(words[jit::array_head_words + 2 * axis]);
+    strides.push_back(words[jit::array_head_words + 2 * axis + 1] / words[2]);
+  }
+  Array result;
+  {
+    const WorkScope moving;
+    const jit::Mirror& mirror = session_.gpu->to_gpu(block);
+    result = {jit::memory_at<void>(words[1] + mirror.shift()),
+              layout.dtype,
+              shape,
+              strides,
+              session_.gpu->executor.memory(),
+              lies_on_gpu(block) ? given.owner() : mirror.room};
+    if (lies_on_gpu(block) && result.raw() == given.raw() && shape == given.shape() &&
+        strides == given.strides()) {
+      result = {};
+    } else {
+      // PyTorch aborts on a negative stride, JAX takes only whole arrays, and none is told not to write.
+      const bool is_whole = result.is_contiguous() && jit::word_of(result.raw()) == mirror.gpu;
+      if (layout.is_read_only || (!given.writable() && !is_whole) ||
+          std::ranges::any_of(strides, [](Index stride) { return stride < 0; }))
+        result = result.copy();
+      if (result.is_contiguous()) result = result.reshape(shape);  // for the strides of axes of one element
+    }
+  }
+  return result ? objects_.attr("gpu").attr("result_like")(model, result) : nb::borrow(model);
+}
+
 nb::object Export::unpack(const Layout& layout, const Word* words) {
   switch (layout.form) {
     case Form::number: return number_of_word(layout, *words);
     case Form::choice: return unpack(layout.parts[*words], words + 1);
-    case Form::array: return array_of_words(layout, words);
+    case Form::array: return array(layout, words);
     case Form::stored: return container(jit::block_at(*words));
     case Form::constant: return objects_.attr("constant")(layout.name);
     case Form::unbound: return {};
@@ -371,6 +496,9 @@ nb::object Export::unpack(const Layout& layout, const Word* words) {
     case Form::tuple: break;
     default: return nb::none();
   }
+  // Only NumPy can be told to see pairs of floats as complex numbers.
+  if (session_.gpu && arguments_ != nullptr && nb::cast<bool>(objects_.attr("is_complex_array")(layout.name)))
+    return Export(objects_, session_).unpack(layout, words);
   nb::object parts = made(PyTuple_New(std::ssize(layout.parts)));
   for (Py_ssize_t i = 0; i < std::ssize(layout.parts); words += layout.parts[i++].words())
     PyTuple_SetItem(parts.ptr(), i, unpack(layout.parts[i], words).release().ptr());

@@ -16,7 +16,7 @@ namespace jit = formula::jit;
 /// What an object is, without what it holds.
 struct Head {
   jit::Layout layout;
-  nb::object parts;  // the items of a container, or the attributes of an instance
+  nb::object parts;  // the items of a container, the attributes of an instance, or the memory of a GPU array
 };
 
 /// Finds the layout of some arguments.
@@ -26,9 +26,11 @@ class Survey {
 
   jit::Layout arguments(std::span<const nb::object> values);
   const Head& head_of(nb::handle object);
+  Array memory_of(nb::handle gpu_array);
 
   jit::Sites sites;
   std::string unsupported;  // what the first object is that can only be passed along
+  std::vector<nb::handle> gpu_arrays;
 
  private:
   jit::Layout layout_of(nb::handle object, const jit::Layout& like);
@@ -47,6 +49,8 @@ class Import {
  public:
   Import(Survey& survey, jit::Run& run) : survey_(survey), run_(run) {}
   void all(const jit::Layout& layout, nb::handle object, jit::Word* words);
+  /// The same for the arguments of a call with a GPU, which gets a mirror of each array among them.
+  void all_with_gpu(const jit::Layout& layout, nb::handle object, jit::Word* words);
 
  private:
   void pack(const jit::Layout& layout, nb::handle object, jit::Word* words);
@@ -63,13 +67,17 @@ class Import {
 /// Words to objects. A container of the caller's becomes that very object, with its present contents.
 class Export {
  public:
-  Export(nb::handle objects, jit::Session& session) : objects_(objects), session_(session) {}
+  /// With the survey of the arguments, it serves the caller, who gets GPU arrays if any were given.
+  Export(nb::handle objects, jit::Session& session, Survey* arguments = nullptr)
+      : objects_(objects), session_(session), arguments_(arguments) {}
   nb::object all(const jit::Layout& layout, const jit::Word* words);
   /// Brings up to date all of the caller's containers that the function may have changed.
   void write_back(const jit::Run& run);
 
  private:
   nb::object unpack(const jit::Layout& layout, const jit::Word* words);
+  nb::object array(const jit::Layout& layout, const jit::Word* words);
+  nb::object gpu_array(const jit::Layout& layout, const jit::Word* words);
   nb::object container(jit::Block& block);
   nb::list items_of(const jit::Block& block);
   nb::dict attributes_of(const jit::Block& instance);
@@ -77,6 +85,7 @@ class Export {
 
   nb::handle objects_;
   jit::Session& session_;
+  Survey* arguments_;
   std::unordered_map<const jit::Block*, nb::object> made_;
   std::deque<const jit::Block*> waiting_;
 };

@@ -34,13 +34,17 @@ class Loop(NamedTuple):
     on_threads: bool
     on_lanes: bool
     reason: str  # for what it is not
+    on_gpu: bool  # in a call with GPU arrays; the rest then says how it runs if that does not pay
+    gpu_obstacle: str  # what keeps a loop on threads from the GPU, in such a call
 
     def __str__(self) -> str:
         how = " and ".join(["on threads"] * self.on_threads + ["on lanes"] * self.on_lanes) or "in order"
         what = "loop" if self.is_yours else "operation"
         lack = " but not on lanes" if self.on_threads else " but not on threads" if self.on_lanes else ""
         why = self.reason and f"{lack}, as {self.reason}"
-        return f"{os.path.basename(self.file)}, line {self.line}: {what} {how}{why}"
+        why += self.gpu_obstacle and f"; not on the GPU, as {self.gpu_obstacle}"
+        where = "on the GPU" if self.on_gpu else how + why
+        return f"{os.path.basename(self.file)}, line {self.line}: {what} {where}"
 
 
 class Explanation(list[Loop]):
@@ -48,6 +52,17 @@ class Explanation(list[Loop]):
 
     def __repr__(self) -> str:
         return "\n".join(map(str, self)) or "no loops"
+
+
+class _Inspection(NamedTuple):
+    """What the compiler has made for one form of arguments."""
+
+    source: str
+    gpu_source: str
+    loops: list[tuple[Any, ...]]
+    draws_numbers: bool
+    has_gpu: bool
+    launches: int  # on the GPU, in all calls so far
 
 
 class _Attempt(NamedTuple):
@@ -83,20 +98,24 @@ class Jitted:
         return self._apply("call", args, kwargs)
 
     def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
-        """For each loop, whether it would run on threads and lanes, and if not, why. Nothing is run."""
-        loops = map(Loop._make, self._apply("inspect", args, kwargs)[1])
+        """For each loop, whether it would run on threads, lanes or a GPU, and if not, why. Nothing is run."""
+        loops = map(Loop._make, self._inspect(*args, **kwargs).loops)
         return Explanation(sorted(dict.fromkeys(loops), key=lambda loop: loop[:2]))
 
     def source(self, /, *args: Any, **kwargs: Any) -> str:
-        """The C++ for these arguments."""
-        return str(self._apply("inspect", args, kwargs)[0])
+        """The C++ for these arguments. With GPU arrays, a second unit follows for the loops there."""
+        found = self._inspect(*args, **kwargs)
+        return found.source + found.gpu_source
 
     def check(self, /, *args: Any, **kwargs: Any) -> None:
         """Runs it and the plain function on copies of the arguments. Raises AssertionError if they differ."""
-        if self._apply("inspect", args, kwargs)[2]:
+        found = self._inspect(*args, **kwargs)
+        if found.draws_numbers:
             raise ValueError("the function draws random numbers, so no two runs can be compared")
         function, first = self._unbound()
-        compare_with_python(Jitted(function) if first else self, function, (*first, *args), kwargs)
+        compare_with_python(
+            Jitted(function) if first else self, function, (*first, *args), kwargs, found.has_gpu
+        )
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         if instance is None:
@@ -120,6 +139,9 @@ class Jitted:
         if isinstance(function, types.MethodType):
             return function.__func__, (function.__self__,)
         return function, ()
+
+    def _inspect(self, /, *args: Any, **kwargs: Any) -> _Inspection:
+        return _Inspection._make(self._apply("inspect", args, kwargs))
 
     def _apply(self, action: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         function, first = self._unbound()

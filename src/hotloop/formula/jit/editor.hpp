@@ -68,6 +68,10 @@ inline Scalar target_of(const Code& code, const Statement& statement) {
   return {code.variables[statement.target].type, statement.target};
 }
 
+inline bool is_access(const Statement& statement) {
+  return statement.action == Action::read || statement.action == Action::write;
+}
+
 /// Whether it is a `when` that can only raise.
 bool is_failing_path(const Statement& statement);
 

@@ -398,7 +398,7 @@ void Whole::set(const Value& container, const Value& index, const Value& value) 
   if (container.kind == Kind::dict) return set_item(*this, container, index, value);
   const auto with_index = [&](const Value& key) -> Value {
     if (container.kind == Kind::ndarray && is_basic_index(key)) {
-      if (View::of(container).is_read_only) raise("ValueError", "assignment destination is read-only");
+      require_writable(*this, View::of(container));
       assign_array(*this, subscripted(*this, View::of(container), key), value);
     } else if (is_stored(container, "list") && key.kind != Kind::slice) {
       const Scalar length = read_header(*this, container, jit::size_offset);

@@ -1,17 +1,12 @@
-// Writes the faster form of a loop: without the checks that its guard makes, on lanes, on threads.
+// Writes the faster form of a loop: without the checks that its guard makes, on lanes, on threads, on a GPU.
 #include <algorithm>
 
 #include "hotloop/formula/detail/analysis.hpp"
-#include "hotloop/formula/jit/partials.hpp"
-#include "hotloop/formula/jit/plan.hpp"
+#include "hotloop/formula/jit/offload.hpp"
 #include "hotloop/formula/jit/scalars.hpp"
 
 namespace hotloop::formula::detail {
 namespace {
-
-Scalar induction_at(Editor& editor, const Nest::Induction& induction, const Scalar& pass) {
-  return plus(editor, induction.start, times(editor, pass, integer(induction.step)));
-}
 
 /// A loop from 0 to `count` that is too brief to look for Ctrl-C.
 void repeat_briefly(Editor& editor, const Scalar& count, const std::function<void(const Scalar&)>& body) {
@@ -63,14 +58,6 @@ Statement& write_passes(const Plan& plan, Substitution substitution, const Scala
   return counted;
 }
 
-/// A path that raises only stops a pack. Its passes are then done one by one.
-void stop_at_failures(Editor& editor, Body& pack) {
-  editor.rewrite(pack, [&](Statement& statement) {
-    if (is_failing_path(statement))
-      statement = {.action = Action::check, .operands = {editor.negation(statement.operands[0])}};
-  });
-}
-
 /// Advances `pass` as far towards `end` as whole packs go.
 void write_packs(const Plan& plan, const Substitution& substitution, const Scalar& pass, const Scalar& end,
                  Partials& totals) {
@@ -81,6 +68,7 @@ void write_packs(const Plan& plan, const Substitution& substitution, const Scala
   const int registers = plan.nest.weight > 300 ? 1 : plan.nest.has_loops ? 4 : 2;
   editor.write_into(editor.append({.action = Action::lanes, .number = registers}).body, [&] {
     Partials partials(editor, plan.found.reductions, &totals, true);
+    for (const Scalar& x : partials.variables()) editor.code.variables[x.variable].varying = true;
     Statement& packs = write_passes(plan, substitution, pass, end, &partials);
     packs.operation = checks_ranges ? "packs" : "packs in range";
     stop_at_failures(editor, packs.body);
@@ -144,15 +132,25 @@ void write_chunk(const Plan& plan, Substitution substitution, const Scalar& pass
   for (std::size_t i = 0; i < shifts.size(); ++i) use_copy(editor, passes, plan.found.privates[i], shifts[i]);
   editor.index(passes);
   if (!plan.on_lanes || plan.may_start_over) improve(passes);
-  std::int64_t position = 0;
-  for (const Scalar& x : partials.variables())
-    call_run(editor, Action::order, "give", {}, {integer(position++), word_for(editor, x)});
+  partials.give();
+}
+
+void merge_chunks(Editor& editor, Partials& totals) {
+  const std::vector<Scalar> kinds = totals.variables();
+  if (kinds.empty()) return;
+  repeat_briefly(editor, editor.query("chunks", Type::integer, {}), [&](const Scalar& chunk) {
+    std::int64_t position = 0;
+    totals.merge(mapped(kinds, [&](const Scalar& kind) {
+      const Scalar place =
+          plus(editor, times(editor, chunk, integer(std::ssize(kinds))), integer(position++));
+      return from_word(editor, editor.query("partial", Type::integer, {place}), kind.type);
+    }));
+  });
 }
 
 void write_chunks(const Plan& plan, const Substitution& substitution, Partials& totals,
                   const std::function<void(Body&)>& improve) {
   Editor& editor = plan.editor;
-  const std::vector<Scalar> kinds = totals.variables();
   Scalar counted_bytes = integer(0);
   for (const Independence::Private& own : plan.found.privates) {
     if (own.counts)
@@ -165,27 +163,47 @@ void write_chunks(const Plan& plan, const Substitution& substitution, Partials& 
                                end,
                                plan.passes,
                                plan.nanoseconds,
-                               integer(std::ssize(kinds)),
+                               integer(std::ssize(totals.variables())),
                                boolean(plan.may_fail()),
                                boolean(plan.may_start_over),
                                counted_bytes};
   operands.insert(operands.end(), plan.found.written.begin(), plan.found.written.end());
   editor.write_into(editor.append({.action = Action::chunks, .operands = operands}).body,
                     [&] { write_chunk(plan, substitution, pass, end, totals, improve); });
-  if (kinds.empty()) return;
-  repeat_briefly(editor, editor.query("chunks", Type::integer, {}), [&](const Scalar& chunk) {
-    std::int64_t position = 0;
-    totals.merge(mapped(kinds, [&](const Scalar& kind) {
-      const Scalar place =
-          plus(editor, times(editor, chunk, integer(std::ssize(kinds))), integer(position++));
-      return from_word(editor, editor.query("partial", Type::integer, {place}), kind.type);
-    }));
+  merge_chunks(editor, totals);
+}
+
+/// Gives the passes to the GPU, or else to the host's threads, or leaves them for the loops inside to launch.
+void write_launch(Plan& plan, const Substitution& substitution, Partials& totals, const Scalar& done,
+                  const std::function<void(Body&)>& improve) {
+  Editor& editor = plan.editor;
+  const auto provided = [&](const Scalar& condition, const std::function<void()>& write) {
+    editor.write_into(editor.append({.action = Action::provided, .operands = {condition}}).body, write);
+  };
+  const Offload made = offload(plan, substitution, totals);
+  plan.on_gpu = made.obstacle.empty();
+  plan.gpu_obstacle = made.obstacle;
+  const Scalar has_inner = editor.variable(Type::boolean);
+  plan.has_launches_inside =
+      editor.append({.target = has_inner.variable, .operation = "copy", .operands = {boolean(false)}})
+          .operands.data();
+  const Scalar prefers_inner =
+      editor.query("prefers_inner_launches", Type::boolean, {plan.nanoseconds, made.items});
+  provided(editor.negation(editor.both(has_inner, prefers_inner)), [&] {
+    const Scalar is_launched = editor.declare(boolean(false));
+    if (plan.on_gpu) {
+      provided(editor.both(made.condition, plan.found.suits_threads), [&] {
+        editor.move(is_launched, call_run(editor, Action::order, "launch", Type::boolean, made.operands));
+        provided(is_launched, [&] { merge_chunks(editor, totals); });
+      });
+    }
+    provided(editor.negation(is_launched), [&] { write_chunks(plan, substitution, totals, improve); });
+    editor.move(done, plan.passes);
   });
 }
 
 /// Returns how many passes it does.
-Scalar write_reordered(const Plan& plan, Substitution substitution,
-                       const std::function<void(Body&)>& improve) {
+Scalar write_reordered(Plan& plan, Substitution substitution, const std::function<void(Body&)>& improve) {
   Editor& editor = plan.editor;
   for (const Nest::Entry& write : plan.nest.held_writes) substitution.omitted.insert(write.statement);
   Body first;
@@ -193,15 +211,32 @@ Scalar write_reordered(const Plan& plan, Substitution substitution,
   editor.index(first);
   for (Statement& statement : first) editor.append(std::move(statement));
   Partials totals(editor, plan.found.reductions, nullptr, false);
-  const Scalar done = plan.on_threads ? plan.passes : editor.declare(integer(0));
-  plan.on_threads ? write_chunks(plan, substitution, totals, improve)
-                  : write_packs(plan, substitution, done, plan.passes, totals);
+  const bool may_launch = plan.on_threads && editor.function.manifest.has_gpu;
+  const Scalar done = plan.on_threads && !may_launch ? plan.passes : editor.declare(integer(0));
+  if (may_launch) {
+    write_launch(plan, substitution, totals, done, improve);
+  } else if (plan.on_threads) {
+    write_chunks(plan, substitution, totals, improve);
+  } else {
+    write_packs(plan, substitution, done, plan.passes, totals);
+  }
   totals.finish();
   for (const Statement& write : plan.nest.held) editor.append(write);
   return done;
 }
 
 }  // namespace
+
+Scalar induction_at(Editor& editor, const Nest::Induction& induction, const Scalar& pass) {
+  return plus(editor, induction.start, times(editor, pass, integer(induction.step)));
+}
+
+void stop_at_failures(Editor& editor, Body& passes) {
+  editor.rewrite(passes, [&](Statement& statement) {
+    if (is_failing_path(statement))
+      statement = {.action = Action::check, .operands = {editor.negation(statement.operands[0])}};
+  });
+}
 
 void write_faster_form(Plan& plan, const std::function<void(Body&)>& improve) {
   Editor& editor = plan.editor;

@@ -210,7 +210,7 @@ Value computed(Whole& machine, const Value& value) {
 }
 
 void assign_array(Whole& machine, const View& target, const Value& value) {
-  if (target.is_read_only) machine.raise("ValueError", "assignment destination is read-only");
+  require_writable(machine, target);
   if (value.kind == Kind::choice && !is_numeric(value) && !std::ranges::all_of(value.items(), is_text)) {
     machine.for_each_option(
         value, [&](const Value& option) { return assign_array(machine, target, option), none(); });

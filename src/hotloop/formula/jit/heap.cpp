@@ -47,6 +47,7 @@ Word Run::new_array(Word items, Word item_size, Word zeroed) {
   if (__builtin_mul_overflow(items, item_size, &bytes))
     hotloop::fail(ErrorKind::invalid_argument, "an array is too big");
   fresh_bytes_ += bytes;
+  const auto content = zeroed != 0 ? Block::Content::zeros : Block::Content::nothing;
   const auto searched = spares_.rbegin() + std::min<Word>(std::ssize(spares_), spares_to_search);
   const auto spare = std::find_if(spares_.rbegin(), searched, [&](const Block* block) {
     return block->site < 0 && block->capacity >= bytes && block->capacity - bytes <= bytes / 4;
@@ -56,6 +57,7 @@ Word Run::new_array(Word items, Word item_size, Word zeroed) {
     spares_.erase(std::next(spare).base());
     fresh_bytes_ += Word{sizeof(Block)};
     block.size = bytes;
+    block.content = content;
     if (zeroed != 0) std::memset(block.data, 0, bytes);
     return word_of(&block);
   }
@@ -67,6 +69,7 @@ Word Run::new_array(Word items, Word item_size, Word zeroed) {
     hotloop::fail(ErrorKind::out_of_memory, "cannot allocate an array of ", bytes, " bytes");
   advise_huge_pages(block.data, asked);
   block.size = block.capacity = bytes;
+  block.content = content;
   return word_of(&block);
 }
 
@@ -90,7 +93,7 @@ Word Run::new_container(Word site) {
 }
 
 void Run::release(Block* block) {
-  const bool is_reusable = !block->owner && std::ssize(spares_) < most_spares &&
+  const bool is_reusable = !block->owner && !block->mirror && std::ssize(spares_) < most_spares &&
                            (block->site < 0 || bytes_of(*block) <= most_spare_container_bytes);
   if (is_reusable) {
     spares_.push_back(block);

@@ -30,8 +30,8 @@ bool Layout::has_blocks() const {
 
 bool are_alike(const Layout& a, const Layout& b) {
   return a.form == b.form && a.dtype == b.dtype && a.is_numpy == b.is_numpy && a.has_text == b.has_text &&
-         a.is_read_only == b.is_read_only && a.rank == b.rank && a.parts.size() == b.parts.size() &&
-         a.name == b.name;
+         a.is_read_only == b.is_read_only && a.is_immutable == b.is_immutable && a.rank == b.rank &&
+         a.parts.size() == b.parts.size() && a.name == b.name;
 }
 
 std::string_view family_of(std::string_view name) {

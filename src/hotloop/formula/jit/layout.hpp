@@ -33,6 +33,7 @@ struct Layout {
   bool is_numpy = false;  // a number or a string
   bool has_text = false;  // an array of strings
   bool is_read_only = false;
+  bool is_immutable = false;  // read-only by its type, as JAX's arrays are
   int rank = 0;
   int dense_axis = -1;          // its stride is the size of an item
   std::uint32_t unit_axes = 0;  // their extent is 1

@@ -12,7 +12,8 @@ Whole::Whole(const Program& program, Findings& found)
   for (const Node& entry : program.definitions.back().children) helpers_[entry.text] = &entry[0];
 }
 
-jit::Lowered Whole::compile(const jit::Layout& arguments) {
+jit::Lowered Whole::compile(const jit::Layout& arguments, bool has_gpu) {
+  manifest.has_gpu = has_gpu;
   int argument_variables = 0;
   try {
     const Value given = take_result(arguments);
@@ -37,13 +38,13 @@ jit::Lowered Whole::compile(const jit::Layout& arguments) {
 
 }  // namespace detail
 
-jit::Lowered jit::lower(const Program& program, const Sites& sites, const Layout& arguments) {
+jit::Lowered jit::lower(const Program& program, const Sites& sites, const Layout& arguments, bool has_gpu) {
   constexpr int most_passes = 60;
   detail::Findings findings{.sites = sites};
   for (int pass = 0; pass < most_passes; ++pass) {
     const std::size_t version = findings.version();
     try {
-      Lowered lowered = detail::Whole(program, findings).compile(arguments);
+      Lowered lowered = detail::Whole(program, findings).compile(arguments, has_gpu);
       for (int site = 0; site < sites.size(); ++site) {
         const Site& callers = findings.sites[site];
         if (callers.is_changed && callers.item.has_blocks()) lowered.manifest.outlives_faults = true;

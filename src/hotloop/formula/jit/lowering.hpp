@@ -38,9 +38,10 @@ struct LoopNote {
 struct Lowered {
   detail::Code code;
   Manifest manifest;
-  std::vector<LoopNote> loops;       // by the number of a loop statement
-  std::map<int, std::string> names;  // what the user calls some variables
-  int argument_variables = 0;        // those below this hold the arguments
+  std::vector<LoopNote> loops;              // by the number of a loop statement
+  std::map<int, std::string> names;         // what the user calls some variables
+  int argument_variables = 0;               // those below this hold the arguments
+  std::vector<detail::Body> gpu_threads{};  // the code of each of the manifest's GPU loops
 };
 
 /// How one loop runs.
@@ -51,16 +52,20 @@ struct LoopReport {
   bool on_threads = false;
   bool on_lanes = false;
   std::string reason;  // for what it is not
+  bool on_gpu = false;
+  std::string gpu_obstacle{};  // of a loop on threads, in a call with a GPU
   bool operator==(const LoopReport&) const = default;
 };
 
 /// `sites` are those of the arguments, which are a tuple with an item for each of the program's parameters.
-Lowered lower(const Program& program, const Sites& sites, const Layout& arguments);
+Lowered lower(const Program& program, const Sites& sites, const Layout& arguments, bool has_gpu);
 
 /// Gives each loop a faster form where it can, ahead of the loop itself, which does whatever passes are left.
 std::vector<LoopReport> optimise(Lowered& function);
 
 /// A translation unit that defines `entry_symbol` as an Entry (run.hpp).
 std::string translation_unit(const Lowered& function);
+/// One that defines `gpu_entry_symbol` as a GpuEntry (gpu.hpp). It is empty if no loop has code for a GPU.
+std::string gpu_translation_unit(const Lowered& function);
 
 }  // namespace hotloop::formula::jit

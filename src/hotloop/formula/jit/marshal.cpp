@@ -15,6 +15,7 @@ Layout layout_of_array(const View& view) {
   Layout layout{.form = Form::array,
                 .has_text = view.element == text_element,
                 .is_read_only = view.is_read_only,
+                .is_immutable = view.is_immutable,
                 .rank = static_cast<int>(view.axes.size())};
   if (!layout.has_text) layout.dtype = view.dtype();
   for (int i = 0; i < layout.rank; ++i) {
@@ -32,7 +33,8 @@ Value array_from(Whole& machine, const Layout& layout, std::span<const Scalar> w
             words[0],
             words[1],
             item_size,
-            {}};
+            {},
+            layout.is_immutable};
   for (int i = 0; i < layout.rank; ++i) {
     const auto axis = words.subspan(jit::array_head_words + 2 * i);
     const bool is_unit = i < 32 && (layout.unit_axes >> i & 1U) != 0;

@@ -40,7 +40,7 @@ HOTLOOP_INLINE Integer offset(Integer address, Integer index, Integer stride) {
 }
 HOTLOOP_INLINE Integer same_extent(Integer a, Integer b) { return a == b ? 1 : 0; }
 HOTLOOP_INLINE Integer rebased(Integer address, Integer /*identity*/) { return address; }
-HOTLOOP_INLINE Integer data_of(Integer block) { return jit::word_of(jit::block_at(block).data); }
+inline Integer data_of(Integer block) { return jit::word_of(jit::block_at(block).data); }
 HOTLOOP_INLINE Integer bits_of(double x) { return std::bit_cast<Integer>(x); }
 HOTLOOP_INLINE double from_bits(Integer word) { return std::bit_cast<double>(word); }
 

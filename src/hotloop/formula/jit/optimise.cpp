@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "hotloop/formula/detail/analysis.hpp"
-#include "hotloop/formula/jit/plan.hpp"
+#include "hotloop/formula/jit/offload.hpp"
 #include "hotloop/formula/jit/scalars.hpp"
 
 namespace hotloop::formula {
@@ -82,6 +82,7 @@ class Optimiser {
     reports.back().on_lanes = plan->on_lanes;
     reports.back().reason = plan->reason;
     if (!plan->is_worth_it()) return false;
+    const std::size_t own = reports.size() - 1;
     editor_.write_into(faster, [&] { write_faster_form(*plan, [&](Body& pass) { visit(pass, false); }); });
     Body guarded;
     editor_.write_into(guarded, [&] {
@@ -90,7 +91,23 @@ class Optimiser {
       editor_.append({.action = Action::provided, .operands = {has_enough}}).body.swap(faster);
     });
     parent.splice(loop, guarded);
+    reports[own].on_gpu = plan->on_gpu;
+    reports[own].gpu_obstacle = plan->gpu_obstacle;
+    if (plan->has_launches_inside != nullptr)
+      *plan->has_launches_inside = boolean(launches_inside(*loop, own));
     return true;
+  }
+
+  /// Improves the loops in the loop itself, which does the passes if they are few and long. Returns whether
+  /// any of those can run on the GPU. Only then do their reports replace the ones after `own`.
+  bool launches_inside(Statement& loop, std::size_t own) {
+    const auto end = std::ssize(reports);
+    visit(loop.body, true);
+    const auto fresh = reports.begin() + end;
+    const bool has_any = std::ranges::any_of(fresh, reports.end(), &jit::LoopReport::on_gpu);
+    reports.erase(has_any ? reports.begin() + static_cast<std::ptrdiff_t>(own) + 1 : fresh,
+                  has_any ? fresh : reports.end());
+    return has_any;
   }
 
   Editor& editor_;
@@ -117,6 +134,7 @@ std::vector<jit::LoopReport> jit::optimise(Lowered& function) {
   optimiser.visit(code.body, true);
   remove_unused(code);
   editor.index(code.body);
+  if (function.manifest.has_gpu) add_transfers(editor, code.body);
   add_collections(editor, code.body);
   code.divergent.resize(code.labels);
   function.code = std::move(code);

@@ -49,14 +49,13 @@ class Spreading {
       editor_.code.variables[statement.target].varying = false;
       return;
     }
-    const bool is_access = statement.action == Action::read || statement.action == Action::write;
     for (std::size_t i = 0; i < statement.operands.size(); ++i) {
       Scalar& operand = statement.operands[i];
-      if (!steps_.contains(operand.variable) || (is_access && i == 1)) continue;
+      if (!steps_.contains(operand.variable) || (is_access(statement) && i == 1)) continue;
       operand = editor_.compute("ramp", Type::integer, {operand, step_of(operand)});
       editor_.code.variables[operand.variable].varying = true;
     }
-    if (is_access && steps_.contains(statement.operands[1].variable))
+    if (is_access(statement) && steps_.contains(statement.operands[1].variable))
       statement.operands.push_back(step_of(statement.operands[1]));
   }
 
@@ -67,8 +66,8 @@ class Spreading {
 }  // namespace
 
 Partials::Partials(Editor& editor, const std::vector<Reduction>& reductions, const Partials* outer,
-                   bool on_lanes)
-    : editor_(editor), on_lanes_(on_lanes) {
+                   bool is_interleaved)
+    : editor_(editor), is_interleaved_(is_interleaved) {
   for (std::size_t i = 0; i < reductions.size(); ++i) {
     const Reduction& reduction = reductions[i];
     const Scalar first = editor.compute("copy", reduction.variable.type,
@@ -79,7 +78,6 @@ Partials::Partials(Editor& editor, const std::vector<Reduction>& reductions, con
     partials_.push_back(
         {reduction, first, value, has_extra ? editor.declare(is_sum ? real(0) : integer(-1)) : Scalar{}});
   }
-  for (const Scalar& variable : variables()) editor.code.variables[variable.variable].varying = on_lanes;
 }
 
 std::vector<Scalar> Partials::variables() const {
@@ -89,6 +87,12 @@ std::vector<Scalar> Partials::variables() const {
     if (partial.extra.is_variable()) all.push_back(partial.extra);
   }
   return all;
+}
+
+void Partials::give() const {
+  std::int64_t position = 0;
+  for (const Scalar& x : variables())
+    call_run(editor_, Action::order, "give", {}, {integer(position++), word_for(editor_, x)});
 }
 
 void Partials::enter_pass(Substitution& substitution) const {
@@ -132,7 +136,7 @@ void Partials::leave_pass(const Nest& nest, const Substitution& substitution, co
         add(partial, next);
         continue;
       }
-      if (partial.reduction.kind == Role::extreme && on_lanes_)
+      if (partial.reduction.kind == Role::extreme && is_interleaved_)
         editor_.move(partial.extra,
                      editor_.select(editor_.compare(partial.reduction.relation, next, partial.value), pass,
                                     partial.extra));

@@ -11,8 +11,10 @@ std::pair<Scalar, Scalar> two_sum(Builder& builder, const Scalar& a, const Scala
 /// compensated.
 class Partials {
  public:
-  /// Declares them, ready to go on from the values in `outer`, or from the loop's own variables.
-  Partials(Editor& editor, const std::vector<Reduction>& reductions, const Partials* outer, bool on_lanes);
+  /// Declares them, ready to go on from the values in `outer`, or from the loop's own variables. Passes
+  /// are interleaved with those of other lanes, or of a GPU's other threads.
+  Partials(Editor& editor, const std::vector<Reduction>& reductions, const Partials* outer,
+           bool is_interleaved);
 
   /// Has a copy of a pass start from these.
   void enter_pass(Substitution& substitution) const;
@@ -20,7 +22,9 @@ class Partials {
 
   /// In a fixed order.
   [[nodiscard]] std::vector<Scalar> variables() const;
-  /// Takes in the `variables` of later passes. Those of lanes are interleaved with the others'.
+  /// Hands the `variables` of a chunk to Run::partial.
+  void give() const;
+  /// Takes in the `variables` of later passes, or of interleaved ones.
   void merge(const std::vector<Scalar>& later);
   /// Gives the results to the loop's own variables.
   void finish();
@@ -37,7 +41,7 @@ class Partials {
 
   Editor& editor_;
   std::vector<Partial> partials_;
-  bool on_lanes_;
+  bool is_interleaved_;
 };
 
 /// Marks what differs between the lanes of a pack whose first pass is `pass`. Positions and addresses that go

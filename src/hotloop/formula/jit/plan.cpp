@@ -17,10 +17,6 @@ constexpr std::int64_t fewest_passes_to_reorder = 32;
 constexpr double heaviest_for_lanes = 1500;
 constexpr const char* lanes_go_inside = "the loop inside it is the better one for lanes";
 
-bool is_access(const Statement& statement) {
-  return statement.action == Action::read || statement.action == Action::write;
-}
-
 }  // namespace
 
 Plan::Plan(Editor& of_code, Nest of_loop, jit::Promise promise, bool may_use_threads)

@@ -30,6 +30,11 @@ class Plan {
   bool may_start_over = false;  // a pack that fails cannot be done again alone, so the whole loop is
   std::string reason;           // for what it is not
 
+  // Writing the faster form sets these, in a call with a GPU.
+  bool on_gpu = false;
+  std::string gpu_obstacle;
+  Scalar* has_launches_inside = nullptr;  // a constant in that form
+
  private:
   [[nodiscard]] bool is_short() const;
   [[nodiscard]] int spread_of(const Statement& access) const;
@@ -44,6 +49,9 @@ class Plan {
 };
 
 // faster.cpp
+Scalar induction_at(Editor& editor, const Nest::Induction& induction, const Scalar& pass);
+/// A path that raises only stops a pack or a launch. Its passes are then done again, one by one.
+void stop_at_failures(Editor& editor, Body& passes);
 /// Appends the faster form of a loop, which advances the loop's variables. `improve` gets the copy of a pass
 /// that threads run, for the loops inside it.
 void write_faster_form(Plan& plan, const std::function<void(Body&)>& improve);

@@ -299,6 +299,7 @@ constexpr auto general = std::to_array<Named>({
     {"view", [](Whole&, const Values& x) { return Value(Kind::generator, x, "view"); }},
     {"viewed", [](Whole&, const Values& x) { return tuple({x[0][1], x[0][2]}); }},
     {"call_vectorized", call_vectorized},
+    {"has_gpu", [](Whole& m, const Values&) -> Value { return boolean(m.manifest.has_gpu); }},
     {"is_vectorized", [](Whole& m, const Values&) -> Value { return boolean(m.is_vectorized); }},
     {"plain_text", [](Whole& m, const Values& x) { return Value(Kind::text, {m.text_number(x[0])}); }},
     {"yield_to", [](Whole& m, const Values& x) { return m.yield(x[0], x[1]); }},
@@ -345,7 +346,7 @@ constexpr auto general = std::to_array<Named>({
     {"independent_indices", [](Whole& m, const Values& x) { return Value(Kind::generator, {tuple(m.elements(x[0]))}, "independent indices"); }},
     {"put", [](Whole& m, const Values& x) {
        const View view = View::of(x[0]);
-       if (view.is_read_only) m.raise("ValueError", "assignment destination is read-only");
+       require_writable(m, view);
        const auto cast = [&](const Value& item) -> Value { return is_text(item) ? item : cast_unsafely(m, item.scalar, view.dtype()); };
        return write_element(m, view, indices_in(m, x[1]), m.dispatch(x[2], cast)), none(); }},
     {"fused", [](Whole& m, const Values& x) { return fused(m, x[0], {x.begin() + 1, x.end()}); }},

@@ -1,7 +1,6 @@
 #include "hotloop/formula/jit/run.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "hotloop/formula/detail/interrupt.hpp"
 #include "hotloop/formula/detail/launch.hpp"
@@ -62,9 +61,8 @@ void Run::write_text(Word address, Word bytes, Word text, Word /*block*/) {
 }
 
 void Run::signal(Word site, double result, double a, double b) const {
-  const bool is_invalid = std::isnan(result) && !std::isnan(a) && !std::isnan(b);
-  if (!is_invalid && !(std::isinf(result) && std::isfinite(a) && std::isfinite(b))) return;
-  const int error = is_invalid ? 2 : a == 0 ? 1 : 0;
+  const int error = float_error_in(result, a, b);
+  if (error < 0) return;
   std::int64_t* const flag = &session_.status[detail::status_word(static_cast<int>(site), error)];
   if (__atomic_load_n(flag, __ATOMIC_RELAXED) == 0) __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
 }

@@ -11,15 +11,16 @@
 #include <vector>
 
 #include "hotloop/core/random.hpp"
+#include "hotloop/formula/jit/mirror.hpp"
 
 namespace hotloop::formula::jit {
 
-using Word = std::int64_t;
 class Session;
-struct Layout;
 
 /// The memory of an array, or a container. Generated code reads the first four members itself.
 struct Block {
+  enum class Content : std::uint8_t { written, zeros, nothing };
+
   Word* data = nullptr;
   Word size = 0;    // bytes of an array, items of a list, or entries of a table with the removed ones
   Word living = 0;  // entries of a table; or one more than a deque's maxlen
@@ -32,10 +33,13 @@ struct Block {
   bool is_set = false;
   bool is_reached = false;
   bool overlaps_itself = false;
-  const Layout* key = nullptr;        // of a table
-  void* original = nullptr;           // the caller's object, if this came from outside
-  std::shared_ptr<void> owner{};      // of an array's data, unless this block frees it; or of `original`
-  std::vector<std::int32_t> index{};  // a dict's open addressing: positions of entries, or -1
+  Content content = Content::written;  // of an array without a mirror; kept up only in a call with a GPU
+  const Layout* key = nullptr;         // of a table
+  void* original = nullptr;            // the caller's object, if this came from outside
+  std::shared_ptr<void> owner{};       // of an array's data, unless this block frees it; or of `original`
+  std::vector<std::int32_t> index{};   // a dict's open addressing: positions of entries, or -1
+  std::shared_ptr<Mirror>
+      mirror{};  // of an array that a GPU has used, or that is the caller's in such a call
 
   [[nodiscard]] Word* item(Word position) const { return data + position * width; }
   [[nodiscard]] Word* allocation() const { return item(-front); }
@@ -49,11 +53,17 @@ inline constexpr Word filled_offset = 24;
 // NOLINTBEGIN(performance-no-int-to-ptr): addresses are words in generated code
 inline Block& block_at(Word address) { return *reinterpret_cast<Block*>(address); }
 template <class T>
-T* memory_at(Word address) {
+HOTLOOP_FUNCTION T* memory_at(Word address) {
   return reinterpret_cast<T*>(address);
 }
 // NOLINTEND(performance-no-int-to-ptr)
 inline Word word_of(const void* address) { return reinterpret_cast<Word>(address); }
+
+/// Which of the errors of a Site an operation has met, or -1.
+HOTLOOP_FUNCTION int float_error_in(double result, double a, double b) {
+  if (std::isnan(result) && !std::isnan(a) && !std::isnan(b)) return 2;
+  return std::isinf(result) && std::isfinite(a) && std::isfinite(b) ? (a == 0 ? 1 : 0) : -1;
+}
 
 /// The most words that a call may take or give.
 inline constexpr int most_words = 1024;
@@ -205,6 +215,32 @@ class Run {
   Word counts_shift(Word array, Word dtype);
   static Word bytes_of_array(Word array) { return array == 0 ? 0 : block_at(array).size; }
 
+  // gpu.cpp, and only in a call with a GPU
+  void will_read(Word array, Word address, Word bytes) const {
+    Mirror* const mirror = array == 0 ? nullptr : block_at(array).mirror.get();
+    if (mirror != nullptr && !mirror->is_on_host) [[unlikely]]
+      fetch(*mirror, address, bytes);
+  }
+  void has_written(Word array, Word address, Word bytes) const {
+    Block& block = block_at(array);
+    block.content = Block::Content::written;
+    if (block.mirror && block.mirror->is_on_gpu) [[unlikely]]
+      send(block, address, bytes);
+  }
+  void to_host(Word array, bool is_written) const;
+  void all_to_host() const;
+
+  // launching.cpp
+  /// Whether a loop with passes this long does better to leave the GPU to the loops inside it.
+  [[nodiscard]] bool prefers_inner_launches(double nanoseconds, Word items) const;
+  /// Returns false, with nothing changed, if the host would be faster or a pass has failed. Else each of the
+  /// GPU's threads counts as a chunk. The blocks of the loop's arrays are given first.
+  template <class... Words>
+  bool launch(Word loop, Word items, double nanoseconds, Words... given) {
+    Word all[] = {given..., 0};
+    return launch_with(loop, items, nanoseconds, all);
+  }
+
   [[nodiscard]] Session& session() const { return session_; }
   [[nodiscard]] const std::vector<Block*>& blocks() const { return blocks_; }
 
@@ -221,6 +257,9 @@ class Run {
   bool call_host_with(Word call, const Word* arguments);
   bool share(const Loop& loop, const void* body, Chunk* chunk);
   bool adopt(Outcome& outcome);
+  void fetch(Mirror& mirror, Word address, Word bytes) const;
+  void send(Block& array, Word address, Word bytes) const;
+  bool launch_with(Word number, Word items, double work, Word* given);
 
   Session& session_;
   const volatile std::sig_atomic_t* stopped_;

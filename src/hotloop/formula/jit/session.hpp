@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "hotloop/formula/detail/code.hpp"
+#include "hotloop/formula/jit/gpu.hpp"
 #include "hotloop/formula/jit/layout.hpp"
 #include "hotloop/formula/jit/run.hpp"
 #include "hotloop/kokkos_ext/executor.hpp"
@@ -29,6 +30,18 @@ struct Failure {
   bool operator==(const Failure&) const = default;
 };
 
+/// A loop that has code for the threads of a GPU.
+struct GpuLoop {
+  struct Use {
+    bool is_read = false;
+    bool is_written = false;
+  };
+  Word given = 0;  // words, of which the first stand for its arrays
+  Word partials = 0;
+  bool may_fail = false;
+  std::vector<Use> arrays{};
+};
+
 /// All that a compiled function refers to by number.
 struct Manifest {
   Sites sites;
@@ -39,6 +52,8 @@ struct Manifest {
   std::vector<std::string> texts;  // in UTF-8; they are the first strings of each call
   std::vector<Failure> failures;
   std::vector<detail::Site> float_errors;
+  std::vector<GpuLoop> gpu_loops;
+  bool has_gpu = false;  // whether any argument lies on one
   bool draws_numbers = false;
   bool outlives_faults = false;  // whether an array that the function makes can be seen after a fault
 };
@@ -64,6 +79,7 @@ class Session {
 
   const Manifest& manifest;
   Executor executor;
+  std::unique_ptr<Gpu> gpu;  // if the manifest has one
   Word deepest_recursion = 1000;
   Word hash_of_none = 0;
   std::vector<std::int64_t> status;  // has the flags of the float errors (detail/launch.hpp)

@@ -144,6 +144,9 @@ Value Whole::updated(const std::string& operation, const Value& old, const Value
     }
     const Value array = keep(target);
     const View view = View::of(array);
+    if (view.is_immutable)
+      raise("NotImplementedError",
+            concat(operation, "= on a JAX array is not supported; write a = a ", operation, " b"));
     for_each_option(operate(operation, array, operand), [&](const Value& result) {
       if (is_complex(result))
         raise("TypeError", "cannot cast the complex result of " + operation + "= to its real target");
@@ -175,6 +178,7 @@ void Whole::execute_update(const Node& node) {
   }
   const Value index = keep(evaluate(target[1]));
   const Value old = get(owner, index);
+  if (owner.kind == Kind::ndarray && View::of(owner).is_immutable) require_writable(*this, View::of(owner));
   const Value result = result_for(old);
   if (owner.kind != Kind::ndarray || old.kind != Kind::ndarray || !is_basic_index(index))
     set(owner, index, result);

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "hotloop/formula/detail/emitter.hpp"
-#include "hotloop/formula/jit/lowering.hpp"
+#include "hotloop/formula/jit/editor.hpp"
 
 namespace hotloop::formula {
 namespace detail {
@@ -33,6 +33,12 @@ bool has_plain_form(std::string_view name, Type type) {
          (type == Type::real && name == "difference");
 }
 
+/// Whether that form stands on a builtin of the host's compiler, which a GPU lacks.
+bool needs_builtin(std::string_view name) {
+  return name.ends_with("_fits") || name == "wrapping_add" || name == "wrapping_subtract" ||
+         name == "from_end" || name == "modulo";
+}
+
 bool has_only_plain_form(std::string_view name) {
   static const std::set<std::string_view> names{"same_extent",     "rebased",         "data_of",
                                                 "unsigned_divide", "unsigned_modulo", "unsigned_to_real",
@@ -42,22 +48,19 @@ bool has_only_plain_form(std::string_view name) {
 
 class WholeEmitter final : public Emitter {
  public:
-  using Emitter::Emitter;
+  WholeEmitter(const Code& code, bool is_for_gpu) : Emitter(code), is_for_gpu_(is_for_gpu) {}
 
-  std::string unit() {
-    depth_ = 1;
-    statements(code_.body, {});
+  /// The inside of a function that has a `run`, and returns whether it succeeded.
+  std::string inside_of(const Body& body, std::size_t depth) {
+    depth_ = depth;
+    statements(body, {});
+    line("return true;");
+    const std::string steps = std::exchange(text_, "");
     std::string tables;
     for (const std::int64_t word : words_.bits)
       tables += concat("Integer(", static_cast<std::uint64_t>(word), "U), ");
-    return concat(
-        "#include \"hotloop/formula/detail/on_host.hpp\"\n#include "
-        "\"hotloop/formula/jit/operations.hpp\"\n\n",
-        "using namespace hotloop;\nnamespace op = formula::op;\nnamespace one = formula::one;\n",
-        "using formula::jit::memory_at;\nusing formula::jit::Run;\nusing op::Integer;\nusing Real = "
-        "double;\n\n",
-        tables.empty() ? "" : "static const Integer tables[] = {" + tables + "};\n\n", "extern \"C\" bool ",
-        jit::entry_symbol, "(Run& run) {\n", text_, "  return true;\n}\n");
+    if (!tables.empty()) line("static const Integer tables[] = {", tables, "};");
+    return text_ + steps;
   }
 
  private:
@@ -87,7 +90,8 @@ class WholeEmitter final : public Emitter {
                     listed(x, "[lane]"), "); })");
     if (varies(target) && operation == "pow" && x[1].is_variable() && !varies(x[1]))
       return concat("op::uniform_power(", lanes(x[0]), ", ", lanes(x[1]), ")");
-    if (varies(target)) return Emitter::value_of(statement, target);
+    if (varies(target) || (is_for_gpu_ && needs_builtin(operation)))
+      return Emitter::value_of(statement, target);
     if (has_plain_form(operation, target.type) || has_only_plain_form(operation))
       return concat("one::", operation, "(", listed(x), ")");
     if (operation == "convert" && target.type == Type::integer)
@@ -129,8 +133,8 @@ class WholeEmitter final : public Emitter {
     const std::string type = stored_type(statement.operation);
     // Neighbouring stores are not to be merged, as the next pass would stall on reading half of them.
     if (region.mask.empty())
-      return line("*memory_at<volatile ", type, ">(", name(x[1]), ") = static_cast<", type, ">(", name(x[2]),
-                  ");");
+      return line("*memory_at<", is_for_gpu_ ? "" : "volatile ", type, ">(", name(x[1]), ") = static_cast<",
+                  type, ">(", name(x[2]), ");");
     const std::string elements = concat("op::Elements<", type, ", N>::");
     const std::string value =
         x[2].type == Type::boolean ? concat("select(", lanes(x[2]), ", I(1), I(0))") : lanes(x[2]);
@@ -162,9 +166,6 @@ class WholeEmitter final : public Emitter {
 
   /// One that goes through memory ends soon enough by itself.
   void look_for_interrupt(const Statement& loop) {
-    const auto is_access = [](const Statement& x) {
-      return x.action == Action::read || x.action == Action::write;
-    };
     if (loop.operation == "brief" ||
         (loop.action == Action::counted && std::ranges::any_of(loop.body, is_access)))
       return;
@@ -179,6 +180,9 @@ class WholeEmitter final : public Emitter {
   void count(const Statement& loop) {
     const std::string pass = name(loop.operands[0]);
     const std::string end = name(loop.operands[1]);
+    if (loop.operation == "items")
+      return nested(concat("for (; ", pass, " < ", end, "; ", pass, " += run.threads) "),
+                    [&] { statements(loop.body, {}); });
     if (!loop.operation.starts_with("packs")) {
       return nested(concat("for (std::uint8_t passes = 0; ", pass, " < ", end, "; ++", pass, ") "), [&] {
         look_for_interrupt(loop);
@@ -276,6 +280,7 @@ class WholeEmitter final : public Emitter {
     return false;
   }
 
+  bool is_for_gpu_;
   std::map<int, int> routines_;
   std::map<int, int> depth_of_;  // the loops around the statement that computes a variable
   std::string pack_width_;       // of the latest lanes
@@ -284,11 +289,41 @@ class WholeEmitter final : public Emitter {
   int pack_depth_ = 0;
 };
 
+std::string head_of_unit(std::string_view space, std::string_view header) {
+  return concat(
+      "#include \"hotloop/formula/detail/", space, ".hpp\"\n#include \"hotloop/formula/jit/", header,
+      ".hpp\"\n\nusing namespace hotloop;\nnamespace op = formula::op;\nnamespace one = formula::one;\n",
+      "using formula::jit::memory_at;\nusing formula::jit::Run;\nusing op::Integer;\nusing Real = "
+      "double;\n\n");
+}
+
 }  // namespace
 }  // namespace detail
 
 std::string jit::translation_unit(const Lowered& function) {
-  return detail::WholeEmitter(function.code).unit();
+  return concat(detail::head_of_unit("on_host", "operations"), "extern \"C\" bool ", entry_symbol,
+                "(Run& run) {\n", detail::WholeEmitter(function.code, false).inside_of(function.code.body, 1),
+                "}\n");
+}
+
+std::string jit::gpu_translation_unit(const Lowered& function) {
+  if (function.gpu_threads.empty()) return "";
+  std::string loops;
+  std::string cases;
+  for (std::size_t i = 0; i < function.gpu_threads.size(); ++i) {
+    const GpuLoop& loop = function.manifest.gpu_loops[i];
+    loops +=
+        concat("struct Loop", i, " {\n  static constexpr int given = ", loop.given,
+               ";\n  static constexpr int partials = ", loop.partials,
+               ";\n  HOTLOOP_INLINE static bool work(const formula::jit::GpuThread& run) {\n",
+               detail::WholeEmitter(function.code, true).inside_of(function.gpu_threads[i], 2), "  }\n};\n");
+    cases += concat("  if (loop == ", i, ") formula::jit::launch_threads<Space, Loop", i, ">(launch);\n");
+  }
+  // The types are this unit's own. Kokkos keeps statics for each functor, which units would otherwise share.
+  return concat(detail::head_of_unit(has_device() ? "on_device" : "on_host", "gpu_thread"),
+                "using Space = formula::detail::", has_device() ? "OnDevice" : "OnHost", ";\n\nnamespace {\n",
+                loops, "}\n\nextern \"C\" void ", gpu_entry_symbol,
+                "(Integer loop, const formula::jit::GpuLaunch& launch) {\n", cases, "}\n");
 }
 
 }  // namespace hotloop::formula

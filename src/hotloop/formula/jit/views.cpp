@@ -30,6 +30,7 @@ Scalar at_least(Whole& machine, const Scalar& x, const Scalar& low) {
 
 View View::of(const Value& array) {
   View view{array.id, !array.text.empty(), array[0].scalar, array[1].scalar, array[2].scalar, {}};
+  view.is_immutable = array.text == "immutable";
   for (std::size_t i = jit::array_head_words; i < array.items().size(); i += 3)
     view.axes.push_back({array[i].scalar, array[i + 1].scalar, array[i + 2].scalar});
   return view;
@@ -38,13 +39,18 @@ View View::of(const Value& array) {
 Value View::value() const {
   std::vector<Value> items{block, address, item_size};
   for (const Axis& axis : axes) items.insert(items.end(), {axis.extent, axis.stride, axis.step});
-  Value array(Kind::ndarray, std::move(items), is_read_only ? "read-only" : "");
+  Value array(Kind::ndarray, std::move(items), is_immutable ? "immutable" : is_read_only ? "read-only" : "");
   array.id = element;
   return array;
 }
 
 std::vector<Scalar> View::shape() const {
   return mapped(axes, [](const Axis& axis) { return axis.extent; });
+}
+
+void require_writable(Whole& machine, const View& view) {
+  if (view.is_immutable) machine.raise("TypeError", "JAX arrays are immutable; write to a new array");
+  if (view.is_read_only) machine.raise("ValueError", "assignment destination is read-only");
 }
 
 Value tuple_of(const std::vector<Scalar>& scalars) { return tuple({scalars.begin(), scalars.end()}); }

@@ -23,12 +23,16 @@ struct View {
   Scalar address{};
   Scalar item_size{};
   std::vector<Axis> axes{};
+  bool is_immutable = false;
 
   static View of(const Value& array);
   [[nodiscard]] Value value() const;
   [[nodiscard]] DType dtype() const { return static_cast<DType>(element); }
   [[nodiscard]] std::vector<Scalar> shape() const;
 };
+
+/// Raises unless it can be written.
+void require_writable(Whole& machine, const View& view);
 
 inline bool is_ndarray(const Value& value) {
   return value.kind == Kind::ndarray || value.kind == Kind::expression;

@@ -46,7 +46,7 @@ struct Findings {
 class Whole final : public Interpreter {
  public:
   Whole(const Program& program, Findings& findings);
-  jit::Lowered compile(const jit::Layout& arguments);
+  jit::Lowered compile(const jit::Layout& arguments, bool has_gpu);
 
   Findings& findings;
   jit::Manifest manifest;

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from hotloop._jit.gpu import with_numpy_arrays
+
 # Math functions and reordered sums may differ in their last bits, which later steps can magnify.
 _TOLERANCES = {4: 1e-4, 8: 1e-9}
 
@@ -67,9 +69,11 @@ def difference(ours: Any, theirs: Any, where: str, seen: set[int] | None = None)
 
 
 def compare_with_python(
-    compiled: Callable[..., Any], plain: Callable[..., Any], args: Any, kwargs: Any
+    compiled: Callable[..., Any], plain: Callable[..., Any], args: Any, kwargs: Any, has_gpu: bool
 ) -> None:
     ours, our_arguments = _outcome(compiled, (args, kwargs))
+    if has_gpu:
+        ours, our_arguments, args, kwargs = with_numpy_arrays((ours, our_arguments, args, kwargs))
     theirs, their_arguments = _outcome(plain, (args, kwargs))
     found = difference(ours, theirs, "the result") or difference(our_arguments[0], their_arguments[0], "args")
     if found := found or difference(our_arguments[1], their_arguments[1], "kwargs"):

@@ -14,7 +14,7 @@ import numpy as np
 from hotloop._formula import classes, library
 from hotloop._formula.complex_numbers import Complex
 from hotloop._formula.syntax import Node
-from hotloop._jit import host
+from hotloop._jit import gpu, host
 from hotloop._jit.library import columns, complexes
 
 GENERATORS = {
@@ -70,6 +70,7 @@ class Objects:
     """Answers the binding's questions about what is not built in (bindings/jit_objects.cpp)."""
 
     refusal = RefusalError
+    gpu = gpu
 
     def __init__(self) -> None:
         self.attributes: frozenset[str] = frozenset()
@@ -119,11 +120,8 @@ class Objects:
         if isinstance(value, np.ndarray | np.generic):
             what = f"an array of {value.dtype}" if kind is np.ndarray else f"a {kind.__name__}"
             problem = f"{what} is not supported; use aligned bools, ints, float32, float64, complex or str"
-        elif hasattr(value, "__dlpack__"):
-            problem = (
-                f"a {kind.__name__} is not supported, as jit runs on the CPU with NumPy's arrays; "
-                "convert it, or use vectorize or scan, which run on a GPU"
-            )
+        elif hasattr(value, "__dlpack__") and not (problem := gpu.problem_with(value)):
+            return "gpu", gpu.access_to(value), gpu.operand_for(value)
         if problem or isinstance(value, enum.Enum):
             return "object", problem or f"a {kind.__name__} is not supported here", None
         if isinstance(value, tuple):
@@ -156,6 +154,9 @@ class Objects:
             return makers[name](*parts)
         kind = self._by_name[name]
         return complex(**parts) if kind is Complex else getattr(kind, "original", kind._make)(parts)
+
+    def is_complex_array(self, name: str) -> bool:
+        return self._by_name.get(name) is complexes.ComplexArray
 
     def blank(self, name: str, maxlen: int) -> Any:
         """An empty container, or an instance without attributes; None if that must be made with them."""

@@ -25,6 +25,7 @@ view = _primitive("view")  # the same for a view of a dict, with (the dict, whet
 viewed = _primitive("viewed")  # those two
 call_vectorized = _primitive("call_vectorized")  # (function, arguments...), in which no float raises
 is_vectorized = _primitive("is_vectorized")
+has_gpu = _primitive("has_gpu")  # whether any argument lies on one
 plain_text = _primitive("plain_text")  # a numpy.str_ as a str
 codes_of = _primitive("codes_of")  # (a str, what to call it if it is no constant): a tuple of its bytes
 yield_to = _primitive("yield_to")  # (consumer, item)

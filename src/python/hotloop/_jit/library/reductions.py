@@ -83,7 +83,8 @@ def total(source: Any, axis: Any = None, dtype: Any = None, out: Any = None, kee
     kind = _total_type(a, dtype)
     wide = p.dtype(float) if kind.kind == "f" else kind
     axes = _axes(a, axis)
-    if len(axes) > 0 and p.dense_axis(a) >= 0 and p.dense_axis(a) not in axes:
+    # On a GPU it is neighbouring threads that read in order.
+    if not p.has_gpu() and len(axes) > 0 and p.dense_axis(a) >= 0 and p.dense_axis(a) not in axes:
         return into(out, _with_axes(_sum_of_rows(a, axes, p.dense_axis(a), kind, wide), axes, keepdims))
 
     def rule(element: Any, shape: Any) -> Any:

@@ -116,7 +116,8 @@ def a_pass_fails(plane, out):
     for i in range(len(plane)):
         for j in range(plane.shape[1]):
             out[i, j] += 1
-            assert plane[i, j] < 9
+            if plane[i, j] < 0:
+                raise ValueError(f"at {i}, {j}")
             out[i, j] += math.sqrt(plane[i, j])
 
 

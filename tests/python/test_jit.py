@@ -383,6 +383,23 @@ def test_common_loops_get_threads_and_lanes():
     assert all(loop.is_yours and loop.on_threads and loop.on_lanes for loop in found), found
 
 
+def test_a_loop_that_raises_gets_threads_and_lanes():
+    @hl.jit
+    def roots(values, out):
+        for i in range(len(values)):
+            assert values[i] < 1e9
+            if values[i] < 0:
+                raise ValueError(f"{values[i]} at {i}")
+            out[i] = math.sqrt(values[i]) + math.sin(values[i])
+
+    values, out = np.abs(LONG), np.zeros(len(LONG))
+    assert roots.explain(values, out)[0][3:5] == (True, True)
+    values[150_001::100] = -2
+    with pytest.raises(ValueError, match=r"-2\.0 at 150001"):
+        roots(values, out)
+    assert np.count_nonzero(out) == 150_001
+
+
 def test_pandas_columns():
     pandas = pytest.importorskip("pandas")
 

@@ -96,8 +96,10 @@ class Dependence {
     const std::string_view name = statement.operation;
     const bool is_call = statement.action == Action::order || statement.action == Action::query;
     if (name == "call_host") {
-      const std::string& function = editor_.function.manifest.calls[bits_of(statement.operands[0])].function;
-      if (!entry.is_failing || function == "print") stop("it calls Python for " + function);
+      // An array or a container in an exception would show what later passes have done.
+      const jit::HostCall& call = editor_.function.manifest.calls[bits_of(statement.operands[0])];
+      if (!entry.is_failing || call.function == "print" || call.arguments.has_blocks())
+        stop("it calls Python for " + call.function);
     } else if (name == "routine") {
       stop("it calls a recursive function");
     } else if (name == "read_text" || name == "write_text" || name == "text_length" ||

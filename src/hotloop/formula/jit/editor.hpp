@@ -76,6 +76,8 @@ inline bool is_access(const Statement& statement) {
 bool is_failing_path(const Statement& statement);
 
 // tidying.cpp
+/// Takes a path that raises out of the blocks of its calls, so that it is seen to be a failing path.
+void open_failing_paths(Body& body);
 /// Moves out of each loop what is the same in all its passes and safe to do early.
 void hoist_invariants(Editor& editor, Body& body);
 /// Replaces a read by the value that was last read or written there.

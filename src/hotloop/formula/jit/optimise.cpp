@@ -124,6 +124,7 @@ std::vector<jit::LoopReport> jit::optimise(Lowered& function) {
     remove_unused(code);
     editor.index(code.body);
   };
+  open_failing_paths(code.body);
   tidy();
   forward_memory(editor);
   tidy();

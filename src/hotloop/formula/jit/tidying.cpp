@@ -126,6 +126,19 @@ void remove_writes(Body& body, const std::function<bool(const Statement&)>& is_n
 
 }  // namespace
 
+void open_failing_paths(Body& body) {
+  for (Statement& statement : body) {
+    Body& path = statement.body;
+    open_failing_paths(path);
+    while (statement.action == Action::when && !path.empty() && path.back().action == Action::block &&
+           !has_action(path.back().body, Action::exit)) {
+      Body inside = std::move(path.back().body);
+      path.pop_back();
+      path.splice(path.end(), inside);
+    }
+  }
+}
+
 void hoist_invariants(Editor& editor, Body& body) {
   for (auto statement = body.begin(); statement != body.end(); ++statement) {
     hoist_invariants(editor, statement->body);

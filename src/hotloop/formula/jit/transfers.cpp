@@ -18,8 +18,6 @@ void fetch_for(Editor& editor, const Statement& scope) {
   bool needs_all = false;
   for_each_statement(scope.body, [&](const Statement& statement) {
     inside.insert(statement.target);
-    if (statement.operation == "call_host")
-      needs_all |= editor.function.manifest.calls[bits_of(statement.operands[0])].arguments.has_blocks();
     if (is_access(statement) && statement.number < 0 && statement.operands[0].is_variable())
       is_written[statement.operands[0].variable] |= statement.action == Action::write;
   });

@@ -143,7 +143,7 @@ def both_sides_take_turns(u, steps):
         if step == 3:
             for i in range(1, len(u)):
                 u[i] += u[i - 1] / 2
-        rows[1] += np.median(u)
+        rows[1] += np.gradient(u)
         for i in range(len(u)):
             history.append(rows[i % 2][i])
     return history, rows, u[::2], u[::-1], np.cumsum(u), u * 1j

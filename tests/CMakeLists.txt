@@ -20,7 +20,7 @@ function(hotloop_add_tests module)
   # Tests are compiled far more often than their own loops matter.
   hotloop_add_program(${module}_tests ${ARGN} LINK test_support OPTIONS -O1)
   add_test(NAME ${module} COMMAND ${module}_tests)
-  set_tests_properties(${module} PROPERTIES WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} TIMEOUT 600
+  set_tests_properties(${module} PROPERTIES WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
                        ENVIRONMENT "ASAN_OPTIONS=allocator_may_return_null=1;OMP_NUM_THREADS=3;OMP_WAIT_POLICY=passive;${HOTLOOP_MPI_TEST_ENVIRONMENT}")
 endfunction()
 

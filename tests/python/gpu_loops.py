@@ -131,7 +131,7 @@ def a_later_pass_would_never_end(starts):
         starts[i] = steps
 
 
-@case((LINE[:700], 6), launches=20)
+@case((LINE[:700], 6), launches=26)
 def both_sides_take_turns(u, steps):
     history, rows = [], [u, np.zeros(len(u))]
     for step in range(steps):

@@ -22,6 +22,10 @@ endif()
 
 function(hotloop_compile_as_kernels target)
   target_link_libraries(${target} PRIVATE hotloop_kokkos)
+  if(HOTLOOP_SANITIZE MATCHES "address")
+    # Guarding each temporary of the inlined lanes takes ten times as long to compile.
+    target_compile_options(${target} PRIVATE -fno-sanitize-address-use-after-scope)
+  endif()
   if(HOTLOOP_BACKEND STREQUAL "cuda" AND NOT CMAKE_CXX_COMPILER MATCHES "nvcc_wrapper$")
     # Kokkos's launcher must come first on the command line, so it cannot be combined with ccache.
     set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER "")

@@ -47,7 +47,7 @@ void after_fork_in_child() {
   detail::forget_cpu_load();
 }
 
-bool any_is_set(std::initializer_list<const char*> variables) {
+[[maybe_unused]] bool any_is_set(std::initializer_list<const char*> variables) {
   return std::ranges::any_of(variables, [](const char* name) {
     const char* const value = std::getenv(name);
     return value != nullptr && *value != '\0';

@@ -69,7 +69,7 @@ std::optional<StatedUnit> unit_in_rows(Table& table) {
   std::vector<std::optional<StatedUnit>> units;
   units.reserve(labels.names.size());
   for (const auto& name : labels.names) units.push_back(find_stated_unit(name));
-  if (std::ranges::count(units, std::optional<StatedUnit>()) > 0) return {};
+  if (std::ranges::any_of(units, std::logical_not())) return {};
   require(std::ranges::count(units, units.front()) == std::ssize(units), table.name(), ": the column ",
           quoted_text(table.names()[*column]), " holds several units; expected one");
   return units.front();

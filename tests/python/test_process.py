@@ -138,10 +138,12 @@ for _ in range(2):
     multiprocessing.get_context("fork").Process(target=spin, daemon=True).start()
 def works_alone():
     before = time.process_time() - time.thread_time()
+    end = time.thread_time() + 0.03  # The time of a running thread is added only at the clock's ticks.
     assert all(hl.sum(x) == total for _ in range(20))
+    while time.thread_time() < end: hl.sum(x)
     return time.process_time() - time.thread_time() - before < 2e-5
 """
-    source += f"print(any(works_alone() for _ in range({1000 if gives_way else 5})))"
+    source += f"print(any(works_alone() for _ in range({300 if gives_way else 5})))"
     assert fresh_python(with_settings(**settings) + source).stdout == f"{gives_way}\n"
 
 

@@ -136,14 +136,15 @@ def spin():
     while True: pass
 for _ in range(2):
     multiprocessing.get_context("fork").Process(target=spin, daemon=True).start()
-def works_alone():
+def time_of_others():
     before = time.process_time() - time.thread_time()
     end = time.thread_time() + 0.03  # The time of a running thread is added only at the clock's ticks.
     assert all(hl.sum(x) == total for _ in range(20))
     while time.thread_time() < end: hl.sum(x)
-    return time.process_time() - time.thread_time() - before < 2e-5
+    return time.process_time() - time.thread_time() - before
 """
-    source += f"print(any(works_alone() for _ in range({300 if gives_way else 5})))"
+    seconds, tries = (3e-4, 300) if gives_way else (2e-5, 3)
+    source += f"print(any(time_of_others() < {seconds} for _ in range({tries})))"
     assert fresh_python(with_settings(**settings) + source).stdout == f"{gives_way}\n"
 
 

@@ -245,6 +245,10 @@ struct Register {
       return reinterpret<Integers>(
           select(less(whole * whole, broadcast(0x1p126)), reinterpret<Doubles>(sum), broadcast(-0.0)));
     }
+#elif HOTLOOP_X86_BYTES == 64 && !defined(__OPTIMIZE__)
+    // Unless they optimize, GCC 13 to 16 crash on this conversion in one step.
+    if constexpr (bytes == 64 && std::is_same_v<T, std::int32_t> && std::is_same_v<To, double>)
+      return Register<std::int64_t, W>::template convert<To>(convert<std::int64_t>(vector));
 #endif
     return __builtin_convertvector(vector, typename VectorOf<To, W>::type);
   }

@@ -192,9 +192,10 @@ class SlopeRun {
 Action define_slope(Command& command) {
   auto a = std::make_shared<SlopeArguments>();
   command.argument("SECTION", a->section, "A JSON file with the ground, layers, water and loads");
-  command.option("-m,--method", a->method,
-                 "bishop, spencer, morgenstern_price, janbu_simplified, janbu_corrected, ordinary or "
-                 "ordinary_effective_weight (default: bishop for circles, spencer for the rest)");
+  command.option(
+      "-m,--method", a->method,
+      "bishop, spencer, morgenstern_price, janbu_simplified, janbu_corrected, janbu_sheared, ordinary or "
+      "ordinary_effective_weight (default: bishop for circles, spencer for the rest)");
   command.flag("--circles-only", a->options.circles_only,
                "Search no other surfaces: quick, but unsafe where there is a weak layer");
   command.option("--slices", a->options.slices, "Slices, before those that corners and layers add");

@@ -218,7 +218,6 @@ TEST(SlopePolylineSearch, FollowsASeamUpASteepJoint) {
     const Result found = analyze(Executor(), section);
     EXPECT_LT(found.factor_of_safety, 1.005 * drawn) << bend << " " << run;
     EXPECT_EQ(found.method, Method::spencer) << bend << " " << run;
-    EXPECT_THAT(found.warnings, Contains(HasSubstr("by its forces alone"))) << bend << " " << run;
   }
 }
 

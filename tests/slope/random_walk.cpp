@@ -88,15 +88,21 @@ class Walks {
       }
       if (!is_admissible(points)) points.clear();
     }
-    std::vector<Slip> slips(walkers.size());
     detail::ParameterTable table(given_, walkers.size());
     for (std::size_t i = 0; i < walkers.size(); ++i) table.set(i, given_);
-    detail::solve_on_polylines(Executor::host(1),
-                               {geometry_, {}, table, {.slices = slices, .min_depth = min_depth_}},
-                               Method::spencer, proposals, slips);
+    const auto solved_by = [&](Method method) {
+      std::vector<Slip> slips(walkers.size());
+      detail::solve_on_polylines(Executor::host(1),
+                                 {geometry_, {}, table, {.slices = slices, .min_depth = min_depth_}}, method,
+                                 proposals, slips);
+      return slips;
+    };
+    const std::vector<Slip> roots = solved_by(Method::spencer);
+    const std::vector<Slip> sheared = solved_by(Method::janbu_sheared);
     for (std::size_t i = 0; i < walkers.size(); ++i) {
-      if (slips[i].factor_of_safety < walkers[i].factor && !slips[i].shear_is_reversed)
-        walkers[i] = {std::move(proposals[i]), slips[i].factor_of_safety};
+      const double factor = std::fmin(roots[i].factor_of_safety + 3 * roots[i].shortfall,
+                                      1.03 * sheared[i].factor_of_safety);
+      if (factor < walkers[i].factor) walkers[i] = {std::move(proposals[i]), factor};
     }
   }
 

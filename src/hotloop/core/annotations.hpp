@@ -19,6 +19,13 @@
 #define HOTLOOP_INLINE_ON_GPU
 #endif
 
+// Keeps a function out of line on a CPU, which has too few registers to share them with its caller.
+#ifdef __CUDA_ARCH__
+#define HOTLOOP_APART_ON_CPU HOTLOOP_INLINE
+#else
+#define HOTLOOP_APART_ON_CPU __attribute__((noinline)) HOTLOOP_FUNCTION
+#endif
+
 // Unrolls the next loop in full, so that the small arrays that it indexes live in registers.
 #if defined(__CUDA_ARCH__) || defined(__clang__)
 #define HOTLOOP_UNROLL _Pragma("unroll")

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <iomanip>
+#include <set>
 
 #include "hotloop/core/error.hpp"
 #include "hotloop/io/json.hpp"
@@ -49,9 +50,11 @@ std::string fixed_text(double value, int decimals) {
 
 std::string method_of(const slope::Study& study) {
   if (study.slips.empty()) return "bishop";
-  const auto [first, last] = std::ranges::minmax_element(study.slips, {}, &slope::Slip::method);
-  return first->method == last->method ? concat(name_of(first->method))
-                                       : concat(name_of(first->method), "+", name_of(last->method));
+  std::set<slope::Method> methods;
+  for (const slope::Slip& slip : study.slips) methods.insert(slip.method);
+  std::string names;
+  for (const slope::Method method : methods) names += concat(names.empty() ? "" : "+", name_of(method));
+  return names;
 }
 
 std::string to_json(const slope::Result& result) {
@@ -69,7 +72,7 @@ std::string to_json(const slope::Result& result) {
   };
   if (result.method == slope::Method::spencer) json["interslice_angle_deg"] = result.interslice_angle_deg;
   if (has_bishop_factor(result)) json["bishop_factor"] = result.bishop_factor;
-  if (result.method == slope::Method::janbu_corrected) json["janbu_correction"] = result.janbu_correction;
+  if (!std::isnan(result.janbu_correction)) json["janbu_correction"] = result.janbu_correction;
   if (result.method == slope::Method::morgenstern_price) json["interslice_lambda"] = result.interslice_lambda;
   if (result.crack_depth > 0) json["crack_depth"] = result.crack_depth;
   if (std::isnan(circle.radius)) json["circle"] = nullptr;
@@ -149,7 +152,7 @@ std::string to_text(const slope::Result& result) {
   if (result.method == slope::Method::spencer) {
     text += labelled("interslice angle", fixed_text(result.interslice_angle_deg, 2) + " degrees");
   }
-  if (result.method == slope::Method::janbu_corrected)
+  if (!std::isnan(result.janbu_correction))
     text += labelled("correction f0", fixed_text(result.janbu_correction, 3));
   if (result.method == slope::Method::morgenstern_price)
     text += labelled("lambda", fixed_text(result.interslice_lambda, 3));

@@ -13,9 +13,9 @@
 namespace hotloop::slope {
 namespace {
 
-constexpr std::array<std::string_view, 7> method_names{
-    "ordinary", "ordinary_effective_weight", "bishop", "janbu_simplified", "janbu_corrected",
-    "spencer",  "morgenstern_price"};
+constexpr std::array<std::string_view, 8> method_names{
+    "ordinary", "ordinary_effective_weight", "bishop",       "janbu_simplified", "janbu_corrected",
+    "spencer",  "morgenstern_price",         "janbu_sheared"};
 
 constexpr std::array<std::string_view, 8> status_names{
     "ok",         "misses_ground", "open_ended",    "below_base",
@@ -64,7 +64,7 @@ Method method_named(std::string_view name) {
   const auto* found = std::ranges::find(method_names, name);
   require(found != method_names.end(), "method is '", name,
           "'; expected ordinary, ordinary_effective_weight, bishop, janbu_simplified, janbu_corrected, "
-          "spencer or morgenstern_price");
+          "janbu_sheared, spencer or morgenstern_price");
   return static_cast<Method>(found - method_names.begin());
 }
 
@@ -132,12 +132,14 @@ void validate(const Section& section, const Options& options) {
   require(section.is_searched() || (options.min_depth == 0 && !options.entry && !options.exit),
           "min_depth, entry and exit limit a search, but a ", section.circle ? "circle" : "surface",
           " is given");
+  require(!section.surface.empty() || options.method != Method::janbu_sheared,
+          "method is janbu_sheared, which holds only for a given surface; a search by spencer uses it where "
+          "needed");
   if (section.surface.empty()) return;
   require(!options.circles_only, "circles_only limits a search, but a surface is given");
   const Method method = options.method.value_or(Method::spencer);
   require(!needs_a_circle(method), "method is ", name_of(method),
-          ", which holds only for circles; for a surface use spencer, morgenstern_price, janbu_simplified or "
-          "janbu_corrected");
+          ", which holds only for circles; for a surface use spencer, morgenstern_price or a Janbu method");
   underground_part(section, Geometry(section));
 }
 

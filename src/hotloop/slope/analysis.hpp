@@ -24,6 +24,7 @@ enum class Method : std::uint8_t {
   janbu_corrected,
   spencer,
   morgenstern_price,
+  janbu_sheared,  ///< Only for a given polyline.
 };
 
 std::string_view name_of(Method method);
@@ -79,15 +80,14 @@ struct Slip {
   double bishop_factor = none;    ///< Bishop's minimum, after a search by a method that balances everything.
   double circle_factor = none;    ///< After a search of both kinds, that of the critical circle,
   double polyline_factor = none;  ///< and that of the critical polyline.
-  double janbu_factor = none;     ///< Janbu's lowest on the polylines that a rigorous search tried.
+  double shortfall = 0;  ///< How far a rigorous factor of a polyline lies under those of sound roots.
   Method method = Method::bishop;
   SlipShape shape = SlipShape::circle;
   Status status = Status::misses_ground;
   bool unsolved_at_bishop = false;  ///< The method has no solution on the circle of Bishop's minimum.
   bool polylines_unsolved = false;  ///< Polylines were searched, and the method solved none of them.
-  bool fell_back = false;  ///< The method has no solution on the critical polyline, so its factor is Janbu's.
-  bool shear_is_reversed = false;        ///< Interslice shear drives the mass, and so lowers the factor.
-  bool is_short_for_its_load = false;    ///< A search tries no smaller slide at a line load or an anchor.
+  bool fell_back = false;           ///< The critical polyline has no sound root, and goes by `janbu_sheared`.
+  bool is_short_for_its_load = false;  ///< A search tries no smaller slide at a line load or an anchor.
   bool is_narrow_for_its_crack = false;  ///< A search tries no narrower slab in front of the water in it.
   bool one_of_several = false;           ///< A given circle also passes underground elsewhere.
 };

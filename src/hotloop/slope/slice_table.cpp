@@ -21,7 +21,7 @@ bool is_sliver(const SliceRow& row, double scale, double unit_weight) {
 // Balances each slice in turn, from the toe, as one would by hand.
 void add_forces(const Result& result, std::vector<SliceRow>& rows) {
   const double factor =
-      result.factor_of_safety / (result.method == Method::janbu_corrected ? result.janbu_correction : 1);
+      result.factor_of_safety / (std::isnan(result.janbu_correction) ? 1 : result.janbu_correction);
   const bool is_ordinary =
       result.method == Method::ordinary || result.method == Method::ordinary_effective_weight;
   const double width = std::abs(result.entry.x - result.exit.x);

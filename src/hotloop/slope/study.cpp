@@ -234,7 +234,7 @@ std::vector<std::string> fix_critical_circle(const Executor& executor, Section& 
   } else if (section.surface.empty()) {
     section.surface = critical.surface;
   }
-  // The method that was asked for may have no solution on a polyline, which then went by Janbu's.
+  // The method that was asked for may have no sound root on a polyline, which then went by another.
   options = {critical.method, options.slices, options.min_m_alpha};
   return critical.warnings;
 }

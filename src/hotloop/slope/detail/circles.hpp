@@ -4,7 +4,7 @@
 // underground, from one contact to the next, is a mass of its own, and the least safe of them counts.
 
 #include "hotloop/slope/detail/arcs.hpp"
-#include "hotloop/slope/detail/methods.hpp"
+#include "hotloop/slope/detail/slips.hpp"
 
 namespace hotloop::slope::detail {
 

@@ -24,44 +24,25 @@ struct Round {
   int generations;  ///< The most.
   int slices;
   double alike;  ///< Afterwards, seeds whose slides are this near count as one.
+  bool finds_roots =
+      true;  ///< Otherwise `janbu_sheared` stands in for a rigorous method, at a third of the cost.
 };
 
-/// The lowest outline with a solution that a local search has met.
-struct Solved {
-  double score = far;
-  double over_fallback = 0;
+/// The two methods differ by about this much where both are right. So `janbu_sheared` stands in for a rigorous method only if it is lower by more.
+inline constexpr double sheared_handicap = 1.03;
 
-  HOTLOOP_INLINE void keep_lower(const Solved& other) {
-    if (other.score < score || (other.score == score && other.over_fallback < over_fallback)) *this = other;
-  }
-};
-
-/// The nearest factor of the polylines that have no solution, and do not slide against `direction`.
-template <class V>
-HOTLOOP_INLINE V nearest_of(const Outcome<V>& outcome, const V& direction) {
-  return select(!outcome.ok() && outcome.direction * direction >= 0.0, outcome.nearest, V(far));
+/// A shortfall counts against a root, which leads a search back to the sound ones.
+template <class Number>
+HOTLOOP_INLINE Number root_score(const Number& factor, const Number& shortfall) {
+  return factor + 3.0 * shortfall;
 }
 
-/// The lowest factors by other measures that a search has met. They cast doubt on a higher minimum.
-struct Doubts {
-  double by_janbu = far;
-  double nearest = far;
-
-  template <class V>
-  HOTLOOP_INLINE void note(const Outcome<V>& outcome, const V& direction) {
-    const V fallback = select(outcome.direction * direction >= 0.0, outcome.fallback, V(far));
-    const V unsolved = nearest_of(outcome, direction);
-    for (int lane = 0; lane < V::size; ++lane) {
-      if (fallback[lane] < by_janbu) by_janbu = fallback[lane];
-      if (unsolved[lane] < nearest) nearest = unsolved[lane];
-    }
-  }
-
-  HOTLOOP_INLINE void merge_into(Doubts& shared) const {
-    Kokkos::atomic_fetch_min(&shared.by_janbu, by_janbu);
-    Kokkos::atomic_fetch_min(&shared.nearest, nearest);
-  }
-};
+/// A polyline without a sound root must not pass for safe, so each also competes with its factor by `janbu_sheared`.
+template <class V>
+HOTLOOP_INLINE V outline_score(const Outcome<V>& outcome, int direction) {
+  const V by_shear = select(outcome.direction * direction >= 0.0, sheared_handicap * outcome.sheared, V(far));
+  return min(min(root_score(score_of(outcome, direction), shortfall_of(outcome)), by_shear), V(far));
+}
 
 /// A local search from one seed, with the members of a population across the lanes of a group.
 template <class Exec>
@@ -70,22 +51,14 @@ struct Evolve : Search<Exec, Outline::axes> {
   using Best = Seed<Outline::axes>;
   static constexpr int size = Population::size;
 
-  ViewOf<Exec, Doubts> doubts{};  ///< By trial.
-  double near_handicap = far;  ///< With which a polyline without a solution competes by its nearest factor.
   Round round{};
-  ViewOf<Exec, const Solved> solved_before{};  ///< By trial and seed of the last round.
-  ViewOf<Exec, Solved> solved_now{};
 
   template <class Group>
   HOTLOOP_FUNCTION void operator()(const Group& group, Index item) const {
     const Trial trial{item / round.seeds};
     const Index slot = item % round.seeds;
     Best best = this->seeds(trial.first, slot);
-    if (group.rank() == 0) solved_now(item) = Solved();
     if (best.factor == far) return;
-    const double handicap = handicap_of(trial);
-    Solved solved;
-    Doubts met;
     Population* populations = group.template scratch<Population>();
     Counts tried;
     for (int age = 0; age < round.generations; ++age) {
@@ -93,39 +66,19 @@ struct Evolve : Search<Exec, Outline::axes> {
       const std::uint64_t key = Random(round.seeds, slot * round.generations + age).bits();
       for (int first = group.rank() * V::size; first < size; first += group.size() * V::size) {
         const Outcome<V> outcome =
-            breed(trial, best, age == 0 ? nullptr : &populations[1 - age % 2], key, handicap, first, next);
+            breed(trial, best, age == 0 ? nullptr : &populations[1 - age % 2], key, first, next);
         count(outcome, V::size, tried);
-        met.note(outcome, V(best.direction));
-        const V score = score_of(outcome, best.direction);
-        for (int lane = 0; lane < V::size; ++lane) {
-          if (outcome.status_of(lane) == Status::ok)
-            solved.keep_lower(
-                {score[lane], outcome.factor[lane] / std::fmax(outcome.fallback[lane], least_factor)});
-        }
       }
       group.barrier();
       if (keep_best(next, best) && age > 0) break;
     }
-    met.merge_into(doubts(trial.first));
     tried = group.sum(tried);
-    const double lowest = group.min(solved.score);
-    solved = {lowest, group.min(solved.score == lowest ? solved.over_fallback : far)};
     if (group.rank() != 0) return;
-    solved_now(item) = solved;
     this->seeds(trial.first, slot) = best;
     this->counts(trial.first, slot) += tried;
   }
 
  private:
-  /// Where a seam bends sharply, a rigorous factor can be half as high again as Janbu's. With too small a
-  /// handicap, the search would leave the minimum for its neighbours that have no solution.
-  [[nodiscard]] HOTLOOP_INLINE double handicap_of(const Trial& trial) const {
-    const Index per_trial = static_cast<Index>(solved_before.extent(0)) / this->model.trials;
-    Solved lowest;
-    for (Index i = 0; i < per_trial; ++i) lowest.keep_lower(solved_before(trial.first * per_trial + i));
-    return std::fmax(1.2 * lowest.over_fallback, double{least_handicap});
-  }
-
   [[nodiscard]] HOTLOOP_INLINE double spread_of(const Best& best, int axis) const {
     if (axis < 2) return best.place[1] - best.place[0];
     if (Outline::is_along(axis)) return axis < Outline::trapezoid_axes ? 1 : 2;
@@ -163,7 +116,7 @@ struct Evolve : Search<Exec, Outline::axes> {
   }
 
   HOTLOOP_INLINE Outcome<V> breed(const Trial& trial, const Best& best, const Population* parents,
-                                  std::uint64_t key, double handicap, int first, Population& next) const {
+                                  std::uint64_t key, int first, Population& next) const {
     double child[V::size][Outline::axes];
     for (int lane = 0; lane < V::size; ++lane) {
       Random random(key, first + lane);
@@ -184,8 +137,7 @@ struct Evolve : Search<Exec, Outline::axes> {
                            axis < 2 ? this->limits(best, axis) : Outline::limits(axis));
     }
     const Outcome<V> outcome = Outline::solve(this->model, trial, place, best.floor, true, round.slices);
-    V score = min(score_of(outcome, best.direction, handicap),
-                  near_handicap * nearest_of(outcome, V(best.direction)));
+    V score = outline_score(outcome, best.direction);
     if (parents != nullptr) {
       const MaskOf<V> survives = V::load(parents->score + first) < score;
       score = min(score, V::load(parents->score + first));

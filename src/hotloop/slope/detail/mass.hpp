@@ -4,13 +4,7 @@
 // A slide to the right is the mirror image of one to the left, which comes to changing the sign of F.
 
 #include "hotloop/slope/detail/forces.hpp"
-
-// A CPU has too few registers for a loop over slices, unless that is a function of its own.
-#ifdef __CUDA_ARCH__
-#define HOTLOOP_SLOPE_APART HOTLOOP_INLINE
-#else
-#define HOTLOOP_SLOPE_APART __attribute__((noinline)) HOTLOOP_FUNCTION
-#endif
+#include "hotloop/slope/detail/verticals.hpp"
 
 namespace hotloop::slope::detail {
 
@@ -151,6 +145,7 @@ struct FullTerms {
   static constexpr bool full = true;
   V strength, cos, sin_tan_phi;
   V sin, tan_phi, resistance, shear, seismic, across, down;
+  V weight;      ///< 0 for a point force.
   V edge;        ///< The `across` of its right side, or `far` for a slice of no width.
   bool passive;  ///< Its loads are to be divided by F.
 
@@ -172,6 +167,7 @@ struct FullTerms {
             s.seismic,
             s.across,
             s.down,
+            s.kind == SliceKind::soil ? weight : V(0.0),
             s.kind == SliceKind::soil ? if_cut(s.across + s.width, far) : V(far),
             s.kind == SliceKind::passive_reinforcement};
   }
@@ -189,6 +185,7 @@ class SlicedMass {
   Totals<V> passive;  ///< Of the forces that are divided by F.
   BaseLimits<V> limits;
   Extremes<V> extremes;
+  Verticals<V> verticals;
   V point_drive =
       0.0;  ///< Leftward: that of reinforcement, and on a polyline that of the weight of line loads.
   V line_load = 0.0;  ///< That weight.
@@ -199,7 +196,10 @@ class SlicedMass {
     slicing.template for_each<Terms::full>(
         [&](const auto& piece, const auto& slicer, const Segment<V>& segment) {
           limits.add(piece, segment, slicing.model.min_m_alpha);
-          if constexpr (Surface::shape == SlipShape::polyline) extremes.add(piece, segment);
+          if constexpr (Surface::shape == SlipShape::polyline) {
+            extremes.add(piece, segment);
+            verticals.add(slicing.model, slicing.trial, piece, segment);
+          }
           if (Surface::shape != SlipShape::cut_circle && method == usual &&
               !slicer.pushes_sideways(segment)) {
             add<false>(slicer, segment, usual);
@@ -248,8 +248,8 @@ class SlicedMass {
 
   // The sums are copies, which stay in registers because no store to the kept terms can change them.
   template <bool Sideways, class Cutter>
-  HOTLOOP_SLOPE_APART void add(const Cutter& __restrict slicer, const Segment<V>& __restrict segment,
-                               Method chosen) {
+  HOTLOOP_APART_ON_CPU void add(const Cutter& __restrict slicer, const Segment<V>& __restrict segment,
+                                Method chosen) {
     const Method method = Sideways ? chosen : usual;
     Totals<V> sums = totals;
     int count = count_;

@@ -30,7 +30,8 @@ HOTLOOP_INLINE constexpr bool is_ordinary(Method method) {
 }
 
 HOTLOOP_INLINE constexpr bool is_janbu(Method method) {
-  return method == Method::janbu_simplified || method == Method::janbu_corrected;
+  return method == Method::janbu_simplified || method == Method::janbu_corrected ||
+         method == Method::janbu_sheared;
 }
 
 /// Whether a method balances moments as well as all forces.

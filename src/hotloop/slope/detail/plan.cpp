@@ -48,7 +48,6 @@ Slip Plan::governing(const Slip& circle, const Slip& polyline) const {
   slip.unsolved_at_bishop = circle.unsolved_at_bishop;
   slip.circle_factor = circle.factor_of_safety;
   slip.polyline_factor = polyline.factor_of_safety;
-  slip.janbu_factor = polyline.janbu_factor;
   slip.fell_back = polyline.fell_back;
   slip.polylines_unsolved = polyline.status != Status::ok;
   return slip;

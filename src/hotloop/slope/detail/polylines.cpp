@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "hotloop/slope/detail/evolution.hpp"
+#include "hotloop/slope/detail/slips.hpp"
 
 namespace hotloop::slope::detail {
 namespace {
@@ -13,20 +14,17 @@ constexpr Round rounds[]{
      .spread = 0.12,
      .generations = 10,
      .slices = 6,
-     .alike = 0.1},
+     .alike = 0.1,
+     .finds_roots = false},
     {.seeds = 14, .axes = Outline::axes, .spread = 0.07, .generations = 50, .slices = 10, .alike = 0.05},
     {.seeds = 6, .axes = Outline::axes, .spread = 0.05, .generations = 100, .slices = 16, .alike = 0.03},
     {.seeds = 2, .axes = Outline::axes, .spread = 0.02, .generations = 100, .slices = 40, .alike = 0}};
 constexpr int outline_survey_slices = 6;
-// Without this, a minimum would always lie just beyond the edge of the polylines that have a solution.
-constexpr double near_handicap = 1.05;
 
 /// Solves one level of a pack of windows, since the lanes of a pack share their floor.
 template <class Exec>
 struct SurveyOutlines : SurveyTables<Exec, Outline::axes> {
   using V = typename Model<Exec>::V;
-
-  ViewOf<Exec, Doubts> doubts;  ///< By trial.
 
   [[nodiscard]] HOTLOOP_INLINE Index packs() const {
     return (this->windows.extent_int(0) + V::size - 1) / V::size;
@@ -47,9 +45,6 @@ struct SurveyOutlines : SurveyTables<Exec, Outline::axes> {
     const MaskOf<V> fits = V::generate([&](int lane) { return seeds[lane].factor; }) < far;
     const Outcome<V> outcome =
         Outline::solve(this->model, trial, place, this->depths.floor(level), fits, outline_survey_slices);
-    Doubts met;
-    met.note(outcome, V::generate([&](int lane) { return static_cast<double>(seeds[lane].direction); }));
-    met.merge_into(doubts(trial.first));
     for (int lane = 0; lane < V::size && lane < rest; ++lane) {
       this->record(trial.first * this->per_trial() + Index{first + lane} * levels + level,
                    score_of(outcome, seeds[lane].direction)[lane], outcome.status_of(lane));
@@ -61,25 +56,18 @@ struct SurveyOutlines : SurveyTables<Exec, Outline::axes> {
 struct Drawing {
   Point points[Outline::vertices];
   int floor = 0;  ///< 0 if there is none with a factor.
-  double score = far;
-  Doubts doubts;
-
-  [[nodiscard]] HOTLOOP_INLINE bool is_in_doubt() const { return near_handicap * doubts.nearest < score; }
 };
 
 template <class Exec>
 struct DrawBest : Search<Exec, Outline::axes> {
-  ViewOf<Exec, const Doubts> doubts;
   ViewOf<Exec, Drawing> drawings;
 
   HOTLOOP_FUNCTION void operator()(Index trial, Counts& total) const {
     using One = Lanes<double, 1>;
     for (int i = 0; i < seeds_per_trial; ++i) total += this->counts(trial, i);
     const Seed<Outline::axes>& best = this->seeds(trial, 0);
-    Drawing& drawing = drawings(trial);
-    drawing.doubts = doubts(trial);
-    if (best.factor >= drawing.score) return;
-    drawing.score = best.factor;
+    Drawing& drawing = drawings(trial) = Drawing();
+    if (best.factor == far) return;
     One place[Outline::axes];
     for (int axis = 0; axis < Outline::axes; ++axis) place[axis] = best.place[axis];
     Place<One> points[Outline::vertices];
@@ -156,56 +144,28 @@ std::vector<Drawing> search_outlines(const Exec& exec, const Batch& batch, Metho
   model.min_m_alpha += 0.005;
   model.newton_passes = 10;
   model.least_tan_theta *= 0.7;
-  Task task("slope", 2 * std::ssize(rounds) + 1);
-  const ViewOf<Exec, Doubts> doubts = memory.template empty<Doubts>(model.trials);
-  const ViewOf<Exec, Drawing> best = memory.template empty<Drawing>(model.trials);
-  const auto clear = KOKKOS_LAMBDA(Index trial) {
-    doubts(trial) = Doubts();
-    best(trial) = Drawing();
-  };
-  for_each(exec, "hotloop::slope::clear_drawings", model.trials, clear);
-  const SurveyOutlines<Exec> survey{survey_tables<Outline>(memory, model, batch.survey), doubts};
+  if (is_rigorous(method)) model.method = Method::janbu_sheared;
+  Task task("slope", std::ssize(rounds) + 1);
+  const SurveyOutlines<Exec> survey{survey_tables<Outline>(memory, model, batch.survey)};
   for_each(exec, "hotloop::slope::survey_outlines", model.trials * survey.packs() * survey.depths.count,
-           survey, {.nanoseconds = nanoseconds_for(method, outline_survey_slices)});
-  const Search<Exec, Outline::axes> search = choose_seeds<Outline>(exec, survey);
+           survey, {.nanoseconds = nanoseconds_for(model.method, outline_survey_slices)});
+  Search<Exec, Outline::axes> search = choose_seeds<Outline>(exec, survey);
   task.advance();
 
+  for (const Round& round : rounds) {
+    if (round.finds_roots) search.model.method = method;
+    for_each_group(exec, "hotloop::slope::evolve", model.trials * round.seeds, Evolve<Exec>{search, round},
+                   {.nanoseconds = 4 * round.generations * nanoseconds_for(search.model.method, round.slices),
+                    .scratch_bytes = 2 * sizeof(Population),
+                    .gpu_threads = Population::size});
+    rank_seeds(exec, search.seeds, round.seeds, round.alike);
+    task.advance();
+  }
+  const ViewOf<Exec, Drawing> best = memory.template empty<Drawing>(model.trials);
+  parallel_reduce(exec, "hotloop::slope::draw_best", model.trials, DrawBest<Exec>{search, best},
+                  Combine<Counts>(counts));
   std::vector<Drawing> drawings(model.trials);
-  const auto refine = [&](double handicap) {
-    Evolve<Exec> evolve{search};
-    for (const Round& round : rounds) {
-      evolve = {search,
-                doubts,
-                handicap,
-                round,
-                evolve.solved_now,
-                memory.template empty<Solved>(model.trials * round.seeds)};
-      for_each_group(exec, "hotloop::slope::evolve", model.trials * round.seeds, evolve,
-                     {.nanoseconds = 4 * round.generations * nanoseconds_for(method, round.slices),
-                      .scratch_bytes = 2 * sizeof(Population),
-                      .gpu_threads = Population::size});
-      rank_seeds(exec, search.seeds, round.seeds, round.alike);
-      task.advance();
-    }
-    Counts tried;
-    parallel_reduce(exec, "hotloop::slope::draw_best", model.trials, DrawBest<Exec>{search, doubts, best},
-                    Combine<Counts>(tried));
-    counts += tried;
-    memory.fetch(best, std::span(drawings));
-  };
-  refine(far);
-  if (std::ranges::none_of(drawings, &Drawing::is_in_doubt)) return drawings;
-
-  // Low roots can lie on slivers among polylines that have none, and nearest factors lead there. But they
-  // also lead away from other minima, so they get a search of their own.
-  choose_seeds<Outline>(exec, survey);
-  const auto keep_doubted = KOKKOS_LAMBDA(Index trial) {
-    search.counts(trial, 0) = Counts();
-    for (int i = 0; i < seeds_per_trial && !best(trial).is_in_doubt(); ++i)
-      search.seeds(trial, i).factor = far;
-  };
-  for_each(exec, "hotloop::slope::keep_doubted", model.trials, keep_doubted);
-  refine(near_handicap);
+  memory.fetch(best, std::span(drawings));
   return drawings;
 }
 
@@ -221,18 +181,13 @@ Counts solve_critical_on(const Exec& exec, const Batch& batch, Method method, st
   solve_polylines_on(exec, batch, method, found, slips);
   if (!is_rigorous(method)) return counts;
 
-  // Newton's method may now reach a far higher root than the search did, and that must not pass for safe.
+  std::vector<Slip> sheared(slips.size());
+  solve_polylines_on(exec, batch, Method::janbu_sheared, found, sheared);
   for (std::size_t i = 0; i < slips.size(); ++i) {
-    slips[i].fell_back = slips[i].status == Status::not_converged || slips[i].status == Status::low_m_alpha ||
-                         slips[i].factor_of_safety > 1.05 * drawings[i].score;
-  }
-  std::vector<Slip> by_janbu(slips.size());
-  if (std::ranges::any_of(slips, &Slip::fell_back))
-    solve_polylines_on(exec, batch, Method::janbu_simplified, found, by_janbu);
-  for (std::size_t i = 0; i < slips.size(); ++i) {
-    by_janbu[i].fell_back = true;
-    if (slips[i].fell_back) slips[i] = by_janbu[i];
-    if (drawings[i].doubts.by_janbu < far) slips[i].janbu_factor = drawings[i].doubts.by_janbu;
+    const double by_root = root_score(slips[i].factor_of_safety, slips[i].shortfall);
+    if (sheared[i].status != Status::ok || by_root <= sheared_handicap * sheared[i].factor_of_safety) continue;
+    slips[i] = sheared[i];
+    slips[i].fell_back = true;
   }
   return counts;
 }

@@ -40,17 +40,10 @@ HOTLOOP_INLINE V within(const V& x, const Range& range) {
   return min(max(x, V(range.from)), V(range.to));
 }
 
-/// How far above Janbu's factor that of a rigorous method may be taken to lie, unless more has been seen.
-inline constexpr double least_handicap = 1.25;
-
 /// What a search minimizes: the factor, or `far` if there is none or the mass slides against `direction`.
-/// A false loss counts against a polyline, which leads back to those that have none. A polyline that the
-/// method cannot solve must not pass for safe, so it competes with its fallback and a handicap.
 template <class V>
-HOTLOOP_INLINE V score_of(const Outcome<V>& outcome, int direction, double handicap = least_handicap) {
-  const V score = select(outcome.ok(), outcome.factor + 3.0 * outcome.false_loss,
-                         min(handicap * outcome.fallback, V(far)));
-  return select(outcome.direction * direction >= 0.0, score, V(far));
+HOTLOOP_INLINE V score_of(const Outcome<V>& outcome, int direction) {
+  return select(outcome.ok() && outcome.direction * direction >= 0.0, outcome.factor, V(far));
 }
 
 /// What the kernels of a search by one method share. Survey explains the members that it also has.

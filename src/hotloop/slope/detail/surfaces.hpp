@@ -243,4 +243,20 @@ struct Chain : Span<V> {
   }
 };
 
+/// The straight line between the two ends of a surface.
+template <class V>
+struct Ends {
+  V y_left = 0.0, y_right = 0.0, slope = 0.0;
+
+  template <class Model, class Surface>
+  HOTLOOP_INLINE Ends(const Model& model, const Surface& surface) {
+    surface.for_each_piece(model, [&](const auto& piece) {
+      const MaskOf<V> exists = piece.left < piece.right;
+      y_left = select(exists && piece.left == surface.left, piece.y_at(piece.left), y_left);
+      y_right = select(exists, piece.y_at(piece.right), y_right);
+    });
+    slope = (y_right - y_left) / (surface.right - surface.left);
+  }
+};
+
 }  // namespace hotloop::slope::detail

@@ -38,30 +38,15 @@ void add_polyline_warnings(const Options& options, WarningList& list) {
       "circles, so name none, or spencer",
       [](const Slip& slip) { return slip.polyline_factor < 0.98 * slip.factor_of_safety; });
   list.add("no polyline has a valid factor, so only circles count", &Slip::polylines_unsolved);
-  list.add(
-      "no interslice forces balance the critical polyline, or only at a far higher factor, so its factor is "
-      "that of janbu_simplified, which errs low",
-      [](const Slip& slip) {
-        return slip.fell_back &&
-               (slip.shape == SlipShape::polyline || slip.polyline_factor < 0.98 * slip.circle_factor);
-      });
-  // Janbu's correction allows for 13% at most, so a wider gap may hide a slide.
-  list.add(
-      "the factor is over a fifth above that of a polyline by its forces alone; compare a search by "
-      "janbu_simplified",
-      [](const Slip& slip) {
-        return std::fmin(slip.factor_of_safety, slip.polyline_factor) > 1.2 * slip.janbu_factor;
-      });
+  if (options.method) {
+    list.add("this method has no sound root on the critical polyline, so its factor is that of janbu_sheared",
+             [](const Slip& slip) {
+               return slip.fell_back &&
+                      (slip.shape == SlipShape::polyline || slip.polyline_factor < 0.98 * slip.circle_factor);
+             });
+  }
   list.add("no circle has a valid factor, so only polylines count",
            [](const Slip& slip) { return std::isnan(slip.circle_factor); });
-  if (options.method == Method::janbu_simplified || options.method == Method::janbu_corrected) return;
-  list.add(
-      "the polyline's factor counts on almost no shear between its slices, as in soil without friction, and "
-      "may be up to a fifth too low",
-      [](const Slip& slip) {
-        return slip.shape == SlipShape::polyline &&
-               (slip.interslice_angle_deg < 1 || slip.interslice_lambda < 0.02);
-      });
 }
 
 void add_search_warnings(const Section& section, const Options& options, WarningList& list) {
@@ -128,9 +113,9 @@ std::vector<Warning> possible_warnings(const Section& section, const Options& op
                    : slip.method == Method::morgenstern_price && std::isnan(slip.interslice_lambda);
       });
   list.add(
-      "the shear between the slices drives the mass, which friction cannot do, so the factor is too low; "
-      "compare janbu_simplified",
-      &Slip::shear_is_reversed);
+      "this root leaves unused much of the shear with which the slices would resist moving past each other, "
+      "so it may be too low; compare janbu_sheared",
+      [](const Slip& slip) { return slip.shortfall > 0.02 * slip.factor_of_safety; });
   list.add("the slip surface is nowhere as deep as the tension crack, so it has none",
            [&](const Slip& slip) { return section.tension_crack.depth > 0 && std::isnan(slip.crack_depth); });
   const Methods methods = methods_for(section, options);

@@ -10,6 +10,9 @@ hotloop_find_headers(nlohmann_json::nlohmann_json nlohmann/json.hpp nlohmann-jso
 hotloop_find_headers(CLI11::CLI11 CLI/CLI.hpp libcli11-dev)
 hotloop_find_headers(FastFloat::fast_float fast_float/fast_float.h libfast-float-dev)
 hotloop_find_headers(xxHash::xxhash xxhash.h libxxhash-dev)
+target_compile_definitions(xxHash::xxhash INTERFACE XXH_INLINE_ALL)
+# GCC 12.2 warns there about its own intrinsics.
+target_compile_options(xxHash::xxhash INTERFACE -Wno-uninitialized)
 
 # find_package for a feature whose switch HOTLOOP_<feature> is ON, OFF or AUTO. Sets HOTLOOP_HAS_<feature>.
 macro(hotloop_find_optional feature package)

@@ -1,7 +1,6 @@
 # Each <name>_command.cpp registers itself.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 hotloop_add_program(hotloop_command SOURCES ${sources} LINK CLI11::CLI11 nlohmann_json::nlohmann_json xxHash::xxhash
-                    OPTIONS -O1 -Wno-uninitialized  # GCC 12.2 warns about its own intrinsics in xxHash.
-                    DEFINE XXH_INLINE_ALL HOTLOOP_VERSION="${PROJECT_VERSION}")
+                    OPTIONS -O1 DEFINE HOTLOOP_VERSION="${PROJECT_VERSION}")
 set_target_properties(hotloop_command PROPERTIES OUTPUT_NAME hotloop)
 install(TARGETS hotloop_command RUNTIME DESTINATION bin)

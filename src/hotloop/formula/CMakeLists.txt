@@ -14,7 +14,5 @@ set_source_files_properties(formula.cpp detail/kernel.cpp detail/knowns.cpp
                             PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O2>)
 set_target_properties(formula_sources PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 # Each compilation digests the precompiled header, which needs the vector code of a full optimization.
-# GCC 12.2 warns there about its own intrinsics.
-hotloop_add_module(formula_cache SOURCES detail/cache.cpp LINK xxHash::xxhash DEFINE XXH_INLINE_ALL
-                   OPTIONS -Wno-uninitialized)
+hotloop_add_module(formula_cache SOURCES detail/cache.cpp LINK xxHash::xxhash)
 add_subdirectory(jit)

@@ -545,7 +545,8 @@ def factorizations(a, picks):
     products = np.linalg.matrix_power(a, 3), np.tensordot(a, a, 1), np.tensordot(a, a), np.inner(a, a[0])
     picked = np.take_along_axis(a, picks, 0), a[np.triu_indices(4, 1)], np.ravel_multi_index((1, 2), a.shape)
     a[np.ix_([0, 2], a[0] > 0)] += 1
-    made = np.hanning(5), np.unwrap(9 * a), np.vander(picks[0], 3)
+    windows = np.bartlett(4), np.blackman(6), np.hamming(7), np.hanning(5)
+    made = windows, np.unwrap(9 * a), np.vander(picks[0], 3), np.tril_indices(3, -1, 4)
     return values, vectors, u * s @ vt, q @ r, measures, products, picked, made
 
 
@@ -582,6 +583,7 @@ def arrays_from_functions(a, count):
     grids = np.fromfunction(lambda i, j: i - 2 * j, (2, 3)), np.indices((2, 3)), np.dstack((a[0], a[1]))
     each = a.clip(min=0), np.clip(a, max=1), np.sinc(a.round()), np.heaviside(a.round(), 0.5), np.isposinf(a)
     made = np.logspace(0, 2, 5), np.array(count, ndmin=2), np.nancumsum(a, 1), np.nanprod(a)
+    each = each, np.isneginf(np.where(a > 0, np.inf, -np.inf))
     a.astype(float, copy=False)[0] = 1
     return series, grids, each, made, np.fromiter((x > 0 for x in a.flat), np.int8, count)
 

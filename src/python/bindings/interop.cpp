@@ -1,15 +1,12 @@
 // Arrays in and out without a copy: through NumPy's C interface on the host, and DLPack on a GPU.
 #include <nanobind/ndarray.h>
 
-#define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
-#include <numpy/ndarrayobject.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
 
-#include "bindings.hpp"
 #include "hotloop/array/reductions.hpp"
+#include "numpy_api.hpp"
 
 namespace hotloop::python {
 namespace {
@@ -57,13 +54,6 @@ bool find_numpy_dtype(DType& dtype, const PyArray_Descr* description) {
                   type.dlpack.bits == 8 * PyDataType_ELSIZE(description);
          });
 }
-
-nb::object steal_or_throw(void* object) {
-  if (object == nullptr) throw nb::python_error();
-  return nb::steal(static_cast<PyObject*>(object));
-}
-
-PyArrayObject* as_numpy(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
 
 bool convert_numpy(nb::handle source, Array& array, std::shared_ptr<void> owner = nullptr) {
   PyArrayObject* const numpy = as_numpy(source);
@@ -157,7 +147,7 @@ nb::object export_dlpack(const DeviceArray& source, const nb::kwargs& options) {
 }
 
 const Bindings interop_bindings("interop", [](nb::module_& module) {
-  if (PyArray_ImportNumPyAPI() != 0) throw nb::python_error();
+  import_numpy();
   nb::class_<DeviceArray>(module, "DeviceArray", "An array in GPU memory, which exports DLPack.")
       .def(nb::new_(&import_dlpack))
       .def_prop_ro("shape", [](const DeviceArray& self) { return self.array.shape(); })

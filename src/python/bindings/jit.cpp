@@ -143,7 +143,6 @@ class Capture {
 };
 
 const Bindings jit_bindings("jit", [](nb::module_& module) {
-  import_numpy_for_jit();
   nb::class_<jit::Function>(module, "Function")
       .def("__init__", [](jit::Function* self, nb::handle entry, nb::handle definitions) {
         formula::Program program{formula_node(entry), {}, {}};

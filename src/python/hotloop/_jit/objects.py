@@ -67,7 +67,7 @@ class Variable:
 
 
 class Objects:
-    """Answers the binding's questions about what is not built in (bindings/jit_objects.cpp)."""
+    """Answers the binding's questions about what is not built in (bindings/jit_objects.hpp)."""
 
     refusal = RefusalError
     gpu = gpu

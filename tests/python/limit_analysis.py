@@ -124,7 +124,8 @@ def collapse(section, elements, factor):
         settings,
     ).solve()
     strain, stress = (
-        np.hypot(*np.reshape(values, (-1, 3)).T[1:]) for values in (cones @ solution.x, solution.z[corners + 1 :])
+        np.hypot(*np.reshape(values, (-1, 3)).T[1:])
+        for values in (cones @ solution.x, solution.z[corners + 1 :])
     )
     return solution.obj_val / (stress @ strain), strain.reshape(-1, 3).mean(axis=1) * elements.size
 

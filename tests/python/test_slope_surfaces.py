@@ -131,6 +131,44 @@ def test_xslope_agrees_on_the_same_polyline(method):
     assert ours.factor_of_safety == pytest.approx(theirs, rel=5e-3)
 
 
+CLAY = {
+    "ground": [[0, 0], [30, 0], [40, 10], [90, 10]],
+    "layers": [{"unit_weight": 20, "cohesion": 40, "friction_angle_deg": 0}],
+}
+WEDGES = [(27, 0), (31, -2.5), (38, -2), (50, 10)]
+
+
+def test_a_root_that_leaves_the_shear_unused_is_warned_of():
+    with pytest.warns(RuntimeWarning, match="compare janbu_sheared"):
+        root = hl.slope.analyze(CLAY, surface=WEDGES)
+    assert (
+        root.factor_of_safety
+        < 0.95 * hl.slope.analyze(CLAY, "janbu_sheared", surface=WEDGES).factor_of_safety
+    )
+    with pytest.raises(ValueError, match="only for a given surface"):
+        hl.slope.analyze(CLAY, "janbu_sheared")
+
+
+def test_the_sheared_factor_is_the_highest_that_an_optimizer_finds():
+    optimize = pytest.importorskip("scipy.optimize")
+    result = hl.slope.analyze(CLAY, "janbu_sheared", surface=WEDGES)
+    rows, janbu = result.slices, result.factor_of_safety / result.janbu_correction
+    weight, slope = rows["vertical"], np.tan(np.radians(rows["alpha_deg"]))
+    cohesion = 40 * rows["width"] * (1 + slope**2)
+    size = 2.3 * 40 / janbu * weight.sum() / 20 / rows["width"].sum()
+
+    # The unknowns are the share of its weight that each slice gains, and the relative gain in F.
+    def balance(unknowns):
+        moved = weight * unknowns[:-1]
+        push = (weight + moved) * slope - cohesion * (1 - unknowns[-1]) / janbu
+        return np.array([moved.sum(), push.sum(), (moved @ rows["x"] + push @ rows["y"]) / 10]) / weight.sum()
+
+    limit = {"type": "ineq", "fun": lambda u: (size**2 - weight.sum() * weight @ u[:-1] ** 2) / size**2}
+    constraints = [{"type": "eq", "fun": balance}, limit]
+    best = optimize.minimize(lambda u: -u[-1], np.zeros(len(rows) + 1), constraints=constraints, tol=1e-9)
+    assert result.janbu_correction == pytest.approx(1 - best.fun, abs=1e-4)
+
+
 def test_bishops_factor_follows_from_the_table_by_hand():
     result = hl.slope.analyze(UNIFORM)
     rows = result.slices

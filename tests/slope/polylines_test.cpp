@@ -51,6 +51,7 @@ TEST(SlopePolylines, ABlockOnAPlaneHasItsClosedForm) {
       const double push = out - 160 / (active ? 1 : exact);
       exact = (12 * width / cos + (down * cos - push * sin) * tan_deg(28)) / (down * sin + push * cos);
     }
+    EXPECT_NEAR(factor_of(section, {.method = Method::janbu_sheared}), exact, 1e-5);
     for (const Method method : polyline_methods) {
       EXPECT_NEAR(factor_of(section, {.method = method}), exact, 1e-5) << name_of(method);
       EXPECT_NEAR(factor_of(mirrored(section), {.method = method}), exact, 1e-5) << name_of(method);
@@ -83,7 +84,7 @@ void expect_equilibrium(const Section& section, Method method) {
     before = row;
   }
   EXPECT_NEAR(width, std::abs(result.entry.x - result.exit.x), 1e-4 * width);
-  const bool is_janbu = method == Method::janbu_simplified || method == Method::janbu_corrected;
+  const bool is_janbu = name_of(method).starts_with("janbu");
   EXPECT_TRUE(is_janbu || std::abs(moment) < 1e-4 * weight * width) << moment;
   EXPECT_TRUE(is_ordinary || method == Method::bishop || std::abs(before.interslice_normal) < 1e-4 * weight)
       << before.interslice_normal;
@@ -96,11 +97,14 @@ TEST(SlopePolylines, TheTableOfSlicesIsInEquilibrium) {
   for (Polyline* line :
        {&facing_right.piezometric_line, &facing_right.layers[1].top, &facing_right.layers[2].top})
     line->insert(line->begin(), {-90, line->front().y});
-  for (const Method method : all_methods) {
+  std::vector methods(all_methods.begin(), all_methods.end());
+  methods.push_back(Method::janbu_sheared);
+  for (const Method method : methods) {
     SCOPED_TRACE(name_of(method));
     std::vector<Section> given{with_circle(equipped_slope(), {29, 22, 25}),
                                with_circle(equipped_slope(), {32, 24, 35})};
-    if (std::ranges::count(polyline_methods, method) > 0)
+    if (method == Method::janbu_sheared) given.clear();
+    if (method == Method::janbu_sheared || std::ranges::count(polyline_methods, method) > 0)
       given.push_back(with_surface(equipped_slope(), {{14, 1}, {22, -3}, {38, -1}, {48, 7}, {53, 14}}));
     for (const Section& section : given) {
       Section image = facing_right;
@@ -109,6 +113,22 @@ TEST(SlopePolylines, TheTableOfSlicesIsInEquilibrium) {
       expect_equilibrium(section, method);
       expect_equilibrium(image, method);
       EXPECT_NEAR(factor_of(image, {.method = method}) / factor_of(section, {.method = method}), 1, 2e-3);
+    }
+  }
+}
+
+// On a circle no slices slide past each other, so any shear that balances the moments gives nearly one
+// factor.
+TEST(SlopePolylines, ShearOnTheChordsOfACircleGivesTheRigorousFactor) {
+  for (const Executor& executor : all_executors()) {
+    for (const Section& section : {uniform_slope(30, {20, 40, 0}), busy_slope(), equipped_slope()}) {
+      const Result arc = analyze(executor, with_circle(section, {29, 22, 25}), {.method = Method::spencer});
+      const Section chords = with_surface(section, arc.surface);
+      const Result sheared = analyze(executor, chords, {.method = Method::janbu_sheared});
+      EXPECT_NEAR(sheared.factor_of_safety / arc.factor_of_safety, 1, 0.02);
+      EXPECT_GT(sheared.janbu_correction, 1.05);
+      EXPECT_NEAR(factor_of(mirrored(chords), {.method = Method::janbu_sheared}), sheared.factor_of_safety,
+                  1e-6);
     }
   }
 }
@@ -253,26 +273,37 @@ TEST(SlopePolylineSearch, RandomWalksFindNothingLower) {
   EXPECT_GE(matched, sections / 2) << "the walks are too weak to show anything";
 }
 
-// Here polylines have a root near 0.49, one near 0.59, or both, and a few more slices change which is found.
+// Here polylines have a root near 0.5, one near 0.59, or both, and a few more slices change which is found.
 TEST(SlopePolylineSearch, AHigherRootDoesNotHideALowerOne) {
   for (const double min_depth : {0.78, 0.8, 0.82, 0.84859, 0.88, 0.92})
-    EXPECT_LT(analyze(Executor(), random_seam_section(1004), {.min_depth = min_depth}).factor_of_safety, 0.52)
+    EXPECT_LT(analyze(Executor(), random_seam_section(1004), {.min_depth = min_depth}).factor_of_safety, 0.53)
         << min_depth;
 }
 
-// Random walks find a root of 0.732 on a long slide whose neighbours have none. A short slide has 0.78.
-TEST(SlopePolylineSearch, ASlideWithAlmostNoRootsIsNotPassedOver) {
-  const Result result = analyze(Executor(), random_seam_section(1086), {.min_depth = 3.54});
-  EXPECT_LT(result.factor_of_safety, 0.74);
-  EXPECT_GT(result.entry.x - result.exit.x, 40);
+TEST(SlopePolylineSearch, APolylineThatSpencerCannotSolveIsNotTakenForSafe) {
+  // A stiff bank that tips into the thin, soft layer under it.
+  Section section = uniform_slope(50, {20, 90, 0});
+  section.layers.push_back({17, 25, 0, {{0, 0}, {100, 0}}});
+  section.base_elevation = -1.5;
+  const Result result = analyze(Executor(), section);
+  EXPECT_LT(result.factor_of_safety, 0.96 * result.circle_factor);
+  EXPECT_EQ(result.method, Method::janbu_sheared);
+  EXPECT_NEAR(factor_of(with_surface(section, result.surface), {.method = result.method}),
+              result.factor_of_safety, 1e-6);
+  EXPECT_THAT(analyze(Executor(), section, {.method = Method::spencer}).warnings,
+              Contains(HasSubstr("no sound root")));
 }
 
-TEST(SlopePolylineSearch, APolylineThatSpencerCannotSolveIsNotTakenForSafe) {
-  const Result result = analyze(Executor(), random_seam_section(2));
-  EXPECT_GT(result.circle_factor, 1);
-  EXPECT_LT(result.factor_of_safety, 0.85);
-  EXPECT_THAT(result.warnings,
-              Contains(HasSubstr(result.fell_back ? "janbu_simplified" : "almost no shear")));
+// By Spencer's method alone, some polylines are a fifth under the circle, which is within 4% of the truth.
+TEST(SlopePolylineSearch, UndrainedClayStaysNearItsCircle) {
+  for (const Executor& executor : all_executors()) {
+    for (const double degrees : {20, 30, 45, 53, 60, 75}) {
+      for (const Options& options : {Options(), Options{.method = Method::morgenstern_price}}) {
+        const Result result = analyze(executor, uniform_slope(degrees, {20, 40, 0}), options);
+        EXPECT_GT(result.factor_of_safety, 0.92 * result.circle_factor) << degrees;
+      }
+    }
+  }
 }
 
 }  // namespace

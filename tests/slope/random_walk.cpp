@@ -100,8 +100,8 @@ class Walks {
     const std::vector<Slip> roots = solved_by(Method::spencer);
     const std::vector<Slip> sheared = solved_by(Method::janbu_sheared);
     for (std::size_t i = 0; i < walkers.size(); ++i) {
-      const double factor = std::fmin(roots[i].factor_of_safety + 3 * roots[i].shortfall,
-                                      1.03 * sheared[i].factor_of_safety);
+      const double factor =
+          std::fmin(roots[i].factor_of_safety + 3 * roots[i].shortfall, 1.03 * sheared[i].factor_of_safety);
       if (factor < walkers[i].factor) walkers[i] = {std::move(proposals[i]), factor};
     }
   }

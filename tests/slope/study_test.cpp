@@ -1,3 +1,4 @@
+#include "hotloop/io/slope_results.hpp"
 #include "sections.hpp"
 
 namespace hotloop::slope::testing {
@@ -161,6 +162,13 @@ TEST(SlopeStudy, TrialsWarnAsSingleAnalysesDo) {
   EXPECT_THAT(
       sweep_of(uniform_slope(25, {20, 0, 35}), {{"cohesion", {0, 10}}}).warnings,
       ::testing::ElementsAre(::testing::HasSubstr("in 1 of 2 trials the critical slide is very shallow")));
+}
+
+TEST(SlopeStudy, NamesEveryMethodThatGoverns) {
+  Study study;
+  for (const Method method : {Method::janbu_sheared, Method::bishop, Method::spencer, Method::bishop})
+    study.slips.push_back({.method = method});
+  EXPECT_EQ(io::method_of(study), "bishop+spencer+janbu_sheared");
 }
 
 }  // namespace

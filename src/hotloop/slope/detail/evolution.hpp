@@ -19,16 +19,15 @@ struct Population {
 /// One round of refinement. Each of the best seeds gets a new population.
 struct Round {
   int seeds;
-  int axes;  ///< How many of an outline's may change.
   double spread;
   int generations;  ///< The most.
   int slices;
-  double alike;  ///< Afterwards, seeds whose slides are this near count as one.
-  bool finds_roots =
-      true;  ///< Otherwise `janbu_sheared` stands in for a rigorous method, at a third of the cost.
+  double alike;              ///< Afterwards, seeds whose slides are this near count as one.
+  int axes = Outline::axes;  ///< How many of an outline's may change.
 };
 
-/// The two methods differ by about this much where both are right. So `janbu_sheared` stands in for a rigorous method only if it is lower by more.
+/// The two methods differ by about this much where both are right. So `janbu_sheared` stands in for a
+/// rigorous method only if it is lower by more.
 inline constexpr double sheared_handicap = 1.03;
 
 /// A shortfall counts against a root, which leads a search back to the sound ones.
@@ -37,7 +36,8 @@ HOTLOOP_INLINE Number root_score(const Number& factor, const Number& shortfall) 
   return factor + 3.0 * shortfall;
 }
 
-/// A polyline without a sound root must not pass for safe, so each also competes with its factor by `janbu_sheared`.
+/// A polyline without a sound root must not pass for safe, so each also competes with its factor by
+/// `janbu_sheared`.
 template <class V>
 HOTLOOP_INLINE V outline_score(const Outcome<V>& outcome, int direction) {
   const V by_shear = select(outcome.direction * direction >= 0.0, sheared_handicap * outcome.sheared, V(far));

@@ -79,7 +79,7 @@ __attribute__((noinline)) HOTLOOP_FUNCTION Outcome<V> solve_with(const Model& mo
       const ShearCorrections<V> corrections = shear_corrections(model, mass, surface, outcome);
       if (is_rigorous(model.method)) {
         outcome.sheared = select(outcome.ok(), corrections.whole * outcome.factor, V(far));
-        outcome.weakly_sheared = select(outcome.ok(), corrections.weakened * outcome.factor, V(0.0));
+        outcome.weakly_sheared = corrections.weakened * outcome.factor;
       } else {
         outcome.correction = corrections.whole;
         outcome.factor *= outcome.correction;

@@ -81,9 +81,7 @@ struct Model {
   double scale, base, min_m_alpha, min_depth;
   int slices;
   Method method;
-  int newton_passes = 20;
-  double least_tan_theta = -0.1763;  ///< -10 degrees.
-  bool has_crack;                    ///< In any trial.
+  bool has_crack;  ///< In any trial.
   bool is_searching = false;
 
   Model(Workspace<Exec>& memory, const Batch& batch, Method chosen)

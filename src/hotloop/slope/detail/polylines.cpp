@@ -7,18 +7,19 @@ namespace hotloop::slope::detail {
 namespace {
 
 // Many trapezoids show which seeds lead to low minima. Fewer and fewer are then rounded off, with more
-// slices.
-constexpr Round rounds[]{
-    {.seeds = 40,
-     .axes = Outline::trapezoid_axes,
-     .spread = 0.12,
-     .generations = 10,
-     .slices = 6,
-     .alike = 0.1,
-     .finds_roots = false},
-    {.seeds = 14, .axes = Outline::axes, .spread = 0.07, .generations = 50, .slices = 10, .alike = 0.05},
-    {.seeds = 6, .axes = Outline::axes, .spread = 0.05, .generations = 100, .slices = 16, .alike = 0.03},
-    {.seeds = 2, .axes = Outline::axes, .spread = 0.02, .generations = 100, .slices = 40, .alike = 0}};
+// slices. The last rounds are long, since a minimum often lies far along a crease.
+constexpr int rounds_without_roots = 2;
+constexpr Round rounds[]{{.seeds = 40,
+                          .spread = 0.12,
+                          .generations = 10,
+                          .slices = 6,
+                          .alike = 0.1,
+                          .axes = Outline::trapezoid_axes},
+                         {.seeds = 14, .spread = 0.07, .generations = 50, .slices = 10, .alike = 0.05},
+                         {.seeds = 8, .spread = 0.07, .generations = 60, .slices = 10, .alike = 0.03},
+                         {.seeds = 4, .spread = 0.05, .generations = 100, .slices = 16, .alike = 0.03},
+                         {.seeds = 2, .spread = 0.03, .generations = 300, .slices = 20, .alike = 0},
+                         {.seeds = 2, .spread = 0.01, .generations = 200, .slices = 40, .alike = 0}};
 constexpr int outline_survey_slices = 6;
 
 /// Solves one level of a pack of windows, since the lanes of a pack share their floor.
@@ -139,11 +140,10 @@ template <class Exec>
 std::vector<Drawing> search_outlines(const Exec& exec, const Batch& batch, Method method, Counts& counts) {
   Workspace<Exec> memory(exec);
   Model<Exec> model(memory, batch, method);
-  // A minimum often lies on the edge of the surfaces that have a solution. These margins keep it inside when
+  // A minimum often lies on the edge of the surfaces that have a solution. This margin keeps it inside when
   // it is sliced anew.
   model.min_m_alpha += 0.005;
-  model.newton_passes = 10;
-  model.least_tan_theta *= 0.7;
+  // At first its stand-in serves, which is cheaper, and has no holes where roots are missing.
   if (is_rigorous(method)) model.method = Method::janbu_sheared;
   Task task("slope", std::ssize(rounds) + 1);
   const SurveyOutlines<Exec> survey{survey_tables<Outline>(memory, model, batch.survey)};
@@ -153,7 +153,7 @@ std::vector<Drawing> search_outlines(const Exec& exec, const Batch& batch, Metho
   task.advance();
 
   for (const Round& round : rounds) {
-    if (round.finds_roots) search.model.method = method;
+    if (&round == rounds + rounds_without_roots) search.model.method = method;
     for_each_group(exec, "hotloop::slope::evolve", model.trials * round.seeds, Evolve<Exec>{search, round},
                    {.nanoseconds = 4 * round.generations * nanoseconds_for(search.model.method, round.slices),
                     .scratch_bytes = 2 * sizeof(Population),
@@ -185,7 +185,8 @@ Counts solve_critical_on(const Exec& exec, const Batch& batch, Method method, st
   solve_polylines_on(exec, batch, Method::janbu_sheared, found, sheared);
   for (std::size_t i = 0; i < slips.size(); ++i) {
     const double by_root = root_score(slips[i].factor_of_safety, slips[i].shortfall);
-    if (sheared[i].status != Status::ok || by_root <= sheared_handicap * sheared[i].factor_of_safety) continue;
+    if (sheared[i].status != Status::ok || by_root <= sheared_handicap * sheared[i].factor_of_safety)
+      continue;
     slips[i] = sheared[i];
     slips[i].fell_back = true;
   }

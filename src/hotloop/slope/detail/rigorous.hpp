@@ -127,13 +127,13 @@ HOTLOOP_INLINE void solve_rigorous(const Model& model, const Mass& mass, const S
   V tan_theta = 0.0;
   V step_f = 0.0;
   const auto bounded = [&](const V& tan) {
-    return direction * min(max(direction * tan, V(model.least_tan_theta)), V(11.43));
+    return direction * min(max(direction * tan, V(-0.1763)), V(11.43));
   };
   V step_tan = bounded(0.8 * chord_slope);
   const V first_tan = step_tan;
   V first_imbalance = far;  // Measured as the change of F that would remove it.
   V stuck = 0.0;
-  for (int pass = 0; pass < model.newton_passes && any(pending && stuck < 3.0); ++pass) {
+  for (int pass = 0; pass < 20 && any(pending && stuck < 3.0); ++pass) {
     const V next_f = f + step_f;
     const V next_tan = bounded(tan_theta + step_tan);
     const Balance<V> b = balance_of(model, mass, shapes, Balance<V>{next_f, next_tan, direction});

@@ -83,8 +83,8 @@ HOTLOOP_INLINE ShearCorrections<V> shear_corrections(const Model& model, const M
 /// such a root is up to a fifth too low. A steep theta does use the shear, and gets more leeway.
 template <class V>
 HOTLOOP_INLINE V shortfall_of(const Outcome<V>& outcome) {
-  const V cos_theta = 1.0 / sqrt(fma(outcome.tan_theta, outcome.tan_theta, V(1.0)));
-  const V shortfall = 0.975 * cos_theta * outcome.weakly_sheared - outcome.factor;
+  const V sin_2_theta = 2.0 * outcome.tan_theta / fma(outcome.tan_theta, outcome.tan_theta, V(1.0));
+  const V shortfall = (0.985 - 0.1 * sin_2_theta) * outcome.weakly_sheared - outcome.factor;
   return select(shortfall > 0.0, shortfall, V(0.0));
 }
 

@@ -36,7 +36,7 @@ def first_mesh(section):
     ends = np.concatenate([np.stack([chain[:-1], chain[1:]], axis=1) for chain in chains])
     vertices, segments = np.unique(ends.reshape(-1, 2), axis=0, return_inverse=True)
     outline = {"vertices": vertices, "segments": np.unique(segments.reshape(-1, 2), axis=0)}
-    return triangle.triangulate(outline, f"pq12a{np.trapezoid(ys[0] - base, xs) / 350:f}")
+    return triangle.triangulate(outline, f"pq12S5000a{np.trapezoid(ys[0] - base, xs) / 350:f}")
 
 
 class Elements:
@@ -137,6 +137,6 @@ def factor_of_safety(section, guess, refinements=8):
         step, shear = collapse(section, elements, factor)
         factor *= np.exp(np.clip(step, -0.25, 0.25))
         largest = np.where(shear >= np.sort(shear)[-130], elements.area / 2.2, -1)
-        mesh = triangle.triangulate(mesh | {"triangle_max_area": largest}, "rpq12a")
+        mesh = triangle.triangulate(mesh | {"triangle_max_area": largest}, "rpq12aS2000")
     assert abs(step) < 0.02, "the limit analysis has not converged"
     return factor

@@ -1,4 +1,4 @@
-"""The default factor against limit analysis. HOTLOOP_SLOPE_SECTIONS=400 gives the manual's figures."""
+"""The default factor against limit analysis. HOTLOOP_SLOPE_SECTIONS=240 gives the manual's figures."""
 
 import os
 

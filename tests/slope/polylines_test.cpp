@@ -217,6 +217,30 @@ TEST(SlopePolylineSearch, ALightLineLoadDoesNotHideASmallSlide) {
               Contains(HasSubstr("smallest that is tried at a line load")));
 }
 
+TEST(SlopePolylineSearch, ALineLoadActsLikeANarrowStrip) {
+  Section section{.ground = {{0, 0}, {30, 0}, {38, 10}, {83, 10}},
+                  .base_elevation = -2.6,
+                  .layers = {{21, 29, 23.5}, {17, 39, 0, {{0, 0}, {83, 0}}}},
+                  .strip_loads = {{41.5, 42.5, 360}}};
+  const double spread = analyze(Executor(), section).factor_of_safety;
+  section.strip_loads.clear();
+  section.line_loads = {{42, 360, 0}};
+  EXPECT_NEAR(analyze(Executor(), section).factor_of_safety / spread, 1, 0.1);
+}
+
+TEST(SlopePolylineSearch, WarnsOfASeamThatMayBeSqueezedOut) {
+  for (const auto& [degrees, thickness, warns] :
+       {std::tuple{60.0, 0.8, true}, {90, 0.8, true}, {60, 0.2, false}, {25, 0.8, false}}) {
+    Section section = uniform_slope(degrees, {20, 70, 0});
+    section.layers.push_back({18, 2, 5, {{0, 2 + thickness}, {100, 2 + thickness}}});
+    section.layers.push_back({20, 70, 0, {{0, 2}, {100, 2}}});
+    for (const Section& facing : {section, mirrored(section)})
+      EXPECT_THAT(analyze(Executor(), facing).warnings,
+                  Contains(HasSubstr("squeezed out")).Times(warns ? 1 : 0))
+          << degrees;
+  }
+}
+
 TEST(SlopePolylineSearch, APointForcePunchesOutNoSliver) {
   Section loaded = uniform_slope(45, {19, 60, 0});
   loaded.line_loads = {{55, 100, 0}};
@@ -281,17 +305,17 @@ TEST(SlopePolylineSearch, AHigherRootDoesNotHideALowerOne) {
 }
 
 TEST(SlopePolylineSearch, APolylineThatSpencerCannotSolveIsNotTakenForSafe) {
-  // A stiff bank that tips into the thin, soft layer under it.
-  Section section = uniform_slope(50, {20, 90, 0});
-  section.layers.push_back({17, 25, 0, {{0, 0}, {100, 0}}});
-  section.base_elevation = -1.5;
+  // A clay bank that spreads on a thin, soft layer.
+  Section section = uniform_slope(25, {20, 40, 0});
+  section.layers.push_back({17, 15, 0, {{0, 0}, {100, 0}}});
+  section.base_elevation = -1;
   const Result result = analyze(Executor(), section);
   EXPECT_LT(result.factor_of_safety, 0.96 * result.circle_factor);
   EXPECT_EQ(result.method, Method::janbu_sheared);
   EXPECT_NEAR(factor_of(with_surface(section, result.surface), {.method = result.method}),
               result.factor_of_safety, 1e-6);
   EXPECT_THAT(analyze(Executor(), section, {.method = Method::spencer}).warnings,
-              Contains(HasSubstr("no sound root")));
+              Contains(HasSubstr("that of janbu_sheared")));
 }
 
 // By Spencer's method alone, some polylines are a fifth under the circle, which is within 4% of the truth.

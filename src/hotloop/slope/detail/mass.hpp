@@ -186,9 +186,9 @@ class SlicedMass {
   BaseLimits<V> limits;
   Extremes<V> extremes;
   Verticals<V> verticals;
-  V point_drive =
-      0.0;  ///< Leftward: that of reinforcement, and on a polyline that of the weight of line loads.
-  V line_load = 0.0;  ///< That weight.
+  V tie_drive = 0.0;  ///< That of reinforcement, leftward.
+  V line_load = 0.0,
+    line_load_drive = 0.0;  ///< The weight of line loads on a polyline, and its leftward drive.
 
   /// `method` is one that does not iterate on the interslice forces.
   HOTLOOP_INLINE SlicedMass(const Slicing<Model, Surface>& slicing, Method method)
@@ -240,9 +240,9 @@ class SlicedMass {
     constexpr bool is_polyline = Surface::shape == SlipShape::polyline;
     const V push = s.stress * s.length * s.sin;
     if (s.kind == SliceKind::active_reinforcement || s.kind == SliceKind::passive_reinforcement)
-      point_drive += (push + s.thrust) * (is_polyline ? V(1.0) : s.cos);
+      tie_drive += (push + s.thrust) * (is_polyline ? V(1.0) : s.cos);
     if (s.kind != SliceKind::line_load || !is_polyline) return;
-    point_drive += push;
+    line_load_drive += push;
     line_load += s.stress * s.width;
   }
 

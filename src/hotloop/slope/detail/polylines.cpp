@@ -19,7 +19,7 @@ constexpr Round rounds[]{{.seeds = 40,
                          {.seeds = 8, .spread = 0.07, .generations = 60, .slices = 10, .alike = 0.03},
                          {.seeds = 4, .spread = 0.05, .generations = 100, .slices = 16, .alike = 0.03},
                          {.seeds = 2, .spread = 0.03, .generations = 300, .slices = 20, .alike = 0},
-                         {.seeds = 2, .spread = 0.01, .generations = 200, .slices = 40, .alike = 0}};
+                         {.seeds = 2, .spread = 0.02, .generations = 200, .slices = 50, .alike = 0}};
 constexpr int outline_survey_slices = 6;
 
 /// Solves one level of a pack of windows, since the lanes of a pack share their floor.

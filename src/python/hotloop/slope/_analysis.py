@@ -58,8 +58,8 @@ def analyze(
     With no `method`, circles go by Bishop's and polylines by Spencer's. "spencer", "morgenstern_price",
     "janbu_simplified" and "janbu_corrected" serve both. "bishop", "ordinary" and "ordinary_effective_weight"
     give the factor of a circle, and warn if a polyline is less safe. "janbu_sheared" serves a given
-    `surface`, and a searched one whose Spencer's root is missing or unsound. Raises ValueError, with the
-    reason, if no surface is valid.
+    `surface`, and a searched one whose Spencer's root is missing, false or too high. Raises ValueError,
+    with the reason, if no surface is valid.
     """
     job = _Job(
         section,

@@ -27,7 +27,7 @@ HOTLOOP_INLINE V punch_of(const Model& model, const Trial& trial, const Surface&
   const V width = surface.right - surface.left;
   const V area = Surface::shape == SlipShape::polyline ? mass.extremes.area * surface.radius
                                                        : 0.125 * width * width * fma(slope, slope, V(1.0));
-  // With this weight a line load gives about the factor of a narrow strip load.
+  // Counted tenfold, a line load is held to about the leverage of a narrow strip load.
   const V drive = mass.tie_drive + 10.0 * (mass.line_load_drive - mass.line_load * slope);
   return 2.0 * surface.radius * drive / (model.value(trial, ParameterRows::unit_weight(0)) * area);
 }

@@ -14,8 +14,8 @@ struct Outcome {
   V crack_depth = 0.0;
   V punch = 0.0;    ///< See `punch_of`.
   V sheared = far;  ///< A polyline's factor by `janbu_sheared`, beside that of a rigorous method.
-  V weakly_sheared =
-      0.0;  ///< The same with no soil stronger than the base, which errs low along a weak layer.
+  /// The same with no soil stronger than the base, which errs low along a weak layer.
+  V weakly_sheared = 0.0;
 
   HOTLOOP_INLINE MaskOf<V> ok() const { return status == code(Status::ok); }
   [[nodiscard]] HOTLOOP_INLINE Status status_of(int lane) const {

@@ -26,7 +26,7 @@ double strength_of(const Layer& layer, double stress) {
   return layer.cohesion + stress * std::tan(layer.friction_angle_deg * std::numbers::pi / 180);
 }
 
-// Limit analysis shows this where a seam with under 0.4 of the strength of its cover, and over 0.08 of its
+// Limit analysis shows this where a seam with under half the strength of its cover, and over 0.08 of its
 // depth, comes out in a face of about 45 degrees or more.
 bool may_squeeze_out(const Section& section, double scale) {
   const Polyline& ground = section.ground;
@@ -43,7 +43,7 @@ bool may_squeeze_out(const Section& section, double scale) {
       const bool is_thick = roof - height_at(section.layers[i + 1].top, x) > 0.08 * (crest - roof);
       const double stress = cover.unit_weight * (crest - roof);
       if (comes_out && is_steep && is_thick &&
-          strength_of(seam, stress) < 0.4 * strength_of(cover, stress / 2))
+          strength_of(seam, stress) < 0.5 * strength_of(cover, stress / 2))
         return true;
     }
   }

@@ -84,9 +84,9 @@ struct Slip {
   Method method = Method::bishop;
   SlipShape shape = SlipShape::circle;
   Status status = Status::misses_ground;
-  bool unsolved_at_bishop = false;  ///< The method has no solution on the circle of Bishop's minimum.
-  bool polylines_unsolved = false;  ///< Polylines were searched, and the method solved none of them.
-  bool fell_back = false;           ///< The critical polyline goes by `janbu_sheared`, for lack of a good root.
+  bool unsolved_at_bishop = false;       ///< The method has no solution on the circle of Bishop's minimum.
+  bool polylines_unsolved = false;       ///< Polylines were searched, and the method solved none of them.
+  bool fell_back = false;                ///< The critical polyline goes by `janbu_sheared`.
   bool is_short_for_its_load = false;    ///< A search tries no smaller slide at a line load or an anchor.
   bool is_narrow_for_its_crack = false;  ///< A search tries no narrower slab in front of the water in it.
   bool one_of_several = false;           ///< A given circle also passes underground elsewhere.

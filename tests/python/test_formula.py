@@ -6,6 +6,7 @@ import math
 import os
 import pickle
 import pty
+import select
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -288,13 +289,16 @@ def test_functions_typed_at_the_prompt(tmp_path):
     keyboard, terminal = pty.openpty()
     typed = "import hotloop as hl\n@hl.vectorize\ndef f(x):\n  return x * 7\n\nexit(int(f([4.0])[0]))\n"
     os.write(keyboard, typed.encode())
-    options = {
-        "stdin": terminal,
-        "stdout": terminal,
-        "env": os.environ | {"HOME": str(tmp_path)},
-        "timeout": 120,
-    }
-    status = subprocess.call([sys.executable, "-q"], **options)
+    environment = os.environ | {"HOME": str(tmp_path)}
+    python = subprocess.Popen([sys.executable, "-q"], stdin=terminal, stdout=terminal, env=environment)
+    # The prompt of Python 3.13 redraws so much that it would fill the terminal and wait.
+    for _ in range(600):
+        while select.select([keyboard], [], [], 0.1)[0]:
+            os.read(keyboard, 1 << 16)
+        if python.poll() is not None:
+            break
+    python.kill()
+    status = python.wait()
     os.close(keyboard)
     os.close(terminal)
     assert status == 28

@@ -147,13 +147,12 @@ def test_ranks_refuse_a_pipe(run, mpirun):
 
 @pytest.mark.parametrize(("other", "cause"), [(None, "No such file"), ((3, 5), "see the same files")])
 def test_ranks_that_see_different_files_end_with_one_message(run, mpirun, other, cause):
-    for folder, shape in (("first", (3_000_000, 2)), ("second", other)):
+    for folder, shape in (("rank0", (3_000_000, 2)), ("rank1", other)):
         os.mkdir(folder)
         if shape:
             np.lib.format.open_memmap(f"{folder}/in.npy", "w+", np.float32, shape)
-    arguments = "sum", "in.npy", "--axis", 0
-    launcher = (*mpirun(1), "-wdir", "first", PROGRAM, *arguments, ":", "-n", 1, "-wdir", "second")
-    assert run(*arguments, status=2, launcher=launcher).stderr.count(cause) == 1
+    done = on_two_ranks(mpirun, "cd rank$R; hotloop sum in.npy --axis 0 --quiet", status=2)
+    assert done.stderr.count(cause) == 1
 
 
 def on_two_ranks(mpirun, script, status=0):

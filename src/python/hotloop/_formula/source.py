@@ -47,6 +47,8 @@ def _texts(code: CodeType, namespace: dict[str, Any]) -> Iterator[str]:
     yield "".join(linecache.getlines(filename, namespace))
     linecache.checkcache(filename)
     yield "".join(linecache.getlines(filename, namespace))
+    if typed := getattr(linecache, "_getlines_from_code", None):  # Python 3.13's prompt keeps its text apart.
+        yield "".join(typed(code))
     if filename == "<string>" and sys.argv[0] == "-c":
         yield sys.orig_argv[-len(sys.argv)]
     if filename == "<stdin>" and "readline" in sys.modules:

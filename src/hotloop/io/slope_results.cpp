@@ -72,6 +72,7 @@ std::string to_json(const slope::Result& result) {
   };
   if (result.method == slope::Method::spencer) json["interslice_angle_deg"] = result.interslice_angle_deg;
   if (has_bishop_factor(result)) json["bishop_factor"] = result.bishop_factor;
+  if (!std::isnan(result.squeezing_factor)) json["squeezing_factor"] = result.squeezing_factor;
   if (!std::isnan(result.janbu_correction)) json["janbu_correction"] = result.janbu_correction;
   if (result.method == slope::Method::morgenstern_price) json["interslice_lambda"] = result.interslice_lambda;
   if (result.crack_depth > 0) json["crack_depth"] = result.crack_depth;
@@ -138,6 +139,8 @@ std::string to_text(const slope::Result& result) {
     text += labelled("critical circle", fixed_text(result.circle_factor, 3));
     text += labelled("critical polyline", fixed_text(result.polyline_factor, 3));
   }
+  if (result.squeezing_factor < result.factor_of_safety)
+    text += labelled("squeezed seam", fixed_text(result.squeezing_factor, 3));
   if (!std::isnan(circle.radius)) {
     text += labelled("circle", concat("centre ", point_text(circle.xc, circle.yc), ", radius ",
                                       fixed_text(circle.radius, 3)));

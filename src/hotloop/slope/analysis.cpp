@@ -13,20 +13,23 @@
 namespace hotloop::slope {
 namespace {
 
-constexpr std::array<std::string_view, 8> method_names{
-    "ordinary", "ordinary_effective_weight", "bishop",       "janbu_simplified", "janbu_corrected",
-    "spencer",  "morgenstern_price",         "janbu_sheared"};
+constexpr std::array<std::string_view, 9> method_names{
+    "ordinary", "ordinary_effective_weight", "bishop",        "janbu_simplified", "janbu_corrected",
+    "spencer",  "morgenstern_price",         "janbu_sheared", "squeezing"};
 
 constexpr std::array<std::string_view, 8> status_names{
     "ok",         "misses_ground", "open_ended",    "below_base",
     "not_driven", "low_m_alpha",   "not_converged", "locked"};
 
-const char* why_invalid(Status status, bool is_circle) {
-  switch (status) {
+const char* why_invalid(const Slip& slip, bool is_circle) {
+  switch (slip.status) {
     case Status::open_ended:
       return is_circle ? "its lower half does not come out of the ground at both ends within the section"
                        : "it ends underground, and not at a tension crack at its head";
-    case Status::locked: return "its base rises at over 60 degrees towards the exit, so the mass cannot move";
+    case Status::locked:
+      return slip.method == Method::squeezing
+                 ? "it must lie underground, with a back that is steep enough for it to sink into the seam"
+                 : "its base rises at over 60 degrees towards the exit, so the mass cannot move";
     case Status::not_driven: return "nothing drives the mass that it cuts off";
     case Status::low_m_alpha:
       return "m_alpha is under min_m_alpha on a steep part of its base, so the factor would mean nothing";
@@ -40,7 +43,7 @@ const char* why_invalid(Status status, bool is_circle) {
 void require_answer(const Section& section, const Result& result) {
   if (result.status == Status::ok) return;
   require(section.is_searched(), section.circle ? "circle" : "surface", " has no factor of safety by ",
-          name_of(result.method), ": ", why_invalid(result.status, section.circle.has_value()));
+          name_of(result.method), ": ", why_invalid(result, section.circle.has_value()));
   require(result.status == Status::not_driven, "no circle has a valid factor of safety by ",
           name_of(result.method), ": ", result.circles.low_m_alpha, " had too low an m_alpha and ",
           result.circles.not_converged, " did not converge");
@@ -64,7 +67,7 @@ Method method_named(std::string_view name) {
   const auto* found = std::ranges::find(method_names, name);
   require(found != method_names.end(), "method is '", name,
           "'; expected ordinary, ordinary_effective_weight, bishop, janbu_simplified, janbu_corrected, "
-          "janbu_sheared, spencer or morgenstern_price");
+          "janbu_sheared, spencer, morgenstern_price or squeezing");
   return static_cast<Method>(found - method_names.begin());
 }
 
@@ -132,15 +135,16 @@ void validate(const Section& section, const Options& options) {
   require(section.is_searched() || (options.min_depth == 0 && !options.entry && !options.exit),
           "min_depth, entry and exit limit a search, but a ", section.circle ? "circle" : "surface",
           " is given");
-  require(!section.surface.empty() || options.method != Method::janbu_sheared,
-          "method is janbu_sheared, which holds only for a given surface; a search by spencer uses it where "
-          "needed");
+  for (const Method method : {Method::janbu_sheared, Method::squeezing}) {
+    require(!section.surface.empty() || options.method != method, "method is ", name_of(method),
+            ", which holds only for a given surface; a search with no method uses it where needed");
+  }
   if (section.surface.empty()) return;
   require(!options.circles_only, "circles_only limits a search, but a surface is given");
   const Method method = options.method.value_or(Method::spencer);
   require(!needs_a_circle(method), "method is ", name_of(method),
           ", which holds only for circles; for a surface use spencer, morgenstern_price or a Janbu method");
-  underground_part(section, Geometry(section));
+  underground_part(section, method, geometry_for(section, method, section.surface));
 }
 
 }  // namespace detail

@@ -25,6 +25,7 @@ enum class Method : std::uint8_t {
   spencer,
   morgenstern_price,
   janbu_sheared,  ///< Only for a given polyline.
+  squeezing,      ///< Only for a given block on a seam.
 };
 
 std::string_view name_of(Method method);
@@ -77,9 +78,10 @@ struct Slip {
   double interslice_lambda = none;     ///< Morgenstern and Price's lambda, with the same sign.
   double janbu_correction = none;      ///< f0.
   double crack_depth = none;           ///< If a tension crack ends the surface.
-  double bishop_factor = none;    ///< Bishop's minimum, after a search by a method that balances everything.
-  double circle_factor = none;    ///< After a search of both kinds, that of the critical circle,
-  double polyline_factor = none;  ///< and that of the critical polyline.
+  double bishop_factor = none;     ///< Bishop's minimum, after a search by a method that balances everything.
+  double circle_factor = none;     ///< After a search of both kinds, that of the critical circle,
+  double polyline_factor = none;   ///< and that of the critical polyline.
+  double squeezing_factor = none;  ///< That of a block on a seam that is pressed out, if it is over 3% lower.
   double shortfall = 0;  ///< How far a rigorous factor of a polyline lies under those of sound roots.
   Method method = Method::bishop;
   SlipShape shape = SlipShape::circle;

@@ -1,12 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <numbers>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 namespace hotloop::slope {
+
+/// In radians.
+inline constexpr double degree = std::numbers::pi / 180;
 
 struct Point {
   double x = 0;

@@ -5,12 +5,11 @@
 #include <numbers>
 
 #include "hotloop/core/error.hpp"
+#include "hotloop/slope/detail/given_surface.hpp"
 #include "hotloop/slope/detail/solver.hpp"
 
 namespace hotloop::slope {
 namespace {
-
-constexpr double degree = std::numbers::pi / 180;
 
 // Rounding leaves slivers where a surface has a vertex on a line.
 bool is_sliver(const SliceRow& row, double scale, double unit_weight) {
@@ -55,6 +54,38 @@ void add_forces(const Result& result, std::vector<SliceRow>& rows) {
   }
 }
 
+// Each base has its reaction. What that leaves of the loads falls evenly on the back of the block.
+void add_block_forces(const Result& result, std::vector<SliceRow>& rows) {
+  const auto net_load = [](const SliceRow& row) {
+    const double sin = std::sin(row.alpha_deg * degree);
+    const double cos = std::cos(row.alpha_deg * degree);
+    const double normal = row.normal + row.pore_pressure * row.length;
+    return Point{row.horizontal + normal * sin - row.shear * cos,
+                 row.vertical - normal * cos - row.shear * sin};
+  };
+  const double roof = result.surface[result.exit.x < result.entry.x ? 3 : 1].x;
+  const auto back_length = [&](const SliceRow& row) {
+    return (row.x < roof) == (result.entry.x < roof) ? row.length : 0;
+  };
+  Point rest;
+  double length = 0;
+  for (const SliceRow& row : rows) {
+    rest = {rest.x + net_load(row).x, rest.y + net_load(row).y};
+    length += back_length(row);
+  }
+  Point held;
+  for (SliceRow& row : rows) {
+    const double sin = std::sin(row.alpha_deg * degree);
+    const double cos = std::cos(row.alpha_deg * degree);
+    row.m_alpha = cos + sin * std::tan(row.friction_angle_deg * degree) / result.factor_of_safety;
+    row.normal += (rest.y * cos - rest.x * sin) * back_length(row) / length;
+    row.shear += (rest.y * sin + rest.x * cos) * back_length(row) / length;
+    held = {held.x - net_load(row).x, held.y - net_load(row).y};
+    row.interslice_normal = held.x;
+    row.interslice_shear = held.y;
+  }
+}
+
 }  // namespace
 
 std::string_view name_of(SliceKind kind) {
@@ -69,7 +100,7 @@ std::vector<SliceRow> slice_table(const Executor& executor, const Section& secti
   detail::validate(section, options);
   require(result.status == Status::ok && result.surface.size() >= 2,
           "a slip without a factor of safety has no slices");
-  const detail::Geometry geometry(section);
+  const detail::Geometry geometry = detail::geometry_for(section, result.method, result.surface);
   std::vector<SliceRow> rows = detail::cut_slices(executor, {geometry, {}, {section, 1}, options}, result,
                                                   geometry.frame.in(result.surface));
   std::erase_if(rows, [&](const SliceRow& row) {
@@ -79,7 +110,7 @@ std::vector<SliceRow> slice_table(const Executor& executor, const Section& secti
     row.cohesion = row.kind == SliceKind::soil ? section.layers[row.layer].cohesion : 0;
     row.friction_angle_deg = section.layers[row.layer].friction_angle_deg;
   }
-  add_forces(result, rows);
+  result.method == Method::squeezing ? add_block_forces(result, rows) : add_forces(result, rows);
   return rows;
 }
 

@@ -26,11 +26,11 @@ Polyline without_straight_points(Polyline line) {
 
 Polyline line_in(const Frame& frame, const Polyline& line) { return without_straight_points(frame.in(line)); }
 
-Frame frame_of(const Polyline& ground) {
+Frame frame_of(const Polyline& ground, std::optional<double> sign) {
   const double lowest = std::ranges::min(ground, {}, &Point::y).y;
   const auto [left, right] = std::mismatch(ground.begin(), ground.end(), ground.rbegin(),
                                            [](const Point& a, const Point& b) { return a.y == b.y; });
-  const bool flip = left != ground.end() && left->y > right->y;
+  const bool flip = sign ? *sign < 0 : left != ground.end() && left->y > right->y;
   return {{flip ? ground.back().x : ground.front().x, lowest}, flip ? -1.0 : 1.0};
 }
 
@@ -121,8 +121,8 @@ Polyline Frame::out(Polyline line) const {
   return line;
 }
 
-Geometry::Geometry(const Section& section) : local(leaned(section)) {
-  frame = frame_of(local.ground);
+Geometry::Geometry(const Section& section, std::optional<double> sign) : local(leaned(section)) {
+  frame = frame_of(local.ground, sign);
   local = section_in(frame, std::move(local));
   const double width = local.ground.back().x;
   base = local.base_elevation.value_or(-width);  // No arc is deeper than the section is wide.

@@ -87,7 +87,8 @@ struct Geometry {
   double base = 0;
   double scale = 1;  ///< The height of the slope, which tolerances are relative to.
 
-  explicit Geometry(const Section& section);
+  /// With a `sign`, the frame has that one, wherever the low side is.
+  explicit Geometry(const Section& section, std::optional<double> sign = {});
 
   [[nodiscard]] std::span<const Corner> ground() const { return std::span(corners).first(lines[1]); }
   [[nodiscard]] double station_at(double x) const;
@@ -104,6 +105,10 @@ Polyline above(std::span<const Point> polyline, const Polyline& floor);
 inline constexpr double contact_tolerance = 2e-5;
 /// The shortest slide that a search tries, as a share of the scale.
 inline constexpr double shortest_slide = 1e-3;
+
+/// A block for the method `squeezing` has these corners: its exit, the mouth of the seam, the heel, the roof
+/// of the seam and its head.
+inline constexpr int block_vertices = 5;
 
 /// The rows of a table that holds the soil and load values of each trial in a column.
 struct ParameterRows {

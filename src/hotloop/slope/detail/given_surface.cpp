@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "hotloop/core/error.hpp"
 
@@ -38,19 +37,20 @@ bool is_on_a_fold(const Geometry& geometry, const Point& point) {
       });
 }
 
+double angle_after(const Polyline& line, std::size_t i) {
+  return std::atan((line[i + 1].y - line[i].y) / (line[i + 1].x - line[i].x)) / degree;
+}
+
 void check_bends(const Section& section, const Geometry& geometry) {
   const Polyline& surface = section.surface;
-  const auto angle = [&](std::size_t i) {
-    return std::atan((surface[i + 1].y - surface[i].y) / (surface[i + 1].x - surface[i].x)) * 180 /
-           std::numbers::pi;
-  };
   for (std::size_t i = 0; i < surface.size(); ++i) {
     const Point point = geometry.frame.in(surface[i]);
     require(point.y >= geometry.base - drawing_tolerance * geometry.scale, "surface[", i,
             "] is at y = ", surface[i].y,
             section.base_elevation ? ", below base_elevation" : ", deeper than the section is wide");
     if (i == 0 || i + 1 == surface.size() || point.y >= height_at(geometry.local.ground, point.x)) continue;
-    const double turn = (angle(i) - angle(i - 1)) * (surface[1].x > surface[0].x ? 1 : -1);
+    const double turn =
+        (angle_after(surface, i) - angle_after(surface, i - 1)) * (surface[1].x > surface[0].x ? 1 : -1);
     require(turn <= sharpest_hollow_deg, "surface[", i, "] is a corner of ", std::round(180 - turn),
             " degrees; a mass cannot move round one of under 90");
     require(turn >= -sharpest_hump_deg || is_on_a_fold(geometry, point), "surface[", i,
@@ -62,8 +62,18 @@ void check_bends(const Section& section, const Geometry& geometry) {
 
 }  // namespace
 
-Polyline underground_part(const Section& section, const Geometry& geometry) {
-  check_bends(section, geometry);
+Geometry geometry_for(const Section& section, std::optional<Method> method, const Polyline& surface) {
+  if (method != Method::squeezing) return Geometry(section);
+  require(surface.size() == block_vertices, "surface has ", surface.size(),
+          " points; a block for squeezing has 5: its exit, the mouth of the seam, the heel, the roof and its "
+          "head");
+  // The heel rises from the floor of the seam, so it is steeper than that.
+  const bool starts_at_exit = std::abs(angle_after(surface, 1)) < std::abs(angle_after(surface, 2));
+  return Geometry(section, starts_at_exit == (surface[0].x < surface[1].x) ? 1 : -1);
+}
+
+Polyline underground_part(const Section& section, std::optional<Method> method, const Geometry& geometry) {
+  if (method != Method::squeezing) check_bends(section, geometry);
   const Polyline& ground = geometry.local.ground;
   const double tolerance = contact_tolerance * geometry.scale / 2;
   Polyline surface = geometry.frame.in(section.surface);
@@ -74,6 +84,7 @@ Polyline underground_part(const Section& section, const Geometry& geometry) {
     if (is_buried && distance_between(nearest, *end) < drawing_tolerance * geometry.scale) *end = nearest;
   }
   std::ranges::sort(surface, {}, &Point::x);
+  if (method == Method::squeezing) return surface;
 
   std::vector<double> xs = corners_and_crossings(surface, ground);
   std::erase_if(xs, [&](double x) { return x < ground.front().x || x > ground.back().x; });

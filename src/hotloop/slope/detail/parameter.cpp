@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <numbers>
 #include <string>
 
 #include "hotloop/core/error.hpp"
@@ -83,7 +82,7 @@ void ParameterTable::set(std::size_t trial, const Section& section) {
   for (int i = 0; const Layer& layer : section.layers) {
     at(ParameterRows::unit_weight(i)) = layer.unit_weight;
     at(ParameterRows::cohesion(i)) = layer.cohesion;
-    at(ParameterRows::tan_phi(i++)) = std::tan(layer.friction_angle_deg * (std::numbers::pi / 180));
+    at(ParameterRows::tan_phi(i++)) = std::tan(layer.friction_angle_deg * degree);
   }
   for (int i = 0; const StripLoad& load : section.strip_loads) {
     at(rows.pressure(i)) = load.pressure;

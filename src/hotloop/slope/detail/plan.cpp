@@ -1,10 +1,32 @@
 #include "hotloop/slope/detail/plan.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "hotloop/slope/detail/given_surface.hpp"
 
 namespace hotloop::slope::detail {
+namespace {
+
+// Where a block fails at about the factor of a slide, it is that slide, and the usual methods stand.
+constexpr double squeezing_margin = 0.03;
+
+// The part of a polyline that slides, in the section's own coordinates.
+Polyline sliding_part(const Frame& frame, const Polyline& polyline, const Slip& slip) {
+  const auto [left, right] = std::minmax(slip.entry.x, slip.exit.x);
+  return slip.status == Status::ok ? part_between(frame.out(polyline), left, right) : Polyline();
+}
+
+// One slip, with what a search found out about the circles.
+Slip with_circles(Slip slip, const Slip& circle) {
+  slip.circle = circle.circle;
+  slip.bishop_factor = circle.bishop_factor;
+  slip.unsolved_at_bishop = circle.unsolved_at_bishop;
+  slip.circle_factor = circle.factor_of_safety;
+  return slip;
+}
+
+}  // namespace
 
 bool needs_a_circle(Method method) {
   return method == Method::bishop || method == Method::ordinary ||
@@ -23,15 +45,23 @@ Methods methods_for(const Section& section, const Options& options) {
 Plan::Plan(const Section& section, const Options& options)
     : options_(options),
       methods_(methods_for(section, options)),
-      geometry_(section),
+      geometry_(geometry_for(section, options.method, section.surface)),
       survey_(plan_survey(geometry_, options)),
-      given_(section.surface.empty() ? Polyline() : underground_part(section, geometry_)) {}
+      given_(section.surface.empty() ? Polyline() : underground_part(section, options.method, geometry_)) {
+  if (!methods_.circles || !methods_.polylines || section.layers.size() == 1) return;
+  for (const double sign : {geometry_.frame.sign, -geometry_.frame.sign}) {
+    Side side{Geometry(section, sign), {}};
+    side.mouths = find_mouths(side.geometry, options);
+    if (!side.mouths.empty()) sides_.push_back(std::move(side));
+  }
+}
 
 std::size_t Plan::trials_per_run(const Executor& executor) const {
   const Section& section = geometry_.local;
   const std::size_t loads =
       section.strip_loads.size() + section.line_loads.size() + section.reinforcement.size();
-  const std::size_t seeds = survey_.windows.empty() ? 0 : 12'000;
+  std::size_t seeds = survey_.windows.empty() ? 0 : 12'000;
+  for (const Side& side : sides_) seeds += 200 * side.mouths.size();
   const std::size_t bytes =
       9 * (survey_.windows.size() + 4) * (section.layers.size() + 8) + 16 * loads + seeds + 2 * sizeof(Slip);
   return std::max<std::size_t>(table_budget(executor) / bytes, 1);
@@ -42,15 +72,37 @@ Slip Plan::governing(const Slip& circle, const Slip& polyline) const {
   const double margin = geometry_.local.search_for == SearchFor::any_surface ? 0 : 0.02;
   const bool is_lower =
       polyline.status == Status::ok && !(polyline.factor_of_safety >= (1 - margin) * circle.factor_of_safety);
-  Slip slip = is_lower && !(options_.method && needs_a_circle(*options_.method)) ? polyline : circle;
-  slip.circle = circle.circle;
-  slip.bishop_factor = circle.bishop_factor;
-  slip.unsolved_at_bishop = circle.unsolved_at_bishop;
-  slip.circle_factor = circle.factor_of_safety;
+  Slip slip = with_circles(
+      is_lower && !(options_.method && needs_a_circle(*options_.method)) ? polyline : circle, circle);
   slip.polyline_factor = polyline.factor_of_safety;
   slip.fell_back = polyline.fell_back;
   slip.polylines_unsolved = polyline.status != Status::ok;
   return slip;
+}
+
+// A method that was asked for by name keeps its own factor.
+void Plan::add_blocks(const Executor& executor, const Side& side, const ParameterTable& parameters,
+                      Findings& found) const {
+  std::vector<double> ceilings;
+  for (const Slip& slip : found.slips) {
+    const double lowest = std::fmin(slip.circle_factor, slip.polyline_factor);
+    ceilings.push_back(std::fmin(slip.squeezing_factor, (1 - squeezing_margin) * lowest));
+  }
+  const Batch batch{side.geometry, survey_, parameters, options_};
+  const std::vector<Polyline> blocks = critical_blocks(executor, batch, side.mouths, ceilings);
+  if (std::ranges::all_of(blocks, &Polyline::empty)) return;
+  std::vector<Slip> slips(blocks.size());
+  solve_on_polylines(executor, batch, Method::squeezing, blocks, slips);
+  for (std::size_t i = 0; i < slips.size(); ++i) {
+    const double factor = slips[i].factor_of_safety;
+    if (!(factor < ceilings[i])) continue;
+    if (!options_.method) {
+      found.slips[i] = with_circles(slips[i], found.circle_slips[i]);
+      found.slips[i].polyline_factor = factor;
+      found.polylines[i] = sliding_part(side.geometry.frame, blocks[i], slips[i]);
+    }
+    found.slips[i].squeezing_factor = factor;
+  }
 }
 
 Findings Plan::run(const Executor& executor, const ParameterTable& parameters) const {
@@ -72,15 +124,11 @@ Findings Plan::run(const Executor& executor, const ParameterTable& parameters) c
     found.polyline_counts =
         solve_on_polylines(executor, batch, *methods_.polylines, found.polylines, found.slips);
   }
-  for (std::size_t i = 0; i < found.polylines.size(); ++i) {
-    const Slip& slip = found.slips[i];
-    const auto [left, right] = std::minmax(slip.entry.x, slip.exit.x);
-    Polyline& polyline = found.polylines[i];
-    polyline =
-        slip.status == Status::ok ? part_between(geometry_.frame.out(polyline), left, right) : Polyline();
-  }
+  for (std::size_t i = 0; i < found.polylines.size(); ++i)
+    found.polylines[i] = sliding_part(geometry_.frame, found.polylines[i], found.slips[i]);
   for (std::size_t i = 0; i < found.circle_slips.size(); ++i)
     found.slips[i] = governing(found.circle_slips[i], found.slips[i]);
+  for (const Side& side : sides_) add_blocks(executor, side, parameters, found);
   return found;
 }
 

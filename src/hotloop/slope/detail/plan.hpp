@@ -37,6 +37,14 @@ class Plan {
   [[nodiscard]] std::size_t trials_per_run(const Executor& executor) const;
 
  private:
+  /// The section as seen by blocks that move one way.
+  struct Side {
+    Geometry geometry;
+    std::vector<Mouth> mouths;
+  };
+
+  void add_blocks(const Executor& executor, const Side& side, const ParameterTable& parameters,
+                  Findings& found) const;
   [[nodiscard]] Slip governing(const Slip& circle, const Slip& polyline) const;
 
   const Options& options_;
@@ -44,6 +52,7 @@ class Plan {
   Geometry geometry_;
   Survey survey_;
   Polyline given_;
+  std::vector<Side> sides_;  ///< Those with a mouth.
 };
 
 }  // namespace hotloop::slope::detail

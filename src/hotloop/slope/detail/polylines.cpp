@@ -2,6 +2,7 @@
 
 #include "hotloop/slope/detail/evolution.hpp"
 #include "hotloop/slope/detail/slips.hpp"
+#include "hotloop/slope/detail/squeezing.hpp"
 
 namespace hotloop::slope::detail {
 namespace {
@@ -101,7 +102,9 @@ struct SolvePolylines {
       return;
     }
     Chain<V> chain(nullptr, &points(starts(line)), vertices, model.rows.layers);
-    Outcome<V> outcome = solve_surface(model, trial, chain, model.slices);
+    Outcome<V> outcome = model.method == Method::squeezing
+                             ? Squeezing<Model<Exec>>(model, trial, chain, model.slices).solve()
+                             : solve_surface(model, trial, chain, model.slices);
     // Only a crack lets a surface end underground.
     const auto is_open = [&](int vertex, double way) {
       const Place<V> end = chain.vertex(vertex);

@@ -1,4 +1,4 @@
-#include "hotloop/slope/detail/mass.hpp"
+#include "hotloop/slope/detail/block_balance.hpp"
 
 namespace hotloop::slope::detail {
 namespace {
@@ -13,7 +13,7 @@ struct WriteRows {
   Circle circle;
   Range ends;
   ViewOf<Exec, const Point> points;
-  double direction, crack_depth;
+  double direction, crack_depth, factor;
   ViewOf<Exec, SliceRow> rows;
 
   HOTLOOP_FUNCTION void operator()(Index /*item*/, Index& count) const {
@@ -29,16 +29,22 @@ struct WriteRows {
     const Trial trial;
     const Slide<V> slide{direction, crack_depth};
     const Slicing<Model<Exec>, Surface> slicing{model, trial, surface, slide, model.slices, true};
-    slicing.template for_each_slice<true>([&](const Slice<V>& slice, const Segment<V>& segment) {
-      if (count < static_cast<Index>(rows.extent(0))) rows(count) = row_of(surface, slice, segment);
+    const auto add = [&](const Slice<V>& slice, const Segment<V>& segment, const Reaction<V>& reaction) {
+      if (count < static_cast<Index>(rows.extent(0))) rows(count) = row_of(surface, slice, segment, reaction);
       ++count;
+    };
+    if constexpr (Surface::shape == SlipShape::polyline) {
+      if (model.method == Method::squeezing)
+        return static_cast<void>(BlockBalance<Model<Exec>>(slicing, factor, add));
+    }
+    slicing.template for_each_slice<true>([&](const Slice<V>& s, const Segment<V>& segment) {
+      add(s, segment, {ordinary_normal(s, model.method) - direction * s.seismic * s.sin});
     });
   }
 
   // The kernels leave out the pressures of a pond that cancel. A reader expects to see them.
-  [[nodiscard]] __attribute__((noinline)) HOTLOOP_FUNCTION SliceRow row_of(const Span<V>& pole,
-                                                                           const Slice<V>& s,
-                                                                           const Segment<V>& segment) const {
+  [[nodiscard]] __attribute__((noinline)) HOTLOOP_FUNCTION SliceRow row_of(
+      const Span<V>& pole, const Slice<V>& s, const Segment<V>& segment, const Reaction<V>& reaction) const {
     const Panel& panel = segment.panel;
     const bool is_soil = s.kind == SliceKind::soil;
     const double radius = pole.radius[0];
@@ -57,12 +63,13 @@ struct WriteRows {
             .y = model.frame.origin.y + pole.yc[0] - radius * s.down[0],
             .width = is_soil ? 2 * radius * s.width[0] : 0,
             .length = is_soil ? 2 * radius * s.length[0] : 0,
-            .alpha_deg = direction * std::atan2(s.sin[0], s.cos[0]) * 57.29577951308232,
+            .alpha_deg = direction * std::atan2(s.sin[0], s.cos[0]) / degree,
             .pore_pressure = s.pore_pressure[0] + pond,
             .vertical = 2 * radius * s.width[0] * (s.stress[0] + pond),
             .horizontal = 2 * radius * horizontal[0],
             .couple = -2 * radius * radius * couple[0],
-            .normal = 2 * radius * (ordinary_normal(s, model.method) - direction * s.seismic * s.sin)[0]};
+            .normal = 2 * radius * reaction.normal[0],
+            .shear = 2 * radius * reaction.shear[0]};
   }
 };
 
@@ -81,6 +88,7 @@ std::vector<SliceRow> cut_slices_on(const Exec& exec, const Batch& batch, const 
                         memory.send(polyline),
                         toe < head ? 1.0 : -1.0,
                         slip.crack_depth > 0 ? slip.crack_depth : 0,
+                        slip.factor_of_safety,
                         {}};
   Index count = 0;
   parallel_reduce(exec, "hotloop::slope::count_rows", 1, write, Combine<Index>(count));

@@ -41,7 +41,7 @@ __attribute__((noinline)) HOTLOOP_FUNCTION void write_slips(const Model& model, 
       slip.janbu_correction = outcome.correction[lane];
     if (model.method == Method::morgenstern_price) slip.interslice_lambda = outcome.tan_theta[lane];
     if (model.method == Method::spencer)
-      slip.interslice_angle_deg = std::atan(outcome.tan_theta[lane]) * 57.29577951308232;
+      slip.interslice_angle_deg = std::atan(outcome.tan_theta[lane]) / degree;
   }
 }
 

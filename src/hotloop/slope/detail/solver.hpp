@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "hotloop/slope/detail/geometry.hpp"
+#include "hotloop/slope/detail/mouths.hpp"
 #include "hotloop/slope/detail/survey.hpp"
 #include "hotloop/slope/slice_table.hpp"
 
@@ -51,8 +51,13 @@ Counts solve_on_critical_polylines(const Executor& executor, const Batch& batch,
 Counts solve_on_polylines(const Executor& executor, const Batch& batch, Method method,
                           std::span<const Polyline> polylines, std::span<Slip> slips);
 
+/// For each trial, the least safe block at any of some mouths, or none if that is not under its ceiling.
+std::vector<Polyline> critical_blocks(const Executor& executor, const Batch& batch,
+                                      std::span<const Mouth> mouths, std::span<const double> ceilings);
+
 /// The geometry and the loads of each slice of a surface, from its toe, with the values of the first trial.
-/// Passive forces are whole, and `normal` is that of the ordinary methods.
+/// Passive forces are whole, and `normal` is that of the ordinary methods. For `squeezing` they are
+/// divided by F, and each base has the reaction that `BlockBalance` gives it.
 std::vector<SliceRow> cut_slices(const Executor& executor, const Batch& batch, const Slip& slip,
                                  const Polyline& polyline);
 

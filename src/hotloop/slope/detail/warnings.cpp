@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "hotloop/slope/detail/plan.hpp"
 
@@ -20,34 +19,6 @@ bool reaches_an_end(const Section& section, const Slip& slip) {
   const auto [left, right] = std::minmax(slip.entry.x, slip.exit.x);
   const double margin = 1e-3 * (right - left);
   return left < section.ground.front().x + margin || right > section.ground.back().x - margin;
-}
-
-double strength_of(const Layer& layer, double stress) {
-  return layer.cohesion + stress * std::tan(layer.friction_angle_deg * std::numbers::pi / 180);
-}
-
-// Limit analysis shows this where a seam with under half the strength of its cover, and over 0.08 of its
-// depth, comes out in a face of about 45 degrees or more.
-bool may_squeeze_out(const Section& section, double scale) {
-  const Polyline& ground = section.ground;
-  const double crest = std::ranges::max(ground, {}, &Point::y).y;
-  const double step = 1e-6 * scale;
-  for (std::size_t i = 1; i + 1 < section.layers.size(); ++i) {
-    const Layer& cover = section.layers[i - 1];
-    const Layer& seam = section.layers[i];
-    for (const double x : corners_and_crossings(seam.top, ground)) {
-      const double roof = height_at(seam.top, x);
-      const bool comes_out =
-          std::abs(height_at(ground, x) - roof) < 1e-3 * scale && roof < crest - 0.1 * scale;
-      const bool is_steep = std::abs(height_at(ground, x + step) - height_at(ground, x - step)) > 1.8 * step;
-      const bool is_thick = roof - height_at(section.layers[i + 1].top, x) > 0.08 * (crest - roof);
-      const double stress = cover.unit_weight * (crest - roof);
-      if (comes_out && is_steep && is_thick &&
-          strength_of(seam, stress) < 0.5 * strength_of(cover, stress / 2))
-        return true;
-    }
-  }
-  return false;
 }
 
 class WarningList {
@@ -68,6 +39,10 @@ void add_polyline_warnings(const Options& options, WarningList& list) {
       [](const Slip& slip) { return slip.polyline_factor < 0.98 * slip.factor_of_safety; });
   list.add("no polyline has a valid factor, so only circles count", &Slip::polylines_unsolved);
   if (options.method) {
+    list.add(
+        "a seam is squeezed out at a lower factor (squeezing_factor), which this method cannot show; name "
+        "none",
+        [](const Slip& slip) { return !std::isnan(slip.squeezing_factor); });
     list.add(
         "the root of the critical polyline is missing, unsound or over 3% too high, so its factor is that of "
         "janbu_sheared",
@@ -101,18 +76,13 @@ void add_search_warnings(const Section& section, const Options& options, Warning
       "the critical slide is the narrowest that is tried in front of water in a crack, and a crack nearer to "
       "the face is less safe",
       &Slip::is_narrow_for_its_crack);
-  if (may_squeeze_out(section, scale)) {
-    list.add(
-        "a thick, weak seam comes out in a steep face, and may be squeezed out at a lower factor; no method "
-        "of slices can show that",
-        [](const Slip&) { return true; });
-  }
   if (options.method == Method::ordinary || options.method == Method::ordinary_effective_weight) return;
   list.add(
       "the critical slide is at the limit min_m_alpha; steeper exits may be less safe, so compare the "
       "ordinary method",
       [&](const Slip& slip) {
-        return options.min_m_alpha > 0 && std::abs(slip.min_m_alpha - options.min_m_alpha) < 0.006;
+        return options.min_m_alpha > 0 && slip.method != Method::squeezing &&
+               std::abs(slip.min_m_alpha - options.min_m_alpha) < 0.006;
       });
   list.add(
       "bishop finds a lower factor (bishop_factor); this method has no solution on some circles, and its "

@@ -67,6 +67,7 @@ class Result(_Drawn):
     shape: str = "circle"  # of `surface`; or "cut_circle" or "polyline"
     circle_factor: float | None = None  # after a search of both kinds, that of the critical circle
     polyline_factor: float | None = None  # and that of the critical polyline
+    squeezing_factor: float | None = None  # that of a block on a seam that is pressed out, if over 3% lower
     interslice_lambda: float | None = None
     crack_depth: float | None = None  # if a tension crack ends the surface
     polylines: CircleCounts = _NONE_TRIED

@@ -1,0 +1,272 @@
+#pragma once
+
+// The forces on a block of stiff soil that sinks or topples, as the soft seam under it is pressed out.
+//
+// The other methods let a base carry any normal force. A seam with a free side carries only what the shear on
+// its roof and floor can confine (Prandtl, 1923), and the plane at the back of the block must hold the rest.
+// docs/slope.md has the equations. The block moves to the left.
+
+#include "hotloop/slope/detail/mass.hpp"
+
+namespace hotloop::slope::detail {
+
+/// The parts of a block's base. Each is straight, and starts at the vertex of its number.
+enum class BlockPart : std::uint8_t {
+  toe,   ///< From the ground to the floor of the seam, at its *mouth*.
+  run,   ///< Along that floor.
+  heel,  ///< Up to the roof, under a wedge of the seam that moves with the block.
+  back,  ///< Through the cover.
+};
+
+/// The effective normal force and the shear on a base.
+template <class V>
+struct Reaction {
+  V normal = 0.0, shear = 0.0;
+};
+
+/// The soils between a base and the roof of the seam, as one. Its strength is divided by F.
+template <class V>
+struct Seam {
+  /// At yield between rough plates, the two normal stresses differ by this many shear strengths.
+  static constexpr double squeezed = 1.5;
+  /// The same where the seam must also turn upwards: 1 + pi / 2, as beside a footing.
+  static constexpr double turned = 2.571;
+
+  V thickness = 0.0;  ///< Over the diameter, like the length of a slice.
+  V cohesion = 0.0, friction = 0.0;
+  V pore_pressure = 0.0;  ///< At its middle.
+
+  HOTLOOP_INLINE V strength(const V& stress) const { return fma(stress, friction, cohesion); }
+  /// The greater normal stress that it yields at, given the lesser. Friction grows on the way there.
+  HOTLOOP_INLINE V yields_at(const V& stress, double gap) const {
+    return fma(gap * fma(0.5 * gap, friction, V(1.0)), strength(stress), stress);
+  }
+  HOTLOOP_INLINE V pressure(const V& thrust) const { return max(thrust / thickness - pore_pressure, V(0.0)); }
+};
+
+/// Sums along the back of a block. The means are yet to be divided by its length.
+template <class V>
+struct Back {
+  V length = 0.0, across = 0.0, down = 0.0, friction = 0.0, unit_weight = 0.0;
+  V normal = 0.0, strength = 0.0;  ///< Those of the ordinary method, from the slices above it alone.
+};
+
+/// Adds up the slices of a block in each lane, from the toe, with all strengths divided by a trial factor.
+template <class Model>
+class BlockBalance {
+ public:
+  using V = typename Model::V;
+
+  Extremes<V> extremes;
+
+  /// Calls `visit(slice, segment, reaction)` for each slice. On the back, that is the ordinary method's.
+  template <class Visit>
+  HOTLOOP_INLINE BlockBalance(const Slicing<Model, Chain<V>>& slicing, const V& factor, const Visit& visit)
+      : model_(slicing.model), trial_(slicing.trial), block_(slicing.surface), per_factor_(1.0 / factor) {
+    find_cover();
+    auto part = BlockPart::toe;
+    const auto add = [&](const Slice<V>& slice, const Segment<V>& segment, const Reaction<V>& reaction) {
+      add_forces(slice, part, reaction);
+      visit(slice, segment, reaction);
+    };
+    slicing.template for_each<true>(
+        [&](const Straight<V>& piece, const auto& slicer, const Segment<V>& segment) {
+          int first = static_cast<int>(BlockPart::back);
+          while (first > 0 && any(piece.left < block_.vertex(first).x)) --first;
+          part = static_cast<BlockPart>(first);
+          extremes.add(piece, segment);
+          if (part == BlockPart::run) strays_ = strays_ || (segment.exists() && cover_ >= segment.layer);
+          if (part == BlockPart::toe) look_before_mouth(piece, segment);
+          slicer.template for_each_slice<true>(segment, [&](const Slice<V>& s) {
+            add(s, segment, part == BlockPart::run ? on_run(piece, segment, s) : off_run(part, segment, s));
+          });
+        },
+        [&](Slice<V> force, const Segment<V>& segment) {
+          const V share = force.kind == SliceKind::passive_reinforcement ? per_factor_ : V(1.0);
+          force.stress *= share;
+          force.thrust *= share;
+          force.thrust_moment *= share;
+          const bool is_on_seam = part == BlockPart::run || part == BlockPart::heel;
+          add(force, segment, is_on_seam ? Reaction<V>() : off_run(part, segment, force));
+        });
+  }
+
+  /// What the shear and the toppling moment ask of the back, less what it can hold, over the weight of the
+  /// block. It is 0 at the factor of safety, and rises with the trial factor.
+  [[nodiscard]] HOTLOOP_INLINE V overload() const {
+    const V cos = 1.0 / sqrt(fma(slope(BlockPart::back), slope(BlockPart::back), V(1.0)));
+    const V sin = slope(BlockPart::back) * cos;
+    const V left = left_ + toe_left_;
+    const V shear = fma(down_, sin, left * cos);
+    const V friction = back_.friction / back_.length;
+    const V strength = fma(down_ * cos - left * sin - back_.normal, friction, back_.strength);
+    // A hinge is an arc, which leaves a lens of the block behind. That weight offsets some of the moment.
+    const V lens = back_.unit_weight * sin * back_.length * back_.length * block_.radius * (1.0 / 3);
+    const V toppling = (down_ * back_.across + left_ * back_.down) / back_.length - moment_ - lens;
+    const V bending =
+        max(toppling, V(0.0)) * sqrt(fma(friction, friction, V(1.0))) / (moment_per_shear * 2 * back_.length);
+    const V slipping = select(sinks(), shear, V(0.0));
+    // A seam that could lift the block would not be yielding all along.
+    const V excess = min(sqrt(fma(slipping, slipping, bending * bending)) - strength, 4.0 * shear);
+    return select(back_.length > 0.0 && !strays_, excess / weight_, V(-far));
+  }
+
+ private:
+  /// The moment that a plane can hold, over its length times its shear strength. A beam has 0.5 and the best
+  /// hinge 0.69; this is fitted to limit analysis.
+  static constexpr double moment_per_shear = 0.55;
+
+  [[nodiscard]] HOTLOOP_INLINE V mobilized(int row) const { return model_.value(trial_, row) * per_factor_; }
+
+  [[nodiscard]] HOTLOOP_INLINE V slope(BlockPart part) const {
+    const Place<V> from = block_.vertex(static_cast<int>(part));
+    const Place<V> to = block_.vertex(static_cast<int>(part) + 1);
+    return (to.y - from.y) / (to.x - from.x);
+  }
+
+  HOTLOOP_INLINE void find_cover() {
+    const Place<V> roof = block_.vertex(static_cast<int>(BlockPart::back));
+    cover_friction_ = mobilized(ParameterRows::tan_phi(0));
+    for (int layer = 1; layer < model_.rows.layers; ++layer) {
+      const MaskOf<V> is_above = height_of(model_, layer, roof.x) > roof.y + contact_tolerance * model_.scale;
+      cover_ = select(is_above, V(layer), cover_);
+      cover_friction_ = select(is_above, mobilized(ParameterRows::tan_phi(layer)), cover_friction_);
+    }
+  }
+
+  /// A block leaves its back at the angle of friction. Unless that takes it down into the seam by at least 1
+  /// in 2, it outruns the seam, and slides as other methods have it.
+  [[nodiscard]] HOTLOOP_INLINE MaskOf<V> sinks() const {
+    const V down = slope(BlockPart::back) - cover_friction_;
+    const V out = fma(slope(BlockPart::back), cover_friction_, V(1.0));
+    return down - out * slope(BlockPart::run) > 0.5 * abs(fma(down, slope(BlockPart::run), out));
+  }
+
+  HOTLOOP_INLINE void add_forces(const Slice<V>& s, BlockPart part, const Reaction<V>& reaction) {
+    const V normal = part == BlockPart::back ? V(0.0) : fma(s.pore_pressure, s.length, reaction.normal);
+    const V shear = part == BlockPart::back ? V(0.0) : reaction.shear;
+    const V down = s.stress * s.width - fma(normal, s.cos, shear * s.sin);
+    const V on_base = normal * s.sin - shear * s.cos;
+    weight_ += s.stress * s.width;
+    (part == BlockPart::toe ? toe_left_ : left_) += s.thrust + s.seismic + on_base;
+    if (part == BlockPart::toe) return;
+    down_ += down;
+    moment_ += fma(down, s.across, on_base * s.down) + s.thrust_moment + s.seismic_moment;
+  }
+
+  /// Finds the cover and the overburden just in front of the mouth, and so outside a vertical face.
+  HOTLOOP_INLINE void look_before_mouth(const Straight<V>& piece, const Segment<V>& segment) {
+    const V t =
+        piece.t_at(block_.vertex(static_cast<int>(BlockPart::run)).x - 1.5 * shortest_slide * model_.scale);
+    const MaskOf<V> here = segment.t.from < t && t <= segment.t.to;
+    if (none(here)) return;
+    for_each_soil(model_, trial_, piece, segment, t, [&](int layer, const V& height, const V& stress) {
+      const V strength =
+          fma(stress, mobilized(ParameterRows::tan_phi(layer)), mobilized(ParameterRows::cohesion(layer)));
+      slab_ += select(here && cover_ >= layer, 0.5 * strength * height / piece.radius, V(0.0));
+      overburden_ = select(here, stress, overburden_);
+    });
+  }
+
+  /// The seam gets out by pushing the toe away, or else by lifting the slab of cover in front. The best
+  /// length of slab weighs the shear at its ends against that on the seam under it.
+  HOTLOOP_INLINE void open_mouth(const Slice<V>& first, const MaskOf<V>& opens) {
+    const V lifting = overburden_ + 2.0 * sqrt(slab_ * seam_.strength(overburden_) / seam_.thickness);
+    const V by_lifting = (seam_.yields_at(lifting, Seam<V>::turned) + seam_.pore_pressure) * seam_.thickness;
+    const V thrust = select(opens, max(min(slab_ - toe_left_, by_lifting), V(0.0)), V(0.0));
+    thrust_ += thrust;
+    toe_left_ += thrust;
+    left_ -= thrust;
+    moment_ -= thrust * (first.down - seam_.thickness);
+  }
+
+  /// Returns the seam's share of the height of a slice, and so of its loads.
+  HOTLOOP_INLINE V measure_seam(const Straight<V>& piece, const Segment<V>& segment, const Slice<V>& s) {
+    // A trace of the base's own soil keeps the means finite where the seam pinches out.
+    const double trace = on_line_tolerance * model_.scale;
+    V height = trace, thickness = trace, cohesion = trace * s.cohesion, tan_phi = trace * s.tan_phi;
+    for_each_soil(model_, trial_, piece, segment, s.across,
+                  [&](int layer, const V& part, const V& /*stress*/) {
+                    const V within = select(cover_ < layer, max(part, V(0.0)), V(0.0));
+                    height += max(part, V(0.0));
+                    thickness += within;
+                    cohesion = fma(within, model_.value(trial_, ParameterRows::cohesion(layer)), cohesion);
+                    tan_phi = fma(within, model_.value(trial_, ParameterRows::tan_phi(layer)), tan_phi);
+                  });
+    const MaskOf<V> is_cut = s.length > 0.0;
+    const V share = select(is_cut, thickness / height, V(0.0));
+    seam_ = {select(is_cut, 0.5 * thickness / piece.radius, seam_.thickness),
+             select(is_cut, cohesion * per_factor_ / thickness, seam_.cohesion),
+             select(is_cut, tan_phi * per_factor_ / thickness, seam_.friction),
+             select(is_cut, s.pore_pressure * (1.0 - 0.5 * share), seam_.pore_pressure)};
+    return share;
+  }
+
+  /// The shear on the roof and the floor builds up a thrust in the seam, and that lets it carry more.
+  HOTLOOP_INLINE Reaction<V> on_run(const Straight<V>& piece, const Segment<V>& segment, const Slice<V>& s) {
+    const MaskOf<V> opens = s.length > 0.0 && seam_.thickness == far;
+    const V share = measure_seam(piece, segment, s);
+    if (any(opens)) open_mouth(s, opens);
+    // Its own weight lets even a seam without cohesion make a start.
+    const V half_weight = 0.5 * share * (s.stress - s.pore_pressure);
+    const V first = max(seam_.yields_at(seam_.pressure(thrust_), Seam<V>::squeezed), half_weight);
+    const V drive = share * fma(s.stress * s.width, s.sin, (s.thrust + s.seismic) * s.cos);
+    // With friction the growth is exponential. This is the mean of the stress along the slice.
+    const V per_thrust =
+        Seam<V>{1.0, 0.0, seam_.friction}.yields_at(1.0 / seam_.thickness, Seam<V>::squeezed);
+    const V growth = (2.0 * seam_.strength(first) * s.length - drive) * per_thrust;
+    const V mean =
+        polynomial(2.0 * seam_.friction * per_thrust * s.length, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5);
+    const V stress = clamp(fma(growth, mean, first), 0.0, 1e50);
+    thrust_ += 2.0 * seam_.strength(stress) * s.length - drive;
+    const V on_floor = stress + half_weight;
+    return {fma(on_floor, s.length, select(opens, slab_, V(0.0))), seam_.strength(on_floor) * s.length};
+  }
+
+  HOTLOOP_INLINE Reaction<V> off_run(BlockPart part, const Segment<V>& segment, const Slice<V>& s) {
+    if (part == BlockPart::heel) {
+      // It moves with the seam around it, so the stress grows no more.
+      const V pressure = seam_.pressure(thrust_);
+      const V normal = fma(seam_.yields_at(pressure, Seam<V>::squeezed) - pressure, s.cos * s.cos, pressure);
+      return {normal * s.length, seam_.strength(normal) * s.length};
+    }
+    const Seam<V> soil{0.0, s.cohesion * per_factor_, s.tan_phi * per_factor_};
+    const bool is_soil = s.kind == SliceKind::soil;
+    const V stress = s.stress - s.pore_pressure;
+    if (part == BlockPart::toe) {
+      // As in Janbu's method, but at 45 degrees the seam's turn upwards takes its thrust from 2 to `turned`.
+      const V turn = select(cover_ < segment.layer && MaskOf<V>(is_soil), max(-0.4 * s.sin, V(0.0)), V(0.0));
+      const V cohesion = fma(turn, soil.strength(stress), soil.cohesion) * s.length;
+      const V normal = (stress * s.width - cohesion * s.sin) / max(fma(s.sin, soil.friction, s.cos), V(0.01));
+      return {normal, fma(normal, soil.friction, cohesion)};
+    }
+    const V total = s.stress * s.width * s.cos - (s.thrust + s.seismic) * s.sin;
+    const V normal = total - s.pore_pressure * s.length;
+    const V shear = fma(normal, soil.friction, soil.cohesion * s.length);
+    const V length = is_soil ? s.length : V(0.0);
+    back_ = {back_.length + length,
+             fma(length, s.across, back_.across),
+             fma(length, s.down, back_.down),
+             fma(length, soil.friction, back_.friction),
+             fma(length, segment.overburden.unit_weight, back_.unit_weight),
+             back_.normal + total,
+             back_.strength + shear};
+    return {normal, shear};
+  }
+
+  const Model& model_;
+  const Trial& trial_;
+  const Chain<V>& block_;
+  V per_factor_;
+  V cover_ = 0.0, cover_friction_;   ///< The last layer above the seam.
+  V slab_ = 0.0, overburden_ = 0.0;  ///< In front of the mouth: the cover's strength, and the seam's stress.
+  Seam<V> seam_{far};                ///< At the last slice of the run.
+  V thrust_ = 0.0;                   ///< In the seam, behind that slice.
+  MaskOf<V> strays_{false};          ///< The run passes through the cover.
+  Back<V> back_;
+  V weight_ = 0.0;
+  V down_ = 0.0, left_ = 0.0, moment_ = 0.0;  ///< Of all forces on the block but those on its back.
+  V toe_left_ = 0.0;                          ///< What the toe passes on besides, with no moment.
+};
+
+}  // namespace hotloop::slope::detail

@@ -186,9 +186,9 @@ class SlicedMass {
   BaseLimits<V> limits;
   Extremes<V> extremes;
   Verticals<V> verticals;
-  V tie_drive = 0.0;  ///< That of reinforcement, leftward.
-  V line_load = 0.0,
-    line_load_drive = 0.0;  ///< The weight of line loads on a polyline, and its leftward drive.
+  V tie_drive = 0.0;        ///< That of reinforcement, leftward.
+  V line_load = 0.0;        ///< The weight of line loads on a polyline,
+  V line_load_drive = 0.0;  ///< and its leftward drive.
 
   /// `method` is one that does not iterate on the interslice forces.
   HOTLOOP_INLINE SlicedMass(const Slicing<Model, Surface>& slicing, Method method)
@@ -198,7 +198,8 @@ class SlicedMass {
           limits.add(piece, segment, slicing.model.min_m_alpha);
           if constexpr (Surface::shape == SlipShape::polyline) {
             extremes.add(piece, segment);
-            verticals.add(slicing.model, slicing.trial, piece, segment);
+            if (needs_verticals(slicing.model.method))
+              verticals.add(slicing.model, slicing.trial, piece, segment);
           }
           if (Surface::shape != SlipShape::cut_circle && method == usual &&
               !slicer.pushes_sideways(segment)) {

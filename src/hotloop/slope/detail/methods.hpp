@@ -76,13 +76,13 @@ __attribute__((noinline)) HOTLOOP_FUNCTION Outcome<V> solve_with(const Model& mo
     outcome.factor *= outcome.correction;
   }
   if constexpr (is_polyline) {
-    if (model.method == Method::janbu_sheared || is_rigorous(model.method)) {
-      const ShearCorrections<V> corrections = shear_corrections(model, mass, surface, outcome);
+    if (needs_verticals(model.method)) {
+      const ShearCorrection<V> correction(model, mass, surface, outcome);
       if (is_rigorous(model.method)) {
-        outcome.sheared = select(outcome.ok(), corrections.whole * outcome.factor, V(far));
-        outcome.weakly_sheared = corrections.weakened * outcome.factor;
+        outcome.sheared = select(outcome.ok(), correction.whole() * outcome.factor, V(far));
+        outcome.weakly_sheared = correction.weakened() * outcome.factor;
       } else {
-        outcome.correction = corrections.whole;
+        outcome.correction = correction.whole();
         outcome.factor *= outcome.correction;
       }
     }

@@ -34,49 +34,60 @@ struct Scatter {
 /// strength and falls again moves twice as much; the rest is fitted to limit analysis.
 inline constexpr double moved_per_strength = 2.3;
 
-/// Janbu's f0 for each of the two strengths of `Verticals`.
+/// Janbu's f0 for a polyline.
 template <class V>
-struct ShearCorrections {
-  V whole, weakened;
-};
+class ShearCorrection {
+ public:
+  /// `janbu` holds the factor of his simplified method.
+  template <class Model, class Mass>
+  HOTLOOP_INLINE ShearCorrection(const Model& model, const Mass& mass, const Span<V>& surface,
+                                 const Outcome<V>& janbu)
+      : verticals_(mass.verticals),
+        moved_(0.5 * moved_per_strength / ((surface.right - surface.left) * janbu.factor)) {
+    const V f = janbu.direction * janbu.factor;
+    const Balance<V> unsheared =
+        balance_of(model, mass, ShearShape<V>(Method::spencer, surface), {f, 0.0, janbu.direction});
+    const Graded<V> excess = unsheared.excess(mass);
+    // About a pole this much lower, the moments do not change with F.
+    const V lowered = excess.by_f / unsheared.force.by_f;
+    Scatter<V> effects;  // Of a little more weight on each slice, on the forces and on the moments.
+    mass.for_each([&](const FullTerms<V>& s) {
+      const V on_force = fma(-f, s.sin, s.tan_phi * s.cos) / fma(f, s.cos, s.sin_tan_phi);
+      effects.add(on_force, fma(on_force, s.down - lowered, s.across), s.weight);
+    });
+    const V forces = effects.covariance(effects.aa, effects.a, effects.a);
+    const V both = effects.covariance(effects.ab, effects.a, effects.b);
+    const V moments = effects.covariance(effects.bb, effects.b, effects.b);
 
-/// `janbu` holds the factor of his simplified method.
-template <class V, class Model, class Mass>
-HOTLOOP_INLINE ShearCorrections<V> shear_corrections(const Model& model, const Mass& mass,
-                                                     const Span<V>& surface, const Outcome<V>& janbu) {
-  const V f = janbu.direction * janbu.factor;
-  const Balance<V> unsheared =
-      balance_of(model, mass, ShearShape<V>(Method::spencer, surface), {f, 0.0, janbu.direction});
-  const Graded<V> excess = unsheared.excess(mass);
-  // About a pole this much lower, the moments do not change with F.
-  const V lowered = excess.by_f / unsheared.force.by_f;
-  Scatter<V> effects;  // Of a little more weight on each slice, on the forces and on the moments.
-  mass.for_each([&](const FullTerms<V>& s) {
-    const V on_force = fma(-f, s.sin, s.tan_phi * s.cos) / fma(f, s.cos, s.sin_tan_phi);
-    effects.add(on_force, fma(on_force, s.down - lowered, s.across), s.weight);
-  });
-  const V forces = effects.covariance(effects.aa, effects.a, effects.a);
-  const V both = effects.covariance(effects.ab, effects.a, effects.b);
-  const V moments = effects.covariance(effects.bb, effects.b, effects.b);
+    // The least shear that balances the moments changes F by one share, and what is left over adds another.
+    const V per_force = 1.0 / (unsheared.force.by_f * f);
+    balancing_squared_ = excess.value * excess.value / moments;
+    by_balancing_ = excess.value * both / moments * per_force;
+    per_spare_ = sqrt(max(forces - both * both / moments, V(0.0))) * abs(per_force);
+  }
 
-  // The least shear that balances the moments changes F by one share, and what is left over adds another.
-  const V per_force = 1.0 / (unsheared.force.by_f * f);
-  const V by_balancing = excess.value * both / moments * per_force;
-  const V per_spare = sqrt(max(forces - both * both / moments, V(0.0))) * abs(per_force);
-  const auto correction = [&](const V& strength) {
-    const V moved = 0.5 * moved_per_strength * strength / ((surface.right - surface.left) * janbu.factor);
-    const V spare = sqrt(max(moved * moved - excess.value * excess.value / moments, V(0.0)));
-    const V gain = fma(per_spare, spare, by_balancing);
+  /// A mass whose moments call for no resisting shear tends to topple and come apart, so its own strength
+  /// does not help.
+  [[nodiscard]] HOTLOOP_INLINE V whole() const {
+    const V intact = select(by_balancing_ > 0.0, min(20.0 * by_balancing_, V(1.0)), V(0.0));
+    return with(fma(intact, verticals_.strength - verticals_.weakened, verticals_.weakened));
+  }
+
+  /// With no soil stronger than the base, which errs low along a weak layer.
+  [[nodiscard]] HOTLOOP_INLINE V weakened() const { return with(verticals_.weakened); }
+
+ private:
+  [[nodiscard]] HOTLOOP_INLINE V with(const V& strength) const {
+    const V moved = moved_ * strength;
+    const V gain = fma(per_spare_, sqrt(max(moved * moved - balancing_squared_, V(0.0))), by_balancing_);
     // Friction cannot drive the mass, so a loss is not counted.
     return 1.0 + select(gain > 0.0 && gain < far, gain, V(0.0));
-  };
-  // A mass whose moments call for no resisting shear tends to topple and come apart, so its own strength does
-  // not help.
-  const V intact = select(by_balancing > 0.0, min(20.0 * by_balancing, V(1.0)), V(0.0));
-  const Verticals<V>& verticals = mass.verticals;
-  return {correction(fma(intact, verticals.strength - verticals.weakened, verticals.weakened)),
-          correction(verticals.weakened)};
-}
+  }
+
+  Verticals<V> verticals_;
+  V moved_;  ///< Per unit of their strength.
+  V balancing_squared_, by_balancing_, per_spare_;
+};
 
 /// How far a rigorous root lies under those that are sound. A search can bend a polyline until its moments
 /// balance with hardly any shear between the slices, although they slide past each other. In undrained clay

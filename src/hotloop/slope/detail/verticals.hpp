@@ -4,6 +4,10 @@
 
 namespace hotloop::slope::detail {
 
+HOTLOOP_INLINE constexpr bool needs_verticals(Method method) {
+  return method == Method::janbu_sheared || is_rigorous(method);
+}
+
 /// Goes down the vertical at t, to the base. Calls `visit(layer, height, stress)` for each soil, with the
 /// effective weight of the soil above its middle.
 template <class V, class Model, class Visit>

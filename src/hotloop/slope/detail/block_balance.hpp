@@ -108,7 +108,9 @@ class BlockBalance {
     const V slipping = select(sinks(), shear, V(0.0));
     // A seam that could lift the block would not be yielding all along.
     const V excess = min(sqrt(fma(slipping, slipping, bending * bending)) - strength, 4.0 * shear);
-    return select(back_.length > 0.0 && !strays_, excess / weight_, V(-far));
+    // Only a cover that is far stronger than the seam stays whole.
+    const MaskOf<V> is_stiff = run_shear_ * back_.length < 0.6 * back_.strength * run_length_;
+    return select(is_stiff && !strays_, excess / weight_, V(-far));
   }
 
  private:
@@ -220,6 +222,8 @@ class BlockBalance {
     const V stress = clamp(fma(growth, mean, first), 0.0, 1e50);
     thrust_ += 2.0 * seam_.strength(stress) * s.length - drive;
     const V on_floor = stress + half_weight;
+    run_length_ += s.length;
+    run_shear_ += seam_.strength(on_floor) * s.length;
     return {fma(on_floor, s.length, select(opens, slab_, V(0.0))), seam_.strength(on_floor) * s.length};
   }
 
@@ -263,6 +267,7 @@ class BlockBalance {
   Seam<V> seam_{far};                ///< At the last slice of the run.
   V thrust_ = 0.0;                   ///< In the seam, behind that slice.
   MaskOf<V> strays_{false};          ///< The run passes through the cover.
+  V run_length_ = 0.0, run_shear_ = 0.0;
   Back<V> back_;
   V weight_ = 0.0;
   V down_ = 0.0, left_ = 0.0, moment_ = 0.0;  ///< Of all forces on the block but those on its back.

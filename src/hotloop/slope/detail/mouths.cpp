@@ -66,7 +66,7 @@ std::vector<Mouth> find_mouths(const Geometry& geometry, const Options& options)
         const double bottom = height_at(line, spot.x);
         const double thickness = std::min(height_at(top, spot.x) - bottom, depth_at(spot.x));
         // Under a thinner cover, a layer fails as deep soil does.
-        if (thickness < hair || thickness > 0.7 * spot.cover || bottom < geometry.base) continue;
+        if (thickness < hair || thickness > 4 * spot.cover || bottom < geometry.base) continue;
         double first = spot.x - 4 * depth_at(spot.x);
         for (const double x : corners_and_crossings(ground, line)) {
           if (x < spot.x && depth_at(x) < hair) first = std::max(first, x);

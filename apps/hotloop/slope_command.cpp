@@ -194,8 +194,8 @@ Action define_slope(Command& command) {
   command.argument("SECTION", a->section, "A JSON file with the ground, layers, water and loads");
   command.option(
       "-m,--method", a->method,
-      "bishop, spencer, morgenstern_price, janbu_simplified, janbu_corrected, janbu_sheared, ordinary or "
-      "ordinary_effective_weight (default: bishop for circles, spencer for the rest)");
+      "bishop, spencer, morgenstern_price, janbu_simplified, janbu_corrected, janbu_sheared, squeezing, "
+      "ordinary or ordinary_effective_weight (default: bishop for circles, spencer for the rest)");
   command.flag("--circles-only", a->options.circles_only,
                "Search no other surfaces: quick, but unsafe where there is a weak layer");
   command.option("--slices", a->options.slices, "Slices, before those that corners and layers add");

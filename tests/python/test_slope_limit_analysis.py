@@ -1,4 +1,4 @@
-"""The default factor against limit analysis. HOTLOOP_SLOPE_SECTIONS=240 gives the manual's figures."""
+"""The default factor against limit analysis. HOTLOOP_SLOPE_SECTIONS=300 gives the manual's figures."""
 
 import os
 
@@ -11,7 +11,7 @@ pytest.importorskip("clarabel")
 pytest.importorskip("triangle")
 limit_analysis = pytest.importorskip("limit_analysis")
 
-KINDS = ("uniform", "layered", "soft_foundation", "weak_seam")
+KINDS = ("uniform", "layered", "soft_foundation", "weak_seam", "stiff_cover")
 
 
 def soil(unit_weight, cohesion, friction, **more):
@@ -48,6 +48,12 @@ def random_section(kind, seed):
         strength = (draw(2, 8), draw(6, 16)) if draw() < 0.65 else (draw(10, 22), 0)
         floor = [[x, y - thickness] for x, y in roof]
         section["layers"] += [soil(18, *strength, top=roof), any_soil(top=floor)]
+    if kind == "stiff_cover":
+        section["layers"][0]["cohesion"] *= draw(1.5, 2.5)
+        roof, thickness = line(draw(-1.5, 5)), np.exp(draw(-1, 1.5))
+        strength = (draw(1, 10), draw(4, 16)) if draw() < 0.5 else (draw(8, 30), 0)
+        floor = [[x, max(y - thickness, -11)] for x, y in roof]
+        section["layers"] += [soil(18, *strength, top=roof), section["layers"][0] | {"top": floor}]
     if draw() < 0.35:
         pond, share = draw(-4, 4), draw(0, 0.6)
         water = [[x, pond + share * max(0, y - pond)] for x, y in section["ground"]]
@@ -74,11 +80,27 @@ def test_undrained_clay_is_not_far_too_low(degrees):
     assert 0.94 < found / limit_analysis.factor_of_safety(section, found) < 1
 
 
+@pytest.mark.parametrize(("roof", "floor", "seam"), [(4, 2.7, (10, 0)), (-0.3, -2, (3, 8))])
+def test_a_seam_that_is_squeezed_out(roof, floor, seam):
+    def level(y):
+        return [[0, y], [80, y]]
+
+    clay = soil(20, 110, 0)
+    section = slope_of(65, clay, soil(18, *seam, top=level(roof)), clay | {"top": level(floor)})
+    result = hl.slope.analyze(section)
+    bound = limit_analysis.factor_of_safety(section, result.factor_of_safety)
+    assert (result.method, result.factor_of_safety) == ("squeezing", pytest.approx(bound, rel=0.07))
+    with pytest.warns(RuntimeWarning, match="squeezed out"):
+        named = hl.slope.analyze(section, "janbu_corrected")
+    assert named.factor_of_safety > 1.1 * bound
+    assert named.squeezing_factor == pytest.approx(result.factor_of_safety, rel=0.005)
+
+
 @pytest.mark.filterwarnings("ignore:.*reaches an end of the section")
 @pytest.mark.parametrize("kind", KINDS)
 def test_random_sections_agree(kind):
     errors = []
-    for seed in range(int(os.environ.get("HOTLOOP_SLOPE_SECTIONS", "4")) // len(KINDS)):
+    for seed in range(int(os.environ.get("HOTLOOP_SLOPE_SECTIONS", "5")) // len(KINDS)):
         section = random_section(kind, seed)
         result = hl.slope.analyze(section)
         # The reference cannot slide through a side of the section.

@@ -228,19 +228,6 @@ TEST(SlopePolylineSearch, ALineLoadActsLikeANarrowStrip) {
   EXPECT_NEAR(analyze(Executor(), section).factor_of_safety / spread, 1, 0.1);
 }
 
-TEST(SlopePolylineSearch, WarnsOfASeamThatMayBeSqueezedOut) {
-  for (const auto& [degrees, thickness, warns] :
-       {std::tuple{60.0, 0.8, true}, {90, 0.8, true}, {60, 0.2, false}, {25, 0.8, false}}) {
-    Section section = uniform_slope(degrees, {20, 70, 0});
-    section.layers.push_back({18, 2, 5, {{0, 2 + thickness}, {100, 2 + thickness}}});
-    section.layers.push_back({20, 70, 0, {{0, 2}, {100, 2}}});
-    for (const Section& facing : {section, mirrored(section)})
-      EXPECT_THAT(analyze(Executor(), facing).warnings,
-                  Contains(HasSubstr("squeezed out")).Times(warns ? 1 : 0))
-          << degrees;
-  }
-}
-
 TEST(SlopePolylineSearch, APointForcePunchesOutNoSliver) {
   Section loaded = uniform_slope(45, {19, 60, 0});
   loaded.line_loads = {{55, 100, 0}};

@@ -28,7 +28,8 @@ const char* why_invalid(const Slip& slip, bool is_circle) {
                        : "it ends underground, and not at a tension crack at its head";
     case Status::locked:
       return slip.method == Method::squeezing
-                 ? "it must lie underground, with a back that is steep enough for it to sink into the seam"
+                 ? "it must lie underground, and run along a seam that is far weaker than the soil at its "
+                   "back"
                  : "its base rises at over 60 degrees towards the exit, so the mass cannot move";
     case Status::not_driven: return "nothing drives the mass that it cuts off";
     case Status::low_m_alpha:

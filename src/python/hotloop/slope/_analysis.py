@@ -58,8 +58,9 @@ def analyze(
     With no `method`, circles go by Bishop's and polylines by Spencer's. "spencer", "morgenstern_price",
     "janbu_simplified" and "janbu_corrected" serve both. "bishop", "ordinary" and "ordinary_effective_weight"
     give the factor of a circle, and warn if a polyline is less safe. "janbu_sheared" serves a given
-    `surface`, and a searched one whose Spencer's root is missing, false or too high. Raises ValueError,
-    with the reason, if no surface is valid.
+    `surface`, and a searched one whose Spencer's root is missing, false or too high. With no `method`,
+    "squeezing" governs where a soft seam is pressed out from under stiff soil. Raises ValueError, with the
+    reason, if no surface is valid.
     """
     job = _Job(
         section,

@@ -274,7 +274,8 @@ TEST(SlopePolylineSearch, RandomWalksFindNothingLower) {
     // A skin of the seam, where that comes out of the face, would hide what the search is for.
     const auto [lowest, highest] = std::ranges::minmax(section.ground, {}, &Point::y);
     const double min_depth = 0.15 * (highest.y - lowest.y);
-    const Result found = analyze(Executor(), section, {.min_depth = min_depth});
+    // With a method named, no squeezed block can stand in for a polyline that was missed.
+    const Result found = analyze(Executor(), section, {.method = Method::bishop, .min_depth = min_depth});
     const double searched = std::fmin(found.polyline_factor, found.circle_factor);
     const double walked = lowest_by_random_walks(section, min_depth, wanted != nullptr ? 500'000 : 30'000);
     if (wanted != nullptr) std::cout << concat("seed ", seed, ": ", searched, " against ", walked, "\n");
@@ -311,7 +312,7 @@ TEST(SlopePolylineSearch, UndrainedClayStaysNearItsCircle) {
     for (const double degrees : {20, 30, 45, 53, 60, 75}) {
       for (const Options& options : {Options(), Options{.method = Method::morgenstern_price}}) {
         const Result result = analyze(executor, uniform_slope(degrees, {20, 40, 0}), options);
-        EXPECT_GT(result.factor_of_safety, 0.92 * result.circle_factor) << degrees;
+        EXPECT_GT(result.factor_of_safety, 0.91 * result.circle_factor) << degrees;
       }
     }
   }

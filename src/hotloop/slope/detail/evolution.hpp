@@ -24,6 +24,9 @@ struct Round {
   int slices;
   double alike;              ///< Afterwards, seeds whose slides are this near count as one.
   int axes = Outline::axes;  ///< How many of an outline's may change.
+  /// The seeds come in pairs, of which the second prefers roots. These may lie on islands, near a minimum of
+  /// `janbu_sheared` that would draw a search away from them.
+  bool has_twins = false;
 };
 
 /// The two methods differ by about this much where both are right. So `janbu_sheared` stands in for a
@@ -39,8 +42,8 @@ HOTLOOP_INLINE Number root_score(const Number& factor, const Number& shortfall) 
 /// A polyline without a sound root must not pass for safe, so each also competes with its factor by
 /// `janbu_sheared`.
 template <class V>
-HOTLOOP_INLINE V outline_score(const Outcome<V>& outcome, int direction) {
-  const V by_shear = select(outcome.direction * direction >= 0.0, sheared_handicap * outcome.sheared, V(far));
+HOTLOOP_INLINE V outline_score(const Outcome<V>& outcome, int direction, double handicap) {
+  const V by_shear = select(outcome.direction * direction >= 0.0, handicap * outcome.sheared, V(far));
   return min(min(root_score(score_of(outcome, direction), shortfall_of(outcome)), by_shear), V(far));
 }
 
@@ -60,13 +63,14 @@ struct Evolve : Search<Exec, Outline::axes> {
     Best best = this->seeds(trial.first, slot);
     if (best.factor == far) return;
     Population* populations = group.template scratch<Population>();
+    const double handicap = round.has_twins && slot % 2 == 1 ? 1.3 : sheared_handicap;
     Counts tried;
     for (int age = 0; age < round.generations; ++age) {
       Population& next = populations[age % 2];
       const std::uint64_t key = Random(round.seeds, slot * round.generations + age).bits();
       for (int first = group.rank() * V::size; first < size; first += group.size() * V::size) {
         const Outcome<V> outcome =
-            breed(trial, best, age == 0 ? nullptr : &populations[1 - age % 2], key, first, next);
+            breed(trial, best, age == 0 ? nullptr : &populations[1 - age % 2], key, first, handicap, next);
         count(outcome, V::size, tried);
       }
       group.barrier();
@@ -104,7 +108,7 @@ struct Evolve : Search<Exec, Outline::axes> {
     }
     // An outline without a factor has nothing to pass on.
     const bool is_lost = parents.score[member] == far;
-    const double weight = random.uniform(0.4, 0.9) * (parents.score[a] <= parents.score[b] ? 1 : -1);
+    const double weight = random.uniform(0.45, 1) * (parents.score[a] <= parents.score[b] ? 1 : -1);
     std::uint64_t changes = random.bits();
     for (int axis = 0; axis < round.axes; ++axis, changes >>= 3) {
       const double* row = parents.place[axis];
@@ -116,7 +120,7 @@ struct Evolve : Search<Exec, Outline::axes> {
   }
 
   HOTLOOP_INLINE Outcome<V> breed(const Trial& trial, const Best& best, const Population* parents,
-                                  std::uint64_t key, int first, Population& next) const {
+                                  std::uint64_t key, int first, double handicap, Population& next) const {
     double child[V::size][Outline::axes];
     for (int lane = 0; lane < V::size; ++lane) {
       Random random(key, first + lane);
@@ -137,7 +141,7 @@ struct Evolve : Search<Exec, Outline::axes> {
                            axis < 2 ? this->limits(best, axis) : Outline::limits(axis));
     }
     const Outcome<V> outcome = Outline::solve(this->model, trial, place, best.floor, true, round.slices);
-    V score = outline_score(outcome, best.direction);
+    V score = outline_score(outcome, best.direction, handicap);
     if (parents != nullptr) {
       const MaskOf<V> survives = V::load(parents->score + first) < score;
       score = min(score, V::load(parents->score + first));
@@ -162,5 +166,17 @@ struct Evolve : Search<Exec, Outline::axes> {
     return highest - best.factor <= 2e-4 * best.factor;
   }
 };
+
+/// Makes pairs of the best seeds, up to a count. In place of one that is far behind, the one before serves
+/// again.
+template <class Exec, class Seeds>
+void make_twins(const Exec& exec, const Seeds& seeds, int count) {
+  const auto copy = KOKKOS_LAMBDA(Index trial) {
+    int last = 0;
+    while (last + 1 < count / 2 && seeds(trial, last + 1).factor < 1.15 * seeds(trial, 0).factor) ++last;
+    for (int i = count - 1; i > 0; --i) seeds(trial, i) = seeds(trial, i / 2 < last ? i / 2 : last);
+  };
+  for_each(exec, "hotloop::slope::make_twins", seeds.extent_int(0), copy);
+}
 
 }  // namespace hotloop::slope::detail

@@ -156,7 +156,7 @@ Polyline above(std::span<const Point> polyline, const Polyline& floor) {
         points.size() > 1 && x - points.back().x < 1e-9 * (polyline.back().x - polyline.front().x);
     (repeats ? points.back() : points.emplace_back()) = point;
   }
-  return without_straight_points(points);
+  return points;
 }
 
 double Geometry::station_at(double x) const {

@@ -83,10 +83,9 @@ struct Outline {
     return seed;
   }
 
-  /// Fills in the vertices, and returns the lanes in which they make a surface to try.
   template <class V, class Model>
-  static __attribute__((noinline)) HOTLOOP_FUNCTION MaskOf<V> draw(const Model& model, const V (&place)[axes],
-                                                                   int floor, Place<V> (&points)[vertices]) {
+  static __attribute__((noinline)) HOTLOOP_FUNCTION void draw(const Model& model, const V (&place)[axes],
+                                                              int floor, Place<V> (&points)[vertices]) {
     const Chord<V> chord(ground_at(model, place[0]), ground_at(model, place[1]));
     points[0] = chord.left;
     points[vertices - 1] = chord.right;
@@ -106,15 +105,20 @@ struct Outline {
     };
     add_pair(0, 0, vertices - 1, floor);
     for (int side = 0; side < 3; ++side) add_pair(2 + 2 * side, 3 * side, 3 * side + 3, 0);
+  }
 
-    // A mass cannot pass a hump or an acute corner. So the surface is the lower hull of the vertices.
-    MaskOf<V> admissible = chord.cos > 0.01;
+  /// A mass cannot pass a hump or an acute corner. So the surface is the lower hull of the vertices. Returns
+  /// the lanes in which that is one to try.
+  template <class V, class Model, int Count>
+  static __attribute__((noinline)) HOTLOOP_FUNCTION MaskOf<V> make_concave(const Model& model, int floor,
+                                                                           Place<V> (&points)[Count]) {
+    MaskOf<V> admissible = Chord<V>(points[0], points[Count - 1]).cos > 0.01;
     V before = 0.0;
-    for (int i = 0; i + 1 < vertices; ++i) {
+    for (int i = 0; i + 1 < Count; ++i) {
       V slope = far;
-      for (int k = i + 1; k < vertices; ++k)
+      for (int k = i + 1; k < Count; ++k)
         slope = min(slope, (points[k].y - points[i].y) / max(points[k].x - points[i].x, V(1e-30)));
-      if (i + 2 < vertices) points[i + 1].y = fma(slope, points[i + 1].x - points[i].x, points[i].y);
+      if (i + 2 < Count) points[i + 1].y = fma(slope, points[i + 1].x - points[i].x, points[i].y);
       MaskOf<V> is_gentle = abs(slope) <= steepest;
       if (floor > 0 && any(admissible && !is_gentle)) {
         const auto rides = [&](const Place<V>& point) {
@@ -123,10 +127,25 @@ struct Outline {
         is_gentle =
             is_gentle || (abs(slope) <= steepest_on_floor && rides(points[i]) && rides(points[i + 1]));
       }
-      admissible = admissible && before * slope >= -1.0 && is_gentle;
+      admissible = admissible && before * slope >= -1.0 && is_gentle && points[i].x <= points[i + 1].x;
       before = slope;
     }
     return admissible;
+  }
+
+  /// An outline on the roof of a thin, weaker seam could not go down into it. That on its floor serves
+  /// better.
+  template <class V, class Model>
+  static HOTLOOP_INLINE MaskOf<V> is_on_a_roof(const Model& model, const Trial& trial, const V (&place)[axes],
+                                               int floor) {
+    if (floor == 0 || floor == model.rows.layers) return false;
+    const auto falls = [&](int above, int below) {
+      return model.value(trial, below) <= model.value(trial, above);
+    };
+    const V x = ground_at(model, 0.5 * (place[0] + place[1])).x;
+    return falls(ParameterRows::cohesion(floor - 1), ParameterRows::cohesion(floor)) &&
+           falls(ParameterRows::tan_phi(floor - 1), ParameterRows::tan_phi(floor)) &&
+           height_of(model, floor, x) - height_of(model, floor + 1, x) < 0.15 * model.scale;
   }
 
   /// The line that a surface with this floor may not pass.
@@ -139,10 +158,17 @@ struct Outline {
   static HOTLOOP_INLINE Outcome<V> solve(const Model& model, const Trial& trial, const V (&place)[axes],
                                          int floor, const MaskOf<V>& wanted, int slices) {
     Place<V> points[vertices];
-    MaskOf<V> admissible = draw(model, place, floor, points) && wanted;
-    admissible = admissible && is_long_enough(model, trial, Chord<V>(points[0], points[vertices - 1]));
+    draw(model, place, floor, points);
+    return solve(model, trial, points, floor, wanted, slices);
+  }
+
+  template <class V, class Model, int Count>
+  static HOTLOOP_INLINE Outcome<V> solve(const Model& model, const Trial& trial, Place<V> (&points)[Count],
+                                         int floor, const MaskOf<V>& wanted, int slices) {
+    MaskOf<V> admissible = make_concave(model, floor, points) && wanted;
+    admissible = admissible && is_long_enough(model, trial, Chord<V>(points[0], points[Count - 1]));
     if (none(admissible)) return {far, 1.0, code(Status::misses_ground)};
-    Chain<V> chain = only(Chain<V>(points, nullptr, vertices, line_of(model, floor)), admissible);
+    Chain<V> chain = only(Chain<V>(points, nullptr, Count, line_of(model, floor)), admissible);
     return solve_surface(model, trial, chain, slices);
   }
 };

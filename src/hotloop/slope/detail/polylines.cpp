@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "hotloop/slope/detail/evolution.hpp"
+#include "hotloop/slope/detail/polish.hpp"
 #include "hotloop/slope/detail/slips.hpp"
 #include "hotloop/slope/detail/squeezing.hpp"
 
@@ -8,19 +8,19 @@ namespace hotloop::slope::detail {
 namespace {
 
 // Many trapezoids show which seeds lead to low minima. Fewer and fewer are then rounded off, with more
-// slices. The last rounds are long, since a minimum often lies far along a crease.
+// slices.
 constexpr int rounds_without_roots = 2;
-constexpr Round rounds[]{{.seeds = 40,
-                          .spread = 0.12,
-                          .generations = 10,
-                          .slices = 6,
-                          .alike = 0.1,
-                          .axes = Outline::trapezoid_axes},
-                         {.seeds = 14, .spread = 0.07, .generations = 50, .slices = 10, .alike = 0.05},
-                         {.seeds = 8, .spread = 0.07, .generations = 60, .slices = 10, .alike = 0.03},
-                         {.seeds = 4, .spread = 0.05, .generations = 100, .slices = 16, .alike = 0.03},
-                         {.seeds = 2, .spread = 0.03, .generations = 300, .slices = 20, .alike = 0},
-                         {.seeds = 2, .spread = 0.02, .generations = 200, .slices = 50, .alike = 0}};
+constexpr Round rounds[]{
+    {.seeds = 40,
+     .spread = 0.12,
+     .generations = 10,
+     .slices = 6,
+     .alike = 0.1,
+     .axes = Outline::trapezoid_axes},
+    {.seeds = 14, .spread = 0.07, .generations = 50, .slices = 10, .alike = 0.05},
+    {.seeds = 8, .spread = 0.1, .generations = 70, .slices = 10, .alike = 0.02, .has_twins = true},
+    {.seeds = 4, .spread = 0.05, .generations = 100, .slices = 16, .alike = 0},
+    {.seeds = 2, .spread = 0.03, .generations = 150, .slices = 20, .alike = 0}};
 constexpr int outline_survey_slices = 6;
 
 /// Solves one level of a pack of windows, since the lanes of a pack share their floor.
@@ -44,38 +44,14 @@ struct SurveyOutlines : SurveyTables<Exec, Outline::axes> {
     V place[Outline::axes];
     for (int axis = 0; axis < Outline::axes; ++axis)
       place[axis] = V::generate([&](int lane) { return seeds[lane].place[axis]; });
-    const MaskOf<V> fits = V::generate([&](int lane) { return seeds[lane].factor; }) < far;
+    const MaskOf<V> fits = V::generate([&](int lane) { return seeds[lane].factor; }) < far &&
+                           !Outline::is_on_a_roof(this->model, trial, place, this->depths.floor(level));
     const Outcome<V> outcome =
         Outline::solve(this->model, trial, place, this->depths.floor(level), fits, outline_survey_slices);
     for (int lane = 0; lane < V::size && lane < rest; ++lane) {
       this->record(trial.first * this->per_trial() + Index{first + lane} * levels + level,
                    score_of(outcome, seeds[lane].direction)[lane], outcome.status_of(lane));
     }
-  }
-};
-
-/// The best outline of a trial.
-struct Drawing {
-  Point points[Outline::vertices];
-  int floor = 0;  ///< 0 if there is none with a factor.
-};
-
-template <class Exec>
-struct DrawBest : Search<Exec, Outline::axes> {
-  ViewOf<Exec, Drawing> drawings;
-
-  HOTLOOP_FUNCTION void operator()(Index trial, Counts& total) const {
-    using One = Lanes<double, 1>;
-    for (int i = 0; i < seeds_per_trial; ++i) total += this->counts(trial, i);
-    const Seed<Outline::axes>& best = this->seeds(trial, 0);
-    Drawing& drawing = drawings(trial) = Drawing();
-    if (best.factor == far) return;
-    One place[Outline::axes];
-    for (int axis = 0; axis < Outline::axes; ++axis) place[axis] = best.place[axis];
-    Place<One> points[Outline::vertices];
-    Outline::draw(this->model, place, best.floor, points);
-    for (int i = 0; i < Outline::vertices; ++i) drawing.points[i] = {points[i].x[0], points[i].y[0]};
-    drawing.floor = Outline::line_of(this->model, best.floor);
   }
 };
 
@@ -139,8 +115,30 @@ Counts solve_polylines_on(const Exec& exec, const Batch& batch, Method method,
   return counts;
 }
 
+// The best drawing of each trial, or none.
 template <class Exec>
-std::vector<Drawing> search_outlines(const Exec& exec, const Batch& batch, Method method, Counts& counts) {
+Counts polish(const Exec& exec, Workspace<Exec>& memory, const Batch& batch,
+              const Search<Exec, Outline::axes>& search, std::span<Polyline> found) {
+  using Walk = Polish<Exec>;
+  std::vector<Polished> results(found.size() * Walk::walks);
+  // A root may hang on the exact slices, so these are the ones of the answer, unless those are very many.
+  const Walk walk{search, std::min(batch.options.slices, 100),
+                  memory.template empty<Polished>(std::ssize(results))};
+  for_each_group(exec, "hotloop::slope::polish", std::ssize(results), walk,
+                 {.nanoseconds = 2 * Walk::steps * nanoseconds_for(search.model.method, walk.slices),
+                  .scratch_bytes = 2 * Walk::tries * Index{sizeof(double)},
+                  .gpu_threads = Walk::tries});
+  memory.fetch(walk.results, std::span(results));
+  for (std::size_t trial = 0; trial < found.size(); ++trial) {
+    const Polished best =
+        std::ranges::min(std::span(results).subspan(trial * Walk::walks, Walk::walks), {}, &Polished::score);
+    if (best.score < far) found[trial] = above(best.drawing.points, batch.geometry.line(best.floor));
+  }
+  return total_of(exec, search.counts.data(), search.counts.size());
+}
+
+template <class Exec>
+Counts search_outlines(const Exec& exec, const Batch& batch, Method method, std::span<Polyline> found) {
   Workspace<Exec> memory(exec);
   Model<Exec> model(memory, batch, method);
   // A minimum often lies on the edge of the surfaces that have a solution. This margin keeps it inside when
@@ -148,7 +146,7 @@ std::vector<Drawing> search_outlines(const Exec& exec, const Batch& batch, Metho
   model.min_m_alpha += 0.005;
   // At first its stand-in serves, which is cheaper, and has no holes where roots are missing.
   if (is_rigorous(method)) model.method = Method::janbu_sheared;
-  Task task("slope", std::ssize(rounds) + 1);
+  Task task("slope", std::ssize(rounds) + 2);
   const SurveyOutlines<Exec> survey{survey_tables<Outline>(memory, model, batch.survey)};
   for_each(exec, "hotloop::slope::survey_outlines", model.trials * survey.packs() * survey.depths.count,
            survey, {.nanoseconds = nanoseconds_for(model.method, outline_survey_slices)});
@@ -157,6 +155,7 @@ std::vector<Drawing> search_outlines(const Exec& exec, const Batch& batch, Metho
 
   for (const Round& round : rounds) {
     if (&round == rounds + rounds_without_roots) search.model.method = method;
+    if (round.has_twins) make_twins(exec, search.seeds, round.seeds);
     for_each_group(exec, "hotloop::slope::evolve", model.trials * round.seeds, Evolve<Exec>{search, round},
                    {.nanoseconds = 4 * round.generations * nanoseconds_for(search.model.method, round.slices),
                     .scratch_bytes = 2 * sizeof(Population),
@@ -164,23 +163,14 @@ std::vector<Drawing> search_outlines(const Exec& exec, const Batch& batch, Metho
     rank_seeds(exec, search.seeds, round.seeds, round.alike);
     task.advance();
   }
-  const ViewOf<Exec, Drawing> best = memory.template empty<Drawing>(model.trials);
-  parallel_reduce(exec, "hotloop::slope::draw_best", model.trials, DrawBest<Exec>{search, best},
-                  Combine<Counts>(counts));
-  std::vector<Drawing> drawings(model.trials);
-  memory.fetch(best, std::span(drawings));
-  return drawings;
+  return polish(exec, memory, batch, search, found);
 }
 
 // What a search finds is solved again as a given polyline, with all its slices.
 template <class Exec>
 Counts solve_critical_on(const Exec& exec, const Batch& batch, Method method, std::span<Polyline> found,
                          std::span<Slip> slips) {
-  Counts counts;
-  const std::vector<Drawing> drawings = search_outlines(exec, batch, method, counts);
-  for (std::size_t i = 0; i < found.size(); ++i) {
-    if (drawings[i].floor > 0) found[i] = above(drawings[i].points, batch.geometry.line(drawings[i].floor));
-  }
+  const Counts counts = search_outlines(exec, batch, method, found);
   solve_polylines_on(exec, batch, method, found, slips);
   if (!is_rigorous(method)) return counts;
 

@@ -196,6 +196,15 @@ Search<Exec, Family::axes> choose_seeds(const Exec& exec, const SurveyTables<Exe
   return tables;
 }
 
+/// The sum of some counts that lie where the kernels run.
+template <class Exec>
+Counts total_of(const Exec& exec, const Counts* counts, Index size) {
+  Counts total;
+  const auto add = KOKKOS_LAMBDA(Index i, Counts & sum) { sum += counts[i]; };
+  parallel_reduce(exec, "hotloop::slope::count", size, add, Combine<Counts>(total), {.nanoseconds = 1});
+  return total;
+}
+
 template <int Axes>
 HOTLOOP_INLINE bool is_same_slide(const Seed<Axes>& a, const Seed<Axes>& b, double alike) {
   const double apart = std::abs(a.place[0] - b.place[0]) + std::abs(a.place[1] - b.place[1]);

@@ -124,9 +124,7 @@ Counts solve_circles_on(const Exec& exec, const Batch& batch, const Array& circl
                  {.nanoseconds = packs * nanoseconds_for(method, batch.options.slices),
                   .scratch_bytes = sizeof(typename Solve::Order),
                   .gpu_threads = 32});
-  Counts counts;
-  const auto add = KOKKOS_LAMBDA(Index group, Counts & total) { total += by_group(group); };
-  parallel_reduce(exec, "hotloop::slope::count", groups, add, Combine<Counts>(counts), {.nanoseconds = 1});
+  const Counts counts = total_of(exec, by_group.data(), groups);
   if (!direct) factors.assign(output);
   return counts;
 }

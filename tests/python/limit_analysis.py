@@ -22,7 +22,9 @@ def first_mesh(section):
     lines = [ground, [[ground[0][0], base], [ground[-1][0], base]]]
     tops = [layer["top"] for layer in section["layers"][1:]]
     # A seam that is one element thick cannot be squeezed, and refinement would never find that failure.
-    lines += tops + [[[x, (y + height(floor, x)) / 2] for x, y in roof] for roof, floor in itertools.pairwise(tops)]
+    lines += tops + [
+        [[x, (y + height(floor, x)) / 2] for x, y in roof] for roof, floor in itertools.pairwise(tops)
+    ]
     lines += [section.get("piezometric_line", ground)]
     edges = [load[end] for load in section.get("strip_loads", []) for end in ("x_from", "x_to")]
     xs = np.unique([*edges, *(x for line in lines for x, _ in line)])

@@ -21,6 +21,7 @@ from hotloop._jit.library import (
     routines,
     sequences,
     sets,
+    shapes,
     strings,
     tables,
     vectorized,
@@ -30,7 +31,7 @@ from hotloop._jit.library.registry import FUNCTIONS
 __all__ = [
     "FUNCTIONS", "IMPLICIT", "TYPES", "algebra", "arrays", "caches", "columns", "complexes", "deques",
     "elementwise", "indexing", "iterators", "numbers", "parts", "quantiles", "randomness", "reductions",
-    "routines", "sequences", "sets", "strings", "tables", "vectorized",
+    "routines", "sequences", "sets", "shapes", "strings", "tables", "vectorized",
 ]  # fmt: skip
 
 TYPES = ("number", "ndarray", "list", "tuple", "dict", "set", "str", "range", "view", "pandas")

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from hotloop._jit import primitives as p
-from hotloop._jit.library.arrays import asarray, ravel
+from hotloop._jit.library.arrays import asarray
 from hotloop._jit.library.elementwise import into
 from hotloop._jit.library.parts import diagonal
 from hotloop._jit.library.reductions import total
 from hotloop._jit.library.registry import defines
 from hotloop._jit.library.routines import by_numpy
+from hotloop._jit.library.shapes import ravel
 
 # Below this many multiplications, a call of BLAS takes longer than a loop.
 FEWEST_FOR_BLAS = 8000

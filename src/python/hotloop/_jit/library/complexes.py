@@ -11,9 +11,10 @@ import numpy as np
 from hotloop._formula.complex_numbers import Complex
 from hotloop._jit import primitives as p
 from hotloop._jit.library.algebra import FEWEST_FOR_BLAS
-from hotloop._jit.library.arrays import as_axis, as_shape, asarray, reshape
+from hotloop._jit.library.arrays import as_axis, as_shape, asarray
 from hotloop._jit.library.elementwise import into
 from hotloop._jit.library.registry import FUNCTIONS, defines
+from hotloop._jit.library.shapes import reshape
 
 _DTYPES = ("complex", "numpy.complex128", "numpy.complex64")
 

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from hotloop._jit import primitives as p
-from hotloop._jit.library.arrays import along, array, as_axis, asarray, moveaxis, ravel
+from hotloop._jit.library.arrays import array, as_axis, asarray
 from hotloop._jit.library.registry import FUNCTIONS, defines
+from hotloop._jit.library.shapes import along, moveaxis, ravel
 
 _MISMATCH = "a boolean index does not match the shape of the array"
 

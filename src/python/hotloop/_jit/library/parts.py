@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from hotloop._jit import primitives as p
-from hotloop._jit.library.arrays import along, array, as_axis, as_shape, asarray, moveaxis
+from hotloop._jit.library.arrays import array, as_axis, as_shape, asarray
 from hotloop._jit.library.registry import FUNCTIONS, defines
 from hotloop._jit.library.routines import by_numpy
+from hotloop._jit.library.shapes import along, moveaxis
 
 
 @defines("numpy.diagonal", "ndarray.diagonal")

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from hotloop._jit import primitives as p
-from hotloop._jit.library.arrays import along, array, as_axis, moveaxis, ravel, size_of
+from hotloop._jit.library.arrays import array, as_axis, size_of
 from hotloop._jit.library.arrays import asarray as _as_any_array
 from hotloop._jit.library.elementwise import OF_TWO, into
 from hotloop._jit.library.registry import FUNCTIONS, defines
+from hotloop._jit.library.shapes import along, moveaxis, ravel
 
 _EMPTY = "an extreme of no elements"
 _STRETCH = 512

@@ -27,7 +27,8 @@ TEST_F(SlopeCommand, WritesTextJsonCsvAndAPicture) {
   const nlohmann::json result = nlohmann::json::parse(read("out.json"));
   EXPECT_EQ(result, json_of(""));
   EXPECT_EQ(output_of("slope a.json -o out.csv"), "");
-  EXPECT_THAT(read("out.csv"), HasSubstr("polyline_factor\n" + result["factor_of_safety"].dump() + ","));
+  EXPECT_THAT(read("out.csv"),
+              HasSubstr("polyline_factor,method\n" + result["factor_of_safety"].dump() + ","));
 }
 
 TEST_F(SlopeCommand, PassesItsOptionsOn) {

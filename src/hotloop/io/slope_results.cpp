@@ -185,7 +185,7 @@ void write_slips_csv(OutputFile& file, std::span<const slope::Slip> slips, const
   for (const char* name : {"xc", "yc", "radius", "entry_x", "exit_x", "min_m_alpha", "status"})
     csv.cell(name);
   const bool both = std::ranges::any_of(slips, has_both_kinds);
-  both ? csv.row("shape", "circle_factor", "polyline_factor") : csv.end_row();
+  both ? csv.row("shape", "circle_factor", "polyline_factor", "method") : csv.end_row();
   for (std::size_t trial = 0; trial < slips.size(); ++trial) {
     const slope::Slip& slip = slips[trial];
     for (const double value : trials.row(trial)) csv.cell(value);
@@ -195,7 +195,8 @@ void write_slips_csv(OutputFile& file, std::span<const slope::Slip> slips, const
          {slip.circle.xc, slip.circle.yc, slip.circle.radius, slip.entry.x, slip.exit.x, slip.min_m_alpha})
       csv.cell(value);
     csv.cell(name_of(slip.status));
-    both ? csv.row(name_of(slip.shape), slip.circle_factor, slip.polyline_factor) : csv.end_row();
+    both ? csv.row(name_of(slip.shape), slip.circle_factor, slip.polyline_factor, name_of(slip.method))
+         : csv.end_row();
   }
 }
 

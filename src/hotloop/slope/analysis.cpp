@@ -28,15 +28,14 @@ const char* why_invalid(const Slip& slip, bool is_circle) {
                        : "it ends underground, and not at a tension crack at its head";
     case Status::locked:
       return slip.method == Method::squeezing
-                 ? "it must lie underground, and run along a seam that is far weaker than the soil at its "
-                   "back"
+                 ? "it must lie underground and run along a seam, with a back that is steeper by 35 degrees"
                  : "its base rises at over 60 degrees towards the exit, so the mass cannot move";
     case Status::not_driven: return "nothing drives the mass that it cuts off";
     case Status::low_m_alpha:
       return "m_alpha is under min_m_alpha on a steep part of its base, so the factor would mean nothing";
     case Status::not_converged:
       return "the iteration did not converge. If no interslice forces balance it, a Janbu method or a "
-             "tension_crack may serve";
+             "tension_crack may serve. The surface of a result needs the method of that result";
     default: return "it does not cut the ground";
   }
 }

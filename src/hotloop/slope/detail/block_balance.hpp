@@ -24,6 +24,30 @@ struct Reaction {
   V normal = 0.0, shear = 0.0;
 };
 
+/// Forces downward and leftward, and their moment about the pole.
+template <class V>
+struct Resultant {
+  V down = 0.0, left = 0.0, moment = 0.0;
+
+  /// The loads on a slice.
+  HOTLOOP_INLINE void add(const Slice<V>& s) {
+    down = fma(s.stress, s.width, down);
+    left += s.thrust + s.seismic;
+    moment += fma(s.stress * s.width, s.across, s.thrust_moment + s.seismic_moment);
+  }
+
+  /// Those, and the forces on its base.
+  HOTLOOP_INLINE void add(const Slice<V>& s, const Reaction<V>& reaction) {
+    add(s);
+    const V normal = fma(s.pore_pressure, s.length, reaction.normal);
+    const V upward = fma(normal, s.cos, reaction.shear * s.sin);
+    const V leftward = normal * s.sin - reaction.shear * s.cos;
+    down -= upward;
+    left += leftward;
+    moment += leftward * s.down - upward * s.across;
+  }
+};
+
 /// The soils between a base and the roof of the seam, as one. Its strength is divided by F.
 template <class V>
 struct Seam {
@@ -65,10 +89,6 @@ class BlockBalance {
       : model_(slicing.model), trial_(slicing.trial), block_(slicing.surface), per_factor_(1.0 / factor) {
     find_cover();
     auto part = BlockPart::toe;
-    const auto add = [&](const Slice<V>& slice, const Segment<V>& segment, const Reaction<V>& reaction) {
-      add_forces(slice, part, reaction);
-      visit(slice, segment, reaction);
-    };
     slicing.template for_each<true>(
         [&](const Straight<V>& piece, const auto& slicer, const Segment<V>& segment) {
           int first = static_cast<int>(BlockPart::back);
@@ -78,39 +98,38 @@ class BlockBalance {
           if (part == BlockPart::run) strays_ = strays_ || (segment.exists() && cover_ >= segment.layer);
           if (part == BlockPart::toe) look_before_mouth(piece, segment);
           slicer.template for_each_slice<true>(segment, [&](const Slice<V>& s) {
-            add(s, segment, part == BlockPart::run ? on_run(piece, segment, s) : off_run(part, segment, s));
+            const Reaction<V> reaction = part == BlockPart::toe    ? on_toe(segment, s)
+                                         : part == BlockPart::run  ? on_run(piece, segment, s)
+                                         : part == BlockPart::heel ? on_heel(s)
+                                                                   : on_back(segment, s);
+            part == BlockPart::toe ? toe_.add(s, reaction)
+                                   : (part == BlockPart::back ? loads_.add(s) : loads_.add(s, reaction));
+            weight_ += s.stress * s.width;
+            visit(s, segment, reaction);
           });
         },
         [&](Slice<V> force, const Segment<V>& segment) {
-          const V share = force.kind == SliceKind::passive_reinforcement ? per_factor_ : V(1.0);
+          const bool is_passive = force.kind == SliceKind::passive_reinforcement;
+          const V share = is_passive ? per_factor_ : V(1.0);
           force.stress *= share;
           force.thrust *= share;
           force.thrust_moment *= share;
-          const bool is_on_seam = part == BlockPart::run || part == BlockPart::heel;
-          add(force, segment, is_on_seam ? Reaction<V>() : off_run(part, segment, force));
+          const Reaction<V> reaction = part == BlockPart::toe ? on_toe(segment, force) : Reaction<V>();
+          const bool is_tie = is_passive || force.kind == SliceKind::active_reinforcement;
+          part == BlockPart::toe ? toe_.add(force, reaction) : (is_tie ? ties_ : loads_).add(force);
+          visit(force, segment, reaction);
         });
   }
 
   /// What the shear and the toppling moment ask of the back, less what it can hold, over the weight of the
   /// block. It is 0 at the factor of safety, and rises with the trial factor.
   [[nodiscard]] HOTLOOP_INLINE V overload() const {
-    const V cos = 1.0 / sqrt(fma(slope(BlockPart::back), slope(BlockPart::back), V(1.0)));
-    const V sin = slope(BlockPart::back) * cos;
-    const V left = left_ + toe_left_;
-    const V shear = fma(down_, sin, left * cos);
-    const V friction = back_.friction / back_.length;
-    const V strength = fma(down_ * cos - left * sin - back_.normal, friction, back_.strength);
-    // A hinge is an arc, which leaves a lens of the block behind. That weight offsets some of the moment.
-    const V lens = back_.unit_weight * sin * back_.length * back_.length * block_.radius * (1.0 / 3);
-    const V toppling = (down_ * back_.across + left_ * back_.down) / back_.length - moment_ - lens;
-    const V bending =
-        max(toppling, V(0.0)) * sqrt(fma(friction, friction, V(1.0))) / (moment_per_shear * 2 * back_.length);
-    const V slipping = select(sinks(), shear, V(0.0));
-    // A seam that could lift the block would not be yielding all along.
-    const V excess = min(sqrt(fma(slipping, slipping, bending * bending)) - strength, 4.0 * shear);
-    // Only a cover that is far stronger than the seam stays whole.
-    const MaskOf<V> is_stiff = run_shear_ * back_.length < 0.6 * back_.strength * run_length_;
-    return select(is_stiff && !strays_, excess / weight_, V(-far));
+    // Reinforcement pulls only if it is stretched, and then it resists.
+    const Resultant<V> tied{loads_.down + ties_.down, loads_.left + ties_.left, loads_.moment + ties_.moment};
+    const V excess = min(excess_under(loads_), excess_under(tied));
+    // On a flatter back the block would ride along the seam.
+    const MaskOf<V> is_steep = steeper_by(slope(BlockPart::back), max(slope(BlockPart::run), V(0.0)), 0.7);
+    return select(back_.length > 0.0 && is_steep && !strays_, excess / weight_, V(-far));
   }
 
  private:
@@ -136,24 +155,33 @@ class BlockBalance {
     }
   }
 
-  /// A block leaves its back at the angle of friction. Unless that takes it down into the seam by at least 1
-  /// in 2, it outruns the seam, and slides as other methods have it.
-  [[nodiscard]] HOTLOOP_INLINE MaskOf<V> sinks() const {
-    const V down = slope(BlockPart::back) - cover_friction_;
-    const V out = fma(slope(BlockPart::back), cover_friction_, V(1.0));
-    return down - out * slope(BlockPart::run) > 0.5 * abs(fma(down, slope(BlockPart::run), out));
+  /// Whether the angle from one slope up to another has at least this tangent.
+  static HOTLOOP_INLINE MaskOf<V> steeper_by(const V& high, const V& low, double tan) {
+    return high - low > tan * max(fma(high, low, V(1.0)), V(0.0));
   }
 
-  HOTLOOP_INLINE void add_forces(const Slice<V>& s, BlockPart part, const Reaction<V>& reaction) {
-    const V normal = part == BlockPart::back ? V(0.0) : fma(s.pore_pressure, s.length, reaction.normal);
-    const V shear = part == BlockPart::back ? V(0.0) : reaction.shear;
-    const V down = s.stress * s.width - fma(normal, s.cos, shear * s.sin);
-    const V on_base = normal * s.sin - shear * s.cos;
-    weight_ += s.stress * s.width;
-    (part == BlockPart::toe ? toe_left_ : left_) += s.thrust + s.seismic + on_base;
-    if (part == BlockPart::toe) return;
-    down_ += down;
-    moment_ += fma(down, s.across, on_base * s.down) + s.thrust_moment + s.seismic_moment;
+  [[nodiscard]] HOTLOOP_INLINE V excess_under(const Resultant<V>& loads) const {
+    const V steepness = slope(BlockPart::back);
+    const V cos = 1.0 / sqrt(fma(steepness, steepness, V(1.0)));
+    const V sin = steepness * cos;
+    const V left = loads.left + toe_.left;
+    const V shear = fma(loads.down, sin, left * cos);
+    const V friction = back_.friction / back_.length;
+    // A seam deforms in more ways than this counts. That matters only if it is both thick and strong.
+    const V bulk = max(run_shear_ / run_length_ * seam_.thickness / sin - 0.3 * back_.strength, V(0.0));
+    const V strength = fma(loads.down * cos - left * sin - back_.normal, friction, back_.strength + bulk);
+    // A hinge is an arc, which leaves a lens of the block behind. That weight offsets some of the moment.
+    const V lens = back_.unit_weight * sin * back_.length * back_.length * block_.radius * (1.0 / 3);
+    const V toppling =
+        (loads.down * back_.across + loads.left * back_.down) / back_.length - loads.moment - lens;
+    const V bending =
+        max(toppling, V(0.0)) * sqrt(fma(friction, friction, V(1.0))) / (moment_per_shear * 2 * back_.length);
+    // A block slips off its back at the angle of friction. Unless that takes it well down into the seam, it
+    // outruns the seam, and slides as other methods have it.
+    const V motion = (steepness - cover_friction_) / fma(steepness, cover_friction_, V(1.0));
+    const V slipping = select(steeper_by(motion, slope(BlockPart::run), 0.5), shear, V(0.0));
+    // A seam that could lift the block would not be yielding all along.
+    return min(sqrt(fma(slipping, slipping, bending * bending)) - strength, 4.0 * shear);
   }
 
   /// Finds the cover and the overburden just in front of the mouth, and so outside a vertical face.
@@ -175,11 +203,11 @@ class BlockBalance {
   HOTLOOP_INLINE void open_mouth(const Slice<V>& first, const MaskOf<V>& opens) {
     const V lifting = overburden_ + 2.0 * sqrt(slab_ * seam_.strength(overburden_) / seam_.thickness);
     const V by_lifting = (seam_.yields_at(lifting, Seam<V>::turned) + seam_.pore_pressure) * seam_.thickness;
-    const V thrust = select(opens, max(min(slab_ - toe_left_, by_lifting), V(0.0)), V(0.0));
+    const V thrust = select(opens, max(min(slab_ - toe_.left, by_lifting), V(0.0)), V(0.0));
     thrust_ += thrust;
-    toe_left_ += thrust;
-    left_ -= thrust;
-    moment_ -= thrust * (first.down - seam_.thickness);
+    toe_.left += thrust;
+    loads_.left -= thrust;
+    loads_.moment -= thrust * (first.down - seam_.thickness);
   }
 
   /// Returns the seam's share of the height of a slice, and so of its loads.
@@ -227,32 +255,34 @@ class BlockBalance {
     return {fma(on_floor, s.length, select(opens, slab_, V(0.0))), seam_.strength(on_floor) * s.length};
   }
 
-  HOTLOOP_INLINE Reaction<V> off_run(BlockPart part, const Segment<V>& segment, const Slice<V>& s) {
-    if (part == BlockPart::heel) {
-      // It moves with the seam around it, so the stress grows no more.
-      const V pressure = seam_.pressure(thrust_);
-      const V normal = fma(seam_.yields_at(pressure, Seam<V>::squeezed) - pressure, s.cos * s.cos, pressure);
-      return {normal * s.length, seam_.strength(normal) * s.length};
-    }
+  /// As in Janbu's method. At 45 degrees, the seam's turn upwards takes its thrust from 2 to `turned`.
+  [[nodiscard]] HOTLOOP_INLINE Reaction<V> on_toe(const Segment<V>& segment, const Slice<V>& s) const {
     const Seam<V> soil{0.0, s.cohesion * per_factor_, s.tan_phi * per_factor_};
-    const bool is_soil = s.kind == SliceKind::soil;
     const V stress = s.stress - s.pore_pressure;
-    if (part == BlockPart::toe) {
-      // As in Janbu's method, but at 45 degrees the seam's turn upwards takes its thrust from 2 to `turned`.
-      const V turn = select(cover_ < segment.layer && MaskOf<V>(is_soil), max(-0.4 * s.sin, V(0.0)), V(0.0));
-      const V cohesion = fma(turn, soil.strength(stress), soil.cohesion) * s.length;
-      const V normal = (stress * s.width - cohesion * s.sin) / max(fma(s.sin, soil.friction, s.cos), V(0.01));
-      return {normal, fma(normal, soil.friction, cohesion)};
-    }
+    const MaskOf<V> is_seam = cover_ < segment.layer && MaskOf<V>(s.kind == SliceKind::soil);
+    const V turn = select(is_seam, max(-0.4 * s.sin, V(0.0)), V(0.0));
+    const V cohesion = fma(turn, soil.strength(stress), soil.cohesion) * s.length;
+    const V normal = (stress * s.width - cohesion * s.sin) / max(fma(s.sin, soil.friction, s.cos), V(0.01));
+    return {normal, fma(normal, soil.friction, cohesion)};
+  }
+
+  /// The heel moves with the seam around it, so the stress grows no more.
+  [[nodiscard]] HOTLOOP_INLINE Reaction<V> on_heel(const Slice<V>& s) const {
+    const V pressure = seam_.pressure(thrust_);
+    const V normal = fma(seam_.yields_at(pressure, Seam<V>::squeezed) - pressure, s.cos * s.cos, pressure);
+    return {normal * s.length, seam_.strength(normal) * s.length};
+  }
+
+  HOTLOOP_INLINE Reaction<V> on_back(const Segment<V>& segment, const Slice<V>& s) {
+    const V friction = s.tan_phi * per_factor_;
     const V total = s.stress * s.width * s.cos - (s.thrust + s.seismic) * s.sin;
     const V normal = total - s.pore_pressure * s.length;
-    const V shear = fma(normal, soil.friction, soil.cohesion * s.length);
-    const V length = is_soil ? s.length : V(0.0);
-    back_ = {back_.length + length,
-             fma(length, s.across, back_.across),
-             fma(length, s.down, back_.down),
-             fma(length, soil.friction, back_.friction),
-             fma(length, segment.overburden.unit_weight, back_.unit_weight),
+    const V shear = fma(normal, friction, s.cohesion * per_factor_ * s.length);
+    back_ = {back_.length + s.length,
+             fma(s.length, s.across, back_.across),
+             fma(s.length, s.down, back_.down),
+             fma(s.length, friction, back_.friction),
+             fma(s.length, segment.overburden.unit_weight, back_.unit_weight),
              back_.normal + total,
              back_.strength + shear};
     return {normal, shear};
@@ -270,8 +300,9 @@ class BlockBalance {
   V run_length_ = 0.0, run_shear_ = 0.0;
   Back<V> back_;
   V weight_ = 0.0;
-  V down_ = 0.0, left_ = 0.0, moment_ = 0.0;  ///< Of all forces on the block but those on its back.
-  V toe_left_ = 0.0;                          ///< What the toe passes on besides, with no moment.
+  Resultant<V> loads_;  ///< All forces on the block, but those of its back and of reinforcement.
+  Resultant<V> ties_;
+  Resultant<V> toe_;  ///< What is left after the thrust in the seam pushes on the block, with no moment.
 };
 
 }  // namespace hotloop::slope::detail

@@ -112,6 +112,12 @@ struct Model {
     const double* first = &parameters(row * trials + trial.first);
     return trial.count == 1 ? V(*first) : V::load(first, trial.count);
   }
+
+  /// Whether a layer has more cohesion than another, or more friction.
+  [[nodiscard]] HOTLOOP_INLINE MaskOf<V> is_stronger_in_part(const Trial& trial, int layer, int other) const {
+    return value(trial, ParameterRows::cohesion(layer)) > value(trial, ParameterRows::cohesion(other)) ||
+           value(trial, ParameterRows::tan_phi(layer)) > value(trial, ParameterRows::tan_phi(other));
+  }
 };
 
 /// Visits the corners of a line whose segments may lie between two x.

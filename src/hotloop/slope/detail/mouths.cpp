@@ -7,7 +7,7 @@ namespace hotloop::slope::detail {
 namespace {
 
 // A seam may be drawn as this many layers.
-constexpr int most_layers = 3;
+constexpr int most_layers = 8;
 
 // A place along a roof, with the thickest cover that lies on it from there to its next outcrop.
 struct Spot {
@@ -24,7 +24,7 @@ std::vector<Spot> outcrops_and_toes(const Polyline& ground, const Polyline& roof
     const double cover = height_at(ground, *x) - height_at(roof, *x);
     if (cover < hair && thickest > 0) spots.push_back({*x, thickest});
     thickest = cover < hair ? 0 : std::max(thickest, cover);
-    if (cover < hair || cover > 0.4 * thickest) continue;
+    if (cover < hair || cover > 0.7 * thickest) continue;
     // Over a long step, so that the noise of a survey makes no toes.
     const double step = thickest / 4;
     const double bend =

@@ -139,12 +139,8 @@ struct Outline {
   static HOTLOOP_INLINE MaskOf<V> is_on_a_roof(const Model& model, const Trial& trial, const V (&place)[axes],
                                                int floor) {
     if (floor == 0 || floor == model.rows.layers) return false;
-    const auto falls = [&](int above, int below) {
-      return model.value(trial, below) <= model.value(trial, above);
-    };
     const V x = ground_at(model, 0.5 * (place[0] + place[1])).x;
-    return falls(ParameterRows::cohesion(floor - 1), ParameterRows::cohesion(floor)) &&
-           falls(ParameterRows::tan_phi(floor - 1), ParameterRows::tan_phi(floor)) &&
+    return !model.is_stronger_in_part(trial, floor, floor - 1) &&
            height_of(model, floor, x) - height_of(model, floor + 1, x) < 0.15 * model.scale;
   }
 

@@ -61,7 +61,7 @@ std::size_t Plan::trials_per_run(const Executor& executor) const {
   const std::size_t loads =
       section.strip_loads.size() + section.line_loads.size() + section.reinforcement.size();
   std::size_t seeds = survey_.windows.empty() ? 0 : 12'000;
-  for (const Side& side : sides_) seeds += 200 * side.mouths.size();
+  for (const Side& side : sides_) seeds += 600 * side.mouths.size();
   const std::size_t bytes =
       9 * (survey_.windows.size() + 4) * (section.layers.size() + 8) + 16 * loads + seeds + 2 * sizeof(Slip);
   return std::max<std::size_t>(table_budget(executor) / bytes, 1);

@@ -14,8 +14,9 @@ class Squeezing {
 
   /// Leaves the block ending at its crack, if it has one.
   HOTLOOP_INLINE Squeezing(const Model& model, const Trial& trial, Chain<V>& block, int slices)
-      : slide_(model.has_crack ? open_crack(model, trial, V(1.0), block) : Slide<V>{1.0}),
-        slicing_{model, trial, block, slide_, slices, true} {}
+      : slide_(model.has_crack ? crack_cover(model, trial, block) : Slide<V>{1.0}), slicing_{model,  trial,
+                                                                                             block,  slide_,
+                                                                                             slices, true} {}
 
   /// See `BlockBalance::overload`. It is `-far` for a block that cannot fail in this way.
   [[nodiscard]] __attribute__((noinline)) HOTLOOP_FUNCTION V overload(const V& factor) const {
@@ -53,6 +54,17 @@ class Squeezing {
   }
 
  private:
+  /// A crack that would reach the seam stops just short, and leaves a block that has next to no back.
+  static HOTLOOP_INLINE Slide<V> crack_cover(const Model& model, const Trial& trial, Chain<V>& block) {
+    const V end = block.right;
+    const Slide<V> slide = open_crack(model, trial, V(1.0), block);
+    const Place<V> roof = block.vertex(block_vertices - 2);
+    const Place<V> head = block.vertex(block_vertices - 1);
+    const V rise = 0.03 * (height_of(model, 0, roof.x) - roof.y);
+    block.right = min(max(block.right, roof.x + rise * (head.x - roof.x) / (head.y - roof.y)), end);
+    return {1.0, min(slide.crack_depth, height_of(model, 0, block.right) - roof.y)};
+  }
+
   Slide<V> slide_;
   Slicing<Model, Chain<V>> slicing_;
 };

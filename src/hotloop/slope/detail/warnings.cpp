@@ -39,10 +39,8 @@ void add_polyline_warnings(const Options& options, WarningList& list) {
       [](const Slip& slip) { return slip.polyline_factor < 0.98 * slip.factor_of_safety; });
   list.add("no polyline has a valid factor, so only circles count", &Slip::polylines_unsolved);
   if (options.method) {
-    list.add(
-        "a seam is squeezed out at a lower factor (squeezing_factor), which this method cannot show; name "
-        "none",
-        [](const Slip& slip) { return !std::isnan(slip.squeezing_factor); });
+    list.add("a seam is squeezed out at a lower factor, which this method cannot show; name none to get that",
+             [](const Slip& slip) { return !std::isnan(slip.squeezing_factor); });
     list.add(
         "the root of the critical polyline is missing, unsound or over 3% too high, so its factor is that of "
         "janbu_sheared",

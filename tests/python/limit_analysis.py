@@ -92,7 +92,8 @@ def loads(section, elements, unit_weight):
 def collapse(section, elements, factor):
     """With its strength divided by `factor`: Newton's step in log F, and the shear in each element.
 
-    It finds the least sideways acceleration that makes the slope fail, which is 0 at the factor of safety.
+    Of all flows with a given total shear, it finds that whose dissipation least exceeds the work of the loads.
+    The excess is 0 at the factor of safety.
     """
     x, y = elements.centre
     layer = sum((y < height(layer["top"], x) for layer in section["layers"][1:]), np.zeros(len(x), int))
@@ -111,8 +112,8 @@ def collapse(section, elements, factor):
     dissipation = np.repeat(cohesion / factor * np.cos(friction) * elements.size / 3, 3)
     cost = np.concatenate([-across[free], -up[free], dissipation]) / unit
     dilation = sp.diags_array(np.repeat(np.sin(friction), 3))
-    sideways = sp.csr_array([elements.forces(-unit_weight)[free] / unit])
-    equations = sp.block_array([[d_dx, d_dy, -dilation], [sideways, None, None]])
+    total_shear = sp.csr_array([np.repeat(elements.size, 3) / 30])
+    equations = sp.block_array([[d_dx, d_dy, -dilation], [None, None, total_shear]])
     cones = sp.block_array([[None, None, sp.eye_array(corners)], [d_dx, -d_dy, None], [d_dy, d_dx, None]])
     cones = cones.tocsr()[np.arange(3 * corners).reshape(3, -1).T.ravel()]
     settings = clarabel.DefaultSettings()

@@ -79,7 +79,8 @@ TEST(SlopeSqueezing, LeavesThinSeamsAndGentleSlopesToTheUsualMethods) {
 TEST(SlopeSqueezing, DoesNotDependOnHowTheSectionIsDrawn) {
   const double factor = analyze(Executor(), undermined()).factor_of_safety;
   Section split = undermined();
-  split.layers.insert(split.layers.begin() + 2, {18, 2, 5, {{0, 2.3}, {100, 2.3}}});
+  for (const double y : {2.1, 2.3, 2.5, 2.7})
+    split.layers.insert(split.layers.begin() + 2, {18, 2, 5, {{0, y}, {100, y}}});
   Section with_low_side_behind = undermined();
   with_low_side_behind.ground.insert(with_low_side_behind.ground.end() - 1, {60, 10});
   with_low_side_behind.ground.back().y = -1;
@@ -129,6 +130,36 @@ TEST(SlopeSqueezing, ItsBlockCanBeGivenAgainAndItsSlicesBalance) {
     }
     EXPECT_GT(shear, 0);
     EXPECT_LT(shear, 1.001 * strength);
+  }
+}
+
+// The factors are those of limit analysis.
+TEST(SlopeSqueezing, FollowsALensAndBothFacesOfALevee) {
+  const auto levee = [](double floor) {
+    return Section{
+        .ground = {{0, 0}, {30, 0}, {40, 10}, {44, 10}, {54, 0}, {80, 0}},
+        .layers = {{20, 100, 0}, {18, 10, 0, {{0, 3}, {80, 3}}}, {20, 100, 0, {{0, floor}, {80, floor}}}}};
+  };
+  Section lens = uniform_slope(60.5, {20, 114, 0});
+  lens.layers.push_back({18, 11, 0, {{0, 0.75}, {29, 0.75}, {37.5, -2.1}, {100, -2.1}}});
+  lens.layers.push_back({20, 114, 0, {{0, -2.1}, {100, -2.1}}});
+  for (const auto& [section, factor] : {std::pair{levee(1.5), 0.91}, {levee(2.5), 2.35}, {lens, 1.48}})
+    EXPECT_NEAR(analyze(Executor(), section).factor_of_safety / factor, 0.98, 0.07) << factor;
+}
+
+TEST(SlopeSqueezing, MoreStrengthOrReinforcementNeverLowersTheFactor) {
+  Section section = undermined(80, 3, 2);
+  section.layers[1] = {18, 6, 13, section.layers[1].top};
+  section.reinforcement = {{{30.7, 3.5}, {50, -1}, 0}};
+  for (const bool active : {true, false}) {
+    section.reinforcement[0].active = active;
+    for (const Axis& axis : {Axis{"layers[0].cohesion", {40, 46, 52, 58, 64}},
+                             Axis{"reinforcement[0].capacity", {0, 50, 200, 800}}}) {
+      const std::vector<double> factors =
+          analyze_trials(Executor(), section, grid_trials({&axis, 1})).factors();
+      for (std::size_t i = 1; i < factors.size(); ++i)
+        EXPECT_GT(factors[i], 0.997 * factors[i - 1]) << axis.parameter << i;
+    }
   }
 }
 

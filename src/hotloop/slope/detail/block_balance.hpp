@@ -6,17 +6,10 @@
 // its roof and floor can confine (Prandtl, 1923), and the plane at the back of the block must hold the rest.
 // docs/slope.md has the equations. The block moves to the left.
 
+#include "hotloop/slope/detail/block_layout.hpp"
 #include "hotloop/slope/detail/mass.hpp"
 
 namespace hotloop::slope::detail {
-
-/// The parts of a block's base. Each is straight, and starts at the vertex of its number.
-enum class BlockPart : std::uint8_t {
-  toe,   ///< From the ground to the floor of the seam, at its *mouth*.
-  run,   ///< Along that floor.
-  heel,  ///< Up to the roof, under a wedge of the seam that moves with the block.
-  back,  ///< Through the cover.
-};
 
 /// The effective normal force and the shear on a base.
 template <class V>
@@ -86,8 +79,11 @@ class BlockBalance {
   /// Calls `visit(slice, segment, reaction)` for each slice. On the back, that is the ordinary method's.
   template <class Visit>
   HOTLOOP_INLINE BlockBalance(const Slicing<Model, Chain<V>>& slicing, const V& factor, const Visit& visit)
-      : model_(slicing.model), trial_(slicing.trial), block_(slicing.surface), per_factor_(1.0 / factor) {
-    find_cover();
+      : model_(slicing.model),
+        trial_(slicing.trial),
+        block_(slicing.surface),
+        layout_(model_, trial_, block_),
+        per_factor_(1.0 / factor) {
     auto part = BlockPart::toe;
     slicing.template for_each<true>(
         [&](const Straight<V>& piece, const auto& slicer, const Segment<V>& segment) {
@@ -95,7 +91,8 @@ class BlockBalance {
           while (first > 0 && any(piece.left < block_.vertex(first).x)) --first;
           part = static_cast<BlockPart>(first);
           extremes.add(piece, segment);
-          if (part == BlockPart::run) strays_ = strays_ || (segment.exists() && cover_ >= segment.layer);
+          if (part == BlockPart::run)
+            strays_ = strays_ || (segment.exists() && layout_.cover >= segment.layer);
           if (part == BlockPart::toe) look_before_mouth(piece, segment);
           slicer.template for_each_slice<true>(segment, [&](const Slice<V>& s) {
             const Reaction<V> reaction = part == BlockPart::toe    ? on_toe(segment, s)
@@ -128,7 +125,7 @@ class BlockBalance {
     const Resultant<V> tied{loads_.down + ties_.down, loads_.left + ties_.left, loads_.moment + ties_.moment};
     const V excess = min(excess_under(loads_), excess_under(tied));
     // On a flatter back the block would ride along the seam.
-    const MaskOf<V> is_steep = steeper_by(slope(BlockPart::back), max(slope(BlockPart::run), V(0.0)), 0.7);
+    const MaskOf<V> is_steep = steeper_by(layout_.back_slope, max(layout_.run_slope, V(0.0)), 0.7);
     return select(back_.length > 0.0 && is_steep && !strays_, excess / weight_, V(-far));
   }
 
@@ -139,29 +136,8 @@ class BlockBalance {
 
   [[nodiscard]] HOTLOOP_INLINE V mobilized(int row) const { return model_.value(trial_, row) * per_factor_; }
 
-  [[nodiscard]] HOTLOOP_INLINE V slope(BlockPart part) const {
-    const Place<V> from = block_.vertex(static_cast<int>(part));
-    const Place<V> to = block_.vertex(static_cast<int>(part) + 1);
-    return (to.y - from.y) / (to.x - from.x);
-  }
-
-  HOTLOOP_INLINE void find_cover() {
-    const Place<V> roof = block_.vertex(static_cast<int>(BlockPart::back));
-    cover_friction_ = mobilized(ParameterRows::tan_phi(0));
-    for (int layer = 1; layer < model_.rows.layers; ++layer) {
-      const MaskOf<V> is_above = height_of(model_, layer, roof.x) > roof.y + contact_tolerance * model_.scale;
-      cover_ = select(is_above, V(layer), cover_);
-      cover_friction_ = select(is_above, mobilized(ParameterRows::tan_phi(layer)), cover_friction_);
-    }
-  }
-
-  /// Whether the angle from one slope up to another has at least this tangent.
-  static HOTLOOP_INLINE MaskOf<V> steeper_by(const V& high, const V& low, double tan) {
-    return high - low > tan * max(fma(high, low, V(1.0)), V(0.0));
-  }
-
   [[nodiscard]] HOTLOOP_INLINE V excess_under(const Resultant<V>& loads) const {
-    const V steepness = slope(BlockPart::back);
+    const V steepness = layout_.back_slope;
     const V cos = 1.0 / sqrt(fma(steepness, steepness, V(1.0)));
     const V sin = steepness * cos;
     const V left = loads.left + toe_.left;
@@ -178,22 +154,21 @@ class BlockBalance {
         max(toppling, V(0.0)) * sqrt(fma(friction, friction, V(1.0))) / (moment_per_shear * 2 * back_.length);
     // A block slips off its back at the angle of friction. Unless that takes it well down into the seam, it
     // outruns the seam, and slides as other methods have it.
-    const V motion = (steepness - cover_friction_) / fma(steepness, cover_friction_, V(1.0));
-    const V slipping = select(steeper_by(motion, slope(BlockPart::run), 0.5), shear, V(0.0));
+    const V dilation = layout_.cover_tan_phi * per_factor_;
+    const V motion = (steepness - dilation) / fma(steepness, dilation, V(1.0));
+    const V slipping = select(steeper_by(motion, layout_.run_slope, 0.5), shear, V(0.0));
     // A seam that could lift the block would not be yielding all along.
     return min(sqrt(fma(slipping, slipping, bending * bending)) - strength, 4.0 * shear);
   }
 
-  /// Finds the cover and the overburden just in front of the mouth, and so outside a vertical face.
   HOTLOOP_INLINE void look_before_mouth(const Straight<V>& piece, const Segment<V>& segment) {
-    const V t =
-        piece.t_at(block_.vertex(static_cast<int>(BlockPart::run)).x - 1.5 * shortest_slide * model_.scale);
+    const V t = piece.t_at(layout_.before_mouth);
     const MaskOf<V> here = segment.t.from < t && t <= segment.t.to;
     if (none(here)) return;
     for_each_soil(model_, trial_, piece, segment, t, [&](int layer, const V& height, const V& stress) {
       const V strength =
           fma(stress, mobilized(ParameterRows::tan_phi(layer)), mobilized(ParameterRows::cohesion(layer)));
-      slab_ += select(here && cover_ >= layer, 0.5 * strength * height / piece.radius, V(0.0));
+      slab_ += select(here && layout_.cover >= layer, 0.5 * strength * height / piece.radius, V(0.0));
       overburden_ = select(here, stress, overburden_);
     });
   }
@@ -217,7 +192,7 @@ class BlockBalance {
     V height = trace, thickness = trace, cohesion = trace * s.cohesion, tan_phi = trace * s.tan_phi;
     for_each_soil(model_, trial_, piece, segment, s.across,
                   [&](int layer, const V& part, const V& /*stress*/) {
-                    const V within = select(cover_ < layer, max(part, V(0.0)), V(0.0));
+                    const V within = select(layout_.cover < layer, max(part, V(0.0)), V(0.0));
                     height += max(part, V(0.0));
                     thickness += within;
                     cohesion = fma(within, model_.value(trial_, ParameterRows::cohesion(layer)), cohesion);
@@ -235,7 +210,11 @@ class BlockBalance {
   /// The shear on the roof and the floor builds up a thrust in the seam, and that lets it carry more.
   HOTLOOP_INLINE Reaction<V> on_run(const Straight<V>& piece, const Segment<V>& segment, const Slice<V>& s) {
     const MaskOf<V> opens = s.length > 0.0 && seam_.thickness == far;
+    const Seam<V> before = seam_;
     const V share = measure_seam(piece, segment, s);
+    // Where the seam thins, the pressure on its roof helps to push it out.
+    const V on_roof = before.yields_at(before.pressure(thrust_), Seam<V>::squeezed) + before.pore_pressure;
+    thrust_ += select(before.thickness < far, on_roof * (seam_.thickness - before.thickness), V(0.0));
     if (any(opens)) open_mouth(s, opens);
     // Its own weight lets even a seam without cohesion make a start.
     const V half_weight = 0.5 * share * (s.stress - s.pore_pressure);
@@ -247,19 +226,29 @@ class BlockBalance {
     const V growth = (2.0 * seam_.strength(first) * s.length - drive) * per_thrust;
     const V mean =
         polynomial(2.0 * seam_.friction * per_thrust * s.length, 1.0 / 120, 1.0 / 24, 1.0 / 6, 0.5);
-    const V stress = clamp(fma(growth, mean, first), 0.0, 1e50);
-    thrust_ += 2.0 * seam_.strength(stress) * s.length - drive;
+    const V from_mouth = clamp(fma(growth, mean, first), 0.0, 1e50);
+    // Past the divide it flows the other way, to the far mouth.
+    const V reach = min(0.5 * (layout_.far_mouth - s.across), V(1e6));
+    at_mouth_ = select(opens, first, at_mouth_);
+    const V rate = 2.0 * per_thrust * reach;
+    const V from_behind = fma(seam_.strength(at_mouth_) * rate,
+                              polynomial(rate * seam_.friction, 1.0 / 24, 1.0 / 6, 0.5, 1.0), at_mouth_);
+    const V way = clamp(
+        (from_behind - from_mouth) / max(2.0 * seam_.strength(from_mouth) * s.length * per_thrust, V(1e-30)),
+        -1.0, 1.0);
+    const V stress = min(from_mouth, from_behind);
+    thrust_ += 2.0 * way * seam_.strength(stress) * s.length - drive;
     const V on_floor = stress + half_weight;
     run_length_ += s.length;
     run_shear_ += seam_.strength(on_floor) * s.length;
-    return {fma(on_floor, s.length, select(opens, slab_, V(0.0))), seam_.strength(on_floor) * s.length};
+    return {fma(on_floor, s.length, select(opens, slab_, V(0.0))), way * seam_.strength(on_floor) * s.length};
   }
 
   /// As in Janbu's method. At 45 degrees, the seam's turn upwards takes its thrust from 2 to `turned`.
   [[nodiscard]] HOTLOOP_INLINE Reaction<V> on_toe(const Segment<V>& segment, const Slice<V>& s) const {
     const Seam<V> soil{0.0, s.cohesion * per_factor_, s.tan_phi * per_factor_};
     const V stress = s.stress - s.pore_pressure;
-    const MaskOf<V> is_seam = cover_ < segment.layer && MaskOf<V>(s.kind == SliceKind::soil);
+    const MaskOf<V> is_seam = layout_.cover < segment.layer && MaskOf<V>(s.kind == SliceKind::soil);
     const V turn = select(is_seam, max(-0.4 * s.sin, V(0.0)), V(0.0));
     const V cohesion = fma(turn, soil.strength(stress), soil.cohesion) * s.length;
     const V normal = (stress * s.width - cohesion * s.sin) / max(fma(s.sin, soil.friction, s.cos), V(0.01));
@@ -291,13 +280,14 @@ class BlockBalance {
   const Model& model_;
   const Trial& trial_;
   const Chain<V>& block_;
+  BlockLayout<V> layout_;
   V per_factor_;
-  V cover_ = 0.0, cover_friction_;   ///< The last layer above the seam.
   V slab_ = 0.0, overburden_ = 0.0;  ///< In front of the mouth: the cover's strength, and the seam's stress.
   Seam<V> seam_{far};                ///< At the last slice of the run.
   V thrust_ = 0.0;                   ///< In the seam, behind that slice.
   MaskOf<V> strays_{false};          ///< The run passes through the cover.
   V run_length_ = 0.0, run_shear_ = 0.0;
+  V at_mouth_ = 0.0;  ///< The stress in the seam, which is taken to be the same at both.
   Back<V> back_;
   V weight_ = 0.0;
   Resultant<V> loads_;  ///< All forces on the block, but those of its back and of reinforcement.

@@ -238,6 +238,18 @@ TEST(SlopePolylineSearch, APointForcePunchesOutNoSliver) {
   EXPECT_GT(factor_of(anchored), 0.99 * unaided);
 }
 
+TEST(SlopePolylineSearch, ReinforcementPullsOnNoMassThatItPassesOver) {
+  Section levee{.ground = {{0, 0}, {30, 0}, {31, 10}, {35, 10}, {45, 0}, {80, 0}}, .layers = {{20, 58, 24}}};
+  levee.circle = Circle{44, 3, 2};
+  const double unaided = factor_of(levee);
+  levee.reinforcement = {{{31, 8}, {45, 5}, 100, true}};
+  EXPECT_DOUBLE_EQ(factor_of(levee), unaided);
+  levee.circle.reset();
+  const double searched = analyze(Executor(), levee).factor_of_safety;
+  EXPECT_GT(searched, 1);
+  EXPECT_NEAR(analyze(Executor(), mirrored(levee)).factor_of_safety, searched, 1e-6);
+}
+
 // Spencer's factor is up to half as high again as Janbu's on these, and many of their neighbours have none.
 TEST(SlopePolylineSearch, FollowsASeamUpASteepJoint) {
   for (const auto& [bend, run] : {std::pair{54.0, 4.0}, {54, 6}, {58, 3}, {62, 6}, {62, 10}, {70, 6}}) {

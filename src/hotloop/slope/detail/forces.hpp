@@ -110,8 +110,12 @@ class PointForces {
     const Interval<V> under =
         piece_.t_under(tie.left, V(tie.line.y - on_line_tolerance * model_.scale), tie.line.slope);
     const V crossing = select(slide_.direction > 0.0, under.to, under.from);
-    const MaskOf<V> in_base =
-        under.from < under.to && piece_.t_at(piece_.left) < crossing && crossing <= piece_.t_at(piece_.right);
+    // A line that passes over an arc's vertical end, in the air, has the t of that end.
+    const Base<V> base = base_at(piece_, min(max(crossing, V(-1e6)), V(1e6)));
+    const V above =
+        y_at(fma(base.across, piece_.radius, piece_.xc)) - fma(-base.down, piece_.radius, piece_.yc);
+    const MaskOf<V> in_base = above < contact_tolerance * model_.scale && under.from < under.to &&
+                              piece_.t_at(piece_.left) < crossing && crossing <= piece_.t_at(piece_.right);
     const V up_crack = y_at(head_x()) - piece_.y_at(head_x());
     const MaskOf<V> in_crack =
         ends_at_crack() && up_crack > on_line_tolerance * model_.scale && up_crack < slide_.crack_depth;

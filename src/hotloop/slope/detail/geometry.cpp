@@ -28,9 +28,16 @@ Polyline line_in(const Frame& frame, const Polyline& line) { return without_stra
 
 Frame frame_of(const Polyline& ground, std::optional<double> sign) {
   const double lowest = std::ranges::min(ground, {}, &Point::y).y;
-  const auto [left, right] = std::mismatch(ground.begin(), ground.end(), ground.rbegin(),
-                                           [](const Point& a, const Point& b) { return a.y == b.y; });
-  const bool flip = sign ? *sign < 0 : left != ground.end() && left->y > right->y;
+  // A levee has the same heights from either end, and then its spacing decides.
+  std::vector<double> forwards, backwards;
+  for (const bool by_height : {true, false}) {
+    for (std::size_t i = 0; i < ground.size(); ++i) {
+      const Point& from_end = ground[ground.size() - 1 - i];
+      forwards.push_back(by_height ? ground[i].y : ground[i].x - ground.front().x);
+      backwards.push_back(by_height ? from_end.y : ground.back().x - from_end.x);
+    }
+  }
+  const bool flip = sign ? *sign < 0 : forwards > backwards;
   return {{flip ? ground.back().x : ground.front().x, lowest}, flip ? -1.0 : 1.0};
 }
 

@@ -92,8 +92,8 @@ def loads(section, elements, unit_weight):
 def collapse(section, elements, factor):
     """With its strength divided by `factor`: Newton's step in log F, and the shear in each element.
 
-    Of all flows with a given total shear, it finds that whose dissipation least exceeds the work of the loads.
-    The excess is 0 at the factor of safety.
+    Of all flows with a given total shear, it finds that whose dissipation least exceeds the work of the
+    loads. The excess is 0 at the factor of safety.
     """
     x, y = elements.centre
     layer = sum((y < height(layer["top"], x) for layer in section["layers"][1:]), np.zeros(len(x), int))

@@ -239,10 +239,10 @@ TEST(SlopePolylineSearch, APointForcePunchesOutNoSliver) {
 }
 
 TEST(SlopePolylineSearch, ReinforcementPullsOnNoMassThatItPassesOver) {
-  Section levee{.ground = {{0, 0}, {30, 0}, {31, 10}, {35, 10}, {45, 0}, {80, 0}}, .layers = {{20, 58, 24}}};
-  levee.circle = Circle{44, 3, 2};
+  Section levee{.ground = {{0, 0}, {30, 0}, {40, 10}, {44, 10}, {45, 0}, {80, 0}}, .layers = {{20, 58, 24}}};
+  levee.circle = Circle{31, 3, 2};
   const double unaided = factor_of(levee);
-  levee.reinforcement = {{{31, 8}, {45, 5}, 100, true}};
+  levee.reinforcement = {{{44, 8}, {30, 5}, 100, true}};
   EXPECT_DOUBLE_EQ(factor_of(levee), unaided);
   levee.circle.reset();
   const double searched = analyze(Executor(), levee).factor_of_safety;

@@ -276,6 +276,22 @@ TEST(SlopePolylineSearch, WaterInACrackPushesOverNoSliverOfAVerticalFace) {
   EXPECT_THAT(result.warnings, Contains(HasSubstr("narrowest that is tried")));
 }
 
+// Only the water pushes, so the slab on the floor has the seam's cohesion times its length over that thrust.
+TEST(SlopePolylineSearch, ACrackThatJustReachesASeamFreesASlab) {
+  for (const double start : {0.0, -1.7, -4.1, -6.3}) {
+    Section section{
+        .ground = {{start, 0}, {30, 0}, {38, 10}, {80, 10}},
+        .layers = {{20, 150, 0}, {18, 9, 0, {{start, 2.2}, {80, 2.2}}}, {20, 150, 0, {{start, 2}, {80, 2}}}},
+        .water_unit_weight = 10,
+        .tension_crack = {5, 5}};
+    const double by_hand = 9 * 4 / (10 * 5 * 5 / 2.0);
+    const Section slab = with_surface(section, {{31.6, 2}, {35.6, 2}});
+    for (const Section& facing : {slab, mirrored(slab)})
+      EXPECT_NEAR(factor_of(facing, {.method = Method::janbu_simplified}), by_hand, 1e-4);
+    EXPECT_NEAR(analyze(Executor(), section).factor_of_safety / by_hand, 0.97, 0.03) << start;
+  }
+}
+
 // HOTLOOP_SLOPE_SECTIONS=100 makes this a thorough check of a change to the search.
 TEST(SlopePolylineSearch, RandomWalksFindNothingLower) {
   const char* wanted = std::getenv("HOTLOOP_SLOPE_SECTIONS");

@@ -122,6 +122,13 @@ HOTLOOP_INLINE Outcome<V> solve_surface(const Model& model, const Trial& trial, 
   if (model.has_point_forces()) {
     constexpr int few_slices = 10;
     slide.direction = solve_with<FullTerms<V>>(model, trial, surface, slide, few_slices).direction;
+    if constexpr (Surface::shape == SlipShape::polyline) {
+      // A polyline that ends at the foot of a crack slides away from it, even if only its water pushes.
+      if (model.has_crack) {
+        slide.direction = select(surface.is_buried(model, 0), V(-1.0), slide.direction);
+        slide.direction = select(surface.is_buried(model, surface.count - 1), V(1.0), slide.direction);
+      }
+    }
     if (model.has_crack) slide = open_crack(model, trial, slide.direction, surface);
   }
   if constexpr (Surface::shape == SlipShape::polyline) {

@@ -6,7 +6,8 @@
 
 namespace hotloop::slope::detail {
 
-/// A place where a seam may be pressed out to the left, and the limits of the blocks that are tried there.
+/// A place where a seam may be pressed out or slid along to the left, and the limits of the blocks that are
+/// tried there.
 struct Mouth {
   Point on_floor;
   int roof, floor;    ///< Lines of the geometry.

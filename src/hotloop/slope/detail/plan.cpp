@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "hotloop/slope/detail/given_surface.hpp"
+#include "hotloop/slope/detail/slabs.hpp"
 
 namespace hotloop::slope::detail {
 namespace {
@@ -80,6 +81,29 @@ Slip Plan::governing(const Slip& circle, const Slip& polyline) const {
   return slip;
 }
 
+void Plan::add_cracked_slabs(const Executor& executor, const Side& side, const ParameterTable& parameters,
+                             Findings& found) const {
+  std::vector<Polyline> slabs(found.slips.size());
+  std::vector<Slip> slips(slabs.size());
+  for (const Mouth& mouth : side.mouths) {
+    for (int slab = 0; slab < slabs_per_mouth; ++slab) {
+      for (std::size_t i = 0; i < slabs.size(); ++i)
+        slabs[i] = slab_to_crack(side.geometry, mouth, slab, parameters.crack_depth(i));
+      if (std::ranges::all_of(slabs, &Polyline::empty)) continue;
+      solve_on_found_polylines(executor, {side.geometry, survey_, parameters, options_},
+                               methods_.polylines.value_or(Method::spencer), slabs, slips);
+      for (std::size_t i = 0; i < slabs.size(); ++i) {
+        const Slip& slip = slips[i];
+        const bool is_fit =
+            slip.status == Status::ok && !slip.is_narrow_for_its_crack && !slip.is_short_for_its_load;
+        if (!is_fit || slip.factor_of_safety >= found.slips[i].factor_of_safety) continue;
+        found.slips[i] = slip;
+        found.polylines[i] = sliding_part(side.geometry.frame, slabs[i], slip);
+      }
+    }
+  }
+}
+
 // A method that was asked for by name keeps its own factor.
 void Plan::add_blocks(const Executor& executor, const Side& side, const ParameterTable& parameters,
                       Findings& found) const {
@@ -126,6 +150,9 @@ Findings Plan::run(const Executor& executor, const ParameterTable& parameters) c
   }
   for (std::size_t i = 0; i < found.polylines.size(); ++i)
     found.polylines[i] = sliding_part(geometry_.frame, found.polylines[i], found.slips[i]);
+  for (const Side& side : sides_) {
+    if (parameters.has_crack()) add_cracked_slabs(executor, side, parameters, found);
+  }
   for (std::size_t i = 0; i < found.circle_slips.size(); ++i)
     found.slips[i] = governing(found.circle_slips[i], found.slips[i]);
   for (const Side& side : sides_) add_blocks(executor, side, parameters, found);

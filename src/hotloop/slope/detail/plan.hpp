@@ -37,12 +37,14 @@ class Plan {
   [[nodiscard]] std::size_t trials_per_run(const Executor& executor) const;
 
  private:
-  /// The section as seen by blocks that move one way.
+  /// The section as seen by masses that move one way.
   struct Side {
     Geometry geometry;
     std::vector<Mouth> mouths;
   };
 
+  void add_cracked_slabs(const Executor& executor, const Side& side, const ParameterTable& parameters,
+                         Findings& found) const;
   void add_blocks(const Executor& executor, const Side& side, const ParameterTable& parameters,
                   Findings& found) const;
   [[nodiscard]] Slip governing(const Slip& circle, const Slip& polyline) const;

@@ -83,9 +83,7 @@ struct SolvePolylines {
                              : solve_surface(model, trial, chain, model.slices);
     // Only a crack lets a surface end underground.
     const auto is_open = [&](int vertex, double way) {
-      const Place<V> end = chain.vertex(vertex);
-      return height_of(model, 0, end.x) - end.y > 2 * contact_tolerance * model.scale &&
-             !(outcome.direction == way && outcome.crack_depth > 0.0);
+      return chain.is_buried(model, vertex) && !(outcome.direction == way && outcome.crack_depth > 0.0);
     };
     outcome.reject(is_open(0, -1) || is_open(vertices - 1, 1), Status::open_ended);
     write_slips(model, trial, chain, outcome, MaskOf<V>(true), &slips(first));
@@ -166,16 +164,15 @@ Counts search_outlines(const Exec& exec, const Batch& batch, Method method, std:
   return polish(exec, memory, batch, search, found);
 }
 
-// What a search finds is solved again as a given polyline, with all its slices.
-template <class Exec>
-Counts solve_critical_on(const Exec& exec, const Batch& batch, Method method, std::span<Polyline> found,
-                         std::span<Slip> slips) {
-  const Counts counts = search_outlines(exec, batch, method, found);
-  solve_polylines_on(exec, batch, method, found, slips);
-  if (!is_rigorous(method)) return counts;
+}  // namespace
+
+void solve_on_found_polylines(const Executor& executor, const Batch& batch, Method method,
+                              std::span<const Polyline> found, std::span<Slip> slips) {
+  solve_on_polylines(executor, batch, method, found, slips);
+  if (!is_rigorous(method)) return;
 
   std::vector<Slip> sheared(slips.size());
-  solve_polylines_on(exec, batch, Method::janbu_sheared, found, sheared);
+  solve_on_polylines(executor, batch, Method::janbu_sheared, found, sheared);
   for (std::size_t i = 0; i < slips.size(); ++i) {
     const double by_root = root_score(slips[i].factor_of_safety, slips[i].shortfall);
     if (sheared[i].status != Status::ok || by_root <= sheared_handicap * sheared[i].factor_of_safety)
@@ -183,15 +180,15 @@ Counts solve_critical_on(const Exec& exec, const Batch& batch, Method method, st
     slips[i] = sheared[i];
     slips[i].fell_back = true;
   }
-  return counts;
 }
 
-}  // namespace
-
+// What a search finds is solved again as a given polyline, with all its slices.
 Counts solve_on_critical_polylines(const Executor& executor, const Batch& batch, Method method,
                                    std::span<Polyline> found, std::span<Slip> slips) {
-  return visit(executor,
-               [&](const auto& exec) { return solve_critical_on(exec, batch, method, found, slips); });
+  const Counts counts =
+      visit(executor, [&](const auto& exec) { return search_outlines(exec, batch, method, found); });
+  solve_on_found_polylines(executor, batch, method, found, slips);
+  return counts;
 }
 
 Counts solve_on_polylines(const Executor& executor, const Batch& batch, Method method,

@@ -20,6 +20,9 @@ class ParameterTable {
   [[nodiscard]] const std::vector<double>& values() const { return values_; }
   [[nodiscard]] std::int64_t trials() const { return static_cast<std::int64_t>(trials_); }
   [[nodiscard]] bool has_crack() const { return has_crack_; }
+  [[nodiscard]] double crack_depth(std::size_t trial) const {
+    return values_[ParameterRows::crack_depth * trials_ + trial];
+  }
 
  private:
   std::size_t trials_;
@@ -50,6 +53,11 @@ Counts solve_on_critical_polylines(const Executor& executor, const Batch& batch,
 /// geometry, from left to right.
 Counts solve_on_polylines(const Executor& executor, const Batch& batch, Method method,
                           std::span<const Polyline> polylines, std::span<Slip> slips);
+
+/// The same for those of a search, where `janbu_sheared` stands in for a root that is missing, false or too
+/// high.
+void solve_on_found_polylines(const Executor& executor, const Batch& batch, Method method,
+                              std::span<const Polyline> found, std::span<Slip> slips);
 
 /// For each trial, the least safe block at any of some mouths, or none if that is not under its ceiling.
 std::vector<Polyline> critical_blocks(const Executor& executor, const Batch& batch,

@@ -214,6 +214,11 @@ struct Chain : Span<V> {
     return own != nullptr ? own[i] : Place<V>{shared[i].x, shared[i].y};
   }
 
+  template <class Model>
+  [[nodiscard]] HOTLOOP_INLINE MaskOf<V> is_buried(const Model& model, int i) const {
+    return height_of(model, 0, vertex(i).x) - vertex(i).y > 2 * contact_tolerance * model.scale;
+  }
+
   template <class Model, class Visit>
   HOTLOOP_INLINE void for_each_piece(const Model& model, const Visit& visit) const {
     for (int i = 1; i < count; ++i) {

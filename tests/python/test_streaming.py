@@ -81,10 +81,9 @@ def test_crop_streams_with_the_bits_of_memory(run, save, order):
     ],
 )
 def test_memory_does_not_follow_the_file(run, measured, arguments):
-    np.save("big.npy", np.zeros((1, 2), np.float32))
-    os.symlink(os.devnull, "null.npy")
-    run(*arguments)  # Any compiler has its turn here.
     np.lib.format.open_memmap("big.npy", "w+", np.float32, (30_000_000, 2))
+    os.symlink(os.devnull, "null.npy")
+    run(*arguments)  # Any compiler has its turn here. A smaller file would need another kernel.
     done = run(*arguments, launcher=measured)
     assert int(done.stderr) < 100_000  # kilobytes, of 240,000
 

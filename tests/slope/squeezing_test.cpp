@@ -185,9 +185,9 @@ TEST(SlopeSqueezing, NoBlockOfAGridIsLowerThanTheSearchs) {
     const double floor = roof - thickness;
     const double mouth = 30 + roof / tan_deg(degrees);
     double lowest = HUGE_VAL;
-    for (double run = 2; run < 20; run *= 1.1) {
+    for (int step = 0; step < 25; ++step) {
       for (const double lean : {0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 1.0}) {
-        const double heel = mouth + run;
+        const double heel = mouth + 2 * std::pow(1.1, step);
         if (heel + (10 - floor) * lean < section.ground[2].x) continue;
         const Polyline block{{30 + floor / tan_deg(degrees), floor},
                              {mouth, floor},

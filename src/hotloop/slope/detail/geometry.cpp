@@ -166,6 +166,14 @@ Polyline above(std::span<const Point> polyline, const Polyline& floor) {
   return points;
 }
 
+Range Geometry::x_within(const std::optional<Range>& range) const {
+  const double width = ground().back().x;
+  if (!range) return {0, width};
+  const double a = frame.x_in(range->from);
+  const double b = frame.x_in(range->to);
+  return {std::max(std::min(a, b), 0.0), std::min(std::max(a, b), width)};
+}
+
 double Geometry::station_at(double x) const {
   const Corner& corner = corner_before(ground(), x, &Corner::x);
   return corner.station + (x - corner.x) / corner.cos;

@@ -91,6 +91,8 @@ struct Geometry {
   explicit Geometry(const Section& section, std::optional<double> sign = {});
 
   [[nodiscard]] std::span<const Corner> ground() const { return std::span(corners).first(lines[1]); }
+  /// The part of the ground within a range of the section's own x, or all of it. It is empty if `from > to`.
+  [[nodiscard]] Range x_within(const std::optional<Range>& range) const;
   [[nodiscard]] double station_at(double x) const;
   [[nodiscard]] Point ground_at(double station) const;
   /// The ground (0), the top of a layer, or the base.

@@ -41,21 +41,14 @@ std::vector<Spot> outcrops_and_toes(const Polyline& ground, const Polyline& roof
   return spots;
 }
 
-Range x_within(const Geometry& geometry, const std::optional<Range>& range) {
-  const double width = geometry.ground().back().x;
-  if (!range) return {0, width};
-  const double a = geometry.frame.x_in(range->from);
-  const double b = geometry.frame.x_in(range->to);
-  return {std::max(std::min(a, b), 0.0), std::min(std::max(a, b), width)};
-}
-
 }  // namespace
 
 std::vector<Mouth> find_mouths(const Geometry& geometry, const Options& options) {
   const Polyline& ground = geometry.local.ground;
   const int layers = static_cast<int>(geometry.local.layers.size());
   const double hair = shortest_slide * geometry.scale;
-  const Range exits = x_within(geometry, options.exit);
+  const Range exits = geometry.x_within(options.exit);
+  const Range entries = geometry.x_within(options.entry);
   std::vector<Mouth> mouths;
   for (int roof = 1; roof < layers; ++roof) {
     const Polyline& top = geometry.local.layers[roof].top;
@@ -75,12 +68,7 @@ std::vector<Mouth> find_mouths(const Geometry& geometry, const Options& options)
         const double x = std::max(spot.x, first + hair);
         const Range exit{std::max(first, exits.from), std::min(spot.x, exits.to)};
         if (exit.from > exit.to) continue;
-        mouths.push_back({{x, height_at(line, x)},
-                          roof,
-                          floor,
-                          exit,
-                          x_within(geometry, options.entry),
-                          4 * (spot.cover + thickness)});
+        mouths.push_back({{x, height_at(line, x)}, roof, floor, exit, entries, 4 * (spot.cover + thickness)});
       }
     }
   }

@@ -175,16 +175,13 @@ void add_smallest(const Geometry& geometry, std::span<const Feature> features, d
 }
 
 Range stations_of(const Geometry& geometry, const std::optional<Range>& range, const char* name) {
-  const double width = geometry.ground().back().x;
-  if (!range) return {0, geometry.station_at(width)};
-  require(range->from <= range->to, name, " runs from ", range->from, " to ", range->to,
-          "; expected the lower x first");
-  const double a = geometry.frame.x_in(range->from);
-  const double b = geometry.frame.x_in(range->to);
-  require(std::max(a, b) >= 0 && std::min(a, b) <= width, name, " from ", range->from, " to ", range->to,
-          " lies off the ground");
-  return {geometry.station_at(std::max(std::min(a, b), 0.0)),
-          geometry.station_at(std::min(std::max(a, b), width))};
+  const Range x = geometry.x_within(range);
+  if (range) {
+    require(range->from <= range->to, name, " runs from ", range->from, " to ", range->to,
+            "; expected the lower x first");
+    require(x.from <= x.to, name, " from ", range->from, " to ", range->to, " lies off the ground");
+  }
+  return {geometry.station_at(x.from), geometry.station_at(x.to)};
 }
 
 // Moves the windows into the ranges of a slide in one direction, and adds a plain grid over those ranges.
